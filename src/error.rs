@@ -1,0 +1,392 @@
+//! The one error type. It is plain data, so that a rank can hand it to the rest of its group.
+
+use std::fmt::{self, Display};
+use std::io;
+use std::path::Path;
+use std::time::Duration;
+
+use bytesize::ByteSize;
+use serde::{Deserialize, Serialize};
+
+/// The result of a hivemem call.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// What went wrong. The facts are fields, and the message gives the cause and then the cure.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The operating system refused a call.
+    #[error("cannot {action}: {reason}")]
+    #[non_exhaustive]
+    Os {
+        /// What was tried, with the path if there is one.
+        action: String,
+        /// The `errno` value, if there is one.
+        code: Option<i32>,
+        /// The system's description.
+        reason: String,
+    },
+
+    /// A file or folder does not hold what it should.
+    #[error("{path}: {reason}")]
+    #[non_exhaustive]
+    BadFile {
+        /// The file or folder.
+        path: String,
+        /// What is wrong with it.
+        reason: String,
+    },
+
+    /// A request is beyond what the machine, the cgroup or a resource limit can give.
+    #[error("{what} needs {} of memory and {} is available", ByteSize(*.needed), ByteSize(*.available))]
+    #[non_exhaustive]
+    OutOfMemory {
+        /// What the memory was for.
+        what: String,
+        /// Bytes asked for.
+        needed: u64,
+        /// Bytes that could be had.
+        available: u64,
+    },
+
+    /// An argument breaks a rule.
+    #[error("{reason}")]
+    #[non_exhaustive]
+    Invalid {
+        /// The rule, and how it was broken.
+        reason: String,
+    },
+
+    /// No tensor or type has this name.
+    #[error("there is no {what}{}", Choices(.known))]
+    #[non_exhaustive]
+    NotFound {
+        /// What was looked for.
+        what: String,
+        /// The names that do exist.
+        known: Vec<String>,
+    },
+
+    /// The name is taken.
+    #[error("{what} already exists")]
+    #[non_exhaustive]
+    AlreadyExists {
+        /// What holds the name.
+        what: String,
+    },
+
+    /// Elements are of another type than the call needs.
+    #[error("{what} holds {found} values, where {expected} values are needed")]
+    #[non_exhaustive]
+    WrongDType {
+        /// The tensor or array.
+        what: String,
+        /// The type that the call needs.
+        expected: String,
+        /// The type that it holds.
+        found: String,
+    },
+
+    /// A length or a shape does not fit.
+    #[error("{what}: expected {expected}, found {found}")]
+    #[non_exhaustive]
+    WrongShape {
+        /// The tensor or array.
+        what: String,
+        /// The shape that the call needs.
+        expected: String,
+        /// The shape that it was given.
+        found: String,
+    },
+
+    /// An ID is negative, or not below the number of nodes or rows.
+    #[error("{place}: ID {id} is out of range, since {}", Bound(*.id, .owner, *.count, .unit))]
+    #[non_exhaustive]
+    OutOfRange {
+        /// Where the ID stands, such as `edge 7`.
+        place: String,
+        /// The ID.
+        id: i64,
+        /// What the ID points into.
+        owner: String,
+        /// How many members that has.
+        count: usize,
+        /// What its members are: `nodes` or `rows`.
+        unit: String,
+    },
+
+    /// A frozen tensor was pushed to.
+    #[error("{what} is frozen; push to a mutable copy of it instead")]
+    #[non_exhaustive]
+    Frozen {
+        /// The tensor.
+        what: String,
+    },
+
+    /// A mutable tensor was borrowed as a slice, which another process could change meanwhile.
+    #[error("{what} is mutable and cannot be borrowed; pull its rows instead")]
+    #[non_exhaustive]
+    NotFrozen {
+        /// The tensor.
+        what: String,
+    },
+
+    /// A process died while it held a row lock, so a row may be half written.
+    #[error("process {pid} died while it held a row of {what}; open the last saved copy instead")]
+    #[non_exhaustive]
+    TornRow {
+        /// The tensor.
+        what: String,
+        /// The process that died.
+        pid: u32,
+    },
+
+    /// A process with several threads tried to fork a group.
+    #[error(
+        "cannot fork ranks from a process with {threads} threads, since a lock that one holds \
+         would stay held in every rank; fork before any thread starts"
+    )]
+    #[non_exhaustive]
+    Threaded {
+        /// How many threads the process has.
+        threads: usize,
+    },
+
+    /// A rank died, failed, or left while others still needed it. Its group is poisoned.
+    #[error("rank {rank} (pid {pid}) {cause}{}{}", Waiters(.waiting, .at), Detail(.cause))]
+    #[non_exhaustive]
+    RankFailed {
+        /// The rank.
+        rank: usize,
+        /// Its process ID.
+        pid: u32,
+        /// How it ended.
+        cause: Failure,
+        /// The ranks that were in a collective at that moment.
+        waiting: Vec<usize>,
+        /// The collective that they were in, or empty if there were none.
+        at: String,
+    },
+
+    /// Two ranks called different collectives. Their group is poisoned.
+    #[error("rank {} called {} while rank {} called {}", .ranks[0], .calls[0], .ranks[1], .calls[1])]
+    #[non_exhaustive]
+    CollectiveMismatch {
+        /// The two ranks.
+        ranks: [usize; 2],
+        /// What each of them called.
+        calls: [String; 2],
+    },
+
+    /// A wait outlasted its timeout. If it was a collective, the group is poisoned.
+    #[error("gave up after {after:?} of waiting for {what}")]
+    #[non_exhaustive]
+    Timeout {
+        /// What never came.
+        what: String,
+        /// The timeout.
+        after: Duration,
+    },
+
+    /// An error of the caller's own, from [`Error::other`].
+    #[error("{message}")]
+    #[non_exhaustive]
+    Other {
+        /// Its text.
+        message: String,
+    },
+}
+
+/// How a rank ended.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Failure {
+    /// A signal of this number killed it.
+    Signal(i32),
+    /// It exited with this status, without returning from its closure.
+    Exit(i32),
+    /// It panicked with this message.
+    Panic(String),
+    /// Its closure returned this error.
+    Error(Box<Error>),
+    /// Its closure returned a result, but other ranks went on to a collective.
+    Returned,
+    /// It is gone and its status is lost, as happens where `SIGCHLD` is ignored.
+    Vanished,
+}
+
+impl Error {
+    /// Wraps an error of your own, so that a rank can return it.
+    pub fn other(error: impl Display) -> Self {
+        Self::Other { message: error.to_string() }
+    }
+
+    pub(crate) fn invalid(reason: impl Display) -> Self {
+        Self::Invalid { reason: reason.to_string() }
+    }
+
+    pub(crate) fn bad_file(path: &Path, reason: impl Display) -> Self {
+        Self::BadFile { path: path.display().to_string(), reason: reason.to_string() }
+    }
+
+    pub(crate) fn wrong_dtype(what: impl Display, expected: impl Display, found: impl Display) -> Self {
+        Self::WrongDType { what: what.to_string(), expected: expected.to_string(), found: found.to_string() }
+    }
+
+    pub(crate) fn wrong_shape(what: impl Display, expected: impl Display, found: impl Display) -> Self {
+        Self::WrongShape { what: what.to_string(), expected: expected.to_string(), found: found.to_string() }
+    }
+
+    pub(crate) fn out_of_range(place: impl Display, id: i64, owner: impl Display, count: usize, unit: &str) -> Self {
+        Self::OutOfRange { place: place.to_string(), id, owner: owner.to_string(), count, unit: unit.into() }
+    }
+
+    pub(crate) fn not_found(what: impl Display, known: impl IntoIterator<Item: Display>) -> Self {
+        Self::NotFound { what: what.to_string(), known: known.into_iter().map(|name| name.to_string()).collect() }
+    }
+}
+
+impl From<io::Error> for Error {
+    fn from(error: io::Error) -> Self {
+        os_error("read or write".into(), error)
+    }
+}
+
+fn os_error(action: String, error: io::Error) -> Error {
+    Error::Os { action, code: error.raw_os_error(), reason: error.to_string() }
+}
+
+/// Says what was being tried when the operating system refused.
+pub(crate) trait Context<T>: Sized {
+    fn cannot(self, action: impl Display) -> Result<T>;
+
+    fn cannot_at(self, verb: &str, path: &Path) -> Result<T> {
+        self.cannot(format_args!("{verb} {}", path.display()))
+    }
+}
+
+impl<T, E: Into<io::Error>> Context<T> for Result<T, E> {
+    fn cannot(self, action: impl Display) -> Result<T> {
+        self.map_err(|error| os_error(action.to_string(), error.into()))
+    }
+}
+
+/// The text that a panic was raised with.
+pub(crate) fn panic_message(payload: &(dyn std::any::Any + Send)) -> String {
+    let text = payload.downcast_ref::<&str>().copied();
+    let text = text.or_else(|| payload.downcast_ref::<String>().map(String::as_str));
+    text.unwrap_or("no message").into()
+}
+
+impl Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Signal(number) => match nix::sys::signal::Signal::try_from(*number) {
+                Ok(signal) => write!(f, "was killed by {signal}"),
+                Err(_) => write!(f, "was killed by signal {number}"),
+            },
+            Self::Exit(status) => write!(f, "exited with status {status} and no result"),
+            Self::Panic(_) => f.write_str("panicked"),
+            Self::Error(_) => f.write_str("failed"),
+            Self::Returned => f.write_str("had returned"),
+            Self::Vanished => f.write_str("ended with no result"),
+        }
+    }
+}
+
+struct Detail<'a>(&'a Failure);
+
+impl Display for Detail<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.0 {
+            Failure::Panic(message) => write!(f, ": {message}"),
+            Failure::Error(error) => write!(f, ": {error}"),
+            _ => Ok(()),
+        }
+    }
+}
+
+/// Reads as `a`, `a and b` or `a, b and c`. A long list is cut short.
+pub(crate) struct List<'a, T>(pub &'a [T]);
+
+impl<T: Display> Display for List<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const SHOWN: usize = 16;
+        for (i, item) in self.0.iter().enumerate() {
+            match i {
+                0 => write!(f, "{item}")?,
+                _ if i + 1 == self.0.len() => write!(f, " and {item}")?,
+                SHOWN => return write!(f, " and {} more", self.0.len() - SHOWN),
+                _ => write!(f, ", {item}")?,
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Reads as `rank 1` or `ranks 0, 1 and 3`.
+pub(crate) struct Ranks<'a>(pub &'a [usize]);
+
+impl Display for Ranks<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "rank{} {}", if self.0.len() == 1 { "" } else { "s" }, List(self.0))
+    }
+}
+
+struct Waiters<'a>(&'a [usize], &'a str);
+
+impl Display for Waiters<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.0 {
+            [] => Ok(()),
+            ranks => write!(f, " while {} waited at {}", Ranks(ranks), self.1),
+        }
+    }
+}
+
+struct Choices<'a>(&'a [String]);
+
+impl Display for Choices<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.0 {
+            [] => Ok(()),
+            [only] => write!(f, "; there is only {only}"),
+            names => write!(f, "; there are {}", List(names)),
+        }
+    }
+}
+
+struct Bound<'a>(i64, &'a str, usize, &'a str);
+
+impl Display for Bound<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self(id, owner, count, unit) = *self;
+        if id < 0 { f.write_str("IDs start at 0") } else { write!(f, "{owner} has {count} {unit}") }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_death_reads_as_one_sentence() {
+        let error = Error::RankFailed {
+            rank: 2,
+            pid: 4113,
+            cause: Failure::Signal(9),
+            waiting: vec![0, 1, 3],
+            at: "a barrier".into(),
+        };
+        assert_eq!(
+            error.to_string(),
+            "rank 2 (pid 4113) was killed by SIGKILL while ranks 0, 1 and 3 waited at a barrier"
+        );
+    }
+
+    #[test]
+    fn a_long_list_is_cut_short() {
+        let text = List(&(0..100).collect::<Vec<_>>()).to_string();
+        assert!(text.ends_with("14, 15 and 84 more"), "{text}");
+    }
+}

@@ -1,0 +1,20 @@
+//! An embedded multi-process engine for graph learning on one machine.
+
+#[cfg(not(all(target_os = "linux", target_pointer_width = "64", target_endian = "little")))]
+compile_error!("hivemem runs on 64-bit little-endian Linux");
+
+// Each module imports only from those above it.
+mod error;
+
+mod progress;
+mod os;
+
+mod schema;
+
+mod tensor;
+
+pub use error::{Error, Failure, Result};
+pub use half::{bf16, f16};
+pub use progress::Progress;
+pub use schema::{Domain, EdgeType, NodeType, Schema};
+pub use tensor::{DType, Element, Tensor, Update, View};

@@ -1,0 +1,12 @@
+//! What hivemem needs from Linux and the processor, behind safe interfaces.
+#![allow(unsafe_code)]
+
+pub(crate) mod budget;
+pub(crate) mod buffer;
+pub(crate) mod cpu;
+pub(crate) mod futex;
+mod mapping;
+pub(crate) mod parallel;
+pub(crate) mod poison;
+pub(crate) mod process;
+pub(crate) mod segment;

@@ -1,0 +1,103 @@
+//! The poison word: a group's first failure, where every process can read it.
+
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::{Arc, Mutex};
+
+use super::cpu::CACHE_LINE;
+use super::parallel::lock;
+use super::segment::Shared;
+use crate::error::{Error, Failure, Result};
+
+const RECORD: usize = 4096;
+
+/// Each process writes its error to a record of its own and only then claims the word, so one that
+/// is killed midway leaves nothing half said, and nobody ever waits here.
+#[derive(Debug)]
+pub(crate) struct Poison(Shared);
+
+impl Poison {
+    pub fn new(writers: usize) -> Result<Self> {
+        Shared::zeroed(CACHE_LINE + writers * RECORD, "a group").map(Self)
+    }
+
+    /// Zero, or one more than the number of the record that won.
+    fn word(&self) -> &AtomicU32 {
+        self.0.atomic(0)
+    }
+
+    /// Records `error` unless another came first. One thread at a time may be a given `writer`.
+    pub fn set(&self, writer: usize, error: Error) {
+        if self.word().load(Relaxed) == 0 {
+            self.0.write(CACHE_LINE + writer * RECORD, &encode(error));
+            let _ = self.word().compare_exchange(0, writer as u32 + 1, Release, Relaxed);
+        }
+    }
+
+    #[inline]
+    pub fn check(&self) -> Result<()> {
+        match self.word().load(Acquire) {
+            0 => Ok(()),
+            word => Err(self.error(word as usize - 1)),
+        }
+    }
+
+    #[cold]
+    fn error(&self, writer: usize) -> Error {
+        let mut record = [0; RECORD];
+        self.0.read(CACHE_LINE + writer * RECORD, &mut record);
+        postcard::from_bytes(&record).unwrap_or_else(|_| Error::other("the group failed"))
+    }
+}
+
+/// An error too long for a record keeps its rank and the start of its message.
+fn encode(mut error: Error) -> [u8; RECORD] {
+    let cut = |text: String| text.chars().take(RECORD / 8).chain(['…']).collect::<String>();
+    let mut record = [0; RECORD];
+    if postcard::to_slice(&error, &mut record).is_err() {
+        match &mut error {
+            Error::RankFailed { cause: Failure::Panic(text), .. } => *text = cut(std::mem::take(text)),
+            Error::RankFailed { cause: Failure::Error(inner), .. } => **inner = Error::other(cut(inner.to_string())),
+            other => *other = Error::other(cut(other.to_string())),
+        }
+        let _ = postcard::to_slice(&error, &mut record);
+    }
+    record
+}
+
+static CURRENT: Mutex<Option<Arc<Poison>>> = Mutex::new(None);
+
+/// Names the group that this process is a rank of, for waits that know of no group.
+pub(crate) fn set_current(poison: Arc<Poison>) {
+    *lock(&CURRENT) = Some(poison);
+}
+
+/// Fails if this process is a rank of a poisoned group.
+pub(crate) fn check_current() -> Result<()> {
+    lock(&CURRENT).as_deref().map_or(Ok(()), Poison::check)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_first_error_stays() {
+        let poison = Poison::new(2).unwrap();
+        assert_eq!(poison.check(), Ok(()));
+        poison.set(1, Error::other("first"));
+        poison.set(0, Error::other("second"));
+        poison.set(1, Error::other("third"));
+        assert_eq!(poison.check(), Err(Error::other("first")));
+    }
+
+    #[test]
+    fn a_huge_message_keeps_its_rank() {
+        let poison = Poison::new(1).unwrap();
+        let cause = Failure::Panic("🐝".repeat(100_000));
+        poison
+            .set(0, Error::RankFailed { rank: 3, pid: 1, cause, waiting: (0..256).collect(), at: "a barrier".into() });
+        let text = poison.check().unwrap_err().to_string();
+        assert!(text.starts_with("rank 3 (pid 1) panicked") && text.ends_with("🐝…"), "{text}");
+    }
+}

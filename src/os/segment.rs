@@ -1,0 +1,284 @@
+//! Segments: memfds of a sealed size, and their mappings.
+//!
+//! A segment starts as a [`Draft`], which one process fills through a plain slice. It then becomes
+//! [`Frozen`], which the kernel keeps anyone from writing, or [`Shared`], which any process may
+//! write at any time and which is therefore reached through atomics alone.
+
+use std::fmt::Display;
+use std::io;
+use std::os::fd::AsFd;
+use std::os::unix::fs::FileExt;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64, AtomicUsize};
+use std::time::Duration;
+use std::{slice, thread};
+
+use memfd::{FileSeal, Memfd, MemfdOptions};
+use nix::errno::Errno;
+use nix::fcntl::{FallocateFlags, fallocate};
+use nix::sys::mman::{MapFlags, ProtFlags};
+use nix::sys::resource::{Resource, getrlimit};
+
+use super::mapping::{Advice, HUGE_PAGE, Mapping, READ_WRITE, padded};
+use super::{budget, cpu, parallel};
+use crate::error::{Context, Result};
+
+static OPEN_DRAFTS: AtomicUsize = AtomicUsize::new(0);
+
+/// Whether a draft exists. A forked child would lack its memory.
+pub(super) fn draft_is_open() -> bool {
+    OPEN_DRAFTS.load(Relaxed) > 0
+}
+
+struct Counted;
+
+impl Counted {
+    fn new() -> Self {
+        OPEN_DRAFTS.fetch_add(1, Relaxed);
+        Self
+    }
+}
+
+impl Drop for Counted {
+    fn drop(&mut self) {
+        OPEN_DRAFTS.fetch_sub(1, Relaxed);
+    }
+}
+
+/// A zeroed segment that only this process maps.
+pub(crate) struct Draft {
+    file: Memfd,
+    mapping: Mapping,
+    _counted: Counted,
+}
+
+impl Draft {
+    /// Takes all the memory now, so that no later access can fail for want of it.
+    pub fn new(bytes: usize, what: impl Display) -> Result<Self> {
+        budget::require(bytes, &what)?;
+        Self::allocate(padded(bytes)).cannot(format_args!("create shared memory for {what}"))
+    }
+
+    fn allocate(len: usize) -> io::Result<Self> {
+        // The limit on file size covers a memfd too, and the kernel enforces it with a signal.
+        if len as u64 > getrlimit(Resource::RLIMIT_FSIZE)?.0 {
+            return Err(io::Error::other("it is over the limit on file size (ulimit -f)"));
+        }
+        let file = MemfdOptions::new().allow_sealing(true).create("hivemem").map_err(into_io)?;
+        file.as_file().set_len(len as u64)?;
+        file.add_seals(&[FileSeal::SealShrink, FileSeal::SealGrow]).map_err(into_io)?;
+        let mapping = Mapping::file(file.as_file().as_fd(), len, READ_WRITE, MapFlags::MAP_SHARED)?;
+        // A writable mapping in any child, even an idle one, would keep the segment from freezing.
+        mapping.advise(0..len, Advice::DontFork)?;
+
+        const PIECE: usize = 16 * HUGE_PAGE;
+        parallel::for_each(parallel::ALL_CORES, (0..len).step_by(PIECE), |start| {
+            let piece = start..len.min(start + PIECE);
+            if piece.len() >= HUGE_PAGE {
+                // The kernel collapses only those huge pages in which some page exists.
+                for offset in piece.clone().step_by(HUGE_PAGE) {
+                    file.as_file().write_all_at(&[0], offset as u64)?;
+                }
+                collapse(&mapping, piece.clone());
+            }
+            loop {
+                match fallocate(file.as_file(), FallocateFlags::empty(), start as i64, piece.len() as i64) {
+                    Err(Errno::EINTR) => {}
+                    result => return result.map_err(io::Error::from),
+                }
+            }
+        })?;
+        Ok(Self { file, mapping, _counted: Counted::new() })
+    }
+
+    pub fn bytes_mut(&mut self) -> &mut [u8] {
+        // SAFETY: this is the only mapping of the segment, and `&mut self` is the only way to it.
+        unsafe { slice::from_raw_parts_mut(self.mapping.start(), self.mapping.len()) }
+    }
+
+    pub fn freeze(self) -> Result<Frozen> {
+        let Self { file, mapping, .. } = self;
+        let len = mapping.len();
+        drop(mapping);
+        seal_writes(&file).cannot("seal shared memory")?;
+        // Kernels before 6.7 refuse even a read-only shared mapping of a write-sealed memfd. A
+        // private one that is never written shows the very same pages.
+        let mapping = Mapping::file(file.as_file().as_fd(), len, ProtFlags::PROT_READ, MapFlags::MAP_PRIVATE)
+            .cannot("map shared memory")?;
+        if len >= HUGE_PAGE {
+            collapse(&mapping, 0..len);
+        }
+        Ok(Frozen { _file: file, mapping })
+    }
+
+    pub fn share(self) -> Result<Shared> {
+        let Self { file, mapping, .. } = self;
+        mapping.advise(0..mapping.len(), Advice::DoFork).cannot("share memory")?;
+        Ok(Shared { _file: file, mapping })
+    }
+}
+
+fn collapse(mapping: &Mapping, range: std::ops::Range<usize>) {
+    if let Err(errno) = mapping.advise(range, Advice::Collapse) {
+        tracing::debug!(%errno, "part of a segment stays on small pages, which only costs speed");
+    }
+}
+
+/// The kernel refuses for as long as a page is pinned, or a child that another thread forked
+/// between `mmap` and `madvise` has yet to call `exec`. Both pass.
+fn seal_writes(file: &Memfd) -> io::Result<()> {
+    let mut pause = Duration::from_millis(1);
+    loop {
+        match file.add_seals(&[FileSeal::SealWrite, FileSeal::SealSeal]).map_err(into_io) {
+            Err(error) if error.kind() == io::ErrorKind::ResourceBusy && pause.as_secs() == 0 => {
+                thread::sleep(pause);
+                pause *= 2;
+            }
+            result => return result,
+        }
+    }
+}
+
+fn into_io(error: memfd::Error) -> io::Error {
+    let (memfd::Error::Create(error) | memfd::Error::AddSeals(error) | memfd::Error::GetSeals(error)) = error;
+    error
+}
+
+/// A segment that no process can write.
+#[derive(Debug)]
+pub(crate) struct Frozen {
+    _file: Memfd,
+    mapping: Mapping,
+}
+
+impl Frozen {
+    pub fn bytes(&self) -> &[u8] {
+        // SAFETY: the seals keep the memory from changing or shrinking while it is mapped.
+        unsafe { slice::from_raw_parts(self.mapping.start(), self.mapping.len()) }
+    }
+}
+
+/// A segment that any process may write at any time.
+#[derive(Debug)]
+pub(crate) struct Shared {
+    _file: Memfd,
+    mapping: Mapping,
+}
+
+/// A type that may lie in a [`Shared`] segment.
+///
+/// # Safety
+/// It consists of atomic integers and padding alone, so that any bytes are a valid value, and a
+/// write from elsewhere is no data race.
+pub(crate) unsafe trait Atomic: Sync {}
+// SAFETY: an atomic integer.
+unsafe impl Atomic for AtomicU8 {}
+// SAFETY: an atomic integer.
+unsafe impl Atomic for AtomicU32 {}
+// SAFETY: an atomic integer.
+unsafe impl Atomic for AtomicU64 {}
+
+impl Shared {
+    pub fn zeroed(bytes: usize, what: impl Display) -> Result<Self> {
+        Draft::new(bytes, what)?.share()
+    }
+
+    /// `count` atomics from byte `offset` on. Accesses that may race must agree on their type.
+    #[inline]
+    pub fn atomics<A: Atomic>(&self, offset: usize, count: usize) -> &[A] {
+        let room = self.mapping.len().checked_sub(offset);
+        assert!(room.is_some_and(|room| count <= room / size_of::<A>()) && offset.is_multiple_of(align_of::<A>()));
+        // SAFETY: the range is in bounds and aligned, the size is sealed, and `A` is `Atomic`.
+        unsafe { slice::from_raw_parts(self.mapping.start().add(offset).cast(), count) }
+    }
+
+    #[inline]
+    pub fn atomic<A: Atomic>(&self, offset: usize) -> &A {
+        &self.atomics(offset, 1)[0]
+    }
+
+    /// A range as its whole words and the bytes around them. One range always splits one way, so
+    /// that those who race on it use atomics of the same size.
+    #[inline]
+    fn split(&self, offset: usize, len: usize) -> (&[AtomicU8], &[AtomicU64], &[AtomicU8]) {
+        let head = (offset.wrapping_neg() % 8).min(len);
+        let words = (len - head) / 8;
+        let tail = head + words * 8;
+        let body = if words == 0 { &[] } else { self.atomics(offset + head, words) };
+        (self.atomics(offset, head), body, self.atomics(offset + tail, len - tail))
+    }
+
+    /// Copies bytes out with relaxed loads. The caller orders them against writers.
+    #[inline]
+    pub fn read(&self, offset: usize, out: &mut [u8]) {
+        let (head, body, tail) = self.split(offset, out.len());
+        let (out_head, rest) = out.split_at_mut(head.len());
+        let (out_body, out_tail) = rest.as_chunks_mut::<8>();
+        out_head.iter_mut().zip(head).for_each(|(to, from)| *to = from.load(Relaxed));
+        out_body.iter_mut().zip(body).for_each(|(to, from)| *to = from.load(Relaxed).to_ne_bytes());
+        out_tail.iter_mut().zip(tail).for_each(|(to, from)| *to = from.load(Relaxed));
+    }
+
+    /// Copies bytes in with relaxed stores. The caller orders them against readers.
+    #[inline]
+    pub fn write(&self, offset: usize, bytes: &[u8]) {
+        let (head, body, tail) = self.split(offset, bytes.len());
+        let (in_head, rest) = bytes.split_at(head.len());
+        let (in_body, in_tail) = rest.as_chunks::<8>();
+        head.iter().zip(in_head).for_each(|(to, from)| to.store(*from, Relaxed));
+        body.iter().zip(in_body).for_each(|(to, from)| to.store(u64::from_ne_bytes(*from), Relaxed));
+        tail.iter().zip(in_tail).for_each(|(to, from)| to.store(*from, Relaxed));
+    }
+
+    #[inline]
+    pub fn prefetch(&self, offset: usize, len: usize) {
+        cpu::prefetch_range(self.mapping.start().wrapping_add(offset), len);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_kernel_refuses_to_write_or_resize_a_frozen_segment() {
+        let mut draft = Draft::new(5000, "a test").unwrap();
+        draft.bytes_mut()[4999] = 7;
+        let frozen = draft.freeze().unwrap();
+        let file = frozen._file.as_file();
+        assert!(file.write_all_at(&[1], 4999).is_err());
+        assert!(file.set_len(0).is_err() && file.set_len(1 << 20).is_err());
+        assert_eq!(Mapping::file(file.as_fd(), 5000, READ_WRITE, MapFlags::MAP_SHARED).unwrap_err(), Errno::EPERM);
+        assert_eq!(frozen.bytes()[4999], 7);
+    }
+
+    #[test]
+    fn a_shared_segment_cannot_shrink_under_its_users() {
+        assert!(Shared::zeroed(5000, "a test").unwrap()._file.as_file().set_len(0).is_err());
+    }
+
+    #[test]
+    fn a_large_segment_starts_on_a_huge_page_and_is_fully_backed() {
+        use std::os::unix::fs::MetadataExt;
+        let frozen = Draft::new(HUGE_PAGE + 1, "a test").unwrap().freeze().unwrap();
+        assert_eq!(frozen.bytes().as_ptr().addr() % HUGE_PAGE, 0);
+        assert_eq!(frozen._file.as_file().metadata().unwrap().blocks() * 512, 2 * HUGE_PAGE as u64);
+    }
+
+    #[test]
+    fn copies_at_any_alignment_touch_only_their_range() {
+        let shared = Shared::zeroed(40, "a test").unwrap();
+        for offset in 0..=16 {
+            for len in 0..=24 {
+                shared.write(0, &[0; 40]);
+                let bytes: Vec<u8> = (1..=len as u8).collect();
+                shared.write(offset, &bytes);
+                let (mut all, mut back, mut expected) = ([9; 40], vec![0; len], [0; 40]);
+                shared.read(0, &mut all);
+                shared.read(offset, &mut back);
+                expected[offset..offset + len].copy_from_slice(&bytes);
+                assert_eq!((all, back), (expected, bytes));
+            }
+        }
+    }
+}

@@ -1,0 +1,165 @@
+//! The node and edge types of a graph, and how many members each has.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, Result};
+
+/// The node type of a graph that names none.
+pub(crate) const DEFAULT_NODE_TYPE: &str = "_N";
+/// The relation of a graph that names none.
+pub(crate) const DEFAULT_RELATION: &str = "_E";
+
+/// A kind of node. Its nodes have the IDs `0..count`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct NodeType {
+    /// Its name, which has no colon.
+    pub name: String,
+    /// The number of its nodes.
+    pub count: usize,
+}
+
+/// A kind of edge. An edge's ID is its position in the list that the graph was built from.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct EdgeType {
+    /// The node type that its edges leave.
+    pub source: String,
+    /// What its edges mean.
+    pub relation: String,
+    /// The node type that its edges enter.
+    pub destination: String,
+    /// The number of its edges.
+    pub count: usize,
+}
+
+impl EdgeType {
+    /// `source:relation:destination`.
+    pub fn name(&self) -> String {
+        format!("{}:{}:{}", self.source, self.relation, self.destination)
+    }
+}
+
+/// What the rows of a tensor stand for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Domain {
+    /// Row `i` belongs to node `i`.
+    Node,
+    /// Row `i` belongs to edge `i`.
+    Edge,
+    /// Anything else, such as a list of training nodes.
+    Other,
+}
+
+impl std::fmt::Display for Domain {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.pad(match self {
+            Self::Node => "node",
+            Self::Edge => "edge",
+            Self::Other => "other",
+        })
+    }
+}
+
+/// The types of a graph. A homogeneous graph has one of each.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Schema {
+    node_types: Vec<NodeType>,
+    edge_types: Vec<EdgeType>,
+}
+
+impl Schema {
+    pub(crate) fn new(node_types: Vec<NodeType>, edge_types: Vec<EdgeType>) -> Result<Self> {
+        let schema = Self { node_types, edge_types };
+        let mut names = BTreeSet::new();
+        for NodeType { name, .. } in &schema.node_types {
+            if name.is_empty() || name.contains(':') {
+                return Err(Error::invalid(format!(
+                    "node type {name:?} needs a name that is not empty and has no colon"
+                )));
+            }
+            if !names.insert(name.clone()) {
+                return Err(Error::AlreadyExists { what: format!("node type {name:?}") });
+            }
+        }
+        for edge_type in &schema.edge_types {
+            let name = edge_type.name();
+            schema.endpoints(edge_type)?;
+            if edge_type.relation.is_empty() {
+                return Err(Error::invalid(format!("edge type {name:?} has an empty relation")));
+            }
+            if let Some(name) = names.replace(name) {
+                return Err(Error::AlreadyExists { what: format!("edge type {name:?}") });
+            }
+        }
+        // With this, every count, total and ID fits an `i64`, with room for one more.
+        let mut counts = schema.node_types.iter().map(|t| t.count).chain(schema.edge_types.iter().map(|t| t.count));
+        if counts.try_fold(0, usize::checked_add).is_none_or(|total| total >= i64::MAX as usize) {
+            return Err(Error::invalid("a graph must have fewer than 2^63 - 1 nodes and edges in all"));
+        }
+        Ok(schema)
+    }
+
+    /// The node types, in the order in which they were declared.
+    pub fn node_types(&self) -> &[NodeType] {
+        &self.node_types
+    }
+
+    /// The edge types, in the order in which they were declared.
+    pub fn edge_types(&self) -> &[EdgeType] {
+        &self.edge_types
+    }
+
+    /// Whether there is exactly one node type and one edge type.
+    pub fn is_homogeneous(&self) -> bool {
+        self.node_types.len() == 1 && self.edge_types.len() == 1
+    }
+
+    /// The node type of this name.
+    pub fn node_type(&self, name: &str) -> Result<&NodeType> {
+        let known = self.node_types.iter().map(|t| format!("{:?}", t.name));
+        self.node_types
+            .iter()
+            .find(|t| t.name == name)
+            .ok_or_else(|| Error::not_found(format!("node type {name:?}"), known))
+    }
+
+    /// The edge type whose [`name`](EdgeType::name) this is.
+    pub fn edge_type(&self, name: &str) -> Result<&EdgeType> {
+        Ok(&self.edge_types[self.edge_type_position(name)?])
+    }
+
+    pub(crate) fn edge_type_position(&self, name: &str) -> Result<usize> {
+        let known = self.edge_types.iter().map(|t| format!("{:?}", t.name()));
+        self.edge_types
+            .iter()
+            .position(|t| t.name() == name)
+            .ok_or_else(|| Error::not_found(format!("edge type {name:?}"), known))
+    }
+
+    /// The source and destination types.
+    pub(crate) fn endpoints(&self, edge_type: &EdgeType) -> Result<[&NodeType; 2]> {
+        Ok([self.node_type(&edge_type.source)?, self.node_type(&edge_type.destination)?])
+    }
+
+    /// The rows that a tensor must have, if its domain fixes that. `group` names its type.
+    pub(crate) fn rows(&self, domain: Domain, group: Option<&str>) -> Result<Option<usize>> {
+        match (domain, group, self.is_homogeneous()) {
+            (Domain::Other, ..) => Ok(None),
+            (Domain::Node, None, true) => Ok(Some(self.node_types[0].count)),
+            (Domain::Edge, None, true) => Ok(Some(self.edge_types[0].count)),
+            (Domain::Node, Some(name), false) => Ok(Some(self.node_type(name)?.count)),
+            (Domain::Edge, Some(name), false) => Ok(Some(self.edge_type(name)?.count)),
+            (_, Some(_), true) => {
+                Err(Error::invalid(format!("in a homogeneous graph, {domain} tensors have a name and no group")))
+            }
+            (_, None, false) => {
+                Err(Error::invalid(format!("in a heterogeneous graph, {domain} tensors need a key of (type, name)")))
+            }
+        }
+    }
+}

@@ -1,0 +1,94 @@
+//! The rows of a mutable tensor, read and written under striped locks.
+//!
+//! The segment holds the rows from offset 0, and then the locks.
+
+use std::sync::atomic::AtomicU64;
+
+use bytemuck::Zeroable;
+
+use super::dtype::{Element, Scalar};
+use super::layout::Layout;
+use super::row_lock::RowLock;
+use crate::error::Result;
+use crate::os::cpu::CACHE_LINE;
+use crate::os::segment::{Draft, Shared};
+
+/// Enough that ranks seldom meet, and few enough to stay in the second cache.
+const MOST_STRIPES: usize = 4096;
+const ROWS_AHEAD: usize = 8;
+
+#[derive(Debug)]
+pub(super) struct Rows {
+    segment: Shared,
+    row_bytes: usize,
+    locks_at: usize,
+    /// A power of two.
+    stripes: usize,
+}
+
+impl Rows {
+    /// `fill` gets the zeroed rows before anyone else can see them.
+    pub fn new(layout: &Layout, fill: impl FnOnce(&mut [u8]) -> Result<()>) -> Result<Self> {
+        let stripes = layout.rows().min(MOST_STRIPES).next_power_of_two();
+        let locks_at = layout.bytes().next_multiple_of(CACHE_LINE);
+        let mut draft = Draft::new(locks_at + stripes * size_of::<AtomicU64>(), &layout.label)?;
+        fill(&mut draft.bytes_mut()[..layout.bytes()])?;
+        Ok(Self { segment: draft.share()?, row_bytes: layout.row_bytes(), locks_at, stripes })
+    }
+
+    /// Calls `visit` with the position, offset and lock of each row in `ids`, which are in range.
+    #[inline]
+    fn visit(
+        &self,
+        label: &str,
+        ids: &[i64],
+        mut visit: impl FnMut(usize, usize, RowLock<'_>) -> Result<()>,
+    ) -> Result<()> {
+        let locks: &[AtomicU64] = self.segment.atomics(self.locks_at, self.stripes);
+        for (i, &id) in ids.iter().enumerate() {
+            if let Some(&later) = ids.get(i + ROWS_AHEAD) {
+                self.segment.prefetch(later as usize * self.row_bytes, self.row_bytes);
+            }
+            let word = &locks[id as usize & (self.stripes - 1)];
+            visit(i, id as usize * self.row_bytes, RowLock { word, label })?;
+        }
+        Ok(())
+    }
+
+    pub fn read(&self, label: &str, ids: &[i64], out: &mut [u8]) -> Result<()> {
+        self.visit(label, ids, |i, offset, lock| {
+            let row = &mut out[i * self.row_bytes..][..self.row_bytes];
+            lock.read(|| self.segment.read(offset, row))
+        })
+    }
+
+    pub fn assign(&self, label: &str, ids: &[i64], values: &[u8]) -> Result<()> {
+        let pid = std::process::id();
+        self.visit(label, ids, |i, offset, lock| {
+            let row = &values[i * self.row_bytes..][..self.row_bytes];
+            lock.write(pid, || self.segment.write(offset, row))
+        })
+    }
+
+    /// Replaces each element by `combine(stored, pushed)`.
+    pub fn update<T: Element>(
+        &self,
+        label: &str,
+        ids: &[i64],
+        values: &[T],
+        combine: impl Fn(T::Wide, T::Wide) -> T::Wide,
+    ) -> Result<()> {
+        let (pid, row_len) = (std::process::id(), self.row_bytes / size_of::<T>());
+        let (mut old, mut new) = (vec![<T as Scalar>::Raw::zeroed(); row_len], vec![T::default(); row_len]);
+        self.visit(label, ids, |i, offset, lock| {
+            let row = &values[i * row_len..][..row_len];
+            lock.write(pid, || {
+                self.segment.read(offset, bytemuck::cast_slice_mut(&mut old));
+                for ((new, &old), &pushed) in new.iter_mut().zip(&old).zip(row) {
+                    *new = T::narrow(combine(T::widen_raw(old), pushed.widen()));
+                }
+                self.segment.write(offset, bytemuck::cast_slice(&new));
+            })
+        })
+    }
+}
