@@ -13,7 +13,10 @@ mod schema;
 
 mod tensor;
 
+mod group;
+
 pub use error::{Error, Failure, Result};
+pub use group::{Group, GroupBuilder, Rank, Reduce};
 pub use half::{bf16, f16};
 pub use progress::Progress;
 pub use schema::{Domain, EdgeType, NodeType, Schema};
