@@ -7,6 +7,8 @@ compile_error!("hivemem runs on 64-bit little-endian Linux");
 mod error;
 
 mod progress;
+mod random;
+
 mod os;
 
 mod schema;
@@ -15,9 +17,18 @@ mod tensor;
 
 mod group;
 
+mod store;
+
+mod graph;
+
+mod dataset;
+
+pub use dataset::{Communities, Dataset, OpenOptions, Summary};
 pub use error::{Error, Failure, Result};
+pub use graph::{Degrees, Graph, GraphBuilder};
 pub use group::{Group, GroupBuilder, Rank, Reduce};
 pub use half::{bf16, f16};
 pub use progress::Progress;
 pub use schema::{Domain, EdgeType, NodeType, Schema};
+pub use store::{Key, Store, TensorInfo};
 pub use tensor::{DType, Element, Tensor, Update, View};

@@ -1,0 +1,85 @@
+//! Opening a saved dataset, whole or in part.
+
+use std::fmt;
+use std::path::Path;
+
+use super::Dataset;
+use crate::error::{Error, Result};
+use crate::graph::Graph;
+use crate::progress::Progress;
+use crate::store::TensorInfo;
+use crate::store::folder::{self, Loaded, Saved};
+
+/// How to open a [`Dataset`].
+#[must_use]
+pub struct OpenOptions<'a> {
+    wanted: Box<dyn Fn(&TensorInfo) -> bool + 'a>,
+    progress: Progress,
+}
+
+/// What a saved dataset holds.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Summary {
+    /// The graph, loaded.
+    pub graph: Graph,
+    /// The tensors, which are not loaded.
+    pub tensors: Vec<TensorInfo>,
+}
+
+impl<'a> OpenOptions<'a> {
+    /// Options that load everything.
+    pub fn new() -> Self {
+        Self { wanted: Box::new(|_| true), progress: Progress::default() }
+    }
+
+    /// Loads only the tensors for which `wanted` is true. The dataset then knows of no others, and
+    /// saving it saves no others.
+    pub fn tensors(mut self, wanted: impl Fn(&TensorInfo) -> bool + 'a) -> Self {
+        self.wanted = Box::new(wanted);
+        self
+    }
+
+    /// Where to report progress.
+    pub fn progress(mut self, progress: Progress) -> Self {
+        self.progress = progress;
+        self
+    }
+
+    /// Loads the dataset in `folder`, and verifies the checksums of what it loads.
+    pub fn open(&self, folder: impl AsRef<Path>) -> Result<Dataset> {
+        let folder = folder.as_ref();
+        folder::read(folder, |saved| self.load(folder, saved, &self.wanted))
+    }
+
+    /// Lists all the tensors in `folder` and verifies every checksum. It loads only the graph, so
+    /// the tensors may be larger than memory.
+    pub fn inspect(&self, folder: impl AsRef<Path>) -> Result<Summary> {
+        let folder = folder.as_ref();
+        folder::read(folder, |saved| {
+            let graph = self.load(folder, saved, |_| false)?.graph;
+            saved.verify_tensors(&self.progress)?;
+            Ok(Summary { graph, tensors: saved.tensors().cloned().collect() })
+        })
+    }
+
+    fn load(&self, folder: &Path, saved: &Saved, wanted: impl Fn(&TensorInfo) -> bool) -> Result<Dataset> {
+        let schema = saved.schema.clone();
+        let schema =
+            schema.ok_or_else(|| Error::bad_file(folder, "it holds a store and no graph; open it as a store"))?;
+        let Loaded { csc, store } = saved.load(true, wanted, &self.progress)?;
+        Ok(Dataset { graph: Graph::from_csc(schema, csc).map_err(|error| saved.damaged(error))?, store })
+    }
+}
+
+impl Default for OpenOptions<'_> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl fmt::Debug for OpenOptions<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("OpenOptions").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,148 @@
+//! Making a graph from edge lists.
+
+use std::sync::Arc;
+
+use super::{Graph, Inner, sort};
+use crate::error::{Error, Result};
+use crate::os::parallel;
+use crate::progress::Progress;
+use crate::schema::{DEFAULT_NODE_TYPE, DEFAULT_RELATION, EdgeType, NodeType, Schema};
+use crate::store::folder::{CSC_NAMES, CscTensors};
+use crate::tensor::{DType, Layout, Tensor, first_out_of_range};
+
+/// Declares the types and edges of a [`Graph`].
+///
+/// ```
+/// let graph = hivemem::Graph::builder()
+///     .nodes("author", 2)
+///     .nodes("paper", 3)
+///     .edges(("author", "writes", "paper"), &[0, 1, 1], &[2, 0, 2])
+///     .build()?;
+/// assert_eq!(Vec::from_iter(graph.in_edges("author:writes:paper", 2)?), [(0, 0), (1, 2)]);
+/// # Ok::<(), hivemem::Error>(())
+/// ```
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct GraphBuilder<'a> {
+    node_types: Vec<NodeType>,
+    edge_types: Vec<EdgeType>,
+    lists: Vec<[&'a [i64]; 2]>,
+    threads: usize,
+    progress: Progress,
+    /// Stores node IDs, and edge IDs, in 64 bits even where 32 would do.
+    pub(crate) wide: [bool; 2],
+}
+
+impl<'a> GraphBuilder<'a> {
+    pub(crate) fn homogeneous(nodes: usize, sources: &'a [i64], destinations: &'a [i64]) -> Self {
+        let edge_type = (DEFAULT_NODE_TYPE, DEFAULT_RELATION, DEFAULT_NODE_TYPE);
+        Self::default().nodes(DEFAULT_NODE_TYPE, nodes).edges(edge_type, sources, destinations)
+    }
+
+    /// Adds a node type, whose nodes have the IDs `0..count`.
+    pub fn nodes(mut self, name: &str, count: usize) -> Self {
+        self.node_types.push(NodeType { name: name.into(), count });
+        self
+    }
+
+    /// Adds an edge type of (source type, relation, destination type). Edge `i` runs from
+    /// `sources[i]` to `destinations[i]`. Edges may be in any order, and may repeat or loop.
+    pub fn edges(mut self, edge_type: (&str, &str, &str), sources: &'a [i64], destinations: &'a [i64]) -> Self {
+        let [source, relation, destination] = <[&str; 3]>::from(edge_type).map(String::from);
+        self.edge_types.push(EdgeType { source, relation, destination, count: sources.len() });
+        self.lists.push([sources, destinations]);
+        self
+    }
+
+    /// How many threads to build with. The default, 0, is one for each core.
+    pub fn threads(mut self, threads: usize) -> Self {
+        self.threads = threads;
+        self
+    }
+
+    /// Where to report progress.
+    pub fn progress(mut self, progress: Progress) -> Self {
+        self.progress = progress;
+        self
+    }
+
+    /// Checks the edges and builds the graph, frozen, in one segment.
+    pub fn build(self) -> Result<Graph> {
+        let schema = Schema::new(self.node_types.clone(), self.edge_types.clone())?;
+        let mut sizes = Vec::new();
+        for (edge_type, &list) in schema.edge_types().iter().zip(&self.lists) {
+            let ends = schema.endpoints(edge_type)?;
+            let name = if schema.is_homogeneous() { String::new() } else { format!(" of {:?}", edge_type.name()) };
+            let owners = ends.map(|t| if name.is_empty() { "the graph".into() } else { format!("type {:?}", t.name) });
+            check_edges(list, &name, [0, 1].map(|end| (owners[end].as_str(), ends[end].count, "nodes")), self.threads)?;
+            sizes.push(Size { sources: ends[0].count, destinations: ends[1].count, edges: edge_type.count });
+        }
+        let edge = |edge_type: usize| {
+            let [sources, destinations] = self.lists[edge_type];
+            move |i: usize| (sources[i] as usize, destinations[i] as usize)
+        };
+        let csc = build_cscs(&sizes, edge, self.wide, self.threads, &self.progress, "building the graph")?;
+        Ok(Graph(Arc::new(Inner { schema, csc })))
+    }
+}
+
+/// Finds the first edge with an end out of range. `bounds` has the owner, count and unit of the
+/// sources and of the destinations, and `name` follows an edge's number in errors.
+pub(crate) fn check_edges(
+    list: [&[i64]; 2],
+    name: &str,
+    bounds: [(&str, usize, &str); 2],
+    threads: usize,
+) -> Result<()> {
+    const CHUNK: usize = 1 << 20;
+    let [sources, destinations] = list;
+    if sources.len() != destinations.len() {
+        let expected = format!("a destination for each of {} sources", sources.len());
+        return Err(Error::wrong_shape(format!("the edges{name}"), expected, destinations.len()));
+    }
+    parallel::for_each(threads, (0..sources.len()).step_by(CHUNK), |start| {
+        let chunk = start..sources.len().min(start + CHUNK);
+        let fault = |end: usize| Some((start + first_out_of_range(&list[end][chunk.clone()], bounds[end].1)?, end));
+        let Some((edge, end)) = [0, 1].into_iter().filter_map(fault).min() else { return Ok(()) };
+        let (place, (owner, count, unit)) =
+            (format!("the {} of edge {edge}{name}", ["source", "destination"][end]), bounds[end]);
+        Err(Error::out_of_range(place, list[end][edge], owner, count, unit))
+    })
+}
+
+pub(super) struct Size {
+    pub sources: usize,
+    pub destinations: usize,
+    pub edges: usize,
+}
+
+/// One CSC for each size, where `edges(k)(i)` is edge `i` of the `k`th.
+pub(super) fn build_cscs<F: Fn(usize) -> (usize, usize) + Sync>(
+    sizes: &[Size],
+    edges: impl Fn(usize) -> F,
+    wide: [bool; 2],
+    threads: usize,
+    progress: &Progress,
+    step: &'static str,
+) -> Result<Vec<CscTensors>> {
+    let dtype = |largest: usize, wide: bool| if wide || largest > i32::MAX as usize { DType::I64 } else { DType::I32 };
+    let dtypes = |size: &Size| (dtype(size.sources, wide[0]), dtype(size.edges, wide[1]));
+    let mut layouts = Vec::new();
+    for size in sizes {
+        let (node, edge) = dtypes(size);
+        let arrays = [(edge, size.destinations + 1), (node, size.edges), (edge, size.edges)];
+        for ((dtype, len), name) in arrays.into_iter().zip(CSC_NAMES) {
+            let label = format!("the {name} array of a graph of {} nodes and {} edges", size.destinations, size.edges);
+            layouts.push(Layout::new(label, dtype, &[len])?);
+        }
+    }
+    let step = progress.step(step, 2 * sizes.iter().map(|size| size.edges).sum::<usize>());
+    let tensors = Tensor::pack("the graph", layouts, |mut parts| {
+        for (k, ([indptr, indices, edge_ids], size)) in parts.as_chunks_mut().0.iter_mut().zip(sizes).enumerate() {
+            let (node_dtype, edge_dtype) = dtypes(size);
+            sort::sort(edges(k), sort::Output { indptr, indices, edge_ids, node_dtype, edge_dtype }, threads, &step)?;
+        }
+        Ok(())
+    })?;
+    Ok(tensors.as_chunks().0.to_vec())
+}

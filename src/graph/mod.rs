@@ -1,0 +1,132 @@
+//! Graphs: a schema, and frozen arrays that list the edges into each node.
+
+mod builder;
+mod csc;
+mod degrees;
+mod reverse;
+mod sort;
+#[cfg(test)]
+pub(crate) mod tests;
+
+use std::fmt;
+use std::sync::Arc;
+
+pub use builder::GraphBuilder;
+pub(crate) use builder::check_edges;
+pub(crate) use csc::{Csc, Id, Ids, with_ids};
+pub use degrees::Degrees;
+pub(crate) use reverse::unpaired_edges;
+
+use crate::error::{Error, Result};
+use crate::schema::Schema;
+use crate::store::folder::CscTensors;
+use crate::tensor::Tensor;
+
+/// A directed graph in frozen shared memory. A clone is another handle to the same memory.
+///
+/// IDs are 64-bit in every call, and are stored in 32 bits where they fit.
+///
+/// ```
+/// let graph = hivemem::Graph::from_edges(3, &[0, 1, 2], &[1, 2, 1])?;
+/// assert_eq!(Vec::from_iter(graph.in_edges(None, 1)?), [(0, 0), (2, 2)]);
+/// # Ok::<(), hivemem::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Graph(Arc<Inner>);
+
+struct Inner {
+    schema: Schema,
+    /// One for each edge type.
+    csc: Vec<CscTensors>,
+}
+
+impl Graph {
+    /// A homogeneous graph in which edge `i` runs from `sources[i]` to `destinations[i]`.
+    pub fn from_edges(nodes: usize, sources: &[i64], destinations: &[i64]) -> Result<Self> {
+        GraphBuilder::homogeneous(nodes, sources, destinations).build()
+    }
+
+    /// A graph with any number of node and edge types.
+    pub fn builder<'a>() -> GraphBuilder<'a> {
+        GraphBuilder::default()
+    }
+
+    /// A graph from arrays that came from outside, and so are checked.
+    pub(crate) fn from_csc(schema: Schema, csc: Vec<CscTensors>) -> Result<Self> {
+        let graph = Self(Arc::new(Inner { schema, csc }));
+        for (position, edge_type) in graph.schema().edge_types().iter().enumerate() {
+            graph.csc_at(position)?.check(&edge_type.name())?;
+        }
+        Ok(graph)
+    }
+
+    /// The node and edge types.
+    pub fn schema(&self) -> &Schema {
+        &self.0.schema
+    }
+
+    /// The number of nodes, of all types together.
+    pub fn num_nodes(&self) -> usize {
+        self.schema().node_types().iter().map(|t| t.count).sum()
+    }
+
+    /// The number of edges, of all types together.
+    pub fn num_edges(&self) -> usize {
+        self.schema().edge_types().iter().map(|t| t.count).sum()
+    }
+
+    /// The size of the graph's arrays.
+    pub fn bytes(&self) -> usize {
+        self.0.csc.iter().flatten().map(Tensor::bytes).sum()
+    }
+
+    /// The source and the ID of each edge into `node`, in the order of the IDs.
+    ///
+    /// Here and below, `edge_type` is a type's [name](crate::EdgeType::name), or `None` in a graph
+    /// that has only one.
+    pub fn in_edges<'t>(
+        &self,
+        edge_type: impl Into<Option<&'t str>>,
+        node: i64,
+    ) -> Result<impl ExactSizeIterator<Item = (i64, i64)>> {
+        let csc = self.csc(edge_type.into())?;
+        if node as u64 >= csc.destinations() as u64 {
+            return Err(Error::out_of_range("the node", node, "its type", csc.destinations(), "nodes"));
+        }
+        Ok(csc.column(node as usize).map(move |at| (csc.indices.get(at) as i64, csc.edge_ids.get(at) as i64)))
+    }
+
+    /// How many edges of this type enter each node of its destination type.
+    pub fn in_degrees<'t>(&self, edge_type: impl Into<Option<&'t str>>) -> Result<Degrees> {
+        Degrees::incoming(&self.csc(edge_type.into())?)
+    }
+
+    /// How many edges of this type leave each node of its source type.
+    pub fn out_degrees<'t>(&self, edge_type: impl Into<Option<&'t str>>) -> Result<Degrees> {
+        Degrees::outgoing(&self.csc(edge_type.into())?)
+    }
+
+    pub(crate) fn csc(&self, edge_type: Option<&str>) -> Result<Csc<'_>> {
+        match (edge_type, self.0.csc.len()) {
+            (Some(name), _) => self.csc_at(self.schema().edge_type_position(name)?),
+            (None, 1) => self.csc_at(0),
+            (None, types) => Err(Error::invalid(format!("the graph has {types} edge types, so one must be named"))),
+        }
+    }
+
+    fn csc_at(&self, position: usize) -> Result<Csc<'_>> {
+        let edge_type = &self.schema().edge_types()[position];
+        let [sources, destinations] = self.schema().endpoints(edge_type)?;
+        Csc::new(&self.0.csc[position], sources.count, destinations.count, edge_type.count)
+    }
+
+    pub(crate) fn tensors(&self) -> &[CscTensors] {
+        &self.0.csc
+    }
+}
+
+impl fmt::Debug for Graph {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Graph").field(self.schema()).finish()
+    }
+}

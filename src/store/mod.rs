@@ -1,0 +1,147 @@
+//! Named tensors, and their folder on disk.
+
+pub(crate) mod folder;
+mod key;
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+pub use key::Key;
+
+use crate::error::{Error, Result};
+use crate::progress::Progress;
+use crate::schema::Domain;
+use crate::tensor::{DType, Element, Layout, Tensor, Update};
+
+/// Named tensors.
+///
+/// Forked ranks share the memory of the tensors that a store holds at the fork. A tensor that a
+/// rank inserts later is that rank's alone.
+///
+/// ```
+/// use hivemem::{DType, Store, Tensor};
+///
+/// let mut store = Store::new();
+/// store.insert("memory", Tensor::zeros(DType::F32, &[100, 2])?)?;
+/// store.push("memory", &[7], &[1.0f32, 2.0])?;
+///
+/// # let folder = tempfile::tempdir()?;
+/// # let folder = folder.path();
+/// store.save(folder)?;
+/// assert_eq!(Store::open(folder)?.pull::<f32>("memory", &[7, 8])?, [1.0, 2.0, 0.0, 0.0]);
+/// # Ok::<(), hivemem::Error>(())
+/// ```
+#[derive(Clone, Debug, Default)]
+pub struct Store {
+    entries: BTreeMap<Key, (Domain, Tensor)>,
+}
+
+/// All about a named tensor but its elements.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct TensorInfo {
+    /// Its name.
+    pub key: Key,
+    /// What its rows stand for.
+    pub domain: Domain,
+    /// The type of its elements.
+    pub dtype: DType,
+    /// The length of each axis.
+    pub shape: Vec<usize>,
+    /// The size of its elements in all.
+    pub bytes: usize,
+    /// Whether it is frozen, and not mutable.
+    pub frozen: bool,
+}
+
+impl TensorInfo {
+    pub(crate) fn new(key: Key, domain: Domain, layout: &Layout, frozen: bool) -> Self {
+        Self { key, domain, dtype: layout.dtype(), shape: layout.shape().to_vec(), bytes: layout.bytes(), frozen }
+    }
+}
+
+impl Store {
+    /// An empty store.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Loads the tensors of a saved store or dataset, and verifies their checksums.
+    pub fn open(folder: impl AsRef<Path>) -> Result<Self> {
+        folder::read(folder.as_ref(), |saved| Ok(saved.load(false, |_| true, &Progress::default())?.store))
+    }
+
+    /// Saves the store to a folder that is new, empty, or holds a saved store, which it replaces.
+    /// However a save ends, the folder holds either all of the old contents or all of the new.
+    ///
+    /// Pushes made meanwhile may or may not be saved, each row as a whole.
+    pub fn save(&self, folder: impl AsRef<Path>) -> Result<()> {
+        folder::Save::begin(folder.as_ref(), folder::Replace::Store)?.finish(None, self, &Progress::default())
+    }
+
+    /// Adds a tensor under a key that is not yet taken.
+    pub fn insert(&mut self, key: impl Into<Key>, tensor: Tensor) -> Result<()> {
+        self.insert_in(Domain::Other, key.into(), tensor)
+    }
+
+    pub(crate) fn insert_in(&mut self, domain: Domain, key: Key, tensor: Tensor) -> Result<()> {
+        key.check()?;
+        if self.entries.contains_key(&key) {
+            return Err(Error::AlreadyExists { what: key.label() });
+        }
+        let tensor = tensor.labelled(key.label());
+        self.entries.insert(key, (domain, tensor));
+        Ok(())
+    }
+
+    /// Takes a tensor out. Its memory lasts until the last handle to it is dropped.
+    pub fn remove(&mut self, key: impl Into<Key>) -> Result<Tensor> {
+        let key = key.into();
+        self.entries.remove(&key).map(|(_, tensor)| tensor).ok_or_else(|| self.missing(&key))
+    }
+
+    /// Whether a tensor has this key.
+    pub fn contains(&self, key: impl Into<Key>) -> bool {
+        self.entries.contains_key(&key.into())
+    }
+
+    /// The tensor of this key.
+    pub fn tensor(&self, key: impl Into<Key>) -> Result<&Tensor> {
+        self.entry(&key.into()).map(|(_, tensor)| tensor)
+    }
+
+    pub(crate) fn entry(&self, key: &Key) -> Result<&(Domain, Tensor)> {
+        self.entries.get(key).ok_or_else(|| self.missing(key))
+    }
+
+    fn missing(&self, key: &Key) -> Error {
+        Error::not_found(key.label(), self.entries.keys())
+    }
+
+    /// Every tensor's description, ordered by key.
+    pub fn tensors(&self) -> impl Iterator<Item = TensorInfo> {
+        let entries = self.entries.iter();
+        entries
+            .map(|(key, (domain, tensor))| TensorInfo::new(key.clone(), *domain, tensor.layout(), tensor.is_frozen()))
+    }
+
+    /// [`Tensor::pull`], by key.
+    pub fn pull<T: Element>(&self, key: impl Into<Key>, ids: &[i64]) -> Result<Vec<T>> {
+        self.tensor(key)?.pull(ids)
+    }
+
+    /// [`Tensor::pull_into`], by key.
+    pub fn pull_into<T: Element>(&self, key: impl Into<Key>, ids: &[i64], out: &mut [T]) -> Result<()> {
+        self.tensor(key)?.pull_into(ids, out)
+    }
+
+    /// [`Tensor::push`], by key.
+    pub fn push<T: Element>(&self, key: impl Into<Key>, ids: &[i64], values: &[T]) -> Result<()> {
+        self.tensor(key)?.push(ids, values)
+    }
+
+    /// [`Tensor::push_with`], by key.
+    pub fn push_with<T: Element>(&self, key: impl Into<Key>, ids: &[i64], values: &[T], update: Update) -> Result<()> {
+        self.tensor(key)?.push_with(ids, values, update)
+    }
+}
