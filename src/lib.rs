@@ -23,11 +23,16 @@ mod graph;
 
 mod dataset;
 
+mod sample;
+
+mod loader;
+
 pub use dataset::{Communities, Dataset, OpenOptions, Summary};
 pub use error::{Error, Failure, Result};
 pub use graph::{Degrees, Graph, GraphBuilder};
 pub use group::{Group, GroupBuilder, Rank, Reduce};
 pub use half::{bf16, f16};
+pub use loader::{Batch, Epoch, NeighborLoader, NeighborLoaderBuilder, Seeds};
 pub use progress::Progress;
 pub use schema::{Domain, EdgeType, NodeType, Schema};
 pub use store::{Key, Store, TensorInfo};
