@@ -1,4 +1,31 @@
 //! An embedded multi-process engine for graph learning on one machine.
+//!
+//! A graph and its tensors live once in shared memory. Forked ranks pull, push, sample mini-batches
+//! and train from that one copy, and when one of them dies the rest get an error and not a hang.
+//!
+//! ```standalone_crate
+//! use hivemem::{Communities, Group, NeighborLoader};
+//!
+//! let data = Communities::new().generate()?; // or Dataset::open("cora")?
+//! let seeds = Group::fork(4, |rank| {
+//!     let loader = NeighborLoader::builder(&data).fanout([15, 10]).seeds("train_idx").shard(&rank).build()?;
+//!     let mut seeds = 0;
+//!     for batch in loader.epoch(0) {
+//!         seeds += batch?.batch_size();
+//!         rank.barrier()?;
+//!     }
+//!     Ok(seeds)
+//! })?;
+//! assert_eq!(seeds, [500; 4]);
+//! # Ok::<(), hivemem::Error>(())
+//! ```
+//!
+//! | To | Start at |
+//! |---|---|
+//! | Make a dataset | [`Import`], [`Dataset`], [`Graph`], [`Communities`] |
+//! | Share, pull and push rows | [`Tensor`], [`Store`] |
+//! | Run ranks | [`Group`], [`Rank`] |
+//! | Sample mini-batches | [`NeighborLoader`], [`Batch`] |
 
 #[cfg(not(all(target_os = "linux", target_pointer_width = "64", target_endian = "little")))]
 compile_error!("hivemem runs on 64-bit little-endian Linux");
@@ -23,6 +50,8 @@ mod graph;
 
 mod dataset;
 
+mod import;
+
 mod sample;
 
 mod loader;
@@ -32,6 +61,7 @@ pub use error::{Error, Failure, Result};
 pub use graph::{Degrees, Graph, GraphBuilder};
 pub use group::{Group, GroupBuilder, Rank, Reduce};
 pub use half::{bf16, f16};
+pub use import::{Import, ImportReport};
 pub use loader::{Batch, Epoch, NeighborLoader, NeighborLoaderBuilder, Seeds};
 pub use progress::Progress;
 pub use schema::{Domain, EdgeType, NodeType, Schema};
