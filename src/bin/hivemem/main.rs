@@ -1,0 +1,56 @@
+//! The `hivemem` command.
+#![forbid(unsafe_code)]
+
+mod bars;
+mod batch_files;
+mod import;
+mod info;
+mod output;
+mod sample;
+
+use std::io::{self, ErrorKind, Write};
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use nix::sys::signal::{SigSet, Signal};
+
+/// Graph learning from one shared copy of a graph
+#[derive(Parser)]
+#[command(name = "hivemem", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+
+    /// Print one JSON object in place of text
+    #[arg(long, global = true)]
+    json: bool,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Make a dataset from a folder of .npy and .npz files
+    Import(import::Args),
+    /// Verify a dataset, and show its types, tensors, sizes and degrees
+    Info(info::Args),
+    /// Sample mini-batches in forked ranks, to time them or to write them out
+    Sample(sample::Args),
+}
+
+fn main() -> ExitCode {
+    let cli = Cli::parse();
+    // A write beyond `ulimit -f` then fails with an error, and can be cleaned up after.
+    let _ = SigSet::from(Signal::SIGXFSZ).thread_block();
+    let output = match &cli.command {
+        Command::Import(args) => import::run(args),
+        Command::Info(args) => info::run(args),
+        Command::Sample(args) => sample::run(args),
+    };
+    let message = match output.map(|output| output.print(cli.json)) {
+        Err(error) => error.to_string(),
+        // A reader such as `head` has seen all that it wants.
+        Ok(Err(error)) if error.kind() != ErrorKind::BrokenPipe => format!("cannot write the output: {error}"),
+        Ok(_) => return ExitCode::SUCCESS,
+    };
+    let _ = writeln!(io::stderr(), "error: {message}");
+    ExitCode::FAILURE
+}

@@ -1,0 +1,184 @@
+//! `hivemem sample`
+
+use std::cell::RefCell;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use hivemem::{
+    Communities, Dataset, Domain, Error, Group, NeighborLoader, NeighborLoaderBuilder, OpenOptions, Rank, Result,
+    TensorInfo,
+};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use crate::bars;
+use crate::batch_files::BatchFiles;
+use crate::output::{Output, size};
+
+/// Once a rank has failed, the others have nothing to save but the file that they are writing.
+const GRACE: Duration = Duration::from_millis(300);
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The dataset's folder [default: a generated graph]
+    dir: Option<PathBuf>,
+
+    /// The number of processes that share the seeds
+    #[arg(long, value_name = "R", default_value = "1", value_parser = positive, allow_negative_numbers = true)]
+    ranks: usize,
+
+    /// The most neighbours of each node, for each hop from the seeds outwards; -1 takes all
+    #[arg(long, value_name = "N,...", default_value = "15,10,5", value_parser = fanout, allow_hyphen_values = true)]
+    fanout: Fanout,
+
+    /// The most seeds in a batch
+    #[arg(long, value_name = "N", default_value = "1024", value_parser = positive, allow_negative_numbers = true)]
+    batch_size: usize,
+
+    /// The tensor that holds the seeds, as node IDs or a boolean mask [default: all nodes]
+    #[arg(long, value_name = "TENSOR")]
+    seeds: Option<String>,
+
+    /// How often to go through the seeds, each time in a new order
+    #[arg(long, value_name = "N", default_value = "1", value_parser = positive, allow_negative_numbers = true)]
+    epochs: usize,
+
+    /// The random seed
+    #[arg(long, value_name = "S", default_value_t = 0, allow_negative_numbers = true)]
+    seed: u64,
+
+    /// Sample only, and neither load nor gather the node tensors
+    #[arg(long)]
+    no_features: bool,
+
+    /// Threads that prepare batches in each rank [default: its share of all the cores]
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    workers: Option<usize>,
+
+    /// Write each batch to a .safetensors file in this folder
+    #[arg(long, value_name = "FOLDER")]
+    out: Option<PathBuf>,
+
+    /// Remove the batches that an earlier run left in FOLDER
+    #[arg(long, requires = "out")]
+    force: bool,
+}
+
+#[derive(Clone)]
+struct Fanout(Vec<i64>);
+
+fn fanout(text: &str) -> Result<Fanout, String> {
+    let hop = |text: &str| match text.trim().parse() {
+        Ok(most @ -1..) => Ok(most),
+        _ => Err(format!("{text:?} is not a number of neighbours, or -1 for all; a fanout looks like 15,10,5")),
+    };
+    text.split(',').map(hop).collect::<Result<_, _>>().map(Fanout)
+}
+
+fn positive(text: &str) -> Result<usize, &'static str> {
+    text.parse().map(NonZeroUsize::get).map_err(|_| "it must be a whole number of at least 1")
+}
+
+/// What one rank did.
+#[derive(Default, Serialize, Deserialize)]
+struct Tally {
+    batches: usize,
+    nodes: usize,
+    edges: usize,
+    buffer_bytes: usize,
+    seconds: f64,
+    /// Of all processes. Rank 0 alone measures it.
+    pss_bytes: usize,
+}
+
+pub fn run(args: &Args) -> Result<Output> {
+    let data = open(args)?;
+    let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
+    let workers = args.workers.unwrap_or(cores.div_ceil(args.ranks));
+    let gathered = data.store().tensors().filter(|info| args.gathers(info)).map(|info| info.key);
+    let mut loader = NeighborLoader::builder(&data).fanout(args.fanout.0.clone()).tensors(gathered);
+    loader = loader.batch_size(args.batch_size).shuffle(true).random_seed(args.seed).workers(workers);
+    if let Some(seeds) = &args.seeds {
+        loader = loader.seeds(seeds.as_str());
+    }
+    // A bad option is refused here, before a folder is made and a rank can be blamed.
+    loader.clone().build()?;
+    let files = args.out.as_ref().map(|folder| BatchFiles::create(folder, &data, args.force)).transpose()?;
+
+    let tallies = Group::builder(args.ranks).grace(GRACE).fork(|rank| run_rank(&rank, loader, args, files.as_ref()))?;
+    let total = |field: fn(&Tally) -> usize| tallies.iter().map(field).sum::<usize>();
+    let (batches, buffer_bytes, Tally { seconds, pss_bytes, .. }) =
+        (total(|t| t.batches), total(|t| t.buffer_bytes), &tallies[0]);
+    let [nodes, edges] = [total(|t| t.nodes), total(|t| t.edges)].map(|sum| sum as f64 / batches.max(1) as f64);
+    let rate = batches as f64 / seconds;
+    Ok(Output {
+        text: vec![format!(
+            "{batches} batches in {seconds:.2} s: {rate:.1} batches/s (ranks: {}, workers in each: {workers})\n\
+             a batch has {nodes:.0} nodes and {edges:.0} edges on average\n\
+             all processes use {} (PSS), for a dataset of {} and batch buffers of {}\n",
+            args.ranks,
+            size(*pss_bytes),
+            size(data.bytes()),
+            size(buffer_bytes),
+        )],
+        json: json!({
+            "batches": batches, "batches_per_s": rate, "nodes_per_batch": nodes, "edges_per_batch": edges,
+            "pss_bytes": pss_bytes, "dataset_bytes": data.bytes(), "batch_buffer_bytes": buffer_bytes,
+            "seconds": seconds, "ranks": args.ranks, "workers": workers,
+        }),
+    })
+}
+
+impl Args {
+    fn gathers(&self, info: &TensorInfo) -> bool {
+        info.domain == Domain::Node && !self.no_features
+    }
+}
+
+/// The graph, with only the tensors that the run needs.
+fn open(args: &Args) -> Result<Dataset> {
+    let Some(dir) = &args.dir else { return Communities::new().generate() };
+    let names = RefCell::new(Vec::new());
+    let wanted = |info: &TensorInfo| {
+        names.borrow_mut().push(info.key.to_string());
+        args.gathers(info) || args.seeds.as_deref() == Some(info.key.name())
+    };
+    let data = OpenOptions::new().tensors(wanted).progress(bars::steps()).open(dir)?;
+    match &args.seeds {
+        Some(seeds) if !data.store().contains(seeds) => {
+            Err(Error::other(format!("there is no tensor {seeds:?} of seeds among [{}]", names.take().join(", "))))
+        }
+        _ => Ok(data),
+    }
+}
+
+fn run_rank(rank: &Rank, loader: NeighborLoaderBuilder, args: &Args, files: Option<&BatchFiles>) -> Result<Tally> {
+    let (loader, first) = (loader.shard(rank).build()?, rank.index() == 0);
+    let total = (loader.len() * rank.size()).saturating_mul(args.epochs) as u64;
+    let bar = first.then(|| bars::bar(total, "{pos}/{len} batches").with_message("sampling"));
+    let mut tally = Tally::default();
+
+    rank.barrier()?;
+    let start = Instant::now();
+    for epoch in 0..args.epochs as u64 {
+        for (step, batch) in loader.epoch(epoch).enumerate() {
+            let batch = batch?;
+            files.map(|files| files.write(epoch, step, rank.index(), &batch)).transpose()?;
+            tally.batches += 1;
+            tally.nodes += batch.n_id().len();
+            tally.edges += batch.e_id().len();
+            bar.iter().for_each(|bar| bar.inc(rank.size() as u64));
+        }
+    }
+    rank.barrier()?;
+    tally.seconds = start.elapsed().as_secs_f64();
+
+    // Every rank still has its buffers, and keeps them until the last barrier.
+    tally.buffer_bytes = loader.buffer_bytes();
+    if first {
+        tally.pss_bytes = rank.group_pss_bytes()? as usize;
+    }
+    rank.barrier()?;
+    Ok(tally)
+}
