@@ -1,0 +1,163 @@
+//! Importing .npy and .npz files.
+
+mod common;
+
+use std::fs;
+
+use common::{assert_says, file_names, folder_with, npy, npy_raw, npy_with_header, npz};
+use hivemem::{DType, Dataset, Domain, Import, ImportReport};
+
+type Files<'a> = [(&'a str, Vec<u8>)];
+
+fn import(files: &Files, undirected: bool) -> (Dataset, ImportReport) {
+    let (source, out) = (folder_with(files), tempfile::tempdir().unwrap());
+    let report = Import::new(source.path()).undirected(undirected).run(&out).unwrap();
+    (Dataset::open(&out).unwrap(), report)
+}
+
+/// The error, given that the import left nothing behind.
+fn refusal(files: &Files) -> String {
+    let (source, parent) = (folder_with(files), tempfile::tempdir().unwrap());
+    let error = Import::new(source.path()).run(parent.path().join("out")).unwrap_err();
+    assert_eq!(file_names(parent.path()), [""; 0]);
+    error.to_string()
+}
+
+/// The edges in the order of their IDs.
+fn edges(data: &Dataset) -> Vec<(i64, i64)> {
+    let mut edges = vec![(-1, -1); data.graph().num_edges()];
+    for node in 0..data.graph().num_nodes() as i64 {
+        data.graph().in_edges(None, node).unwrap().for_each(|(source, id)| edges[id as usize] = (source, node));
+    }
+    edges
+}
+
+fn edge_index() -> (&'static str, Vec<u8>) {
+    ("edge_index.npy", npy(&[2, 3], &[0i64, 1, 3, 1, 2, 0]))
+}
+
+#[test]
+fn edges_read_the_same_however_they_were_saved() {
+    let (rows, pairs) = ([0u8, 1, 3, 1, 2, 0], [0u8, 1, 1, 2, 3, 0]);
+    for descr in ["|u1", "|i1", "<i2", ">u2", "<i4", ">i4", "<u4", "<i8", ">i8", "<u8"] {
+        let size: usize = descr[2..].parse().unwrap();
+        let widen =
+            |id: u8| if descr.starts_with('>') { [vec![0; size - 1], vec![id]] } else { [vec![id], vec![0; size - 1]] };
+        for (shape, fortran, ids) in
+            [([2, 3], false, rows), ([2, 3], true, pairs), ([3, 2], false, pairs), ([3, 2], true, rows)]
+        {
+            let file = npy_raw(descr, fortran, &shape, &ids.map(widen).concat().concat());
+            assert_eq!(edges(&import(&[("edge_index.npy", file)], false).0), [(0, 1), (1, 2), (3, 0)], "{descr}");
+        }
+    }
+}
+
+#[test]
+fn tensors_keep_their_values_in_any_byte_or_memory_order() {
+    let column_major: Vec<u8> =
+        (0..24).flat_map(|i| ((i % 4 * 6 + i / 4 % 3 * 2 + i / 12) as f32).to_be_bytes()).collect();
+    let files = [
+        edge_index(),
+        ("x.npy", npy_raw(">f4", true, &[4, 3, 2], &column_major)),
+        ("y.NPY", npy_raw(">i2", false, &[4], &[255, 255, 0, 1, 1, 0, 128, 0])),
+        ("count.npy", npy(&[4], &[0, 1, 2, u32::MAX])),
+        ("mask.npz", npz(&[("arr_0", npy_raw("|b1", false, &[4], &[0, 1, 255, 0]))])),
+        ("split.npz", npz(&[("train_idx", npy(&[4], &[3i64, 2, 1, 0])), ("classes", npy(&[], &[7u8]))])),
+        ("._x.npy", b"a resource fork".to_vec()),
+        ("README", Vec::new()),
+    ];
+    let (data, report) = import(&files, false);
+    let tensor = |name: &str| data.tensor(name).unwrap();
+    assert_eq!(tensor("x").as_slice::<f32>().unwrap(), Vec::from_iter((0..24).map(|i| i as f32)));
+    assert_eq!(tensor("y").as_slice::<i16>().unwrap(), [-1, 1, 256, i16::MIN]);
+    assert_eq!(tensor("count").as_slice::<i64>().unwrap(), [0, 1, 2, u32::MAX.into()]);
+    assert_eq!(tensor("mask").as_slice::<bool>().unwrap(), [false, true, true, false]);
+    assert_eq!((tensor("classes").dtype(), tensor("classes").shape()), (DType::U8, &[][..]));
+    let others = report.tensors.iter().filter(|info| info.domain == Domain::Other).map(|info| info.key.name());
+    assert_eq!(Vec::from_iter(others), ["classes", "train_idx"]);
+    assert_says(report.notes.concat(), &["README"]);
+}
+
+#[test]
+fn nodes_after_the_last_one_in_an_edge_are_kept() {
+    for file in
+        [("x.npy", npy(&[9], &[0u8; 9])), ("age.npy", npy(&[9], &[0u8; 9])), ("num_nodes.npy", npy(&[], &[9i64]))]
+    {
+        assert_eq!(import(&[edge_index(), file], false).0.graph().num_nodes(), 9);
+    }
+    assert_eq!(import(&[edge_index()], false).0.graph().num_nodes(), 4);
+    assert_eq!(import(&[("edge_index.npy", npy::<i64>(&[2, 0], &[]))], true).0.graph().num_nodes(), 0);
+}
+
+#[test]
+fn missing_reverses_are_numbered_last_and_keep_their_attributes() {
+    let ends = [[0i64, 1, 2, 2, 0, 0], [1, 0, 2, 0, 1, 3]].concat();
+    let files = [("edge_index.npy", npy(&[2, 6], &ends)), ("weight.npy", npy(&[6], &[10f32, 11., 12., 13., 14., 15.]))];
+    let (data, report) = import(&files, true);
+    assert_eq!(edges(&data), [(0, 1), (1, 0), (2, 2), (2, 0), (0, 1), (0, 3), (0, 2), (1, 0), (3, 0)]);
+    assert_eq!(
+        data.tensor("weight").unwrap().as_slice::<f32>().unwrap(),
+        [10., 11., 12., 13., 14., 15., 13., 14., 15.]
+    );
+    assert_eq!(report.added_edges, 3);
+}
+
+#[test]
+fn bad_arrays_are_named_and_leave_nothing_behind() {
+    let with = |name, bytes| refusal(&[edge_index(), (name, bytes)]);
+    let alone = |bytes| refusal(&[("edge_index.npy", bytes)]);
+    let expected = "the source of edge 2 in edge_index.npy: ID 3 is out of range, since x.npy has 3 rows";
+    assert_eq!(with("x.npy", npy(&[3], &[0u8; 3])), expected);
+    assert_says(alone(npy(&[2, 1], &[0i32, -1])), &["destination of edge 0", "ID -1"]);
+    assert_says(alone(npy(&[2, 1], &[0f32, 1.0])), &["edge_index.npy holds f32", "integer"]);
+    assert_says(alone(npy(&[2, 1], &[0, u64::MAX])), &["18446744073709551615"]);
+    assert_says(alone(npy(&[2, 1], &[0, 1i64 << 50])), &["1125899906842625 nodes", "needs"]);
+    assert_says(alone(npy(&[2, 1], &[0, i64::MAX])), &["2^63"]);
+    assert_says(alone(npy(&[3, 3], &[0i64; 9])), &["[2, E] or [E, 2]", "[3, 3]"]);
+    assert_says(alone(b"0,1\n1,2\n".to_vec()), &["not a .npy file"]);
+    assert_says(refusal(&[("edges.npy", edge_index().1)]), &["named edge_index", "edges.npy"]);
+    assert_says(with("edge_attr.npy", npy(&[4], &[0u8; 4])), &["edge_attr.npy", "3 edges", "4 rows"]);
+    assert_says(with("names.npy", npy_raw("<U1", false, &[1], &[0; 4])), &["names.npy", "text"]);
+    assert_says(with("o.npy", npy_raw("|O", false, &[1], &[0; 4])), &["o.npy", "pickled"]);
+    assert_says(with("edge_index.npz", npz(&[("a", edge_index().1)])), &["both be named \"edge_index\""]);
+    assert_says(with("num_nodes.npy", npy(&[], &[4f32])), &["num_nodes.npy must hold one integer"]);
+    assert_says(with("x.npy", npy_raw("<f4", false, &[1 << 40, 1 << 40], &[])), &["larger than any memory"]);
+    assert_says(with("x.npy", npy_with_header(&"[".repeat(9000), &[])), &["header is damaged"]);
+    let records = "{'descr': [('a', '<i4')], 'fortran_order': False, 'shape': (1,), }";
+    assert_says(with("x.npy", npy_with_header(records, &[0; 4])), &["records"]);
+}
+
+#[test]
+fn a_file_cut_at_any_byte_is_called_truncated() {
+    let whole = edge_index().1;
+    for (name, bytes) in [("edge_index.npy", whole.clone()), ("edge_index.npz", npz(&[("arr_0", whole)]))] {
+        (0..bytes.len()).for_each(|len| assert_says(refusal(&[(name, bytes[..len].to_vec())]), &[name, "truncated"]));
+    }
+}
+
+#[test]
+fn no_changed_byte_causes_a_panic_or_passes_an_archives_checksum() {
+    let (whole, mut rng) = (edge_index().1, fastrand::Rng::with_seed(5));
+    for (name, bytes) in [("edge_index.npy", whole.clone()), ("edge_index.npz", npz(&[("arr_0", whole)]))] {
+        for at in 0..bytes.len() - if name.ends_with("npy") { 48 } else { 0 } {
+            let mut bytes = bytes.clone();
+            bytes[at] = if rng.bool() { rng.u8(..) } else { *rng.choice(b"0189(),'[ -").unwrap() };
+            let (source, out) = (folder_with(&[(name, bytes)]), tempfile::tempdir().unwrap());
+            match Import::new(source.path()).run(&out) {
+                Ok(_) => assert_eq!(edges(&Dataset::open(&out).unwrap()), [(0, 1), (1, 2), (3, 0)], "{name} at {at}"),
+                Err(_) => assert_eq!(file_names(out.path()), [""; 0]),
+            }
+        }
+    }
+}
+
+#[test]
+fn a_tensor_larger_than_memory_is_refused_before_it_is_read() {
+    let header = npy_raw("<f4", false, &[4, 1 << 37], &[]);
+    let source = folder_with(&[edge_index(), ("x.npy", header.clone())]);
+    let sparse = fs::OpenOptions::new().write(true).open(source.path().join("x.npy")).unwrap();
+    sparse.set_len(header.len() as u64 + (16 << 37)).unwrap();
+    let out = source.path().join("out");
+    assert_says(Import::new(source.path()).run(&out).unwrap_err(), &["tensor \"x\" needs 2.0 TiB of memory"]);
+    assert!(!out.exists());
+}

@@ -1,0 +1,200 @@
+//! Tensors, the store, and their folder on disk.
+
+mod common;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use common::{assert_says, file_names};
+use hivemem::{DType, Dataset, Domain, Element, Error, Graph, OpenOptions, Store, Tensor, Update, bf16, f16};
+use serde_json::Value;
+
+fn round_trip<T: Element>(a: T, b: T) {
+    let shapes: [&[usize]; 7] = [&[], &[0], &[0, 3], &[3, 0], &[5], &[4, 3], &[2, 3, 1, 2, 2]];
+    let values =
+        |shape: &[usize]| Vec::from_iter((0..shape.iter().product()).map(|i: usize| if i % 5 < 2 { a } else { b }));
+    let (mut store, folder) = (Store::new(), tempfile::tempdir().unwrap());
+    for shape in shapes {
+        store.insert(("frozen", format!("{shape:?}")), Tensor::frozen(shape, &values(shape)).unwrap()).unwrap();
+        store.insert(("mutable", format!("{shape:?}")), Tensor::mutable(shape, &values(shape)).unwrap()).unwrap();
+    }
+    store.save(&folder).unwrap();
+    let opened = Store::open(&folder).unwrap();
+    assert!(opened.tensors().eq(store.tensors()) && opened.tensors().count() == 14);
+    for info in opened.tensors() {
+        let (tensor, expected) = (opened.tensor(&info.key).unwrap(), values(&info.shape));
+        let backwards = Vec::from_iter((0..tensor.rows() as i64).rev());
+        let rows: Vec<T> = expected.chunks(tensor.row_len().max(1)).rev().flatten().copied().collect();
+        assert_eq!((tensor.dtype(), tensor.pull::<T>(&backwards).unwrap()), (T::DTYPE, rows));
+        assert_eq!(tensor.to_frozen().unwrap().as_slice::<T>().unwrap(), expected);
+    }
+}
+
+#[test]
+fn every_dtype_and_shape_is_saved_opened_and_pulled() {
+    round_trip(true, false);
+    round_trip(u8::MAX, 1);
+    round_trip(i8::MIN, 1);
+    round_trip(i16::MIN, 1);
+    round_trip(i32::MIN, 1);
+    round_trip(i64::MIN, 1);
+    round_trip(f16::PI, f16::MIN);
+    round_trip(bf16::PI, bf16::MIN);
+    round_trip(f32::MAX, -1.5);
+    round_trip(f64::MAX, -1.5);
+}
+
+#[test]
+fn pushes_assign_add_and_keep_extremes() {
+    let expected = [(Update::Assign, [7, -2]), (Update::Add, [13, 12]), (Update::Min, [1, -2]), (Update::Max, [7, 9])];
+    for (update, row) in expected {
+        let tensor = Tensor::mutable(&[2, 2], &[5i16; 4]).unwrap();
+        tensor.push_with(&[1, 1], &[1i16, 9, 7, -2], update).unwrap();
+        assert_eq!(tensor.pull::<i16>(&[0, 1]).unwrap(), [[5, 5], row].concat(), "{update:?}");
+    }
+}
+
+#[test]
+fn a_refused_call_names_its_cause_and_writes_nothing() {
+    let mut store = Store::new();
+    store.insert("m", Tensor::zeros(DType::F32, &[3, 2]).unwrap()).unwrap();
+    store.insert("f", Tensor::frozen(&[1], &[1f32]).unwrap()).unwrap();
+    assert_says(store.push("m", &[0, 3], &[1f32; 4]).unwrap_err(), &["position 1: ID 3", "tensor \"m\" has 3 rows"]);
+    assert_says(store.push("m", &[0, -1], &[1f32; 4]).unwrap_err(), &["ID -1", "start at 0"]);
+    assert_says(store.push("m", &[0], &[1f64; 2]).unwrap_err(), &["holds f32", "f64"]);
+    assert_says(store.push("m", &[0], &[1f32; 3]).unwrap_err(), &["1 rows of 2 values", "3 values"]);
+    assert_eq!(store.pull::<f32>("m", &[0, 1, 2]).unwrap(), [0.0; 6]);
+
+    assert_says(store.push("f", &[0], &[2f32]).unwrap_err(), &["\"f\" is frozen"]);
+    assert_says(store.tensor("m").unwrap().as_slice::<f32>().unwrap_err(), &["\"m\" is mutable"]);
+    assert_says(store.pull::<f32>("z", &[]).unwrap_err(), &["no tensor \"z\"", "\"f\" and \"m\""]);
+    let tensor = store.tensor("f").unwrap().clone();
+    assert_says(store.insert("m", tensor.clone()).unwrap_err(), &["\"m\" already exists"]);
+    assert_says(store.insert("", tensor).unwrap_err(), &["name", "not 0"]);
+}
+
+#[test]
+fn a_tensor_larger_than_memory_is_refused() {
+    let error = Tensor::zeros(DType::F32, &[1 << 40, 100]).unwrap_err();
+    assert!(matches!(error, Error::OutOfMemory { .. }));
+    assert_says(error, &["needs 400.0 TiB", "is available"]);
+    assert_says(Tensor::zeros(DType::F32, &[usize::MAX, 2]).unwrap_err(), &["larger than any memory"]);
+}
+
+fn small_dataset(fill: f32) -> Dataset {
+    let mut data = Dataset::new(Graph::from_edges(3, &[0, 1], &[1, 2]).unwrap());
+    data.insert("x", Domain::Node, Tensor::frozen(&[3, 2], &[fill; 6]).unwrap()).unwrap();
+    data.insert("w", Domain::Edge, Tensor::mutable(&[2], &[fill; 2]).unwrap()).unwrap();
+    data
+}
+
+fn saved() -> tempfile::TempDir {
+    let folder = tempfile::tempdir().unwrap();
+    small_dataset(1.0).save(&folder).unwrap();
+    folder
+}
+
+fn manifest(folder: &Path) -> Value {
+    serde_json::from_slice(&fs::read(folder.join("manifest.json")).unwrap()).unwrap()
+}
+
+fn file_of_x(folder: &Path) -> PathBuf {
+    folder.join(manifest(folder)["tensors"][1]["file"].as_str().unwrap())
+}
+
+#[test]
+fn a_tensor_file_is_plain_safetensors_with_its_data_on_a_page() {
+    let folder = saved();
+    let bytes = fs::read(file_of_x(folder.path())).unwrap();
+    let x = safetensors::SafeTensors::deserialize(&bytes).unwrap().tensor("x").unwrap();
+    assert_eq!((x.shape(), x.data(), bytes.len()), (&[3, 2][..], bytemuck::cast_slice(&[1f32; 6]), 4096 + 24));
+    assert_eq!(manifest(folder.path())["tensors"][1]["crc32"], crc32fast::hash(&bytes));
+}
+
+#[test]
+fn a_heterogeneous_graph_of_237_edge_types_opens_in_one_segment() {
+    let names = Vec::from_iter((0..237).map(|i| format!("r{i}")));
+    let builder = Graph::builder().nodes("a", 2).nodes("b", 3);
+    let graph =
+        names.iter().fold(builder, |builder, name| builder.edges(("a", name, "b"), &[1], &[2])).build().unwrap();
+    let (mut data, folder) = (Dataset::new(graph), tempfile::tempdir().unwrap());
+    let rows = Tensor::frozen(&[3], &[1u8, 2, 3]).unwrap();
+    assert_says(data.insert(("a", "x"), Domain::Node, rows.clone()).unwrap_err(), &["2 rows, one for each node"]);
+    data.insert(("b", "x"), Domain::Node, rows).unwrap();
+    data.save(&folder).unwrap();
+
+    let opened = Dataset::open(&folder).unwrap();
+    assert_eq!(opened.graph().schema(), data.graph().schema());
+    assert_eq!(Vec::from_iter(opened.graph().in_edges("a:r236:b", 2).unwrap()), [(1, 0)]);
+    let info = common::hivemem("info {} --json", &[folder.path()]);
+    assert_eq!(common::run(common::after_shell("ulimit -n 20", &info)).json()["edges"], 237);
+}
+
+#[test]
+fn every_kind_of_damage_is_named() {
+    type Damage = fn(&mut Vec<u8>);
+    let damages: [(Damage, &str); 4] = [
+        (|bytes| bytes.truncate(4100), "truncated"),
+        (|bytes| bytes.push(0), "damaged"),
+        (|bytes| bytes[4100] ^= 1, "checksum"),
+        (|bytes| bytes[12] ^= 1, "header"),
+    ];
+    for (damage, cause) in damages {
+        let folder = saved();
+        let (path, mut bytes) = (file_of_x(folder.path()), fs::read(file_of_x(folder.path())).unwrap());
+        damage(&mut bytes);
+        fs::write(&path, bytes).unwrap();
+        assert_says(Dataset::open(&folder).unwrap_err(), &[path.to_str().unwrap(), cause]);
+        assert_says(OpenOptions::new().inspect(&folder).unwrap_err(), &[cause]);
+    }
+
+    let edits = [
+        ("/version", Value::from(2), "format version is 2"),
+        ("/graph/node_types/0/count", 1_000_000_000_000u64.into(), "damaged"),
+        ("/graph/edge_types/0/source", "nobody".into(), "no node type \"nobody\""),
+        ("/tensors/1/file", "../x".into(), "not a file in this folder"),
+        ("/tensors/1/shape/1", u64::MAX.into(), "larger than any memory"),
+        ("/tensors/1/dtype", "i32".into(), "header"),
+    ];
+    for (pointer, value, cause) in edits {
+        let folder = saved();
+        let mut manifest = manifest(folder.path());
+        *manifest.pointer_mut(pointer).unwrap() = value;
+        fs::write(folder.path().join("manifest.json"), manifest.to_string()).unwrap();
+        assert_says(Dataset::open(&folder).unwrap_err(), &[cause]);
+    }
+}
+
+#[test]
+fn a_save_replaces_only_its_own_files() {
+    let folder = saved();
+    fs::write(folder.path().join("notes.txt"), "mine").unwrap();
+    let before = file_names(folder.path());
+    small_dataset(2.0).save(&folder).unwrap();
+    let after = file_names(folder.path());
+    assert_eq!(after.len(), before.len());
+    assert_eq!(Vec::from_iter(after.iter().filter(|name| before.contains(name))), ["manifest.json", "notes.txt"]);
+    assert_says(Store::new().save(&folder).unwrap_err(), &["holds a graph"]);
+
+    let foreign = common::folder_with(&[("thesis.tex", Vec::new())]);
+    assert_says(small_dataset(1.0).save(&foreign).unwrap_err(), &["thesis.tex", "new or empty folder"]);
+    assert_eq!(file_names(foreign.path()), ["thesis.tex"]);
+}
+
+#[test]
+fn a_reader_never_sees_a_mixture_of_two_saves() {
+    let folder = saved();
+    std::thread::scope(|scope| {
+        let writer = scope.spawn(|| (2..20).for_each(|fill| small_dataset(fill as f32).save(&folder).unwrap()));
+        while !writer.is_finished() {
+            let store = Store::open(&folder).unwrap();
+            assert_eq!(store.pull::<f32>("x", &[0]).unwrap(), store.pull::<f32>("w", &[0, 1]).unwrap());
+        }
+    });
+}
+
+#[test]
+fn only_the_wanted_tensors_are_loaded() {
+    let data = OpenOptions::new().tensors(|info| info.domain == Domain::Edge).open(saved()).unwrap();
+    assert_eq!(Vec::from_iter(data.store().tensors().map(|info| info.key)), ["w".into()]);
+}
