@@ -1,0 +1,23 @@
+# `make test` needs only Rust. `make lint` also needs Python 3, and installs its tools under target/.
+LINT := target/lint
+
+.PHONY: test lint bench
+
+test:
+	cargo test --locked
+
+lint: $(LINT)/bin/ruff
+	cargo fmt --all --check
+	cargo clippy --locked --all-targets -- -D warnings
+	cargo clippy --locked --no-default-features -- -D warnings
+	RUSTDOCFLAGS="-D warnings" cargo doc --locked --no-deps
+	$(LINT)/bin/ruff check
+	$(LINT)/bin/ruff format --check
+	$(LINT)/bin/mypy --strict --ignore-missing-imports benches/peers
+
+bench:
+	cargo bench --locked
+
+$(LINT)/bin/ruff:
+	python3 -m venv $(LINT)
+	$(LINT)/bin/pip install --quiet mypy==2.5.0 ruff==0.17.8 numpy==2.4.6
