@@ -70,7 +70,7 @@ fn run(args: &Args) -> Result<()> {
     let data = args.dataset.as_ref().map_or_else(|| Communities::new().generate(), Dataset::open)?;
     let task = Task::new(&data)?;
     // Each rank inherits the dataset's memory, and none copies it.
-    let report = Group::fork(args.ranks, |rank| train(&rank, &data, task, args))?.remove(0);
+    let report = Group::fork(args.ranks, |rank| train(&rank, &data, &task, args))?.remove(0);
     if args.json {
         println!("{}", serde_json::to_string(&report).map_err(Error::other)?);
     } else {
@@ -82,7 +82,7 @@ fn run(args: &Args) -> Result<()> {
     Ok(())
 }
 
-fn train(rank: &Rank, data: &Dataset, task: Task, args: &Args) -> Result<Report> {
+fn train(rank: &Rank, data: &Dataset, task: &Task, args: &Args) -> Result<Report> {
     let loader = NeighborLoader::builder(data).tensors(["x", "y"]).random_seed(args.seed).shard(rank);
     let tests = loader.clone().seeds(task.test.clone()).fanout(TEST_FANOUT).batch_size(256).build()?;
     let loader = loader.seeds(task.train.clone()).fanout(FANOUT).shuffle(true);
@@ -155,7 +155,7 @@ impl Task {
         }
         let some_nodes = NeighborLoader::builder(data).fanout([]).tensors(["x"]).workers(0).build()?.epoch(0).next();
         let some_nodes = some_nodes.ok_or_else(|| Error::other("the graph has no nodes"))??;
-        let normalise = some_nodes.tensor("x")?.to_f32().iter().all(|&value| value >= 0.0);
+        let normalise = some_nodes.tensor("x")?.to_f32()?.iter().all(|&value| value >= 0.0);
 
         let part = |name: &str| {
             ["idx", "mask"].map(|end| format!("{name}_{end}")).into_iter().find(|key| data.store().contains(key))
@@ -176,7 +176,7 @@ impl Task {
     /// The features of the batch's nodes, and the labels of its seeds.
     fn inputs(&self, batch: &Batch) -> Result<(Array2<f32>, Vec<i64>)> {
         let shape = (batch.n_id().len(), self.features);
-        let mut x = Array2::from_shape_vec(shape, batch.tensor("x")?.to_f32()).map_err(Error::other)?;
+        let mut x = Array2::from_shape_vec(shape, batch.tensor("x")?.to_f32()?).map_err(Error::other)?;
         for mut row in x.rows_mut().into_iter().filter(|_| self.normalise) {
             row /= row.sum().max(1.0);
         }

@@ -1,6 +1,9 @@
 //! Random numbers. They are made here so that a seed gives the same batches whatever versions of
 //! other crates a program is built with.
 
+use std::hash::{BuildHasher, RandomState};
+use std::time::SystemTime;
+
 /// Scrambles a word, one to one. This is the output function of SplitMix64.
 #[inline]
 pub(crate) fn scramble(mut word: u64) -> u64 {
@@ -12,6 +15,12 @@ pub(crate) fn scramble(mut word: u64) -> u64 {
 /// A key that depends on all of `words` and on their order.
 pub(crate) fn key(words: impl IntoIterator<Item = u64>) -> u64 {
     words.into_iter().fold(0, |key, word| scramble(key.wrapping_add(0x9e37_79b9_7f4a_7c15) ^ word))
+}
+
+/// A word that no other call gives, in any process. Forked processes share the standard library's
+/// random keys, so those alone would not do.
+pub(crate) fn fresh() -> u64 {
+    RandomState::new().hash_one((std::process::id(), SystemTime::now()))
 }
 
 /// The wyrand generator.

@@ -98,7 +98,7 @@ fn nothing_is_replaced_without_force_or_by_an_import_that_fails() {
     let (paths, before) = ([source.path(), dataset.path()], file_names(dataset.path()));
     run(hivemem("import {} --out {}", &paths)).refused(&["already exists", "--force"]);
     // The segments fit in this limit, and a file with its header does not.
-    run(after_shell("ulimit -f 7", &hivemem("import {} --out {} --force", &paths))).refused(&["File too large"]);
+    run(after_shell("ulimit -f 7", &hivemem("import {} --out {} --force", &paths))).refused(&["ulimit -f"]);
     assert_eq!(file_names(dataset.path()), before);
     assert_eq!(run(hivemem("import {} --out {} --force --json", &paths)).json()["edges"], 100);
 

@@ -28,6 +28,8 @@ fn main() {
         concurrent_adds_lose_nothing_and_no_pull_sees_half_a_row,
         ranks_share_4097_seeds_in_equal_numbers_of_batches_after_the_parent_has_loaded,
         a_sharded_loader_ends_with_the_groups_error,
+        ranks_of_successive_groups_save_to_one_folder_that_the_closure_owns,
+        measuring_memory_while_a_rank_dies_blames_that_rank,
         four_ranks_hold_one_copy_of_an_opened_dataset,
         tensors_groups_and_epochs_leave_no_descriptor_or_memory_behind,
     ];
@@ -205,7 +207,7 @@ fn ranks_share_4097_seeds_in_equal_numbers_of_batches_after_the_parent_has_loade
             rank.barrier()?;
             batch.map(|batch| batch.n_id()[..batch.batch_size()].to_vec())
         };
-        loader.shard(&rank).build()?.epoch(0).map(seeds).collect::<Result<Vec<_>, _>>()
+        loader.clone().shard(&rank).build()?.epoch(0).map(seeds).collect::<Result<Vec<_>, _>>()
     })
     .unwrap();
     assert!(shares.iter().all(|batches| batches.len() == 2));
@@ -226,6 +228,34 @@ fn a_sharded_loader_ends_with_the_groups_error() {
         stopped.push(&[0], &[matches!(error, Error::RankFailed { rank: 1, .. })])
     });
     assert!(error.is_err() && stopped.pull::<bool>(&[0]).unwrap()[0]);
+}
+
+fn ranks_of_successive_groups_save_to_one_folder_that_the_closure_owns() {
+    let (mut store, folder) = (Store::new(), tempfile::tempdir().unwrap());
+    store.insert("w", Tensor::zeros(DType::F32, &[1]).unwrap()).unwrap();
+    let path = folder.path().to_owned();
+    let mut save = move |rank: hivemem::Rank| {
+        assert!(folder.path().exists());
+        (0..2).try_for_each(|turn| if turn == rank.index() { store.save(&folder) } else { Ok(()) }.and(rank.barrier()))
+    };
+    (0..2).for_each(|_| drop(Group::fork(2, &mut save).unwrap()));
+    Group::fork(2, save).unwrap();
+    assert!(!path.exists());
+}
+
+fn measuring_memory_while_a_rank_dies_blames_that_rank() {
+    for _ in 0..10 {
+        let error = Group::fork::<()>(2, |rank| {
+            rank.barrier()?;
+            if rank.index() == 1 {
+                kill(std::process::id(), Signal::SIGKILL);
+            }
+            loop {
+                rank.group_pss_bytes().and(rank.check())?;
+            }
+        });
+        assert_says(error.unwrap_err(), &["rank 1", "SIGKILL"]);
+    }
 }
 
 fn four_ranks_hold_one_copy_of_an_opened_dataset() {

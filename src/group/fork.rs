@@ -23,7 +23,7 @@ struct Running {
 
 pub(super) fn run<T: Serialize + DeserializeOwned>(
     options: &GroupBuilder,
-    body: impl FnOnce(Rank) -> Result<T>,
+    mut body: impl FnMut(Rank) -> Result<T>,
 ) -> Result<Vec<T>> {
     let control = Arc::new(Control::new(options.size, options.timeout)?);
     let staging = Staging::new(options.size)?;
@@ -38,7 +38,8 @@ pub(super) fn run<T: Serialize + DeserializeOwned>(
                 drop(result);
                 running.into_iter().for_each(|sibling| sibling.child.disown());
                 let rank = Rank::new(index, supervisor, control.clone(), staging);
-                run_rank(&control, rank, sender, body);
+                // By reference: what the closure owns is dropped once, by the supervisor.
+                run_rank(&control, rank, sender, &mut body);
             }),
         }
     }

@@ -47,7 +47,7 @@ impl Group {
     ///
     /// The calling process must have one thread. Results are encoded with `postcard`, which does
     /// not support types that need a self-describing format.
-    pub fn fork<T: Serialize + DeserializeOwned>(size: usize, body: impl FnOnce(Rank) -> Result<T>) -> Result<Vec<T>> {
+    pub fn fork<T: Serialize + DeserializeOwned>(size: usize, body: impl FnMut(Rank) -> Result<T>) -> Result<Vec<T>> {
         Self::builder(size).fork(body)
     }
 
@@ -81,7 +81,7 @@ impl GroupBuilder {
     }
 
     /// Like [`Group::fork`], with these options.
-    pub fn fork<T: Serialize + DeserializeOwned>(&self, body: impl FnOnce(Rank) -> Result<T>) -> Result<Vec<T>> {
+    pub fn fork<T: Serialize + DeserializeOwned>(&self, body: impl FnMut(Rank) -> Result<T>) -> Result<Vec<T>> {
         if !(1..=MOST_RANKS).contains(&self.size) {
             return Err(Error::invalid(format!("a group has from 1 to {MOST_RANKS} ranks, not {}", self.size)));
         }

@@ -63,9 +63,7 @@ impl Rank {
     /// once: the sum of their proportional set sizes. Call it between two barriers for a steady
     /// figure.
     pub fn group_pss_bytes(&self) -> Result<u64> {
-        let total: Result<u64> = self.control.running().chain([self.supervisor]).map(process::pss_bytes).sum();
-        // A rank's death says more than its missing entry in /proc does.
-        total.or_else(|error| self.check().and(Err(error)))
+        self.control.running().chain([self.supervisor]).map(process::pss_bytes).sum()
     }
 
     pub(crate) fn poison(&self) -> Arc<Poison> {

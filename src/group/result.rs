@@ -35,6 +35,7 @@ impl Sender {
             Message::Inline(bytes)
         } else {
             budget::require(bytes.len(), "the result")?;
+            budget::require_file(bytes.len()).cannot("send the result")?;
             Message::Shared(IpcSharedMemory::from_bytes(&bytes))
         };
         self.0.send(message).map_err(std::io::Error::other).cannot("send the result")
@@ -46,7 +47,10 @@ impl Receiver {
     pub fn receive<T: DeserializeOwned>(self) -> Option<Result<T>> {
         let decoded = match self.0.try_recv().ok()? {
             Message::Inline(bytes) => postcard::from_bytes(&bytes),
-            Message::Shared(bytes) => postcard::from_bytes(&bytes),
+            Message::Shared(bytes) => match budget::require(2 * bytes.len(), "the result") {
+                Ok(()) => postcard::from_bytes(&bytes),
+                Err(error) => return Some(Err(error)),
+            },
         };
         Some(decoded.map_err(|error| Error::invalid(format!("cannot decode the result: {error}"))))
     }

@@ -9,7 +9,7 @@ use super::seeds::SeedList;
 use super::shuffle::Shuffle;
 use crate::error::Result;
 use crate::graph::Graph;
-use crate::os::parallel::lock;
+use crate::os::parallel::lock_cache;
 use crate::os::poison::Poison;
 use crate::random;
 use crate::sample::{Fanout, Sampler};
@@ -45,9 +45,12 @@ impl Plan {
 
         let mut batch = Batch::new(&self.pool);
         batch.arrays.input_id = input_id;
-        let mut sampler = lock(&self.idle_samplers).pop().unwrap_or_else(|| Sampler::new(self.graph.num_nodes()));
+        let idle = lock_cache(&self.idle_samplers).and_then(|mut idle| idle.pop());
+        let mut sampler = idle.unwrap_or_else(|| Sampler::new(self.graph.num_nodes()));
         sampler.sample(&self.graph.csc(None)?, &seeds, &self.fanout, key, &mut batch.arrays.subgraph)?;
-        lock(&self.idle_samplers).push(sampler);
+        if let Some(mut idle) = lock_cache(&self.idle_samplers) {
+            idle.push(sampler);
+        }
         self.gather(&mut batch, Tensor::is_frozen)?;
         Ok(batch)
     }

@@ -3,7 +3,7 @@
 use std::sync::Mutex;
 
 use crate::os::buffer::Buffer;
-use crate::os::parallel::lock;
+use crate::os::parallel::lock_cache;
 use crate::sample::Subgraph;
 use crate::store::Key;
 use crate::tensor::Layout;
@@ -46,20 +46,20 @@ impl Pool {
 
     /// The buffers that were used last, or new ones. It never waits for a batch to be dropped.
     pub fn take(&self) -> Arrays {
-        lock(&self.idle).pop().unwrap_or_else(|| {
+        let idle = lock_cache(&self.idle).and_then(|mut idle| idle.pop());
+        idle.unwrap_or_else(|| {
             let empty = |(key, layout)| Gathered { key, layout, bytes: Buffer::new("a batch's rows") };
             Arrays::new(self.tensors.iter().cloned().map(empty).collect())
         })
     }
 
     pub fn give_back(&self, arrays: Arrays) {
-        let mut idle = lock(&self.idle);
-        if idle.len() < self.most_idle {
+        if let Some(mut idle) = lock_cache(&self.idle).filter(|idle| idle.len() < self.most_idle) {
             idle.push(arrays);
         }
     }
 
     pub fn idle_bytes(&self) -> usize {
-        lock(&self.idle).iter().map(Arrays::peak_bytes).sum()
+        lock_cache(&self.idle).map_or(0, |idle| idle.iter().map(Arrays::peak_bytes).sum())
     }
 }

@@ -2,8 +2,8 @@
 //! request is measured against the machine, the cgroups and the address-space limit first.
 
 use std::fmt::Display;
-use std::fs;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use nix::sys::resource::{RLIM_INFINITY, Resource, getrlimit};
 use procfs::process::Process;
@@ -22,6 +22,14 @@ pub(crate) fn require(bytes: usize, what: impl Display) -> Result<()> {
     let available = available();
     if bytes as u64 > available {
         return Err(Error::OutOfMemory { what: what.to_string(), needed: bytes as u64, available });
+    }
+    Ok(())
+}
+
+/// Refuses a file, or a memfd, over the limit on file size, which the kernel enforces with a signal.
+pub(crate) fn require_file(bytes: usize) -> io::Result<()> {
+    if bytes as u64 > getrlimit(Resource::RLIMIT_FSIZE)?.0 {
+        return Err(io::Error::other("it is over the limit on file size (ulimit -f)"));
     }
     Ok(())
 }

@@ -1,7 +1,7 @@
 //! Private arrays for batches and scratch space.
 
 use std::marker::PhantomData;
-use std::ops::{Deref, DerefMut};
+use std::ops::{Deref, DerefMut, Range};
 use std::slice;
 
 use bytemuck::{Pod, Zeroable};
@@ -42,6 +42,14 @@ impl Storage {
         // A kernel without huge pages refuses, which only costs speed.
         let _ = mapping.advise(0..mapping.len(), Advice::HugePages);
         Ok(Self::Mapped(mapping))
+    }
+
+    /// Takes the pages now, so that the next request is measured against what is really left.
+    fn populate(&self, range: Range<usize>) {
+        if let (Self::Mapped(mapping), false) = (self, range.is_empty()) {
+            // Kernels before 5.14 refuse, and give each page when it is first written.
+            let _ = mapping.advise(range.start / HUGE_PAGE * HUGE_PAGE..range.end, Advice::Populate);
+        }
     }
 
     fn bytes(&self) -> &[u8] {
@@ -85,6 +93,7 @@ impl<T: Pod> Buffer<T> {
             storage.bytes_mut()[..kept].copy_from_slice(&self.storage.bytes()[..kept]);
             self.storage = storage;
         }
+        self.storage.populate(self.peak * size_of::<T>()..bytes);
         self.len = len;
         self.peak = self.peak.max(len);
         Ok(())

@@ -84,6 +84,7 @@ pub(super) enum Advice {
     DontFork = libc::MADV_DONTFORK,
     DoFork = libc::MADV_DOFORK,
     HugePages = libc::MADV_HUGEPAGE,
+    Populate = libc::MADV_POPULATE_WRITE,
     /// `MADV_COLLAPSE`, of Linux 6.1, which `libc` names for glibc alone.
     Collapse = 25,
 }

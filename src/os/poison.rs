@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::{Arc, Mutex};
 
 use super::cpu::CACHE_LINE;
-use super::parallel::lock;
+use super::parallel::lock_cache;
 use super::segment::Shared;
 use crate::error::{Error, Failure, Result};
 
@@ -69,12 +69,14 @@ static CURRENT: Mutex<Option<Arc<Poison>>> = Mutex::new(None);
 
 /// Names the group that this process is a rank of, for waits that know of no group.
 pub(crate) fn set_current(poison: Arc<Poison>) {
-    *lock(&CURRENT) = Some(poison);
+    if let Some(mut current) = lock_cache(&CURRENT) {
+        *current = Some(poison);
+    }
 }
 
 /// Fails if this process is a rank of a poisoned group.
 pub(crate) fn check_current() -> Result<()> {
-    lock(&CURRENT).as_deref().map_or(Ok(()), Poison::check)
+    lock_cache(&CURRENT).and_then(|current| current.clone()).map_or(Ok(()), |poison| poison.check())
 }
 
 #[cfg(test)]

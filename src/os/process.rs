@@ -188,9 +188,13 @@ fn reap(pid: Pid) -> Failure {
     status.signal().map(Failure::Signal).or(status.code().map(Failure::Exit)).unwrap_or(Failure::Vanished)
 }
 
-/// A process's proportional set size: its private memory, plus its share of each shared page.
+/// A process's proportional set size: its private memory, plus its share of each shared page. One
+/// that is ending or gone has none.
 pub(crate) fn pss_bytes(pid: u32) -> Result<u64> {
-    let rollup = Process::new(pid as i32).and_then(|process| process.smaps_rollup()).map_err(io::Error::other);
-    let rollup = rollup.cannot(format_args!("read the memory use of process {pid}"))?;
+    let rollup = match Process::new(pid as i32).and_then(|process| process.smaps_rollup()) {
+        Ok(rollup) => rollup,
+        Err(_) if Process::new(pid as i32).and_then(|p| p.stat()).map_or(true, |stat| stat.vsize == 0) => return Ok(0),
+        Err(error) => return Err(io::Error::other(error)).cannot(format_args!("read the memory use of process {pid}")),
+    };
     Ok(rollup.memory_map_rollup.iter().filter_map(|map| map.extension.map.get("Pss")).sum())
 }

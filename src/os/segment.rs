@@ -17,7 +17,6 @@ use memfd::{FileSeal, Memfd, MemfdOptions};
 use nix::errno::Errno;
 use nix::fcntl::{FallocateFlags, fallocate};
 use nix::sys::mman::{MapFlags, ProtFlags};
-use nix::sys::resource::{Resource, getrlimit};
 
 use super::mapping::{Advice, HUGE_PAGE, Mapping, READ_WRITE, padded};
 use super::{budget, cpu, parallel};
@@ -60,10 +59,7 @@ impl Draft {
     }
 
     fn allocate(len: usize) -> io::Result<Self> {
-        // The limit on file size covers a memfd too, and the kernel enforces it with a signal.
-        if len as u64 > getrlimit(Resource::RLIMIT_FSIZE)?.0 {
-            return Err(io::Error::other("it is over the limit on file size (ulimit -f)"));
-        }
+        budget::require_file(len)?;
         let file = MemfdOptions::new().allow_sealing(true).create("hivemem").map_err(into_io)?;
         file.as_file().set_len(len as u64)?;
         file.add_seals(&[FileSeal::SealShrink, FileSeal::SealGrow]).map_err(into_io)?;

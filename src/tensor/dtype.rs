@@ -7,6 +7,7 @@ use half::{bf16, f16};
 use serde::{Deserialize, Serialize};
 
 use crate::error::Result;
+use crate::os::buffer::Buffer;
 
 /// The type of a tensor's elements.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -199,9 +200,9 @@ impl Scalar for bool {
         wide != 0
     }
     fn fill_bytes(out: &mut [Self], fill: impl FnOnce(&mut [u8]) -> Result<()>) -> Result<()> {
-        let mut bytes = vec![0; out.len()];
+        let mut bytes = Buffer::<u8>::zeroed(out.len(), "a copy of booleans")?;
         fill(&mut bytes)?;
-        out.iter_mut().zip(bytes).for_each(|(to, byte)| *to = byte != 0);
+        out.iter_mut().zip(&*bytes).for_each(|(to, &byte)| *to = byte != 0);
         Ok(())
     }
 }

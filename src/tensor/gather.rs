@@ -5,6 +5,7 @@ use crate::os::cpu::{CACHE_LINE, prefetch_range};
 
 /// From this size an output would leave the cache before it is read, so it is written past it.
 /// That spares reading each of its lines first, which is a third of the memory traffic.
+#[cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
 const STREAM_FROM: usize = 4 << 20;
 
 /// Copies row `ids[i]` of `table` to row `i` of `out`. It panics on an ID out of range.

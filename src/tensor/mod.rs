@@ -222,7 +222,8 @@ impl Tensor {
         T::fill_bytes(out, |bytes| self.gather(ids, bytes))
     }
 
-    /// Replaces the rows `ids` of a mutable tensor. A push that is refused has written nothing.
+    /// Replaces the rows `ids` of a mutable tensor. A push that is refused for its arguments has
+    /// written nothing. One that fails in a wait for another process may have written earlier rows.
     pub fn push<T: Element>(&self, ids: &[i64], values: &[T]) -> Result<()> {
         self.push_with(ids, values, Update::Assign)
     }

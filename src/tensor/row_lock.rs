@@ -1,9 +1,8 @@
 //! The lock on one stripe of a mutable tensor's rows.
 //!
-//! It is a sequence lock. The low half of the word is the ID of the process that holds it, or zero,
-//! and the high half counts releases. A reader copies its row and keeps the copy if the word was
-//! free and is unchanged. So readers write nothing: they do not slow each other, and one that dies
-//! leaves no lock behind.
+//! It is a sequence lock. The low half of the word names the process that holds it, and the high
+//! half counts releases. A reader copies its row and keeps the copy if the word was free and is
+//! unchanged. So readers usually write nothing, and do not slow each other.
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU64, fence};
@@ -14,9 +13,18 @@ use crate::error::{Error, Result};
 use crate::os::futex::Stopwatch;
 use crate::os::{poison, process};
 
-const HOLDER: u64 = u32::MAX as u64;
+/// Process IDs have at most 22 bits.
+const PID: u64 = (1 << 30) - 1;
+/// The holder only reads, so its death tears no row.
+const READING: u64 = 1 << 30;
+const HOLDER: u64 = PID | READING;
+/// Someone has waited long. Only one who has may take the lock next, or else a writer that never
+/// pauses would keep it for good.
+const WANTED: u64 = 1 << 31;
 const RELEASE: u64 = 1 << 32;
 
+const SPINS: u32 = 200;
+const POLL: Duration = Duration::from_micros(100);
 /// A lock is held for one row's copy, so only a holder that is stopped takes this long.
 const TIMEOUT: Duration = Duration::from_secs(60);
 /// A dead holder is blamed only after this long, by when its supervisor has named it as a rank.
@@ -33,8 +41,8 @@ impl RowLock<'_> {
     /// Runs `copy`, which only loads, until it has seen a whole row.
     #[inline]
     pub fn read(self, mut copy: impl FnMut()) -> Result<()> {
-        for _ in 0..16 {
-            let before = self.free_word()?;
+        for _ in 0..4 {
+            let Some(before) = self.spin_until_clear(HOLDER) else { break };
             copy();
             // If a load in `copy` saw a writer's store, this pairs with that writer's fence, and
             // the word below has changed.
@@ -44,65 +52,80 @@ impl RowLock<'_> {
             }
         }
         // Writers that never pause would starve the reader, so it takes a turn among them.
-        self.write(std::process::id(), copy)
+        self.hold(u64::from(std::process::id()) | READING, copy)
     }
 
     /// Runs `change`, which does not panic, with the lock held by process `pid`.
     #[inline]
     pub fn write(self, pid: u32, change: impl FnOnce()) -> Result<()> {
-        let free = loop {
-            let free = self.free_word()?;
-            if self.word.compare_exchange_weak(free, free | u64::from(pid), Acquire, Relaxed).is_ok() {
-                break free;
-            }
-        };
+        self.hold(pid.into(), change)
+    }
+
+    #[inline]
+    fn hold(self, holder: u64, work: impl FnOnce()) -> Result<()> {
+        if !self.spin_until_clear(HOLDER | WANTED).is_some_and(|free| self.take(free, holder)) {
+            self.wait_and_take(holder)?;
+        }
         fence(Release);
-        change();
-        self.word.store(free.wrapping_add(RELEASE), Release);
+        work();
+        // A `WANTED` that is set between this load and the store is lost, and set again.
+        self.word.store((self.word.load(Relaxed) & !HOLDER).wrapping_add(RELEASE), Release);
         Ok(())
     }
 
     #[inline]
-    fn free_word(self) -> Result<u64> {
-        let word = self.word.load(Acquire);
-        if word & HOLDER == 0 { Ok(word) } else { self.wait() }
+    fn take(self, word: u64, holder: u64) -> bool {
+        self.word.compare_exchange(word, word & !(HOLDER | WANTED) | holder, Acquire, Relaxed).is_ok()
     }
 
-    /// Polls, so that a release is one plain store with nobody to wake. A wait is long only where
-    /// the holder has lost its core.
-    #[cold]
-    fn wait(self) -> Result<u64> {
-        let mut stopwatch = Stopwatch::start();
-        let mut round = 0u64;
-        loop {
+    #[inline]
+    fn spin_until_clear(self, bits: u64) -> Option<u64> {
+        for _ in 0..SPINS {
             let word = self.word.load(Acquire);
-            if word & HOLDER == 0 {
-                return Ok(word);
+            if word & bits == 0 {
+                return Some(word);
             }
-            round += 1;
-            match round {
-                ..=200 => hint::spin_loop(),
-                201..=210 => thread::yield_now(),
-                _ => {
-                    poison::check_current()?;
-                    self.check_holder(word, stopwatch.read())?;
-                    thread::sleep(Duration::from_micros(round.min(2000)));
-                }
+            hint::spin_loop();
+        }
+        None
+    }
+
+    /// Polls, so that a release is one plain store with nobody to wake. A wait is long only where a
+    /// row is huge or its holder has lost its core.
+    #[cold]
+    fn wait_and_take(self, holder: u64) -> Result<()> {
+        for _ in 0..10 {
+            if self.spin_until_clear(HOLDER | WANTED).is_some_and(|free| self.take(free, holder)) {
+                return Ok(());
+            }
+            thread::yield_now();
+        }
+        let (mut stopwatch, mut releases) = (Stopwatch::start(), 0);
+        loop {
+            poison::check_current()?;
+            thread::sleep(if stopwatch.read() < SUSPECT_AFTER { POLL } else { 20 * POLL });
+            let word = self.word.fetch_or(WANTED, Relaxed) | WANTED;
+            if std::mem::replace(&mut releases, word / RELEASE) != word / RELEASE {
+                stopwatch = Stopwatch::start();
+            }
+            if (word & HOLDER == 0 || self.is_abandoned(word, stopwatch.read())?) && self.take(word, holder) {
+                return Ok(());
             }
         }
     }
 
-    fn check_holder(self, word: u64, waited: Duration) -> Result<()> {
-        let pid = (word & HOLDER) as u32;
+    /// Whether a dead reader holds the lock. A dead writer, or a holder that is stuck, is an error.
+    fn is_abandoned(self, word: u64, waited: Duration) -> Result<bool> {
+        let pid = (word & PID) as u32;
         // The second load tells a holder that died from one that released and then exited.
         if waited >= SUSPECT_AFTER && process::has_ended(pid) && self.word.load(Acquire) == word {
-            return Err(Error::TornRow { what: self.label.into(), pid });
+            return if word & READING != 0 { Ok(true) } else { Err(Error::TornRow { what: self.label.into(), pid }) };
         }
         if waited >= TIMEOUT {
             let what = format!("process {pid} to release a row of {}", self.label);
             return Err(Error::Timeout { what, after: TIMEOUT });
         }
-        Ok(())
+        Ok(false)
     }
 }
 
@@ -110,14 +133,24 @@ impl RowLock<'_> {
 mod tests {
     use super::*;
 
+    /// Process IDs end at 2^22, so none has this one.
+    const DEAD: u32 = (1 << 22) + 1;
+
     #[test]
-    fn a_lock_that_a_dead_process_holds_is_an_error_and_no_hang() {
-        // Process IDs end at 2^22, so none has this one.
-        let pid = (1 << 22) + 1;
-        let word = AtomicU64::new(u64::from(pid));
+    fn a_lock_that_a_dead_writer_holds_is_an_error_and_no_hang() {
+        let word = AtomicU64::new(DEAD.into());
         let lock = RowLock { word: &word, label: "the tensor" };
-        let torn = Err(Error::TornRow { what: "the tensor".into(), pid });
+        let torn = Err(Error::TornRow { what: "the tensor".into(), pid: DEAD });
         assert_eq!((lock.read(|| ()), lock.write(1, || ())), (torn.clone(), torn));
+    }
+
+    #[test]
+    fn a_dead_reader_or_waiter_leaves_the_lock_usable() {
+        for left in [u64::from(DEAD) | READING, WANTED] {
+            let word = AtomicU64::new(left);
+            RowLock { word: &word, label: "the tensor" }.write(1, || ()).unwrap();
+            assert_eq!(word.into_inner(), RELEASE);
+        }
     }
 
     #[test]
@@ -133,5 +166,16 @@ mod tests {
         };
         lock.read(interrupt).unwrap();
         assert!(held && word.load(Relaxed) & HOLDER == 0);
+    }
+
+    #[test]
+    fn a_writer_that_never_pauses_lets_a_reader_in() {
+        let (word, reads) = (AtomicU64::new(0), AtomicU64::new(0));
+        let (lock, slowly) = (RowLock { word: &word, label: "the tensor" }, || thread::sleep(10 * POLL));
+        thread::scope(|scope| {
+            scope.spawn(|| (0..20).for_each(|_| lock.read(slowly).map(|()| _ = reads.fetch_add(1, Relaxed)).unwrap()));
+            let mut writes = (0..5000).map(|_| lock.write(std::process::id(), slowly).unwrap());
+            assert!(writes.any(|()| reads.load(Relaxed) == 20));
+        });
     }
 }

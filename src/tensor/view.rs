@@ -5,6 +5,7 @@ use half::{bf16, f16};
 use super::dtype::{DType, Element};
 use super::layout::Layout;
 use crate::error::{Error, Result};
+use crate::os::budget;
 
 /// A dtype and a shape over borrowed memory, in row-major order.
 #[derive(Clone, Copy)]
@@ -43,7 +44,7 @@ impl<'a> View<'a> {
     }
 
     /// A copy of the elements, of any dtype, each rounded to the nearest `f32`.
-    pub fn to_f32(&self) -> Vec<f32> {
+    pub fn to_f32(&self) -> Result<Vec<f32>> {
         match self.dtype() {
             DType::Bool | DType::U8 => self.convert::<u8, _>(f32::from),
             DType::I8 => self.convert::<i8, _>(f32::from),
@@ -59,18 +60,20 @@ impl<'a> View<'a> {
 
     /// A copy of the elements, which must be integers or booleans.
     pub fn to_i64(&self) -> Result<Vec<i64>> {
-        Ok(match self.dtype() {
+        match self.dtype() {
             DType::Bool | DType::U8 => self.convert::<u8, _>(i64::from),
             DType::I8 => self.convert::<i8, _>(i64::from),
             DType::I16 => self.convert::<i16, _>(i64::from),
             DType::I32 => self.convert::<i32, _>(i64::from),
             DType::I64 => self.convert::<i64, _>(i64::from),
-            float => return Err(Error::wrong_dtype(&self.layout.label, "integer", float)),
-        })
+            float => Err(Error::wrong_dtype(&self.layout.label, "integer", float)),
+        }
     }
 
-    fn convert<T: bytemuck::Pod, U>(&self, convert: impl Fn(T) -> U) -> Vec<U> {
-        bytemuck::cast_slice(self.bytes).iter().copied().map(convert).collect()
+    fn convert<T: bytemuck::Pod, U>(&self, convert: impl Fn(T) -> U) -> Result<Vec<U>> {
+        let values: &[T] = bytemuck::cast_slice(self.bytes);
+        budget::require(values.len().saturating_mul(size_of::<U>()), format_args!("a copy of {}", self.layout.label))?;
+        Ok(values.iter().copied().map(convert).collect())
     }
 }
 

@@ -1,6 +1,7 @@
 //! Writing each batch to a safetensors file of its own.
 
-use std::fs;
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use hivemem::{Batch, Dataset, Domain, Error, Result};
@@ -52,6 +53,9 @@ impl BatchFiles {
         });
         let tensors: Result<Vec<_>, _> = subgraph.chain(rows).collect();
         let written = tensors.and_then(|tensors| safetensors::serialize_to_file(tensors, None, &path));
+        // The library's files are private to their owner. These are as open as their folder.
+        let mode = || Ok(Permissions::from_mode(fs::metadata(&self.folder)?.permissions().mode() & 0o666));
+        let written = written.and_then(|()| Ok(mode().and_then(|mode| fs::set_permissions(&path, mode))?));
         written.map_err(|error| Error::other(format!("cannot write {}: {error}", path.display())))
     }
 }

@@ -106,7 +106,8 @@ pub fn run(args: &Args) -> Result<Output> {
     loader.clone().build()?;
     let files = args.out.as_ref().map(|folder| BatchFiles::create(folder, &data, args.force)).transpose()?;
 
-    let tallies = Group::builder(args.ranks).grace(GRACE).fork(|rank| run_rank(&rank, loader, args, files.as_ref()))?;
+    let tallies =
+        Group::builder(args.ranks).grace(GRACE).fork(|rank| run_rank(&rank, loader.clone(), args, files.as_ref()))?;
     let total = |field: fn(&Tally) -> usize| tallies.iter().map(field).sum::<usize>();
     let (batches, buffer_bytes, Tally { seconds, pss_bytes, .. }) =
         (total(|t| t.batches), total(|t| t.buffer_bytes), &tallies[0]);

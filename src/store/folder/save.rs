@@ -7,7 +7,6 @@
 use std::collections::HashSet;
 use std::ffi::OsString;
 use std::fs::{self, File, TryLockError};
-use std::hash::{BuildHasher, RandomState};
 use std::io::{ErrorKind, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{self, Path, PathBuf};
@@ -16,6 +15,7 @@ use super::manifest::{self, EdgeRecord, FileRecord, GraphRecord, Manifest, Tenso
 use super::{CSC_NAMES, CscTensors, tensor_file};
 use crate::error::{Context, Error, Result};
 use crate::progress::{Progress, Step};
+use crate::random;
 use crate::schema::Schema;
 use crate::store::Store;
 use crate::tensor::Tensor;
@@ -55,7 +55,7 @@ impl Save {
             Err(error) => return Err(error).cannot_at("open", target),
         };
         let lock = lock(&folder)?.ok_or_else(|| Error::bad_file(target, "another save to it is under way"))?;
-        let save = Self { folder, destination, lock, generation: RandomState::new().hash_one(0), written: Vec::new() };
+        let save = Self { folder, destination, lock, generation: random::fresh(), written: Vec::new() };
 
         if save.destination.is_some() {
             let _ = fs::remove_file(save.folder.join(manifest::FILE_NAME));
@@ -76,6 +76,8 @@ impl Save {
                 }
             }
         }
+        // A killed save may have renamed its manifest and not synced that.
+        save.lock.sync_all().cannot_at("write", target)?;
         save.remove_all_but(old.as_ref());
         Ok(save)
     }

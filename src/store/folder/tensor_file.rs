@@ -11,7 +11,7 @@ use safetensors::tensor::{Metadata, TensorInfo};
 use super::manifest::FileRecord;
 use crate::error::{Context, Error, Result};
 use crate::os::buffer::Buffer;
-use crate::os::parallel;
+use crate::os::{budget, parallel};
 use crate::progress::Step;
 use crate::tensor::{Layout, Tensor};
 
@@ -32,6 +32,8 @@ pub(super) fn write(mut file: File, path: &Path, name: &str, tensor: &Tensor, st
     if json.len() as u64 > LARGEST_HEADER {
         return Err(Error::invalid(format!("{} has too many axes to be saved", tensor.layout().label)));
     }
+
+    budget::require_file(8 + json.len() + tensor.bytes()).cannot_at("write", path)?;
 
     let mut hasher = Hasher::new();
     let mut put = |bytes: &[u8]| {
