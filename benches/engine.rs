@@ -1,0 +1,81 @@
+//! Criterion benchmarks of the hot paths, on a generated graph that is larger than the cache.
+#![allow(missing_docs)]
+
+use std::hint::black_box;
+use std::time::{Duration, Instant};
+
+use criterion::{Criterion, Throughput, criterion_group, criterion_main};
+use hivemem::{Communities, DType, Graph, Group, NeighborLoader, Rank, Reduce, Result, Tensor, Update};
+
+const NODES: usize = 1_000_000;
+const WIDTH: usize = 100;
+
+fn random_ids(count: usize, seed: u64) -> Vec<i64> {
+    let mut rng = fastrand::Rng::with_seed(seed);
+    (0..count).map(|_| rng.i64(0..NODES as i64)).collect()
+}
+
+fn graph(c: &mut Criterion) {
+    const EDGES: usize = 20_000_000;
+    let (sources, destinations) = (random_ids(EDGES, 0), random_ids(EDGES, 1));
+    let mut group = c.benchmark_group("graph");
+    group.throughput(Throughput::Elements(EDGES as u64)).sample_size(10);
+    group.bench_function("build", |b| b.iter(|| Graph::from_edges(NODES, &sources, &destinations).unwrap()));
+}
+
+fn loader(c: &mut Criterion) {
+    let data = Communities::new().nodes(NODES).degree(50).features(WIDTH).generate().unwrap();
+    let mut group = c.benchmark_group("loader");
+    group.throughput(Throughput::Elements(1));
+    for (size, fanout) in [(1024, &[15, 10, 5][..]), (128, &[15, 10])] {
+        let options = NeighborLoader::builder(&data).fanout(fanout.to_vec()).batch_size(size).shuffle(true).workers(0);
+        for (work, options) in [("sample", options.clone().no_tensors()), ("sample and gather", options)] {
+            let loader = options.build().unwrap();
+            let mut batches = (0..).flat_map(|epoch| loader.epoch(epoch));
+            group.bench_function(format!("{work} {size} {fanout:?}"), |b| b.iter(|| batches.next().unwrap().unwrap()));
+        }
+    }
+}
+
+fn tensor(c: &mut Criterion) {
+    let mutable = Tensor::zeros(DType::F32, &[NODES, WIDTH]).unwrap();
+    let (frozen, ids) = (mutable.to_frozen().unwrap(), random_ids(4 * NODES, 2));
+    let mut group = c.benchmark_group("tensor");
+    for rows in [1024, 500_000] {
+        // Each call takes other rows, so that they come from memory and not from the cache.
+        let (mut ids, mut values) = (ids.chunks_exact(rows).cycle(), vec![1f32; rows * WIDTH]);
+        group.throughput(Throughput::Elements(rows as u64)).sample_size(20);
+        for (kind, tensor) in [("frozen", &frozen), ("mutable", &mutable)] {
+            let mut pull = || tensor.pull_into(ids.next().unwrap(), black_box(&mut values)).unwrap();
+            group.bench_function(format!("pull {kind} {rows}"), |b| b.iter(&mut pull));
+        }
+        for update in [Update::Assign, Update::Add] {
+            let mut push = || mutable.push_with(ids.next().unwrap(), &values, update).unwrap();
+            group.bench_function(format!("push {update:?} {rows}"), |b| b.iter(&mut push));
+        }
+    }
+}
+
+/// The time that two ranks take to call `collective` so many times.
+fn in_two_ranks(calls: u64, mut collective: impl FnMut(&Rank) -> Result<()>) -> Duration {
+    let times = Group::fork(2, |rank| {
+        collective(&rank)?;
+        let start = Instant::now();
+        (0..calls).try_for_each(|_| collective(&rank)).map(|()| start.elapsed())
+    });
+    times.unwrap()[0]
+}
+
+fn group(c: &mut Criterion) {
+    let mut group = c.benchmark_group("group");
+    group.bench_function("barrier", |b| b.iter_custom(|calls| in_two_ranks(calls, Rank::barrier)));
+    for bytes in [4 << 10, 4 << 20] {
+        let mut values = vec![0f32; bytes / 4];
+        group.bench_function(format!("all-reduce {bytes}"), |b| {
+            b.iter_custom(|calls| in_two_ranks(calls, |rank| rank.all_reduce(&mut values, Reduce::Sum)));
+        });
+    }
+}
+
+criterion_group!(benches, graph, loader, tensor, group);
+criterion_main!(benches);
