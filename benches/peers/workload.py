@@ -45,8 +45,8 @@ def make_edges(n: int, m: int, cap: float, rng: np.random.Generator) -> Ints:
         inside = rng.random(k) < INSIDE
         b = rng.integers(np.where(inside, bounds[c], 0), np.where(inside, bounds[c + 1], len(stubs)))
         u, v = stubs[a].astype(np.int64), stubs[b].astype(np.int64)
-        pairs: Ints = np.minimum(u, v) * n + np.maximum(u, v)
-        return pairs[u != v]
+        pairs: Ints = (np.minimum(u, v) * n + np.maximum(u, v))[u != v]
+        return pairs
 
     keys = np.empty(0, np.int64)
     while (missing := m - len(keys)) > 0:
