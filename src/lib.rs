@@ -64,6 +64,6 @@ pub use half::{bf16, f16};
 pub use import::{Import, ImportReport};
 pub use loader::{Batch, Epoch, NeighborLoader, NeighborLoaderBuilder, Seeds};
 pub use progress::Progress;
-pub use schema::{Domain, EdgeType, NodeType, Schema};
+pub use schema::{Domain, EdgeType, NodeType, PartitionBook, Policy, Schema};
 pub use store::{Key, Store, TensorInfo};
 pub use tensor::{DType, Element, Tensor, Update, View};

@@ -1,7 +1,12 @@
-//! The node and edge types of a graph, and how many members each has.
+//! The node and edge types of a graph, how many members each has, and which part owns each member.
+
+mod book;
+mod policy;
 
 use std::collections::BTreeSet;
 
+pub use book::PartitionBook;
+pub use policy::Policy;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
