@@ -25,7 +25,7 @@
 //! | Make a dataset | [`Import`], [`Dataset`], [`Graph`], [`Communities`] |
 //! | Share, pull and push rows | [`Tensor`], [`Store`] |
 //! | Run ranks | [`Group`], [`Rank`] |
-//! | Sample mini-batches | [`NeighborLoader`], [`Batch`] |
+//! | Sample mini-batches | [`NeighborLoader`], [`LinkNeighborLoader`], [`LoaderBuilder`], [`Batch`] |
 
 #[cfg(not(all(target_os = "linux", target_pointer_width = "64", target_endian = "little")))]
 compile_error!("hivemem runs on 64-bit little-endian Linux");
@@ -62,8 +62,12 @@ pub use graph::{Degrees, Graph, GraphBuilder};
 pub use group::{Group, GroupBuilder, Rank, Reduce};
 pub use half::{bf16, f16};
 pub use import::{Import, ImportReport};
-pub use loader::{Batch, Epoch, NeighborLoader, NeighborLoaderBuilder, Seeds};
+pub use loader::{
+    Batch, Epoch, Exclude, FromLinks, FromNodes, LinkNeighborLoader, LinkNeighborLoaderBuilder, Loader, LoaderBuilder,
+    Negatives, NeighborLoader, NeighborLoaderBuilder, SampledEdges, SampledNodes, Seeds, Values,
+};
 pub use progress::Progress;
+pub use sample::{Direction, SubgraphType, TemporalStrategy};
 pub use schema::{Domain, EdgeType, NodeType, PartitionBook, Policy, Schema};
 pub use store::{Key, Store, TensorInfo};
 pub use tensor::{DType, Element, Tensor, Update, View};

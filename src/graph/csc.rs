@@ -52,7 +52,7 @@ macro_rules! with_ids {
 pub(crate) use with_ids;
 
 impl<'a> Ids<'a> {
-    fn of(tensor: &'a Tensor, len: usize) -> Result<Self> {
+    pub fn of(tensor: &'a Tensor, len: usize) -> Result<Self> {
         if tensor.shape() != [len] {
             return Err(Error::wrong_shape(
                 &tensor.layout().label,

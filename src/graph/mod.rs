@@ -3,6 +3,7 @@
 mod builder;
 mod csc;
 mod degrees;
+pub(crate) mod index;
 mod reverse;
 mod sort;
 #[cfg(test)]

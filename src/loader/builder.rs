@@ -1,101 +1,104 @@
-//! A loader's options, and their checks.
+//! Setting a loader's options.
 
-use std::sync::{Arc, Mutex};
+use std::marker::PhantomData;
+use std::sync::Arc;
+use std::time::Duration;
 
-use super::NeighborLoader;
+use super::link_options::{Exclude, LinkOptions, Negatives, Pairs};
+use super::options::Options;
 use super::plan::Plan;
-use super::pool::Pool;
-use super::schedule::Schedule;
-use super::seeds::{SeedList, Seeds};
+use super::{FromLinks, Loader, Seeds, Values};
 use crate::dataset::Dataset;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::group::Rank;
-use crate::os::parallel;
-use crate::os::poison::Poison;
-use crate::sample::Fanout;
-use crate::schema::Domain;
+use crate::sample::{Direction, SubgraphType, TemporalStrategy};
 use crate::store::Key;
 
-/// Each worker needs a batch's memory, so a large machine gets more than this only on request.
-const MOST_DEFAULT_WORKERS: usize = 8;
-const MOST_WORKERS: usize = 1024;
-
-/// The options of a [`NeighborLoader`]. Only the fanout has no default.
-#[derive(Clone, Debug)]
+/// The options of a [`NeighborLoader`](crate::NeighborLoader) or a
+/// [`LinkNeighborLoader`](crate::LinkNeighborLoader). Only the fanout has no default.
+///
+/// An edge type is given by its [name](crate::EdgeType::name), such as `"author:writes:paper"`.
+///
+/// ```
+/// use hivemem::{Dataset, Graph, NeighborLoader};
+///
+/// let graph = Graph::builder().nodes("author", 2).nodes("paper", 3);
+/// let graph = graph.edges(("author", "writes", "paper"), &[0, 1, 1], &[2, 0, 2]);
+/// let data = Dataset::new(graph.edges(("paper", "cites", "paper"), &[0], &[2]).build()?);
+///
+/// let options = NeighborLoader::builder(&data).fanout([-1]).fanout_of("paper:cites:paper", [0]);
+/// for batch in options.seed_type("paper").seeds([2]).build()?.epoch(0) {
+///     let batch = batch?;
+///     assert_eq!(batch.nodes("author")?.n_id(), [0, 1]);
+///     assert_eq!(batch.edges("author:writes:paper")?.e_id(), [0, 2]);
+/// }
+/// # Ok::<(), hivemem::Error>(())
+/// ```
+#[derive(Debug)]
 #[must_use]
-pub struct NeighborLoaderBuilder<'a> {
+pub struct LoaderBuilder<'a, K> {
     data: &'a Dataset,
-    fanout: Option<Vec<i64>>,
-    seeds: Option<Seeds>,
-    tensors: Option<Vec<Key>>,
-    batch_size: usize,
-    shuffle: bool,
-    drop_last: bool,
-    random_seed: u64,
-    rank: usize,
-    ranks: usize,
-    group: Option<Arc<Poison>>,
-    workers: Option<usize>,
-    prefetch: Option<usize>,
+    options: Options,
+    kind: PhantomData<K>,
 }
 
-impl<'a> NeighborLoaderBuilder<'a> {
-    pub(super) fn new(data: &'a Dataset) -> Self {
-        Self {
-            data,
-            fanout: None,
-            seeds: None,
-            tensors: None,
-            batch_size: 1024,
-            shuffle: false,
-            drop_last: false,
-            random_seed: 0,
-            rank: 0,
-            ranks: 1,
-            group: None,
-            workers: None,
-            prefetch: None,
-        }
+impl<K> Clone for LoaderBuilder<'_, K> {
+    fn clone(&self) -> Self {
+        Self { options: self.options.clone(), ..*self }
+    }
+}
+
+impl<'a, K> LoaderBuilder<'a, K> {
+    pub(super) fn new(data: &'a Dataset, links: Option<LinkOptions>) -> Self {
+        Self { data, options: Options { links, ..Options::default() }, kind: PhantomData }
     }
 
-    /// The most edges to sample into each node, for each hop from the seeds outwards. -1 takes all.
-    pub fn fanout(self, fanout: impl IntoIterator<Item = i64>) -> Self {
-        Self { fanout: Some(fanout.into_iter().collect()), ..self }
+    fn with(mut self, change: impl FnOnce(&mut Options)) -> Self {
+        change(&mut self.options);
+        self
     }
 
-    /// The nodes to start from. The default is all of them.
+    /// Checks the options, and builds the indexes that they need. No worker starts until an epoch does.
+    ///
+    /// Out-edges, times, weights and links given by edge ID each need an index. Loaders over the
+    /// same frozen tensors share one for as long as any of them lives. So build one loader before
+    /// forking, and keep it: the ranks' loaders then find its indexes in shared memory.
+    pub fn build(self) -> Result<Loader<K>> {
+        Ok(Loader(Arc::new(Plan::new(self.data, self.options)?), PhantomData))
+    }
+}
+
+/// # Seeds
+impl<K> LoaderBuilder<'_, K> {
+    /// The nodes to start from or, in a link loader, the edges. The default is all of their type.
     pub fn seeds(self, seeds: impl Into<Seeds>) -> Self {
-        Self { seeds: Some(seeds.into()), ..self }
+        self.with(|o| o.seeds = Some(seeds.into()))
     }
 
-    /// The node and edge tensors to gather into each batch. The default is all of them.
-    pub fn tensors(self, keys: impl IntoIterator<Item: Into<Key>>) -> Self {
-        Self { tensors: Some(keys.into_iter().map(Into::into).collect()), ..self }
-    }
-
-    /// Gathers no tensors, so that a batch is its subgraph alone.
-    pub fn no_tensors(self) -> Self {
-        Self { tensors: Some(Vec::new()), ..self }
+    /// The seeds' node type or, in a link loader, their edge type. A heterogeneous graph needs it,
+    /// unless the seeds are given by a key such as `("paper", "train_idx")`.
+    pub fn seed_type(self, name: &str) -> Self {
+        self.with(|o| o.seed_type = Some(name.into()))
     }
 
     /// The most seeds in one batch of one rank. The default is 1,024.
     pub fn batch_size(self, batch_size: usize) -> Self {
-        Self { batch_size, ..self }
+        self.with(|o| o.dealing.batch_size = batch_size)
     }
 
     /// Whether each epoch takes the seeds in a new random order. The default is their given order.
     pub fn shuffle(self, shuffle: bool) -> Self {
-        Self { shuffle, ..self }
+        self.with(|o| o.dealing.shuffle = shuffle)
     }
 
     /// Whether to leave out the seeds that do not fill a batch on every rank. The default keeps them.
     pub fn drop_last(self, drop_last: bool) -> Self {
-        Self { drop_last, ..self }
+        self.with(|o| o.dealing.drop_last = drop_last)
     }
 
     /// What all shuffling and sampling follows from. The default is 0.
     pub fn random_seed(self, random_seed: u64) -> Self {
-        Self { random_seed, ..self }
+        self.with(|o| o.random_seed = random_seed)
     }
 
     /// Takes this rank's share of the seeds, and ends an epoch with the group's error if it fails.
@@ -104,91 +107,160 @@ impl<'a> NeighborLoaderBuilder<'a> {
     /// of batches each. To that end the last one or two may be short, and with fewer seeds than
     /// batches some are empty.
     pub fn shard(self, rank: &Rank) -> Self {
-        Self { group: Some(rank.poison()), ..self.shard_of(rank.index(), rank.size()) }
+        self.shard_of(rank.index(), rank.size()).with(|o| o.delivery.group = Some(rank.poison()))
     }
 
     /// Like [`shard`](Self::shard), for share `index` of `count`, with no group.
     pub fn shard_of(self, index: usize, count: usize) -> Self {
-        Self { rank: index, ranks: count, group: None, ..self }
+        self.with(|o| (o.dealing.rank, o.dealing.ranks, o.delivery.group) = (index, count, None))
+    }
+}
+
+/// # Neighbours
+impl<K> LoaderBuilder<'_, K> {
+    /// The most edges of each type to sample at each node, for each hop from the seeds outwards.
+    /// -1 takes every edge once, whatever the other options say of chance.
+    pub fn fanout(self, fanout: impl IntoIterator<Item = i64>) -> Self {
+        self.with(|o| o.sampling.fanout = Some(fanout.into_iter().collect()))
+    }
+
+    /// The fanout of one edge type, in place of [`fanout`](Self::fanout). All must have as many hops.
+    pub fn fanout_of(self, edge_type: &str, fanout: impl IntoIterator<Item = i64>) -> Self {
+        self.with(|o| o.sampling.fanouts.push((edge_type.into(), fanout.into_iter().collect())))
+    }
+
+    /// Which edges lead to a node's neighbours. In the batch, edges run as they do in the graph.
+    pub fn direction(self, direction: Direction) -> Self {
+        self.with(|o| o.sampling.mode.direction = direction)
+    }
+
+    /// Whether to sample with replacement, so that a node with any edges gets its whole fanout.
+    pub fn replace(self, replace: bool) -> Self {
+        self.with(|o| o.sampling.mode.replace = replace)
+    }
+
+    /// Samples in proportion to the edge tensor of this name, and never an edge of weight 0. Edge
+    /// types that have no such tensor are sampled uniformly.
+    pub fn weights(self, name: &str) -> Self {
+        self.with(|o| o.sampling.weights = Some(name.into()))
+    }
+
+    /// Whether to sample by LABOR: within a hop, all nodes rank a neighbour by the same random
+    /// number. Each still gets a fair choice of its neighbours, and the batch has fewer nodes.
+    pub fn labor(self, labor: bool) -> Self {
+        self.with(|o| o.sampling.mode.labor = labor)
+    }
+
+    /// Whether each seed gets a subgraph of its own, with its own copy of any node that others reach.
+    pub fn disjoint(self, disjoint: bool) -> Self {
+        self.with(|o| o.sampling.mode.disjoint = disjoint)
+    }
+
+    /// Which edges a batch has. The default is those that were sampled.
+    pub fn subgraph_type(self, subgraph_type: SubgraphType) -> Self {
+        self.with(|o| o.sampling.mode.subgraph_type = subgraph_type)
+    }
+
+    /// Declares that each of two edge types has the reverses of the other's edges, for bidirectional
+    /// subgraphs and for [`Exclude::SeedsAndReverses`].
+    ///
+    /// By default the reverse of `a:r:b` is `b:rev_r:a`, or else the type itself if `a` is `b`, or
+    /// else the type from `b` to `a` if just one is left in each direction.
+    pub fn reverse_types(self, one: &str, other: &str) -> Self {
+        self.with(|o| o.sampling.reverses.push([one.into(), other.into()]))
+    }
+}
+
+/// # Time
+impl<K> LoaderBuilder<'_, K> {
+    /// Samples no node or edge that is later than its seed, by the node or edge tensors of this
+    /// name. Types that have none are always allowed. Batches are then [`disjoint`](Self::disjoint).
+    pub fn time(self, name: &str) -> Self {
+        self.with(|o| o.sampling.time = Some(name.into()))
+    }
+
+    /// A time for each seed or, by the key of a node or edge tensor, for each member of their type.
+    /// The default is each seed's own [`time`](Self::time).
+    pub fn seed_times(self, times: impl Into<Values>) -> Self {
+        self.with(|o| o.seed_times = Some(times.into()))
+    }
+
+    /// How to choose among the edges that are early enough. The default is at random.
+    pub fn temporal_strategy(self, strategy: TemporalStrategy) -> Self {
+        self.with(|o| o.sampling.mode.strategy = strategy)
+    }
+
+    /// Whether to leave out what is at the seed's very time too, such as a seed edge itself.
+    pub fn strictly_before(self, strictly_before: bool) -> Self {
+        self.with(|o| o.strictly_before = strictly_before)
+    }
+}
+
+/// # Rows and workers
+impl<K> LoaderBuilder<'_, K> {
+    /// The node and edge tensors to gather into each batch. The default is all of them.
+    pub fn tensors(self, keys: impl IntoIterator<Item: Into<Key>>) -> Self {
+        self.with(|o| o.tensors = Some(keys.into_iter().map(Into::into).collect()))
+    }
+
+    /// Gathers no tensors, so that a batch is its subgraph alone.
+    pub fn no_tensors(self) -> Self {
+        self.with(|o| o.tensors = Some(Vec::new()))
     }
 
     /// The threads that prepare batches. With 0, the thread that asks for a batch makes it. The
     /// default is this shard's part of the cores, and at most 8.
     pub fn workers(self, workers: usize) -> Self {
-        Self { workers: Some(workers), ..self }
+        self.with(|o| o.delivery.workers = Some(workers))
     }
 
     /// The most batches that are being prepared or waiting. The default is one more than the workers.
     pub fn prefetch(self, batches: usize) -> Self {
-        Self { prefetch: Some(batches), ..self }
+        self.with(|o| o.delivery.prefetch = Some(batches))
     }
 
-    /// Checks the options. No thread starts until an epoch does.
-    pub fn build(self) -> Result<NeighborLoader> {
-        let Self { data, rank, ranks, .. } = self;
-        let schema = data.graph().schema();
-        if !schema.is_homogeneous() {
-            let (nodes, edges) = (schema.node_types().len(), schema.edge_types().len());
-            let reason =
-                format!("the loader needs a homogeneous graph, and this has {nodes} node and {edges} edge types");
-            return Err(Error::invalid(reason));
-        }
-        if rank >= ranks {
-            return Err(Error::invalid(format!("there is no shard {rank} of {ranks}, since they count from 0")));
-        }
-        let workers = self.workers.unwrap_or_else(|| parallel::cores().div_ceil(ranks).min(MOST_DEFAULT_WORKERS));
-        if workers > MOST_WORKERS {
-            return Err(Error::invalid(format!("a loader may have up to {MOST_WORKERS} workers, not {workers}")));
-        }
-        let prefetch = self.prefetch.unwrap_or(workers + 1);
-        if let Some((name, _)) = [("batch size", self.batch_size), ("prefetch", prefetch)].iter().find(|(_, n)| *n == 0)
-        {
-            return Err(Error::invalid(format!("the {name} must be at least 1")));
-        }
-        let fanout = check_fanout(self.fanout)?;
-        let seeds = SeedList::new(self.seeds, data)?;
+    /// Whether batches come in the order of their [steps](crate::Batch::step), which is the default,
+    /// or each as soon as it is ready.
+    pub fn in_order(self, in_order: bool) -> Self {
+        self.with(|o| o.delivery.in_order = in_order)
+    }
 
-        let all = || data.store().tensors().filter(|info| info.domain != Domain::Other).map(|info| info.key).collect();
-        let (mut tensors, mut layouts) = (Vec::new(), Vec::new());
-        for key in self.tensors.unwrap_or_else(all) {
-            let (domain, tensor) = data.store().entry(&key)?;
-            if *domain == Domain::Other {
-                return Err(Error::invalid(format!(
-                    "{} cannot be gathered, as it is no node or edge tensor",
-                    key.label()
-                )));
-            }
-            if layouts.iter().all(|(other, _)| *other != key) {
-                layouts.push((key, tensor.layout().clone()));
-                tensors.push((*domain, tensor.clone()));
-            }
-        }
-
-        Ok(NeighborLoader(Arc::new(Plan {
-            graph: data.graph().clone(),
-            tensors,
-            schedule: Schedule::new(seeds.len(), ranks, self.batch_size, self.drop_last),
-            seeds,
-            rank,
-            group: self.group,
-            fanout,
-            shuffle: self.shuffle,
-            random_seed: self.random_seed,
-            workers,
-            prefetch,
-            // Besides those ahead, a user often holds the current batch and the one before.
-            pool: Arc::new(Pool::new(layouts, prefetch.saturating_add(2))),
-            idle_samplers: Mutex::default(),
-        })))
+    /// How long an epoch waits for workers that are alive to give a batch. The default is 30 minutes.
+    pub fn timeout(self, timeout: Duration) -> Self {
+        self.with(|o| o.delivery.timeout = timeout)
     }
 }
 
-fn check_fanout(fanout: Option<Vec<i64>>) -> Result<Fanout> {
-    let fanout = fanout.ok_or_else(|| Error::invalid("a loader needs a fanout, such as [15, 10]"))?;
-    let check = |most: i64| match most {
-        -1 => Ok(usize::MAX),
-        0.. => Ok(most as usize),
-        _ => Err(Error::invalid(format!("a fanout is a number of neighbours, or -1 for all, and not {most}"))),
-    };
-    fanout.into_iter().map(check).collect()
+/// # Links
+impl LoaderBuilder<'_, FromLinks> {
+    fn with_links(self, change: impl FnOnce(&mut LinkOptions)) -> Self {
+        self.with(|o| change(o.links.get_or_insert_default()))
+    }
+
+    /// Starts from these pairs of nodes, which need not be edges, in place of [`seeds`](Self::seeds).
+    pub fn pairs(self, sources: &[i64], destinations: &[i64]) -> Self {
+        self.with_links(|links| links.pairs = Some(Pairs::Lists([sources.into(), destinations.into()])))
+    }
+
+    /// Like [`pairs`](Self::pairs), from a tensor of shape `[2, N]`.
+    pub fn edge_label_index(self, pairs: impl Into<Values>) -> Self {
+        self.with_links(|links| links.pairs = Some(Pairs::Tensor(pairs.into())))
+    }
+
+    /// A row for each seed or, by the key of an edge tensor, for each edge of their type.
+    ///
+    /// Binary negatives get rows of zeros. So as in PyG, where the least label is 0, all rise by 1.
+    pub fn labels(self, labels: impl Into<Values>) -> Self {
+        self.with_links(|links| links.labels = Some(labels.into()))
+    }
+
+    /// The negative links to draw for each batch. The default is none.
+    pub fn negatives(self, negatives: Negatives) -> Self {
+        self.with_links(|links| links.negatives = Some(negatives))
+    }
+
+    /// Which edges to keep out of a batch, lest a model see the links that it is to predict.
+    pub fn exclude(self, exclude: Exclude) -> Self {
+        self.with_links(|links| links.exclude = exclude)
+    }
 }

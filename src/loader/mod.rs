@@ -1,30 +1,43 @@
 //! Epochs of mini-batches.
+//!
+//! A builder checks its options and resolves them to a [`Recipe`](recipe::Recipe): plain data over
+//! a table of frozen tensors, from which any thread or process makes the same batches.
 
 mod batch;
 mod builder;
+mod epoch;
+mod gather;
+mod link_options;
+mod links;
+mod options;
+mod order;
 mod plan;
 mod pool;
+mod recipe;
 mod schedule;
 mod seeds;
 mod shuffle;
-mod workers;
+mod table;
+mod threads;
+mod topology;
+mod values;
+mod window;
 
 use std::fmt;
-use std::iter::FusedIterator;
+use std::marker::PhantomData;
 use std::sync::Arc;
 
-pub use batch::Batch;
-pub use builder::NeighborLoaderBuilder;
+pub use batch::{Batch, SampledEdges, SampledNodes};
+pub use builder::LoaderBuilder;
+pub use epoch::Epoch;
+pub use link_options::{Exclude, Negatives};
 pub use seeds::Seeds;
+pub use values::Values;
 
 use self::plan::Plan;
-use self::workers::Workers;
 use crate::dataset::Dataset;
-use crate::error::Result;
 
 /// Samples the neighbourhoods of seed nodes into mini-batches, and gathers their rows.
-///
-/// A batch depends on the random seed, the epoch and its seed nodes, and on nothing else.
 ///
 /// ```
 /// use hivemem::{Communities, NeighborLoader};
@@ -37,17 +50,61 @@ use crate::error::Result;
 /// }
 /// # Ok::<(), hivemem::Error>(())
 /// ```
-pub struct NeighborLoader(Arc<Plan>);
+pub type NeighborLoader = Loader<FromNodes>;
+
+/// Samples the neighbourhoods of both ends of seed links, and of negative links that it draws.
+///
+/// ```
+/// use hivemem::{Communities, Exclude, LinkNeighborLoader, Negatives};
+///
+/// let data = Communities::new().nodes(200).generate()?;
+/// let loader = LinkNeighborLoader::builder(&data).fanout([5]).negatives(Negatives::binary(1.0));
+/// for batch in loader.exclude(Exclude::SeedsAndReverses).build()?.epoch(0) {
+///     let batch = batch?;
+///     let (Some([sources, _]), Some(labels)) = (batch.edge_label_index(), batch.edge_label()) else { continue };
+///     assert_eq!([sources.len(), labels.as_slice::<f32>()?.len()], [2 * batch.batch_size(); 2]);
+/// }
+/// # Ok::<(), hivemem::Error>(())
+/// ```
+pub type LinkNeighborLoader = Loader<FromLinks>;
+
+/// The options of a [`NeighborLoader`].
+pub type NeighborLoaderBuilder<'a> = LoaderBuilder<'a, FromNodes>;
+/// The options of a [`LinkNeighborLoader`].
+pub type LinkNeighborLoaderBuilder<'a> = LoaderBuilder<'a, FromLinks>;
+
+/// Marks a loader whose seeds are nodes.
+#[derive(Clone, Copy, Debug)]
+pub enum FromNodes {}
+
+/// Marks a loader whose seeds are links.
+#[derive(Clone, Copy, Debug)]
+pub enum FromLinks {}
+
+/// A [`NeighborLoader`] or a [`LinkNeighborLoader`]. It shares the dataset's memory, and may
+/// outlive the dataset.
+///
+/// A batch depends on the random seed, the epoch and its seeds, and on nothing else.
+pub struct Loader<K>(Arc<Plan>, PhantomData<K>);
 
 impl NeighborLoader {
-    /// Starts a loader's options. The loader shares the dataset's memory, and may outlive `data`.
+    /// Starts the options of a loader whose seeds are nodes.
     pub fn builder(data: &Dataset) -> NeighborLoaderBuilder<'_> {
-        NeighborLoaderBuilder::new(data)
+        LoaderBuilder::new(data, None)
     }
+}
 
+impl LinkNeighborLoader {
+    /// Starts the options of a loader whose seeds are links.
+    pub fn builder(data: &Dataset) -> LinkNeighborLoaderBuilder<'_> {
+        LoaderBuilder::new(data, Some(Default::default()))
+    }
+}
+
+impl<K> Loader<K> {
     /// The number of batches in an epoch. It is the same for every shard.
     pub fn len(&self) -> usize {
-        self.0.schedule.steps()
+        self.0.steps()
     }
 
     /// Whether an epoch has no batches.
@@ -57,72 +114,24 @@ impl NeighborLoader {
 
     /// The batches of epoch `number`. Workers start when the first is asked for.
     pub fn epoch(&self, number: u64) -> Epoch {
-        Epoch { plan: self.0.clone(), number, step: 0, workers: None }
+        self.epoch_from(number, 0)
+    }
+
+    /// The batches of epoch `number` from [step](Batch::step) `first` on, as they would have been in
+    /// the whole epoch. The earlier ones cost nothing.
+    pub fn epoch_from(&self, number: u64, first: usize) -> Epoch {
+        Epoch::new(self.0.clone(), number, first)
     }
 
     /// The size of the batch buffers that wait to be reused. Between epochs, with no batch held,
     /// that is all of them.
     pub fn buffer_bytes(&self) -> usize {
-        self.0.pool.idle_bytes()
+        self.0.idle_bytes()
     }
 }
 
-/// The batches of one epoch, in order. It ends after an error.
-///
-/// Its worker threads end with it, or when it is dropped. Any number of its batches may be held.
-#[must_use]
-pub struct Epoch {
-    plan: Arc<Plan>,
-    number: u64,
-    step: usize,
-    workers: Option<Workers>,
-}
-
-impl Epoch {
-    fn batch(&mut self) -> Result<Batch> {
-        let plan = &self.plan;
-        plan.check_group()?;
-        let batch = match &mut self.workers {
-            _ if plan.workers == 0 => plan.prepare(self.number, self.step),
-            Some(workers) => workers.next(plan),
-            none => none.insert(Workers::start(plan, self.number)?).next(plan),
-        };
-        plan.finish(batch?)
-    }
-}
-
-impl Iterator for Epoch {
-    type Item = Result<Batch>;
-
-    fn next(&mut self) -> Option<Self::Item> {
-        let steps = self.plan.schedule.steps();
-        if self.step == steps {
-            return None;
-        }
-        let batch = self.batch();
-        self.step = if batch.is_ok() { self.step + 1 } else { steps };
-        if self.step == steps {
-            self.workers = None;
-        }
-        Some(batch)
-    }
-
-    fn size_hint(&self) -> (usize, Option<usize>) {
-        let left = self.plan.schedule.steps() - self.step;
-        (left.min(1), Some(left))
-    }
-}
-
-impl FusedIterator for Epoch {}
-
-impl fmt::Debug for NeighborLoader {
+impl<K> fmt::Debug for Loader<K> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("NeighborLoader").field("batches", &self.len()).finish_non_exhaustive()
-    }
-}
-
-impl fmt::Debug for Epoch {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Epoch").field("number", &self.number).field("step", &self.step).finish_non_exhaustive()
+        f.debug_struct("Loader").field("batches", &self.len()).finish_non_exhaustive()
     }
 }

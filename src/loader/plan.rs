@@ -1,83 +1,91 @@
-//! Making one batch, as any thread would make it.
+//! What a loader's epochs and workers share, and making one batch from it.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
-use super::batch::Batch;
-use super::pool::Pool;
-use super::schedule::Schedule;
-use super::seeds::SeedList;
-use super::shuffle::Shuffle;
+use super::batch::{Batch, Contents};
+use super::gather::{self, Source, gather};
+use super::options::{Delivery, Options};
+use super::pool::{Arrays, IdArrays, Pool};
+use super::recipe::Recipe;
+use super::table::Table;
+use crate::dataset::Dataset;
 use crate::error::Result;
-use crate::graph::Graph;
-use crate::os::parallel::lock_cache;
 use crate::os::poison::Poison;
-use crate::random;
-use crate::sample::{Fanout, Sampler};
-use crate::schema::Domain;
-use crate::tensor::Tensor;
+use crate::sample::{Sampler, Stop};
 
-/// Everything that a loader's epochs and workers share.
 pub(super) struct Plan {
-    pub graph: Graph,
-    /// In the order of each batch's gathered tensors.
-    pub tensors: Vec<(Domain, Tensor)>,
-    pub seeds: SeedList,
-    pub schedule: Schedule,
-    pub rank: usize,
-    pub group: Option<Arc<Poison>>,
-    pub fanout: Fanout,
-    pub shuffle: bool,
-    pub random_seed: u64,
-    pub workers: usize,
-    pub prefetch: usize,
-    pub pool: Arc<Pool>,
-    pub idle_samplers: Mutex<Vec<Sampler>>,
+    pub recipe: Recipe,
+    pub table: Table,
+    pub sources: Vec<Source>,
+    pub delivery: Delivery<usize>,
+    contents: Arc<Contents>,
+    buffers: Arc<Pool<Arrays>>,
+    samplers: Pool<Sampler>,
 }
 
 impl Plan {
-    /// Samples a batch and gathers its frozen tensors.
-    pub fn prepare(&self, epoch: u64, step: usize) -> Result<Batch> {
-        let epoch_key = random::key([self.random_seed, epoch]);
-        let shuffle = Shuffle::new(epoch_key, self.seeds.len());
-        let positions = self.schedule.batch(step, self.rank).map(|at| if self.shuffle { shuffle.get(at) } else { at });
-        let (seeds, input_id): (Vec<i64>, Vec<i64>) = positions.map(|at| self.seeds.get(at)).unzip();
-        let key = random::key([epoch_key].into_iter().chain(seeds.iter().map(|&seed| seed as u64)));
+    pub fn new(data: &Dataset, options: Options) -> Result<Self> {
+        let mut table = Table::default();
+        let recipe = Recipe::new(data, &options, &mut table)?;
+        let sources = gather::sources(data, options.tensors, &recipe, &table)?;
+        let delivery = options.delivery.resolve(options.dealing.ranks)?;
+        Ok(Self {
+            contents: Arc::new(Contents::new(data.graph().schema(), &recipe, &sources)),
+            // Besides those ahead, a user often holds the current batch and the one before.
+            buffers: Arc::new(Pool::new(delivery.prefetch.saturating_add(2))),
+            samplers: Pool::new(delivery.workers.max(1)),
+            recipe,
+            table,
+            sources,
+            delivery,
+        })
+    }
 
-        let mut batch = Batch::new(&self.pool);
-        batch.arrays.input_id = input_id;
-        let idle = lock_cache(&self.idle_samplers).and_then(|mut idle| idle.pop());
-        let mut sampler = idle.unwrap_or_else(|| Sampler::new(self.graph.num_nodes()));
-        sampler.sample(&self.graph.csc(None)?, &seeds, &self.fanout, key, &mut batch.arrays.subgraph)?;
-        if let Some(mut idle) = lock_cache(&self.idle_samplers) {
-            idle.push(sampler);
-        }
-        self.gather(&mut batch, Tensor::is_frozen)?;
+    pub fn steps(&self) -> usize {
+        self.recipe.order.steps()
+    }
+
+    pub fn idle_bytes(&self) -> usize {
+        self.buffers.idle_bytes()
+    }
+
+    /// A batch that has yet to be filled.
+    pub fn blank(&self, step: usize) -> Batch {
+        let arrays =
+            self.buffers.take().unwrap_or_else(|| Arrays::new(IdArrays::for_recipe(&self.recipe), &self.sources));
+        Batch::new(step, self.contents.clone(), arrays, &self.buffers)
+    }
+
+    /// Samples a batch and gathers its frozen tensors.
+    pub fn prepare(&self, epoch: u64, step: usize, stop: &Stop) -> Result<Batch> {
+        let mut batch = self.blank(step);
+        let mut sampler = self.samplers.take().unwrap_or_else(|| self.recipe.sampler());
+        self.recipe.sample(&self.table, (epoch, step), &mut sampler, stop, &mut batch.arrays.ids)?;
+        self.samplers.give_back(sampler);
+        self.gather(&mut batch, stop, |source| source.tensor.is_frozen())?;
         Ok(batch)
     }
 
     /// Gathers the mutable tensors. This waits until the batch is asked for, so that prefetching
     /// never gives stale rows.
     pub fn finish(&self, mut batch: Batch) -> Result<Batch> {
-        self.gather(&mut batch, |tensor| !tensor.is_frozen())?;
+        self.gather(&mut batch, &Stop::default(), |source| !source.tensor.is_frozen())?;
         Ok(batch)
     }
 
-    fn gather(&self, batch: &mut Batch, chosen: impl Fn(&Tensor) -> bool) -> Result<()> {
-        let subgraph = &batch.arrays.subgraph;
-        for ((domain, tensor), rows) in self.tensors.iter().zip(&mut batch.arrays.gathered) {
-            if chosen(tensor) {
-                let ids = if *domain == Domain::Node { &subgraph.n_id } else { &subgraph.e_id };
-                rows.layout.set_rows(ids.len())?;
-                rows.bytes.truncate(0);
-                rows.bytes.resize(rows.layout.bytes())?;
-                tensor.gather(ids, &mut rows.bytes)?;
-            }
+    fn gather(&self, batch: &mut Batch, stop: &Stop, chosen: impl Fn(&Source) -> bool) -> Result<()> {
+        for (source, rows) in self.sources.iter().zip(&mut batch.arrays.gathered).filter(|(source, _)| chosen(source)) {
+            let ids = batch.arrays.ids.rows(source.rows_of);
+            rows.layout.set_rows(ids.len())?;
+            rows.bytes.truncate(0);
+            rows.bytes.resize(rows.layout.bytes())?;
+            gather(&source.tensor, source.rows_of, ids, &mut rows.bytes, stop)?;
         }
         Ok(())
     }
 
     /// Fails if the loader is sharded over a group that has failed.
     pub fn check_group(&self) -> Result<()> {
-        self.group.as_deref().map_or(Ok(()), Poison::check)
+        self.delivery.group.as_deref().map_or(Ok(()), Poison::check)
     }
 }

@@ -2,13 +2,15 @@
 
 use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
+
 /// Deals `seeds` out in steps, each of which has one batch for every rank.
 ///
 /// Full batches are consecutive runs of seeds, so they are the same for any number of ranks. What
 /// is left over is shared evenly, with no seed lost or repeated. Where it is too little to give each
 /// rank a seed, the last full step is shared out with it. So a batch is empty only where there are
 /// fewer seeds than batches.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(super) struct Schedule {
     ranks: usize,
     batch_size: usize,

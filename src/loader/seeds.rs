@@ -1,13 +1,18 @@
-//! The nodes that a loader starts from.
+//! The nodes or edges that a loader starts from.
 
 use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
+
+use super::table::{At, Table};
+use super::values::{Values, check_rows, widened};
 use crate::dataset::Dataset;
-use crate::error::{Error, Result};
+use crate::error::{Error, List, Result};
+use crate::schema::{Domain, Schema};
 use crate::store::Key;
 use crate::tensor::{DType, Tensor, first_out_of_range};
 
-/// The seed nodes of a loader: node IDs, a range of them, or the key of a tensor that holds IDs or a
+/// The seeds of a loader: IDs, a range of them, or a tensor or the key of one that holds IDs or a
 /// boolean mask.
 #[derive(Clone, Debug)]
 pub struct Seeds(Source);
@@ -15,8 +20,7 @@ pub struct Seeds(Source);
 #[derive(Clone, Debug)]
 enum Source {
     Range(Range<i64>),
-    Ids(Vec<i64>),
-    Tensor(Key),
+    Values(Values),
 }
 
 macro_rules! seeds_from {
@@ -30,14 +34,7 @@ macro_rules! seeds_from {
 }
 
 seeds_from!(Range: Range<i64>);
-seeds_from!(Ids: Vec<i64>, &[i64]);
-seeds_from!(Tensor: &str, String, Key, &Key);
-
-impl From<&Vec<i64>> for Seeds {
-    fn from(ids: &Vec<i64>) -> Self {
-        ids.as_slice().into()
-    }
-}
+seeds_from!(Values: Vec<i64>, &Vec<i64>, &[i64], Tensor, &str, String, Key, &Key, (&str, &str));
 
 impl<const N: usize> From<[i64; N]> for Seeds {
     fn from(ids: [i64; N]) -> Self {
@@ -45,75 +42,177 @@ impl<const N: usize> From<[i64; N]> for Seeds {
     }
 }
 
+impl Seeds {
+    pub(super) fn key(&self) -> Option<&Key> {
+        if let Source::Values(values) = &self.0 { values.key() } else { None }
+    }
+}
+
+/// The node or edge type that the seeds are of.
+pub(super) struct SeedType {
+    pub domain: Domain,
+    /// Among the node types, or among the edge types.
+    pub position: usize,
+    pub count: usize,
+    /// The group of its tensors' keys.
+    pub group: Option<String>,
+}
+
+impl SeedType {
+    /// The type that is `named`, or else the one that the seeds' `key` belongs to.
+    pub fn new(schema: &Schema, domain: Domain, named: Option<&str>, key: Option<&Key>) -> Result<Self> {
+        let types: Vec<(String, usize)> = match domain {
+            Domain::Node => schema.node_types().iter().map(|t| (t.name.clone(), t.count)).collect(),
+            _ => schema.edge_types().iter().map(|t| (t.name(), t.count)).collect(),
+        };
+        let find = |name: &str| types.iter().position(|(other, _)| other == name);
+        let known = || Vec::from_iter(types.iter().map(|(name, _)| format!("{name:?}")));
+        let position = match (named, key.and_then(Key::group).and_then(find)) {
+            (Some(name), of_key) => {
+                let position =
+                    find(name).ok_or_else(|| Error::not_found(format!("{domain} type {name:?}"), known()))?;
+                if let Some(key) = key.filter(|_| of_key.is_some_and(|of_key| of_key != position)) {
+                    return Err(Error::invalid(format!("the seeds in {} are not of type {name:?}", key.label())));
+                }
+                position
+            }
+            (None, Some(position)) => position,
+            (None, None) if schema.is_homogeneous() => 0,
+            (None, None) if types.is_empty() => return Err(Error::invalid(format!("the graph has no {domain} type"))),
+            (None, None) => {
+                let known = known();
+                let reason = "the graph is heterogeneous, so the seeds' type must be named";
+                return Err(Error::invalid(format!("{reason}; the {domain} types are {}", List(&known))));
+            }
+        };
+        let (name, count) = types[position].clone();
+        Ok(Self { domain, position, count, group: (!schema.is_homogeneous()).then_some(name) })
+    }
+
+    pub fn out_of_range(&self, place: String, id: i64) -> Error {
+        let owner = self.group.as_ref().map_or("the graph".into(), |name| format!("type {name:?}"));
+        Error::out_of_range(place, id, owner, self.count, &format!("{}s", self.domain))
+    }
+
+    /// Checks that a node or edge tensor is one of this type.
+    pub fn check_owns(&self, key: Option<&Key>, domain: Domain) -> Result<()> {
+        match key {
+            Some(key) if domain != Domain::Other && (domain, key.group()) != (self.domain, self.group.as_deref()) => {
+                let of = self.group.as_ref().map_or(String::new(), |name| format!(" of type {name:?}"));
+                Err(Error::invalid(format!("{} does not have a row for each {}{of}", key.label(), self.domain)))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
 /// Seeds that are known to be in range.
+#[derive(Serialize, Deserialize)]
 pub(super) enum SeedList {
     Range(Range<i64>),
-    Ids(Vec<i64>),
-    /// The nodes at which a mask is true.
-    Mask(Vec<i64>),
+    Ids(At),
+    /// The IDs at which a mask is true.
+    Mask(At),
 }
 
 impl SeedList {
-    pub fn new(seeds: Option<Seeds>, data: &Dataset) -> Result<Self> {
-        let nodes = data.graph().num_nodes();
-        let outside = |place: String, id: i64| Err(Error::out_of_range(place, id, "the graph", nodes, "nodes"));
-        let (ids, name) = match seeds.map_or(Source::Range(0..nodes as i64), |seeds| seeds.0) {
-            Source::Range(range) if range.is_empty() => return Ok(Self::Range(0..0)),
-            Source::Range(range) => {
+    pub fn new(seeds: Option<&Seeds>, of: &SeedType, data: &Dataset, table: &mut Table) -> Result<Self> {
+        let values = match seeds.map(|seeds| &seeds.0) {
+            None => return Ok(Self::Range(0..of.count as i64)),
+            Some(Source::Range(range)) if range.is_empty() => return Ok(Self::Range(0..0)),
+            Some(Source::Range(range)) => {
                 let ends = [range.start, range.end - 1];
-                return match first_out_of_range(&ends, nodes) {
-                    Some(end) => outside(format!("seeds {range:?}"), ends[end]),
-                    None => Ok(Self::Range(range)),
+                return match first_out_of_range(&ends, of.count) {
+                    Some(end) => Err(of.out_of_range(format!("seeds {range:?}"), ends[end])),
+                    None => Ok(Self::Range(range.clone())),
                 };
             }
-            Source::Ids(ids) => (ids, String::new()),
-            Source::Tensor(key) => match Self::from_tensor(data.tensor(&key)?, nodes)? {
-                Self::Ids(ids) => (ids, format!(" of {}", key.label())),
-                mask => return Ok(mask),
-            },
+            Some(Source::Values(values)) => values,
         };
-        match first_out_of_range(&ids, nodes) {
-            Some(at) => outside(format!("seed {at}{name}"), ids[at]),
-            None => Ok(Self::Ids(ids)),
+        let (domain, tensor) = values.resolve(data, "the list of seeds")?;
+        let (label, dtype) = (tensor.layout().label.clone(), tensor.dtype());
+        if dtype.is_float() {
+            return Err(Error::wrong_dtype(label, "integer or bool", dtype));
         }
-    }
-
-    fn from_tensor(tensor: &Tensor, nodes: usize) -> Result<Self> {
-        let (label, is_mask) = (&tensor.layout().label, tensor.dtype() == DType::Bool);
-        if tensor.dtype().is_float() {
-            return Err(Error::wrong_dtype(label, "integer or bool", tensor.dtype()));
-        }
-        if tensor.row_len() != 1 || is_mask && tensor.rows() != nodes {
-            let expected = format!("a list of seeds or a mask of {nodes} nodes");
+        if tensor.row_len() != 1 || dtype == DType::Bool && tensor.rows() != of.count {
+            let expected = format!("a list of seeds or a mask of {} {}s", of.count, of.domain);
             return Err(Error::wrong_shape(label, expected, format!("shape {:?}", tensor.shape())));
         }
-        let values =
-            if tensor.is_frozen() { tensor.view()?.to_i64()? } else { tensor.to_frozen()?.view()?.to_i64()? };
-        if is_mask {
-            return Ok(Self::Mask((0..).zip(values).filter(|&(_, set)| set != 0).map(|(node, _)| node).collect()));
+        if dtype == DType::Bool {
+            of.check_owns(values.key(), domain)?;
+            let mask = tensor.view()?.as_bytes();
+            let fill = |ids: &mut [i64]| ids.iter_mut().zip(true_at(mask)).for_each(|(to, id)| *to = id);
+            return Ok(Self::Mask(table.add([&Tensor::frozen_with(&[true_at(mask).count()], fill)?])));
         }
-        if nodes > 2 && values.len() == nodes && values.iter().all(|value| matches!(value, 0 | 1)) {
-            let dtype = tensor.dtype();
-            return Err(Error::invalid(format!(
-                "{label} looks like a mask, but holds {dtype} values; store it as bool"
-            )));
+        let tensor = widened(tensor)?;
+        let ids = tensor.as_slice::<i64>()?;
+        if values.key().is_some() && of.count > 2 && ids.len() == of.count && first_out_of_range(ids, 2).is_none() {
+            let reason = format!("{label} looks like a mask, but holds {dtype} values; store it as bool");
+            return Err(Error::invalid(reason));
         }
-        Ok(Self::Ids(values))
+        if let Some(at) = first_out_of_range(ids, of.count) {
+            let name = values.key().map_or(String::new(), |_| format!(" of {label}"));
+            return Err(of.out_of_range(format!("seed {at}{name}"), ids[at]));
+        }
+        Ok(Self::Ids(table.add([&tensor])))
     }
 
-    pub fn len(&self) -> usize {
-        match self {
-            Self::Range(range) => (range.end - range.start) as usize,
-            Self::Ids(ids) | Self::Mask(ids) => ids.len(),
+    pub fn len(&self, table: &Table) -> usize {
+        match *self {
+            Self::Range(ref range) => (range.end - range.start) as usize,
+            Self::Ids(ids) | Self::Mask(ids) => table.one(ids).rows(),
         }
     }
 
-    /// The seed at `position`, and what PyG calls its input ID.
-    pub fn get(&self, position: usize) -> (i64, i64) {
-        match self {
-            Self::Range(range) => (range.start + position as i64, position as i64),
-            Self::Ids(ids) => (ids[position], position as i64),
-            Self::Mask(ids) => (ids[position], ids[position]),
+    /// The IDs of the seeds at `positions`.
+    pub fn ids(&self, table: &Table, positions: &[i64]) -> Result<Vec<i64>> {
+        match *self {
+            Self::Range(ref range) => Ok(positions.iter().map(|at| range.start + at).collect()),
+            Self::Ids(ids) | Self::Mask(ids) => table.one(ids).pull(positions),
+        }
+    }
+}
+
+fn true_at(mask: &[u8]) -> impl Iterator<Item = i64> {
+    (0..).zip(mask).filter(|&(_, &set)| set != 0).map(|(id, _)| id)
+}
+
+/// A tensor that has a row for each seed, such as its time or its label.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(super) struct PerSeed {
+    pub tensor: At,
+    pub row: Row,
+}
+
+/// Which row a seed has.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(super) enum Row {
+    Position,
+    Id,
+    First,
+}
+
+impl PerSeed {
+    /// A node or edge tensor is read at the seeds' IDs, where they are `of` a type, and any other
+    /// at their positions.
+    pub fn resolve(
+        values: &Values,
+        what: &str,
+        (of, seeds): (Option<&SeedType>, usize),
+        data: &Dataset,
+    ) -> Result<(Tensor, Row)> {
+        let (domain, tensor) = values.resolve(data, what)?;
+        match of.filter(|_| domain != Domain::Other) {
+            Some(of) => of.check_owns(values.key(), domain).map(|()| (tensor, Row::Id)),
+            None => check_rows(&tensor, seeds, "seed").map(|()| (tensor, Row::Position)),
+        }
+    }
+
+    pub fn rows(self, positions: &[i64], ids: &[i64]) -> Vec<i64> {
+        match self.row {
+            Row::Position => positions.into(),
+            Row::Id => ids.into(),
+            Row::First => vec![0; ids.len()],
         }
     }
 }

@@ -1,152 +1,185 @@
-//! The neighbour sampler: slices in, subgraph out.
+//! The samplers: slices in, subgraph out.
 //!
 //! Sampling is bound by the latency of memory, since nearly every read misses the cache. So a hop
 //! is a series of passes, each of which knows its addresses early enough to prefetch them: find the
-//! frontier's columns, pick positions in them, read the edges there, and relabel their sources.
+//! frontier's columns, pick positions in them, read the edges there, and relabel their far ends.
 
+mod columns;
+mod negative;
 mod pick;
 mod relabel;
+mod request;
+mod reshape;
+mod subgraph;
 #[cfg(test)]
 mod tests;
+mod uniform;
 
-use smallvec::SmallVec;
+use std::ops::Range;
 
-use self::pick::Picker;
+pub(crate) use negative::{Candidates, NegativeSampler};
+pub(crate) use request::{ALL, Mode, Relation, Request, Stop};
+pub use request::{Direction, SubgraphType, TemporalStrategy};
+pub(crate) use subgraph::Subgraph;
+
+use self::columns::Columns;
+use self::pick::{Picker, Rule};
 use self::relabel::Relabeller;
+use self::request::Naming;
+use self::reshape::Reshaper;
+use self::subgraph::{EdgeSlices, Edges};
 use crate::error::Result;
-use crate::graph::{Csc, Id, with_ids};
-use crate::os::buffer::Buffer;
+use crate::graph::{Id, with_ids};
 use crate::os::cpu::prefetch_item;
-use crate::random::Rng;
+use crate::random::{self, Rng};
 
-const BATCH: &str = "a batch's subgraph";
 const SCRATCH: &str = "a sampler's scratch space";
 /// How many reads a pass keeps in flight.
 const AHEAD: usize = 32;
 
-/// The most edges to take for each node, hop by hop. `usize::MAX` takes all.
-pub(crate) type Fanout = SmallVec<[usize; 4]>;
-
-/// A sampled subgraph, laid out as PyG lays it out.
-pub(crate) struct Subgraph {
-    /// The seeds, and then the other nodes in the order in which they were found.
-    pub n_id: Buffer<i64>,
-    /// Every edge's source and then every edge's destination, as positions in `n_id`.
-    pub edge_index: Buffer<i64>,
-    pub e_id: Buffer<i64>,
-    /// The number of seeds, and then of new nodes in each hop.
-    pub num_sampled_nodes: Vec<usize>,
-    pub num_sampled_edges: Vec<usize>,
-}
-
-impl Subgraph {
-    pub fn new() -> Self {
-        Self {
-            n_id: Buffer::new(BATCH),
-            edge_index: Buffer::new(BATCH),
-            e_id: Buffer::new(BATCH),
-            num_sampled_nodes: Vec::new(),
-            num_sampled_edges: Vec::new(),
-        }
-    }
-
-    pub fn peak_bytes(&self) -> usize {
-        self.n_id.peak_bytes() + self.edge_index.peak_bytes() + self.e_id.peak_bytes()
-    }
-
-    fn restart(&mut self, seeds: &[i64]) -> Result<()> {
-        self.edge_index.truncate(0);
-        self.e_id.truncate(0);
-        self.n_id.truncate(0);
-        self.n_id.resize(seeds.len())?;
-        self.n_id.copy_from_slice(seeds);
-        self.num_sampled_edges.clear();
-        self.num_sampled_nodes.clear();
-        self.num_sampled_nodes.push(seeds.len());
-        Ok(())
-    }
-}
-
 /// One thread's scratch space. Nothing in it carries over from one sample to the next.
 pub(crate) struct Sampler {
-    /// The first position and the length of each frontier node's column.
-    columns: Buffer<[usize; 2]>,
-    picker: Picker,
-    relabeller: Relabeller,
+    /// The number of nodes of the largest type.
+    most_nodes: usize,
+    expander: Expander,
+    /// One for each node type.
+    relabellers: Vec<Relabeller>,
+    reshaper: Reshaper,
 }
 
 impl Sampler {
-    /// A sampler for a graph of `nodes` nodes.
-    pub fn new(nodes: usize) -> Self {
-        Self::with(Relabeller::for_nodes(nodes))
+    /// A sampler for node types of these sizes, whose requests are all disjoint or all not.
+    pub fn new(nodes: &[usize], disjoint: bool) -> Self {
+        Self {
+            most_nodes: nodes.iter().copied().fold(0, usize::max),
+            expander: Expander { columns: Columns::new(), picker: Picker::new() },
+            relabellers: Relabeller::for_types(nodes, disjoint),
+            reshaper: Reshaper::new(),
+        }
     }
 
-    fn with(relabeller: Relabeller) -> Self {
-        Self { columns: Buffer::new(SCRATCH), picker: Picker::new(), relabeller }
-    }
-
-    /// Samples edges into `seeds`, which are in range, then into the nodes that this finds, and so
-    /// on. Each node's edges are a uniform choice without replacement.
+    /// Samples edges at the seeds, then at the nodes that this finds, and so on.
     ///
-    /// A repeated seed is expanded each time, and edges out of it start at its first position.
-    pub fn sample(&mut self, csc: &Csc, seeds: &[i64], fanout: &[usize], key: u64, out: &mut Subgraph) -> Result<()> {
-        let mut rng = Rng::new(key);
-        out.restart(seeds)?;
-        let mut frontier = 0..seeds.len();
-        for (hop, &most) in fanout.iter().enumerate() {
-            self.columns.truncate(0);
-            self.columns.resize(frontier.len())?;
-            let new_edges = with_ids!(csc.indptr, |indptr| find_columns(
-                indptr,
-                &out.n_id[frontier.clone()],
-                most,
-                &mut self.columns
-            ));
+    /// A repeated seed is expanded each time. Unless the subgraph is disjoint, edges that lead to
+    /// it lead to its first position.
+    pub fn sample(&mut self, request: &Request, out: &mut Subgraph) -> Result<()> {
+        let Request { mode, relations, .. } = *request;
+        let trees = request.seeds.iter().map(|(_, seeds)| seeds.len()).sum();
+        let naming = Naming::new(mode.disjoint, self.most_nodes, trees)?;
+        let mut walk = Walk { request, naming, rng: Rng::new(request.key) };
+        out.clear();
+        self.relabellers.iter_mut().for_each(Relabeller::restart);
+        let mut trees = 0..;
+        for &(node_type, seeds) in request.seeds {
+            let n_id = &mut out.nodes[node_type].n_id;
+            let first = n_id.len();
+            n_id.resize(first + seeds.len())?;
+            for ((name, &seed), tree) in n_id[first..].iter_mut().zip(seeds).zip(&mut trees) {
+                *name = naming.name(tree, seed);
+            }
+        }
 
-            let old_edges = out.e_id.len();
-            let edges = old_edges.saturating_add(new_edges);
-            out.e_id.resize(edges)?;
-            out.edge_index.resize(2 * edges)?;
-            out.edge_index.copy_within(old_edges..2 * old_edges, edges);
-            let (sources, destinations) = out.edge_index.split_at_mut(edges);
-            let (sources, destinations) = (&mut sources[old_edges..], &mut destinations[old_edges..]);
-            let e_id = &mut out.e_id[old_edges..];
+        let mut frontiers = vec![0..0; out.nodes.len()];
+        for hop in 0..=request.hops {
+            for (frontier, nodes) in frontiers.iter_mut().zip(&mut out.nodes) {
+                *frontier = frontier.end..nodes.n_id.len();
+                nodes.counts.push(frontier.len());
+            }
+            for (relation, edges) in relations.iter().zip(&mut out.edges).filter(|_| hop < request.hops) {
+                let (first, frontier, most) = (edges.len(), frontiers[relation.near].clone(), relation.fanout[hop]);
+                if most > 0 && !frontier.is_empty() {
+                    let labor_key = random::key([request.key, hop as u64, relation.far as u64]);
+                    let mut rule = Rule::new(relation, mode, most, labor_key);
+                    if hop > 0 && !mode.disjoint {
+                        rule.banned = &[];
+                    }
+                    self.expander.expand(
+                        &mut walk,
+                        relation,
+                        &rule,
+                        &out.nodes[relation.near].n_id,
+                        frontier,
+                        edges,
+                    )?;
+                    self.relabellers[relation.far].relabel(edges.tail(first).far, &mut out.nodes[relation.far].n_id)?;
+                }
+                edges.counts.push(edges.len() - first);
+            }
+        }
 
-            // Until the edges are read, `e_id` holds their positions in the CSC.
-            self.picker.pick(&self.columns, most, frontier.start, &mut rng, e_id, destinations)?;
-            with_ids!(csc.indices, |indices| with_ids!(csc.edge_ids, |ids| read_edges(indices, ids, e_id, sources)));
-            self.relabeller.relabel(csc.sources, hop == 0, sources, &mut out.n_id)?;
-
-            frontier = frontier.end..out.n_id.len();
-            out.num_sampled_nodes.push(frontier.len());
-            out.num_sampled_edges.push(new_edges);
+        match mode.subgraph_type {
+            SubgraphType::Directional => {}
+            SubgraphType::Bidirectional => self.reshaper.mirror(&walk, &mut self.expander.columns, out)?,
+            SubgraphType::Induced => self.reshaper.induce(&mut walk, &mut self.expander, &mut self.relabellers, out)?,
+        }
+        for EdgeSlices { far, near, .. } in out.edges.iter_mut().map(|edges| edges.tail(0)) {
+            if mode.direction == Direction::Out {
+                far.swap_with_slice(near);
+            }
+        }
+        for nodes in out.nodes.iter_mut().filter(|_| mode.disjoint) {
+            nodes.tree.resize(nodes.n_id.len())?;
+            for (node, tree) in nodes.n_id.iter_mut().zip(&mut *nodes.tree) {
+                (*node, *tree) = (naming.id(*node), naming.tree(*node) as i64);
+            }
         }
         Ok(())
     }
 }
 
-/// Fills `columns`, and counts the edges that will be picked from them.
-fn find_columns<E: Id>(indptr: &[E], nodes: &[i64], most: usize, columns: &mut [[usize; 2]]) -> usize {
-    let mut edges = 0usize;
-    for (i, (&node, column)) in nodes.iter().zip(columns).enumerate() {
-        if let Some(&later) = nodes.get(i + AHEAD) {
-            prefetch_item(indptr, later as usize);
-        }
-        let (start, end) = (indptr[node as usize].get(), indptr[node as usize + 1].get());
-        *column = [start, end - start];
-        edges = edges.saturating_add(most.min(end - start));
-    }
-    edges
+/// A request that is under way.
+struct Walk<'a> {
+    request: &'a Request<'a>,
+    naming: Naming,
+    rng: Rng,
 }
 
-/// Replaces each position in `picks` by its edge's ID, and writes that edge's source.
-fn read_edges<N: Id, E: Id>(indices: &[N], edge_ids: &[E], picks: &mut [i64], sources: &mut [i64]) {
-    for (i, source) in sources.iter_mut().enumerate() {
+struct Expander {
+    columns: Columns,
+    picker: Picker,
+}
+
+impl Expander {
+    /// Appends edges at the nodes `n_id[frontier]`. Their far ends are left as names.
+    fn expand(
+        &mut self,
+        Walk { request, naming, rng }: &mut Walk,
+        relation: &Relation,
+        rule: &Rule,
+        n_id: &[i64],
+        frontier: Range<usize>,
+        edges: &mut Edges,
+    ) -> Result<()> {
+        let (first, nodes) = (edges.len(), &n_id[frontier.clone()]);
+        let columns = self.columns.find(relation, nodes, *naming, request.limits)?;
+        request.stop.check()?;
+        edges.resize(columns.iter().map(|&[_, len]| rule.count(len)).fold(first, usize::saturating_add))?;
+
+        // Until the edges are read, `e_id` holds their positions in the CSC.
+        let EdgeSlices { near, e_id, .. } = edges.tail(first);
+        let picked = self.picker.pick(rule, (columns, nodes, *naming), frontier.start, rng, [e_id, near])?;
+        request.stop.check()?;
+        edges.resize(first + picked)?;
+
+        let (EdgeSlices { far, near, e_id }, csc) = (edges.tail(first), relation.csc);
+        with_ids!(csc.indices, |indices| with_ids!(csc.edge_ids, |ids| read_edges(indices, ids, e_id, far)));
+        if request.mode.disjoint {
+            for (far, &near) in far.iter_mut().zip(&*near) {
+                *far = naming.name(naming.tree(n_id[near as usize]), *far);
+            }
+        }
+        request.stop.check()
+    }
+}
+
+/// Replaces each position in `picks` by its edge's ID, and writes that edge's far end.
+fn read_edges<N: Id, E: Id>(indices: &[N], edge_ids: &[E], picks: &mut [i64], far: &mut [i64]) {
+    for (i, far) in far.iter_mut().enumerate() {
         if let Some(&later) = picks.get(i + AHEAD) {
             prefetch_item(indices, later as usize);
             prefetch_item(edge_ids, later as usize);
         }
         let at = picks[i] as usize;
-        (*source, picks[i]) = (indices[at].into(), edge_ids[at].into());
+        (*far, picks[i]) = (indices[at].into(), edge_ids[at].into());
     }
 }

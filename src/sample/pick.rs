@@ -1,74 +1,245 @@
-//! Choosing positions in columns, uniformly and without replacement.
-//!
-//! This is Floyd's algorithm: one draw for each pick, whatever the column's length. The `j`th draw
-//! is from a range one longer than the last, and where it repeats an earlier pick, the range's new
-//! last position is taken instead.
+//! Choosing edges in columns: uniformly, by weight, or by LABOR's shared random numbers.
 
-use super::SCRATCH;
+use std::ops::Range;
+
+use super::columns::Column;
+use super::request::{ALL, Mode, Naming, Relation, TemporalStrategy};
+use super::uniform::Uniform;
 use crate::error::Result;
-use crate::os::buffer::Buffer;
-use crate::random::Rng;
+use crate::graph::Ids;
+use crate::graph::index::Weights;
+use crate::os::cpu::prefetch_range;
+use crate::random::{Rng, scramble};
 
-/// Up to this many picks, comparing with each earlier one is quicker than keeping a set.
-const FEW: usize = 16;
+/// Up to this many picks by weight are drawn one by one. More are quicker by a race.
+const FEW: usize = 64;
+const COLUMNS_AHEAD: usize = 4;
+
+/// How the edges of one type are chosen in one hop.
+#[derive(Clone, Copy)]
+pub(super) struct Rule<'a> {
+    most: usize,
+    replace: bool,
+    last: bool,
+    /// What LABOR's number for each neighbour follows from.
+    labor: Option<u64>,
+    weights: Option<Weights<'a>>,
+    pub banned: &'a [[i64; 2]],
+    neighbours: Ids<'a>,
+}
+
+impl<'a> Rule<'a> {
+    pub fn new(relation: &Relation<'a>, mode: Mode, most: usize, labor_key: u64) -> Self {
+        let some = most != ALL;
+        Self {
+            most,
+            replace: some && mode.replace,
+            last: relation.ticks.is_some() && mode.strategy == TemporalStrategy::Last,
+            labor: (some && mode.labor).then_some(labor_key),
+            weights: relation.weights.filter(|_| some),
+            banned: relation.banned,
+            neighbours: relation.csc.indices,
+        }
+    }
+
+    /// The number of picks from `len` edges that may all be picked.
+    #[inline(always)]
+    pub fn count(&self, len: usize) -> usize {
+        if self.replace && len > 0 { self.most } else { self.most.min(len) }
+    }
+
+    /// The part of a column that the strategy leaves.
+    #[inline(always)]
+    fn narrow(&self, [start, len]: Column) -> Column {
+        if self.last { [start + len.saturating_sub(self.most), len.min(self.most)] } else { [start, len] }
+    }
+}
 
 pub(super) struct Picker {
-    /// One bit for each position of the column at hand. All are clear between columns.
-    taken: Buffer<u64>,
+    uniform: Uniform,
+    /// The positions that may be picked, in a column where some may not.
+    allowed: Vec<usize>,
+    sums: Vec<f64>,
+    /// The finishing times and positions of those who lead a race.
+    leaders: Vec<u128>,
 }
 
 impl Picker {
     pub fn new() -> Self {
-        Self { taken: Buffer::new(SCRATCH) }
+        Self { uniform: Uniform::new(), allowed: Vec::new(), sums: Vec::new(), leaders: Vec::new() }
     }
 
-    /// Writes up to `most` positions for each column to `picks`, and the column's number, counted
-    /// from `first`, to `owners`.
+    /// Writes each column's positions to `picks`, and its number, counted from `first`, to `owners`.
+    /// Both have room for [`Rule::count`] of every column. It gives the number of picks.
     pub fn pick(
         &mut self,
-        columns: &[[usize; 2]],
-        most: usize,
+        rule: &Rule,
+        (columns, nodes, naming): (&[Column], &[i64], Naming),
         first: usize,
         rng: &mut Rng,
-        picks: &mut [i64],
-        owners: &mut [i64],
-    ) -> Result<()> {
+        [picks, owners]: [&mut [i64]; 2],
+    ) -> Result<usize> {
         let mut done = 0;
-        for (&[start, len], owner) in columns.iter().zip(first as i64..) {
-            let count = most.min(len);
-            let picks = &mut picks[done..][..count];
-            owners[done..][..count].fill(owner);
-            done += count;
-            if count == len {
-                picks.iter_mut().zip(start as i64..).for_each(|(pick, at)| *pick = at);
-            } else if count <= FEW {
-                pick_few(start, len, rng, picks);
-            } else {
-                self.pick_many(start, len, rng, picks)?;
+        if rule.weights.is_none() && rule.labor.is_none() && rule.banned.is_empty() {
+            for (&column, owner) in columns.iter().zip(first as i64..) {
+                let count = rule.count(column[1]);
+                self.uniform.pick(rule.narrow(column), rule.replace, rng, &mut picks[done..][..count])?;
+                owners[done..][..count].fill(owner);
+                done += count;
             }
+            return Ok(done);
         }
-        Ok(())
+        for (i, (&column, &node)) in columns.iter().zip(nodes).enumerate() {
+            columns.get(i + COLUMNS_AHEAD).inspect(|&&later| prefetch(rule, later));
+            let banned = &rule.banned[rule.banned.partition_point(|[near, _]| *near < naming.id(node))..];
+            let banned = &banned[..banned.iter().take_while(|[near, _]| *near == naming.id(node)).count()];
+            let room = &mut picks[done..][..rule.count(column[1])];
+            let count = if room.is_empty() { 0 } else { self.pick_one(rule, column, banned, rng, room)? };
+            owners[done..][..count].fill((first + i) as i64);
+            done += count;
+        }
+        Ok(done)
     }
 
-    fn pick_many(&mut self, start: usize, len: usize, rng: &mut Rng, picks: &mut [i64]) -> Result<()> {
-        self.taken.resize(len.div_ceil(64))?;
-        let taken = &mut self.taken[..];
-        for (last, pick) in (len - picks.len()..).zip(&mut *picks) {
-            let draw = rng.below(last + 1);
-            let at = if taken[draw / 64] >> (draw % 64) & 1 == 1 { last } else { draw };
-            taken[at / 64] |= 1 << (at % 64);
-            *pick = (start + at) as i64;
+    fn pick_one(
+        &mut self,
+        rule: &Rule,
+        column: Column,
+        banned: &[[i64; 2]],
+        rng: &mut Rng,
+        room: &mut [i64],
+    ) -> Result<usize> {
+        let [start, len] = if banned.is_empty() { rule.narrow(column) } else { column };
+        let positions = start..start + len;
+        match (rule.weights, rule.labor) {
+            _ if !banned.is_empty() => {}
+            (None, Some(_)) if len > rule.most => return Ok(race(&mut self.leaders, rule, positions, rng, room)),
+            (None, _) => return self.uniform.pick([start, len], rule.replace, rng, room).map(|()| room.len()),
+            (Some(weights), None) if rule.replace || len > rule.most && rule.most <= FEW => {
+                return Ok(self.draw_by_weight(rule, weights, positions, rng, room));
+            }
+            _ => {}
         }
-        picks.iter().for_each(|&pick| taken[(pick as usize - start) / 64] = 0);
-        Ok(())
+        self.allowed.clear();
+        self.allowed.extend(positions.filter(|&at| {
+            let is_banned = || banned.binary_search_by_key(&(rule.neighbours.get(at) as i64), |[_, far]| *far).is_ok();
+            rule.weights.is_none_or(|weights| weights.relative[at] > 0.0) && (banned.is_empty() || !is_banned())
+        }));
+        self.pick_allowed(rule, rng, room)
+    }
+
+    fn pick_allowed(&mut self, rule: &Rule, rng: &mut Rng, room: &mut [i64]) -> Result<usize> {
+        let allowed = &self.allowed[rule.narrow([0, self.allowed.len()])[0]..];
+        let picks = &mut room[..rule.count(allowed.len())];
+        match rule.weights {
+            Some(weights) if rule.replace => {
+                let mut total = 0.0;
+                self.sums.clear();
+                self.sums.extend(allowed.iter().map(|&at| {
+                    total += f64::from(weights.relative[at]);
+                    total
+                }));
+                for pick in &mut *picks {
+                    let draw = rng.fraction() * total;
+                    *pick = allowed[self.sums[..allowed.len() - 1].partition_point(|&sum| sum <= draw)] as i64;
+                }
+            }
+            weights if allowed.len() > picks.len() && (weights.is_some() || rule.labor.is_some()) => {
+                race(&mut self.leaders, rule, allowed.iter().copied(), rng, picks);
+            }
+            _ => {
+                self.uniform.pick([0, allowed.len()], rule.replace, rng, picks)?;
+                picks.iter_mut().for_each(|pick| *pick = allowed[*pick as usize] as i64);
+            }
+        }
+        Ok(picks.len())
+    }
+
+    /// Each draw is a binary search of the sums. Without replacement a repeat is drawn again, and
+    /// where a few heavy edges keep coming up, a race among the others decides the rest.
+    fn draw_by_weight(
+        &mut self,
+        rule: &Rule,
+        weights: Weights,
+        positions: Range<usize>,
+        rng: &mut Rng,
+        picks: &mut [i64],
+    ) -> usize {
+        let sums = &weights.sums[positions.clone()];
+        let Some(&total @ 1..) = sums.last() else { return 0 };
+        let mut count = 0;
+        for _ in 0..picks.len() + positions.len().min(2 * picks.len() + 4) {
+            let draw = rng.below(total as usize) as u32;
+            let at = (positions.start + sums.partition_point(|&sum| sum <= draw)) as i64;
+            picks[count] = at;
+            count += usize::from(rule.replace || !picks[..count].iter().fold(false, |any, &pick| any | (pick == at)));
+            if count == picks.len() {
+                return count;
+            }
+        }
+        let (picked, rest) = picks.split_at_mut(count);
+        let others = positions.filter(|&at| weights.relative[at] > 0.0 && !picked.contains(&(at as i64)));
+        count + race(&mut self.leaders, rule, others, rng, rest)
     }
 }
 
+/// Gives each entrant a random time, exponential at the rate of its weight, and picks the first to
+/// finish. That is the same as drawing by weight without replacement. In LABOR the time follows
+/// from the neighbour, so that nodes with neighbours in common tend to pick the same ones.
+fn race(
+    leaders: &mut Vec<u128>,
+    rule: &Rule,
+    entrants: impl Iterator<Item = usize>,
+    rng: &mut Rng,
+    picks: &mut [i64],
+) -> usize {
+    let keep_first = |leaders: &mut Vec<u128>| {
+        let slowest = *leaders.select_nth_unstable(picks.len() - 1).1;
+        leaders.truncate(picks.len());
+        slowest
+    };
+    let mut to_beat = u128::MAX;
+    leaders.clear();
+    for at in entrants {
+        let mut time = match rule.labor {
+            Some(key) => scramble(key ^ rule.neighbours.get(at) as u64),
+            None => rng.word(),
+        };
+        if let Some(weights) = rule.weights {
+            let above_zero = ((time >> 11) + 1) as f64 / (1u64 << 53) as f64;
+            // The bits of positive floats are in their order.
+            time = (above_zero.ln().abs() / f64::from(weights.relative[at])).to_bits();
+        }
+        let entry = u128::from(time) << 64 | at as u128;
+        if entry < to_beat {
+            leaders.push(entry);
+            if leaders.len() == 3 * picks.len() + 8 {
+                to_beat = keep_first(leaders);
+            }
+        }
+    }
+    if leaders.len() > picks.len() {
+        keep_first(leaders);
+    }
+    let picks = &mut picks[..leaders.len()];
+    picks.iter_mut().zip(&*leaders).for_each(|(pick, &entry)| *pick = entry as i64);
+    // The order that a selection leaves may differ between versions of Rust.
+    picks.sort_unstable();
+    picks.len()
+}
+
+/// Asks for what picking from a column will read.
 #[inline(always)]
-fn pick_few(start: usize, len: usize, rng: &mut Rng, picks: &mut [i64]) {
-    for (j, last) in (len - picks.len()..len).enumerate() {
-        let draw = (start + rng.below(last + 1)) as i64;
-        let repeats = picks[..j].iter().fold(false, |any, &pick| any | (pick == draw));
-        picks[j] = if repeats { (start + last) as i64 } else { draw };
+fn prefetch(rule: &Rule, [start, len]: Column) {
+    fn part<T>(items: &[T], start: usize, len: usize) {
+        prefetch_range(items.as_ptr().wrapping_add(start).cast(), len * size_of::<T>());
+    }
+    match rule.weights {
+        Some(weights) if rule.labor.is_none() && (rule.replace || len > rule.most) => part(weights.sums, start, len),
+        Some(weights) => part(weights.relative, start, len),
+        None => {}
+    }
+    if rule.labor.is_some() {
+        crate::graph::with_ids!(rule.neighbours, |neighbours| part(neighbours, start, len));
     }
 }

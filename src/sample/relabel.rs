@@ -17,6 +17,10 @@ const MOST_POSITIONS: usize = 1 << 31;
 
 pub(super) struct Relabeller {
     table: Table,
+    /// IDs are below this.
+    nodes: usize,
+    /// Whether the table has yet to learn the nodes of the current batch.
+    stale: bool,
     /// The entry for position 0. It is never 0, so that fresh memory is stale.
     base: u32,
     /// Above every entry that has been written.
@@ -26,6 +30,22 @@ pub(super) struct Relabeller {
 enum Table {
     Dense(Buffer<u32>),
     Hashed(Buffer<Slot>),
+}
+
+/// Evaluates `$body`, once compiled for each kind of table.
+macro_rules! with_table {
+    ($relabeller:expr, |$table:ident| $body:expr) => {
+        match &mut $relabeller.table {
+            Table::Dense(entries) => {
+                let $table = &mut entries[..];
+                $body
+            }
+            Table::Hashed(slots) => {
+                let $table = &mut slots[..];
+                $body
+            }
+        }
+    };
 }
 
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -78,37 +98,66 @@ fn home(node: i64, slots: usize) -> usize {
 }
 
 impl Relabeller {
-    pub fn for_nodes(nodes: usize) -> Self {
-        let table =
-            if nodes <= MOST_DENSE { Table::Dense(Buffer::new(SCRATCH)) } else { Table::Hashed(Buffer::new(SCRATCH)) };
-        Self { table, base: 1, next_base: 1 }
+    /// One for each node type of these sizes. The names of a disjoint subgraph's nodes are sparse.
+    pub fn for_types(nodes: &[usize], disjoint: bool) -> Vec<Self> {
+        let most = if nodes.iter().sum::<usize>() <= MOST_DENSE { MOST_DENSE } else { MOST_DENSE / nodes.len() };
+        nodes.iter().map(|&count| Self::new(if disjoint { usize::MAX } else { count }, most)).collect()
     }
 
-    /// Replaces each of `ids`, which are in `0..nodes`, by its position in `n_id`, and appends those
-    /// that are not there. Unless `first_hop` is set, `n_id` is as the last call left it.
-    pub fn relabel(&mut self, nodes: usize, first_hop: bool, ids: &mut [i64], n_id: &mut Buffer<i64>) -> Result<()> {
+    pub(super) fn new(nodes: usize, most_dense: usize) -> Self {
+        let table =
+            if nodes <= most_dense { Table::Dense(Buffer::new(SCRATCH)) } else { Table::Hashed(Buffer::new(SCRATCH)) };
+        Self { table, nodes, stale: true, base: 1, next_base: 1 }
+    }
+
+    /// Starts on a new `n_id`. Until the next restart, only [`relabel`](Self::relabel) changes it.
+    pub fn restart(&mut self) {
+        self.stale = true;
+    }
+
+    /// Replaces each of `ids` by its position in `n_id`, and appends those that are not there.
+    pub fn relabel(&mut self, ids: &mut [i64], n_id: &mut Buffer<i64>) -> Result<()> {
         let known = n_id.len();
         // One more than can be found, since a node is written before it is known to be new.
-        let room = known + ids.len().min(nodes) + 1;
+        let room = known + ids.len().min(self.nodes) + 1;
+        self.prepare(n_id, room)?;
+        n_id.resize(room)?;
+        let found = with_table!(self, |table| relabel(table, self.base, known, ids, n_id));
+        n_id.truncate(found);
+        self.next_base = self.base + found as u32;
+        Ok(())
+    }
+
+    /// Replaces each of `ids` by its position in `n_id`, or by a negative number if it is not there.
+    pub fn look_up(&mut self, ids: &mut [i64], n_id: &[i64]) -> Result<()> {
+        self.prepare(n_id, n_id.len() + 1)?;
+        with_table!(self, |table| for i in 0..ids.len() {
+            table.prefetch(ids[(i + AHEAD).min(ids.len() - 1)]);
+            ids[i] = i64::from(*table.entry(ids[i], self.base)) - i64::from(self.base);
+        });
+        Ok(())
+    }
+
+    /// Makes the table know `n_id`, and have room for so many nodes in all.
+    fn prepare(&mut self, n_id: &[i64], room: usize) -> Result<()> {
         if room >= MOST_POSITIONS {
             return Err(Error::invalid("a batch may have up to 2^31 nodes; lower the fanout or the batch size"));
         }
-        n_id.resize(room)?;
         match &mut self.table {
-            Table::Dense(entries) => entries.resize(nodes)?,
-            Table::Hashed(slots) => slots.resize((2 * room).next_power_of_two())?,
+            Table::Dense(entries) if self.stale => entries.resize(self.nodes)?,
+            // The hash table grows with the hops, and each time starts afresh with the few nodes so far.
+            Table::Hashed(slots) if self.stale || slots.len() < 2 * room => {
+                slots.resize((2 * room).next_power_of_two())?;
+            }
+            _ => return Ok(()),
         }
-        // The hash table is sized for each hop, so it starts afresh with the few nodes known so far.
-        let afresh = first_hop || matches!(self.table, Table::Hashed(_));
-        if afresh {
-            self.forget_all()?;
-        }
-        let found = match &mut self.table {
-            Table::Dense(entries) => relabel(&mut entries[..], self.base, afresh, known, ids, n_id),
-            Table::Hashed(slots) => relabel(&mut slots[..], self.base, afresh, known, ids, n_id),
-        };
-        n_id.truncate(found);
-        self.next_base = self.base + found as u32;
+        self.forget_all()?;
+        // Backwards, so that a repeated seed keeps its first position.
+        with_table!(self, |table| for position in (0..n_id.len()).rev() {
+            table.prefetch(n_id[position.saturating_sub(AHEAD)]);
+            *table.entry(n_id[position], self.base) = self.base + position as u32;
+        });
+        (self.stale, self.next_base) = (false, self.base + n_id.len() as u32);
         Ok(())
     }
 
@@ -126,22 +175,8 @@ impl Relabeller {
     }
 }
 
-/// Gives the new length of `n_id`. With `afresh`, the table has yet to learn its `known` nodes.
-fn relabel<L: Lookup + ?Sized>(
-    table: &mut L,
-    base: u32,
-    afresh: bool,
-    known: usize,
-    ids: &mut [i64],
-    n_id: &mut [i64],
-) -> usize {
-    if afresh {
-        // Backwards, so that a repeated seed keeps its first position.
-        for position in (0..known).rev() {
-            table.prefetch(n_id[position.saturating_sub(AHEAD)]);
-            *table.entry(n_id[position], base) = base + position as u32;
-        }
-    }
+/// Gives the new length of `n_id`, of which the table has the `known` nodes.
+fn relabel<L: Lookup + ?Sized>(table: &mut L, base: u32, known: usize, ids: &mut [i64], n_id: &mut [i64]) -> usize {
     let mut found = known;
     for i in 0..ids.len() {
         if let Some(&later) = ids.get(i + AHEAD) {

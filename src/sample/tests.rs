@@ -17,14 +17,18 @@ struct Sampled {
 }
 
 fn sample(sampler: &mut Sampler, graph: &Graph, seeds: &[i64], fanout: &[usize], key: u64) -> Sampled {
-    let mut out = Subgraph::new();
-    sampler.sample(&graph.csc(None).unwrap(), seeds, fanout, key, &mut out).unwrap();
+    let (csc, mut out) = (graph.csc(None).unwrap(), Subgraph::new(1, 1));
+    let relations =
+        &[Relation { csc, near: 0, far: 0, fanout, ticks: None, weights: None, reverse: None, banned: &[] }];
+    let (mode, seeds, stop) = (Mode::default(), &[(0, seeds)], &Stop::default());
+    sampler.sample(&Request { relations, mode, hops: fanout.len(), seeds, limits: &[], key, stop }, &mut out).unwrap();
+    let (nodes, edges) = (out.nodes.remove(0), out.edges.remove(0));
     Sampled {
-        n_id: out.n_id.to_vec(),
-        edge_index: <[_; 2]>::from(out.edge_index.split_at(out.e_id.len())).map(<[i64]>::to_vec),
-        e_id: out.e_id.to_vec(),
-        num_sampled_nodes: out.num_sampled_nodes,
-        num_sampled_edges: out.num_sampled_edges,
+        n_id: nodes.n_id.to_vec(),
+        edge_index: <[_; 2]>::from(edges.edge_index.split_at(edges.len())).map(<[i64]>::to_vec),
+        e_id: edges.e_id.to_vec(),
+        num_sampled_nodes: nodes.counts,
+        num_sampled_edges: edges.counts,
     }
 }
 
@@ -63,8 +67,9 @@ fn reference(sources: &[i64], destinations: &[i64], seeds: &[i64], fanout: &[usi
     out
 }
 
-fn sampler(hashed: bool) -> Sampler {
-    Sampler::new(if hashed { usize::MAX } else { 0 })
+fn sampler(graph: &Graph, hashed: bool) -> Sampler {
+    let relabeller = Relabeller::new(graph.num_nodes(), if hashed { 0 } else { usize::MAX });
+    Sampler { relabellers: vec![relabeller], ..Sampler::new(&[graph.num_nodes()], false) }
 }
 
 proptest! {
@@ -81,8 +86,9 @@ proptest! {
     ) {
         let mut builder = GraphBuilder::homogeneous(nodes, &sources, &destinations);
         builder.wide = wide;
-        let (graph, mut sampler) = (builder.build().unwrap(), sampler(hashed));
-        sampler.relabeller.next_base = next_base;
+        let graph = builder.build().unwrap();
+        let mut sampler = sampler(&graph, hashed);
+        sampler.relabellers[0].next_base = next_base;
         for seeds in batches {
             let seeds: Vec<i64> = seeds.iter().map(|seed| if seed % 2 == 0 { seed / 2 % 5 } else { *seed } % nodes as i64).collect();
             let sampled = sample(&mut sampler, &graph, &seeds, &fanout, key);
@@ -102,13 +108,13 @@ fn a_cycle_of_six_is_laid_out_as_in_pyg() {
         num_sampled_nodes: vec![2, 2, 2],
         num_sampled_edges: vec![4, 4],
     };
-    assert_eq!(sample(&mut sampler(false), &graph, &[2, 3], &[usize::MAX; 2], 0), expected);
+    assert_eq!(sample(&mut sampler(&graph, false), &graph, &[2, 3], &[usize::MAX; 2], 0), expected);
 }
 
 /// The edges that `rounds` samples choose into the centre of a star.
 fn choices(degree: usize, fanout: usize, rounds: u64) -> impl Iterator<Item = Vec<i64>> {
     let graph = Graph::from_edges(degree + 1, &Vec::from_iter(1..=degree as i64), &vec![0; degree]).unwrap();
-    let mut sampler = sampler(false);
+    let mut sampler = sampler(&graph, false);
     (0..rounds).map(move |round| {
         let edges = sample(&mut sampler, &graph, &[0], &[fanout], key([round])).e_id;
         assert_eq!(HashSet::<&i64>::from_iter(&edges).len(), fanout);

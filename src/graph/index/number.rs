@@ -1,0 +1,117 @@
+//! Reading times and weights, which may be of any dtype, where they lie.
+
+use half::{bf16, f16};
+
+use crate::error::{Error, Result};
+use crate::os::cpu::prefetch_item;
+use crate::tensor::{DType, Tensor};
+
+#[derive(Clone, Copy)]
+pub(crate) enum Number {
+    Integer(i64),
+    Float(f64),
+}
+
+impl Number {
+    #[inline]
+    pub fn to_f64(self) -> f64 {
+        match self {
+            Self::Integer(value) => value as f64,
+            Self::Float(value) => value,
+        }
+    }
+}
+
+/// A frozen tensor that has one number in each row.
+#[derive(Clone, Copy)]
+pub(crate) struct Numbers<'a> {
+    tensor: &'a Tensor,
+    bytes: &'a [u8],
+    dtype: DType,
+}
+
+impl<'a> Numbers<'a> {
+    pub fn new(tensor: &'a Tensor) -> Result<Self> {
+        if tensor.row_len() != 1 {
+            let found = format!("shape {:?}", tensor.shape());
+            return Err(Error::wrong_shape(&tensor.layout().label, "one number in each row", found));
+        }
+        Ok(Self { tensor, bytes: tensor.view()?.as_bytes(), dtype: tensor.dtype() })
+    }
+
+    #[inline(always)]
+    pub fn get(&self, row: usize) -> Number {
+        match self.dtype {
+            DType::Bool | DType::U8 => Number::Integer(self.bytes[row].into()),
+            DType::I8 => Number::Integer((self.bytes[row] as i8).into()),
+            DType::I16 => Number::Integer(i16::from_ne_bytes(self.element(row)).into()),
+            DType::I32 => Number::Integer(i32::from_ne_bytes(self.element(row)).into()),
+            DType::I64 => Number::Integer(i64::from_ne_bytes(self.element(row))),
+            DType::F16 => Number::Float(f16::from_ne_bytes(self.element(row)).into()),
+            DType::BF16 => Number::Float(bf16::from_ne_bytes(self.element(row)).into()),
+            DType::F32 => Number::Float(f32::from_ne_bytes(self.element(row)).into()),
+            DType::F64 => Number::Float(f64::from_ne_bytes(self.element(row))),
+        }
+    }
+
+    #[inline(always)]
+    fn element<const N: usize>(&self, row: usize) -> [u8; N] {
+        self.bytes.as_chunks().0[row]
+    }
+
+    #[inline(always)]
+    pub fn prefetch(&self, row: usize) {
+        prefetch_item(self.bytes, row * self.dtype.size());
+    }
+
+    pub fn iter(self) -> impl Iterator<Item = Number> {
+        (0..self.tensor.rows()).map(move |row| self.get(row))
+    }
+
+    pub fn check_times(self) -> Result<()> {
+        self.check(|time| !time.is_nan(), "a time must be a number")
+    }
+
+    pub fn check_weights(self) -> Result<()> {
+        self.check(|weight| weight >= 0.0 && weight.is_finite(), "a weight must be finite and not negative")
+    }
+
+    fn check(self, good: impl Fn(f64) -> bool, rule: &str) -> Result<()> {
+        match self.iter().map(Number::to_f64).enumerate().find(|&(_, value)| !good(value)) {
+            Some((row, value)) => {
+                Err(Error::invalid(format!("row {row} of {} is {value}, and {rule}", self.tensor.layout().label)))
+            }
+            None => Ok(()),
+        }
+    }
+}
+
+/// Turns a graph's times into ticks: integers in the same order, so that no fraction is lost.
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+pub(crate) enum Clock {
+    Whole,
+    /// Some of the graph's times are floats, so all are compared as floats.
+    Fractional,
+}
+
+impl Clock {
+    /// The tick of a time, or the last one before it.
+    #[inline]
+    pub fn tick(self, time: Number) -> i64 {
+        match (self, time) {
+            (Self::Whole, Number::Integer(time)) => time,
+            (Self::Whole, Number::Float(time)) => time.floor() as i64,
+            (Self::Fractional, time) => {
+                // The sum turns -0 into 0. Negative floats run backwards, but for their sign.
+                let bits = (time.to_f64() + 0.0).to_bits() as i64;
+                if bits < 0 { bits ^ i64::MAX } else { bits }
+            }
+        }
+    }
+
+    /// The last tick that is before `time`.
+    pub fn tick_before(self, time: Number) -> i64 {
+        let between_ticks = self == Self::Whole && matches!(time, Number::Float(time) if time.fract() != 0.0);
+        self.tick(time).saturating_sub((!between_ticks).into())
+    }
+}

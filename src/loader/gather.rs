@@ -1,0 +1,91 @@
+//! Which tensors a batch has rows of, and gathering them.
+
+use serde::{Deserialize, Serialize};
+
+use super::recipe::Recipe;
+use super::table::Table;
+use super::topology::node_type_position;
+use crate::dataset::Dataset;
+use crate::error::{Error, Result};
+use crate::sample::Stop;
+use crate::schema::Domain;
+use crate::store::Key;
+use crate::tensor::Tensor;
+
+/// Between pieces of about this many bytes, a gather looks whether it is still wanted.
+const PIECE: usize = 32 << 20;
+
+/// The array of a batch that lists a tensor's rows.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub(super) enum RowsOf {
+    Nodes(usize),
+    Edges(usize),
+    Times,
+    Labels,
+}
+
+pub(super) struct Source {
+    pub key: Key,
+    pub rows_of: RowsOf,
+    pub tensor: Tensor,
+}
+
+/// The `chosen` node and edge tensors, or all, and then the seeds' times and labels.
+pub(super) fn sources(data: &Dataset, chosen: Option<Vec<Key>>, recipe: &Recipe, table: &Table) -> Result<Vec<Source>> {
+    let schema = data.graph().schema();
+    let all = || data.store().tensors().filter(|info| info.domain != Domain::Other).map(|info| info.key).collect();
+    let mut sources: Vec<Source> = Vec::new();
+    for key in chosen.unwrap_or_else(all) {
+        let (domain, tensor) = data.store().entry(&key)?;
+        let rows_of = match (domain, key.group()) {
+            (Domain::Node, group) => RowsOf::Nodes(group.map_or(0, |name| node_type_position(schema, name))),
+            (Domain::Edge, group) => RowsOf::Edges(group.map_or(Ok(0), |name| schema.edge_type_position(name))?),
+            _ => {
+                return Err(Error::invalid(format!(
+                    "{} cannot be gathered, as it is no node or edge tensor",
+                    key.label()
+                )));
+            }
+        };
+        if sources.iter().all(|other| other.key != key) {
+            sources.push(Source { key, rows_of, tensor: tensor.clone() });
+        }
+    }
+    let labels = recipe.links.as_ref().and_then(|links| links.labels);
+    for (name, rows_of, of_seeds) in
+        [("seed_time", RowsOf::Times, recipe.times), ("edge_label", RowsOf::Labels, labels)]
+    {
+        sources.extend(of_seeds.map(|rows| Source {
+            key: name.into(),
+            rows_of,
+            tensor: table.one(rows.tensor).clone(),
+        }));
+    }
+    Ok(sources)
+}
+
+/// Copies the rows `ids` of a tensor. A negative ID, which no node has, gets zeros.
+pub(super) fn gather(tensor: &Tensor, rows_of: RowsOf, ids: &[i64], out: &mut [u8], stop: &Stop) -> Result<()> {
+    let row_bytes = tensor.layout().row_bytes();
+    let Some(rows) = PIECE.checked_div(row_bytes).map(|rows| rows.max(1)) else { return Ok(()) };
+    for (ids, out) in ids.chunks(rows).zip(out.chunks_mut(rows * row_bytes)) {
+        stop.check()?;
+        if matches!(rows_of, RowsOf::Nodes(_)) || ids.iter().fold(0, |all, id| all | id) >= 0 {
+            tensor.gather(ids, out)?;
+            continue;
+        }
+        // The rows that exist are gathered to the front, and then spread out from the back.
+        let real = Vec::from_iter(ids.iter().copied().filter(|&id| id >= 0));
+        let mut end = real.len() * row_bytes;
+        tensor.gather(&real, &mut out[..end])?;
+        for (i, &id) in ids.iter().enumerate().rev() {
+            if id < 0 {
+                out[i * row_bytes..][..row_bytes].fill(0);
+            } else {
+                end -= row_bytes;
+                out.copy_within(end..end + row_bytes, i * row_bytes);
+            }
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,90 @@
+//! A loader's options as they were given, grouped by what they decide.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::link_options::LinkOptions;
+use super::seeds::Seeds;
+use super::values::Values;
+use crate::error::{Error, Result};
+use crate::os::parallel;
+use crate::os::poison::Poison;
+use crate::sample::Mode;
+use crate::store::Key;
+
+/// Each worker needs a batch's memory, so a large machine gets more than this only on request.
+const MOST_DEFAULT_WORKERS: usize = 8;
+const MOST_WORKERS: usize = 1024;
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Options {
+    pub seeds: Option<Seeds>,
+    pub seed_type: Option<String>,
+    pub seed_times: Option<Values>,
+    pub strictly_before: bool,
+    /// Only a link loader has these.
+    pub links: Option<LinkOptions>,
+    pub sampling: Sampling,
+    pub tensors: Option<Vec<Key>>,
+    pub random_seed: u64,
+    pub dealing: Dealing,
+    pub delivery: Delivery,
+}
+
+/// How neighbours are chosen.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Sampling {
+    pub fanout: Option<Vec<i64>>,
+    pub fanouts: Vec<(String, Vec<i64>)>,
+    pub mode: Mode,
+    pub weights: Option<String>,
+    pub time: Option<String>,
+    pub reverses: Vec<[String; 2]>,
+}
+
+/// How seeds are dealt into batches.
+#[derive(Clone, Debug)]
+pub(super) struct Dealing {
+    pub batch_size: usize,
+    pub shuffle: bool,
+    pub drop_last: bool,
+    pub rank: usize,
+    pub ranks: usize,
+}
+
+impl Default for Dealing {
+    fn default() -> Self {
+        Self { batch_size: 1024, shuffle: false, drop_last: false, rank: 0, ranks: 1 }
+    }
+}
+
+/// Who makes the batches, and how they are handed over. It has no bearing on what they hold.
+#[derive(Clone, Debug)]
+pub(super) struct Delivery<Count = Option<usize>> {
+    pub workers: Count,
+    pub prefetch: Count,
+    pub in_order: bool,
+    pub timeout: Duration,
+    pub group: Option<Arc<Poison>>,
+}
+
+impl Default for Delivery {
+    fn default() -> Self {
+        Self { workers: None, prefetch: None, in_order: true, timeout: Duration::from_secs(30 * 60), group: None }
+    }
+}
+
+impl Delivery {
+    /// Fills in the defaults for one of `ranks` shards.
+    pub fn resolve(self, ranks: usize) -> Result<Delivery<usize>> {
+        let Self { in_order, timeout, group, .. } = self;
+        let workers = self.workers.unwrap_or_else(|| parallel::cores().div_ceil(ranks).min(MOST_DEFAULT_WORKERS));
+        if workers > MOST_WORKERS {
+            return Err(Error::invalid(format!("a loader may have up to {MOST_WORKERS} workers, not {workers}")));
+        }
+        match self.prefetch.unwrap_or(workers + 1) {
+            0 => Err(Error::invalid("the prefetch must be at least 1")),
+            prefetch => Ok(Delivery { workers, prefetch, in_order, timeout, group }),
+        }
+    }
+}

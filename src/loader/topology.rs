@@ -1,0 +1,269 @@
+//! The graph as a loader samples it: each edge type's fanout, and its edges in the order that is needed.
+
+use serde::{Deserialize, Serialize};
+
+use super::options::Sampling;
+use super::table::{At, Table};
+use crate::dataset::Dataset;
+use crate::error::{Error, Result};
+use crate::graph::index::{self, Adjacency, Clock, TimeOf, Weights, readable};
+use crate::graph::{Csc, Graph, Ids};
+use crate::sample::{ALL, Direction, Mode, Relation, TemporalStrategy};
+use crate::schema::{Domain, EdgeType, Schema};
+use crate::store::Key;
+use crate::tensor::Tensor;
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Topology {
+    /// The size of each node type.
+    pub nodes: Vec<usize>,
+    pub hops: usize,
+    pub mode: Mode,
+    /// Only temporal sampling has one.
+    pub clock: Option<Clock>,
+    types: Vec<Type>,
+}
+
+/// A [`Relation`], with its arrays in a table.
+#[derive(Serialize, Deserialize)]
+struct Type {
+    csc: At,
+    near: usize,
+    far: usize,
+    fanout: Vec<usize>,
+    ticks: Option<At>,
+    weights: Option<At>,
+    reverse: Option<usize>,
+}
+
+impl Topology {
+    pub fn new(data: &Dataset, options: &Sampling, table: &mut Table) -> Result<Self> {
+        let (schema, mode) = (data.graph().schema(), checked_mode(options)?);
+        let ((hops, fanouts), reverses) = (fanouts(schema, options)?, reverses(schema, &options.reverses)?);
+        let ends = |edge_type: &EdgeType| {
+            let [source, destination] =
+                [&edge_type.source, &edge_type.destination].map(|t| node_type_position(schema, t));
+            if mode.direction == Direction::In { (destination, source) } else { (source, destination) }
+        };
+        let (near, far): (Vec<usize>, Vec<usize>) = schema.edge_types().iter().map(ends).unzip();
+        let nodes = Vec::from_iter(schema.node_types().iter().map(|t| t.count));
+        let weights = options.weights.as_deref().map(|name| weights(data, name)).transpose()?;
+        let times = options.time.as_deref().map(|name| times(data, name, &far)).transpose()?;
+
+        let mut edges = incoming(data.graph())?;
+        if mode.direction == Direction::Out {
+            let outgoing = table.hold(index::outgoing(&edges)?);
+            let reversed = outgoing.arrays.as_chunks().0.iter().zip(&far);
+            edges = reversed
+                .map(|(tensors, &far)| Adjacency { tensors: tensors.clone(), neighbours: nodes[far] })
+                .collect();
+        }
+        let (mut ticks, mut sums) = (vec![None; edges.len()], vec![None; edges.len()]);
+        if let Some((times, of, clock)) = &times {
+            let (types, inputs) = those_with(&edges, times);
+            let sorted = table.hold(index::by_time(&inputs, *of, *clock)?);
+            for (k, [neighbours, ids, in_order]) in types.into_iter().zip(sorted.arrays.as_chunks().0) {
+                (edges[k].tensors[1], edges[k].tensors[2]) = (neighbours.clone(), ids.clone());
+                ticks[k] = Some(table.add([in_order]));
+            }
+        }
+        if let Some(weights) = &weights {
+            let (types, inputs) = those_with(&edges, weights);
+            let summed = table.hold(index::by_weight(&inputs)?);
+            types.into_iter().zip(summed.arrays.chunks(2)).for_each(|(k, arrays)| sums[k] = Some(table.add(arrays)));
+        }
+
+        let types = fanouts.into_iter().enumerate().map(|(k, fanout)| Type {
+            csc: table.add(&edges[k].tensors),
+            near: near[k],
+            far: far[k],
+            fanout,
+            ticks: ticks[k],
+            weights: sums[k],
+            reverse: reverses[k],
+        });
+        Ok(Self { types: types.collect(), nodes, hops, mode, clock: times.map(|(.., clock)| clock) })
+    }
+
+    pub fn edge_types(&self) -> usize {
+        self.types.len()
+    }
+
+    pub fn reverse(&self, edge_type: usize) -> Option<usize> {
+        self.types[edge_type].reverse
+    }
+
+    pub fn relations<'a>(&'a self, table: &'a Table) -> Result<Vec<Relation<'a>>> {
+        let relation = |of: &'a Type| {
+            Ok(Relation {
+                csc: csc(table, of.csc, self.nodes[of.far])?,
+                near: of.near,
+                far: of.far,
+                fanout: &of.fanout,
+                ticks: of.ticks.map(|at| Ids::of(table.one(at), table.one(at).rows())).transpose()?,
+                weights: of.weights.map(|at| Weights::new(table.several(at))).transpose()?,
+                reverse: of.reverse,
+                banned: &[],
+            })
+        };
+        self.types.iter().map(relation).collect()
+    }
+}
+
+pub(super) fn csc(table: &Table, at: At, neighbours: usize) -> Result<Csc<'_>> {
+    Adjacency::csc_of(table.several(at), neighbours)
+}
+
+/// The edges of each type, by their destinations.
+pub(super) fn incoming(graph: &Graph) -> Result<Vec<Adjacency>> {
+    let adjacency = |(edge_type, tensors): (_, &[Tensor; 3])| {
+        Ok(Adjacency { tensors: tensors.clone(), neighbours: graph.schema().endpoints(edge_type)?[0].count })
+    };
+    graph.schema().edge_types().iter().zip(graph.tensors()).map(adjacency).collect()
+}
+
+/// `name` is an end of one of the schema's edge types.
+pub(super) fn node_type_position(schema: &Schema, name: &str) -> usize {
+    schema.node_types().iter().take_while(|t| t.name != name).count()
+}
+
+/// The node or edge tensor of this name in one type, if there is one, as it is now.
+pub(super) fn tensor_of(
+    data: &Dataset,
+    domain: Domain,
+    group: Option<&str>,
+    name: Option<&str>,
+) -> Result<Option<Tensor>> {
+    let key = name.map(|name| group.map_or(Key::from(name), |group| (group, name).into()));
+    let entry = key.and_then(|key| data.store().entry(&key).ok());
+    entry.filter(|(other, _)| *other == domain).map(|(_, tensor)| readable(tensor)).transpose()
+}
+
+/// The tensor of this name in each node type, or in each edge type.
+fn tensors_of(data: &Dataset, domain: Domain, name: &str) -> Result<Vec<Option<Tensor>>> {
+    let schema = data.graph().schema();
+    let groups: Vec<String> = match domain {
+        Domain::Node => schema.node_types().iter().map(|t| t.name.clone()).collect(),
+        _ => schema.edge_types().iter().map(EdgeType::name).collect(),
+    };
+    let group = |name| (!schema.is_homogeneous()).then_some(name);
+    groups.iter().map(|type_name| tensor_of(data, domain, group(type_name.as_str()), Some(name))).collect()
+}
+
+fn missing(data: &Dataset, what: String, domains: &[Domain]) -> Error {
+    Error::not_found(what, data.store().tensors().filter(|info| domains.contains(&info.domain)).map(|info| info.key))
+}
+
+fn weights(data: &Dataset, name: &str) -> Result<Vec<Option<Tensor>>> {
+    let weights = tensors_of(data, Domain::Edge, name)?;
+    if weights.iter().all(Option::is_none) {
+        return Err(missing(data, format!("edge tensor {name:?} of weights"), &[Domain::Edge]));
+    }
+    Ok(weights)
+}
+
+/// For each edge type, its own times or those of its `far` node type.
+fn times(data: &Dataset, name: &str, far: &[usize]) -> Result<(Vec<Option<Tensor>>, TimeOf, Clock)> {
+    let (of_nodes, of_edges) = (tensors_of(data, Domain::Node, name)?, tensors_of(data, Domain::Edge, name)?);
+    let fractional = of_nodes.iter().chain(&of_edges).flatten().any(|times| times.dtype().is_float());
+    let clock = if fractional { Clock::Fractional } else { Clock::Whole };
+    match [&of_nodes, &of_edges].map(|times| times.iter().any(Option::is_some)) {
+        [true, false] => Ok((far.iter().map(|&far| of_nodes[far].clone()).collect(), TimeOf::Neighbour, clock)),
+        [false, true] => Ok((of_edges, TimeOf::Edge, clock)),
+        [true, true] => Err(Error::invalid(format!(
+            "both nodes and edges have a tensor {name:?}, and only one kind may have times"
+        ))),
+        [false, false] => {
+            Err(missing(data, format!("node or edge tensor {name:?} of times"), &[Domain::Node, Domain::Edge]))
+        }
+    }
+}
+
+/// The edge types that have a tensor, and their edges with it.
+fn those_with<'a>(
+    edges: &'a [Adjacency],
+    tensors: &'a [Option<Tensor>],
+) -> (Vec<usize>, Vec<(&'a Adjacency, &'a Tensor)>) {
+    (0..edges.len()).filter_map(|k| Some((k, (&edges[k], tensors[k].as_ref()?)))).unzip()
+}
+
+fn checked_mode(options: &Sampling) -> Result<Mode> {
+    let (mode, temporal) = (options.mode, options.time.is_some());
+    let conflicts = [
+        (temporal && options.weights.is_some(), "sampling may follow weights or time, not both"),
+        (mode.labor && mode.replace, "LABOR samples without replacement"),
+        (mode.strategy == TemporalStrategy::Last && !temporal, "taking the last edges needs the name of their times"),
+    ];
+    match conflicts.into_iter().find(|&(conflict, _)| conflict) {
+        Some((_, reason)) => Err(Error::invalid(reason)),
+        None => Ok(Mode { disjoint: mode.disjoint || temporal, ..mode }),
+    }
+}
+
+/// The number of hops, and each edge type's fanout.
+fn fanouts(schema: &Schema, options: &Sampling) -> Result<(usize, Vec<Vec<usize>>)> {
+    let default = options.fanout.iter().map(|fanout| ("the default fanout".to_owned(), fanout));
+    let mut all =
+        default.chain(options.fanouts.iter().map(|(name, fanout)| (format!("the fanout of {name:?}"), fanout)));
+    let (first, hops) = match all.clone().next() {
+        Some((name, fanout)) => (name, fanout.len()),
+        None => return Err(Error::invalid("a loader needs a fanout, such as [15, 10]")),
+    };
+    if let Some(most) = all.clone().flat_map(|(_, fanout)| fanout).find(|&&most| most < -1) {
+        return Err(Error::invalid(format!("a fanout is a number of neighbours, or -1 for all, and not {most}")));
+    }
+    let mut chosen = vec![options.fanout.as_ref(); schema.edge_types().len()];
+    for (name, fanout) in &options.fanouts {
+        chosen[schema.edge_type_position(name)?] = Some(fanout);
+    }
+    if let Some((other, fanout)) = all.find(|(_, fanout)| fanout.len() != hops) {
+        let len = fanout.len();
+        return Err(Error::invalid(format!(
+            "{first} has length {hops} and {other} has {len}; all need one number a hop"
+        )));
+    }
+    let counts = |(fanout, edge_type): (Option<&Vec<i64>>, &EdgeType)| match fanout {
+        Some(fanout) => Ok(fanout.iter().map(|&most| usize::try_from(most).unwrap_or(ALL)).collect()),
+        None => Err(Error::invalid(format!("edge type {:?} has no fanout, and there is no default", edge_type.name()))),
+    };
+    Ok((hops, chosen.into_iter().zip(schema.edge_types()).map(counts).collect::<Result<_>>()?))
+}
+
+/// Each edge type's reverse type, whose reverse type it is in turn.
+fn reverses(schema: &Schema, declared: &[[String; 2]]) -> Result<Vec<Option<usize>>> {
+    let types = schema.edge_types();
+    let runs_back =
+        |k: usize, r: usize| types[k].source == types[r].destination && types[k].destination == types[r].source;
+    let mut reverses = vec![None; types.len()];
+    for [one, other] in declared {
+        let (k, r) = (schema.edge_type_position(one)?, schema.edge_type_position(other)?);
+        if !runs_back(k, r) {
+            return Err(Error::invalid(format!("{other:?} cannot reverse {one:?}, as their ends are not swapped")));
+        }
+        if reverses[k].is_some_and(|old| old != r) || reverses[r].is_some_and(|old| old != k) {
+            return Err(Error::invalid(format!("{one:?} or {other:?} is declared to have two reverse types")));
+        }
+        (reverses[k], reverses[r]) = (Some(r), Some(k));
+    }
+    enum By {
+        Name,
+        Itself,
+        Elimination,
+    }
+    for by in [By::Name, By::Itself, By::Elimination] {
+        for k in 0..types.len() {
+            let free_against =
+                |k| Vec::from_iter((0..types.len()).filter(|&r| reverses[r].is_none() && runs_back(k, r)));
+            let free = if reverses[k].is_none() { free_against(k) } else { continue };
+            let found = free.iter().copied().find(|&r| match by {
+                By::Name => types[r].relation.strip_prefix("rev_") == Some(&types[k].relation),
+                By::Itself => r == k,
+                By::Elimination => free.len() == 1 && free_against(r).len() == 1,
+            });
+            if let Some(r) = found {
+                (reverses[k], reverses[r]) = (Some(r), Some(k));
+            }
+        }
+    }
+    Ok(reverses)
+}

@@ -1,0 +1,116 @@
+//! Drawing pairs of nodes to stand for links that do not exist.
+
+use std::sync::Arc;
+
+use bytemuck::cast_slice_mut;
+
+use super::Stop;
+use crate::error::{Error, Result};
+use crate::graph::index::{Clock, Index, Numbers};
+use crate::graph::{Csc, Id, with_ids};
+use crate::random::Rng;
+use crate::tensor::{DType, Layout, Tensor};
+
+const WHAT: &str = "the candidates for negative links";
+
+/// The nodes that one end of a negative may be.
+#[derive(Clone, Copy)]
+pub(crate) struct Candidates<'a> {
+    count: usize,
+    /// The nodes from the oldest on, and their ticks. Both are empty where nodes have no time.
+    order: &'a [i64],
+    ticks: &'a [i64],
+    /// The running sums of the weights, in that order. It is empty where all are equal.
+    sums: &'a [f64],
+}
+
+impl<'a> Candidates<'a> {
+    /// The arrays for nodes that have these times and weights.
+    pub fn index(times: Option<(&Tensor, Clock)>, weights: Option<&Tensor>) -> Result<Arc<Index>> {
+        let (clock, times) = (times.map(|(_, clock)| clock), times.map(|(times, _)| times));
+        Index::shared(format!("candidates by {clock:?}"), times.into_iter().chain(weights), || {
+            let [timed, weighted] = [times, weights].map(|tensor| [tensor.map_or(0, Tensor::rows)]);
+            let layouts = [(DType::I64, timed), (DType::I64, timed), (DType::F64, weighted)];
+            let layouts = layouts.iter().map(|(dtype, shape)| Layout::new(WHAT, *dtype, shape));
+            Tensor::pack(WHAT, layouts.collect::<Result<_>>()?, |mut parts| {
+                let [order, ticks, sums] = &mut parts.as_chunks_mut().0[0];
+                let (order, ticks) = (cast_slice_mut(order), cast_slice_mut(ticks));
+                times.zip(clock).map(|(times, clock)| sort(Numbers::new(times)?, clock, order, ticks)).transpose()?;
+                weights.map_or(Ok(()), |weights| add_up(weights, order, cast_slice_mut(sums)))
+            })
+        })
+    }
+
+    /// `count` is not zero.
+    pub fn new(count: usize, [order, ticks, sums]: &'a [Tensor; 3]) -> Result<Self> {
+        Ok(Self { count, order: order.as_slice()?, ticks: ticks.as_slice()?, sums: sums.as_slice()? })
+    }
+
+    /// A node that is no later than `limit` or, if there is none, the oldest.
+    fn draw(&self, limit: i64, rng: &mut Rng) -> i64 {
+        let count = if self.ticks.is_empty() { self.count } else { self.ticks.partition_point(|&t| t <= limit).max(1) };
+        let at = match self.sums.get(count - 1) {
+            None => rng.below(count),
+            Some(total) => {
+                let draw = (rng.fraction() * total).min(total.next_down()).max(0.0);
+                self.sums.partition_point(|&sum| sum <= draw)
+            }
+        };
+        self.order.get(at).map_or(at as i64, |&node| node)
+    }
+}
+
+fn sort(times: Numbers, clock: Clock, order: &mut [i64], ticks: &mut [i64]) -> Result<()> {
+    times.check_times()?;
+    let tick = |node: &i64| clock.tick(times.get(*node as usize));
+    order.iter_mut().zip(0..).for_each(|(to, node)| *to = node);
+    order.sort_unstable_by_key(|node| (tick(node), *node));
+    ticks.iter_mut().zip(&*order).for_each(|(to, node)| *to = tick(node));
+    Ok(())
+}
+
+fn add_up(tensor: &Tensor, order: &[i64], sums: &mut [f64]) -> Result<()> {
+    let weights = Numbers::new(tensor)?;
+    weights.check_weights()?;
+    let greatest = weights.iter().map(|weight| weight.to_f64()).fold(0.0, f64::max);
+    if greatest == 0.0 {
+        return Err(Error::invalid(format!("{} has no weight above 0 to draw by", tensor.layout().label)));
+    }
+    let mut total = 0.0;
+    for (at, sum) in sums.iter_mut().enumerate() {
+        total += weights.get(order.get(at).map_or(at, |&node| node as usize)).to_f64() / greatest;
+        *sum = total;
+    }
+    Ok(())
+}
+
+pub(crate) struct NegativeSampler<'a> {
+    pub sources: Candidates<'a>,
+    pub destinations: Candidates<'a>,
+    /// The incoming edges that no negative may be.
+    pub rejected: Option<Csc<'a>>,
+    pub rng: Rng,
+    pub stop: &'a Stop,
+}
+
+impl NegativeSampler<'_> {
+    /// A source, unless it is given, and a destination, that are no later than `limit`.
+    pub fn draw(&mut self, source: Option<i64>, limit: i64) -> Result<[i64; 2]> {
+        // So many draws miss one free destination among equally likely ones with a chance of e^-32.
+        let most = self.destinations.count.saturating_mul(32).clamp(1 << 12, 1 << 22);
+        for _ in 0..most {
+            let from = source.unwrap_or_else(|| self.sources.draw(limit, &mut self.rng));
+            let pair = [from, self.destinations.draw(limit, &mut self.rng)];
+            if !self.rejected.is_some_and(|csc| has_edge(csc, pair)) {
+                return Ok(pair);
+            }
+            self.stop.check()?;
+        }
+        let from = source.map_or(String::new(), |source| format!(" from node {source}"));
+        Err(Error::invalid(format!("all of {most} negatives drawn{from} were true edges; allow those as negatives")))
+    }
+}
+
+fn has_edge(csc: Csc, [source, destination]: [i64; 2]) -> bool {
+    with_ids!(csc.indices, |sources| sources[csc.column(destination as usize)].contains(&Id::new(source as usize)))
+}

@@ -1,0 +1,143 @@
+//! Turning the sampled edges into those of a bidirectional or an induced subgraph.
+
+use super::columns::Columns;
+use super::pick::Rule;
+use super::relabel::Relabeller;
+use super::request::ALL;
+use super::subgraph::{EdgeSlices, Edges, Subgraph};
+use super::{Expander, SCRATCH, Walk};
+use crate::error::Result;
+use crate::os::buffer::Buffer;
+
+/// An induced subgraph reads all the edges of so many nodes at a time.
+const NODES_AT_ONCE: usize = if cfg!(test) { 3 } else { 256 };
+/// The ID of a reverse edge that the graph lacks.
+const NO_EDGE: i64 = -1;
+
+/// The near end in the upper half of the first word and the far end in the lower, and the edge's ID.
+type Listed = [i64; 2];
+
+fn listed(near: i64, far: i64, e_id: i64) -> Listed {
+    [near << 32 | far, e_id]
+}
+
+fn ends([ends, _]: &Listed) -> (usize, usize) {
+    ((ends >> 32) as usize, *ends as u32 as usize)
+}
+
+pub(super) struct Reshaper {
+    /// The new edges of each type.
+    lists: Vec<Buffer<Listed>>,
+    read: Edges,
+    /// Neighbours' IDs, each with the place in a list of an edge from it.
+    wanted: Vec<(usize, usize)>,
+}
+
+impl Reshaper {
+    pub fn new() -> Self {
+        Self { lists: Vec::new(), read: Edges::new(), wanted: Vec::new() }
+    }
+
+    fn restart(&mut self, types: usize) {
+        self.lists.resize_with(types, || Buffer::new(SCRATCH));
+        self.lists.iter_mut().for_each(|list| list.truncate(0));
+    }
+
+    fn replace_edges(&self, out: &mut Subgraph) -> Result<()> {
+        for (list, edges) in self.lists.iter().zip(&mut out.edges) {
+            edges.clear();
+            edges.resize(list.len())?;
+            let EdgeSlices { far, near, e_id } = edges.tail(0);
+            for (i, edge) in list.iter().enumerate() {
+                (near[i], far[i], e_id[i]) = (ends(edge).0 as i64, ends(edge).1 as i64, edge[1]);
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives the subgraph every edge that one of its nodes could have picked, and that leads to another.
+    pub fn induce(
+        &mut self,
+        walk: &mut Walk,
+        expander: &mut Expander,
+        relabellers: &mut [Relabeller],
+        out: &mut Subgraph,
+    ) -> Result<()> {
+        self.restart(out.edges.len());
+        for (relation, list) in walk.request.relations.iter().zip(&mut self.lists) {
+            let (rule, n_id) = (Rule::new(relation, walk.request.mode, ALL, 0), &out.nodes[relation.near].n_id);
+            for first in (0..n_id.len()).step_by(NODES_AT_ONCE) {
+                self.read.clear();
+                let nodes = first..n_id.len().min(first + NODES_AT_ONCE);
+                expander.expand(walk, relation, &rule, n_id, nodes, &mut self.read)?;
+                let EdgeSlices { far, near, e_id } = self.read.tail(0);
+                relabellers[relation.far].look_up(far, &out.nodes[relation.far].n_id)?;
+                let inside = (0..far.len()).filter(|&i| far[i] >= 0);
+                let old = list.len();
+                list.resize(old + inside.clone().count())?;
+                list[old..].iter_mut().zip(inside).for_each(|(to, i)| *to = listed(near[i], far[i], e_id[i]));
+            }
+        }
+        self.replace_edges(out)
+    }
+
+    /// Adds each edge's reverse to the reverse type, sorts by near and then far end, and keeps one
+    /// edge for each pair: the sampled one with the least ID, if there is any.
+    ///
+    /// A reverse within one type has the ID of the edge that it reverses. In another type that ID
+    /// would mean nothing, so it is looked for in the graph.
+    pub fn mirror(&mut self, walk: &Walk, columns: &mut Columns, out: &mut Subgraph) -> Result<()> {
+        /// Marks the ID of a reverse while the list is sorted, which puts it after all others.
+        const REVERSED: i64 = i64::MIN;
+        self.restart(out.edges.len());
+        for (k, relation) in walk.request.relations.iter().enumerate() {
+            walk.request.stop.check()?;
+            let list = &mut self.lists[k];
+            let own = out.edges[k].len();
+            list.resize(own + relation.reverse.map_or(0, |reverse| out.edges[reverse].len()))?;
+            let EdgeSlices { far, near, e_id } = out.edges[k].tail(0);
+            (0..own).for_each(|i| list[i] = listed(near[i], far[i], e_id[i]));
+            if let Some(reverse) = relation.reverse {
+                let EdgeSlices { far, near, e_id } = out.edges[reverse].tail(0);
+                (0..far.len()).for_each(|i| list[own + i] = listed(far[i], near[i], e_id[i] | REVERSED));
+            }
+            list.sort_unstable_by_key(|&[ends, e_id]| (ends as u128) << 64 | u128::from(e_id as u64));
+            let mut kept = 0;
+            for i in 0..list.len() {
+                let [ends, e_id] = list[i];
+                if kept == 0 || list[kept - 1][0] != ends {
+                    list[kept] =
+                        [ends, if e_id >= 0 || relation.reverse == Some(k) { e_id & !REVERSED } else { NO_EDGE }];
+                    kept += 1;
+                }
+            }
+            list.truncate(kept);
+            if relation.reverse.is_some_and(|reverse| reverse != k) {
+                self.find_ids(walk, k, columns, out)?;
+            }
+        }
+        self.replace_edges(out)
+    }
+
+    /// Gives each edge of type `k` that has no ID that of the first such edge in the graph.
+    fn find_ids(&mut self, walk: &Walk, k: usize, columns: &mut Columns, out: &Subgraph) -> Result<()> {
+        let (relation, naming) = (&walk.request.relations[k], walk.naming);
+        let columns = columns.find(relation, &out.nodes[relation.near].n_id, naming, walk.request.limits)?;
+        let neighbour = |edge: &Listed| naming.id(out.nodes[relation.far].n_id[ends(edge).1]) as usize;
+        for edges in self.lists[k].chunk_by_mut(|a, b| ends(a).0 == ends(b).0) {
+            self.wanted.clear();
+            let lacking = edges.iter().enumerate().filter(|(_, edge)| edge[1] == NO_EDGE);
+            self.wanted.extend(lacking.map(|(i, edge)| (neighbour(edge), i)));
+            self.wanted.sort_unstable();
+            let [start, len] = columns[ends(&edges[0]).0];
+            for at in (start..start + if self.wanted.is_empty() { 0 } else { len }).rev() {
+                let far = relation.csc.indices.get(at);
+                let from = &self.wanted[self.wanted.partition_point(|&(id, _)| id < far)..];
+                for &(_, i) in from.iter().take_while(|&&(id, _)| id == far) {
+                    edges[i][1] = relation.csc.edge_ids.get(at) as i64;
+                }
+            }
+        }
+        Ok(())
+    }
+}
