@@ -18,6 +18,8 @@ mod schedule;
 mod seeds;
 mod shuffle;
 mod table;
+#[cfg(test)]
+mod tests;
 mod threads;
 mod topology;
 mod values;
