@@ -1,28 +1,29 @@
 //! Writing each batch to a safetensors file of its own.
 
+use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use hivemem::{Batch, Dataset, Domain, Error, Result};
+use hivemem::{Batch, Dataset, Epoch, Error, Result, View};
 use safetensors::Dtype;
 use safetensors::tensor::TensorView;
 
-const SUBGRAPH: [&str; 4] = ["n_id", "edge_index", "e_id", "num_sampled_nodes"];
-
 pub struct BatchFiles {
     folder: PathBuf,
+    /// Whether an array's name starts with that of its type.
+    typed: bool,
 }
 
 impl BatchFiles {
     /// Makes the folder ready. Batches of an earlier run would mix with the new ones, so they are
     /// refused, or removed with `force`.
-    pub fn create(folder: &Path, data: &Dataset, force: bool) -> Result<Self> {
-        let mut gathered = data.store().tensors().filter(|info| info.domain == Domain::Node);
-        if let Some(info) = gathered.find(|info| SUBGRAPH.contains(&info.key.name())) {
-            let reason = "has the name of an array of the batch itself; import it under another name";
-            return Err(Error::other(format!("node tensor {} {reason}", info.key)));
-        }
+    ///
+    /// The first batch of `probe` shows whether batches can be written at all.
+    pub fn create(folder: &Path, data: &Dataset, mut probe: Epoch, force: bool) -> Result<Self> {
+        let files = Self { folder: folder.into(), typed: !data.graph().schema().is_homogeneous() };
+        probe.next().map(|batch| files.arrays(&batch?).map(drop)).transpose()?;
         let cannot = |error| Error::other(format!("cannot write batches to {}: {error}", folder.display()));
         fs::create_dir_all(folder).map_err(cannot)?;
         for entry in fs::read_dir(folder).map_err(cannot)? {
@@ -35,29 +36,70 @@ impl BatchFiles {
                 fs::remove_file(entry.path()).map_err(cannot)?;
             }
         }
-        Ok(Self { folder: folder.into() })
+        Ok(files)
     }
 
     /// The file appears under its name only once it is whole.
-    pub fn write(&self, epoch: u64, step: usize, rank: usize, batch: &Batch) -> Result<()> {
-        let path = self.folder.join(format!("epoch{epoch:04}-step{step:06}-rank{rank:03}.safetensors"));
-        let edge_index = batch.edge_index().concat();
-        let counts: Vec<i64> = batch.num_sampled_nodes().iter().map(|&count| count as i64).collect();
-        let subgraph =
-            SUBGRAPH.into_iter().zip([batch.n_id(), &edge_index, batch.e_id(), &counts]).map(|(name, ids)| {
-                let shape = if name == "edge_index" { vec![2, ids.len() / 2] } else { vec![ids.len()] };
-                Ok((name, TensorView::new(Dtype::I64, shape, bytemuck::cast_slice(ids))?))
-            });
-        let rows = batch.tensors().map(|(key, view)| {
-            Ok((key.name(), TensorView::new(view.dtype().into(), view.shape().into(), view.as_bytes())?))
-        });
-        let tensors: Result<Vec<_>, _> = subgraph.chain(rows).collect();
+    pub fn write(&self, epoch: u64, rank: usize, batch: &Batch) -> Result<()> {
+        let path = self.folder.join(format!("epoch{epoch:04}-step{:06}-rank{rank:03}.safetensors", batch.step()));
+        let arrays = self.arrays(batch)?;
+        let views = arrays
+            .iter()
+            .map(|(name, (dtype, shape, bytes))| Ok((name, TensorView::new(*dtype, shape.clone(), bytes)?)));
+        let tensors: Result<Vec<_>, _> = views.collect();
         let written = tensors.and_then(|tensors| safetensors::serialize_to_file(tensors, None, &path));
         // The library's files are private to their owner. These are as open as their folder.
         let mode = || Ok(Permissions::from_mode(fs::metadata(&self.folder)?.permissions().mode() & 0o666));
         let written = written.and_then(|()| Ok(mode().and_then(|mode| fs::set_permissions(&path, mode))?));
         written.map_err(|error| Error::other(format!("cannot write {}: {error}", path.display())))
     }
+
+    fn arrays<'a>(&self, batch: &'a Batch) -> Result<BTreeMap<String, Array<'a>>> {
+        let named = |group: &str, name: &str| if self.typed { format!("{group}/{name}") } else { name.into() };
+        let mut arrays = BTreeMap::new();
+        for nodes in batch.all_nodes() {
+            arrays.insert(named(nodes.name(), "n_id"), list(nodes.n_id()));
+            arrays.insert(named(nodes.name(), "num_sampled_nodes"), list(nodes.num_sampled_nodes()));
+            arrays.extend(nodes.batch().map(|seeds| (named(nodes.name(), "batch"), list(seeds))));
+        }
+        for edges in batch.all_edges() {
+            arrays.insert(named(edges.name(), "e_id"), list(edges.e_id()));
+            arrays.insert(named(edges.name(), "edge_index"), table(2, edges.flat_edge_index().into()));
+        }
+        arrays.extend(batch.seed_time().map(|times| ("seed_time".into(), rows(times))));
+        arrays.extend(batch.edge_label().map(|labels| ("edge_label".into(), rows(labels))));
+        arrays.extend(batch.edge_label_index().map(|ends| ("edge_label_index".into(), table(2, ends.concat().into()))));
+        if let Some([sources, positives, negatives]) = batch.triplets() {
+            arrays.extend([("src_index".into(), list(sources)), ("dst_pos_index".into(), list(positives))]);
+            arrays.insert("dst_neg_index".into(), table(sources.len(), negatives.into()));
+        }
+        for (key, view) in batch.tensors() {
+            if arrays.insert(named(key.group().unwrap_or_default(), key.name()), rows(view)).is_some() {
+                let reason = "has the name of an array of the batch itself; import it under another name";
+                return Err(Error::other(format!("node tensor {key} {reason}")));
+            }
+        }
+        Ok(arrays)
+    }
+}
+
+type Array<'a> = (Dtype, Vec<usize>, Cow<'a, [u8]>);
+
+/// The elements are integers of 64 bits.
+fn list<T: bytemuck::Pod>(integers: &[T]) -> Array<'_> {
+    (Dtype::I64, vec![integers.len()], bytemuck::cast_slice(integers).into())
+}
+
+fn table(rows: usize, ids: Cow<'_, [i64]>) -> Array<'_> {
+    let shape = vec![rows, ids.len() / rows.max(1)];
+    match ids {
+        Cow::Borrowed(ids) => (Dtype::I64, shape, bytemuck::cast_slice(ids).into()),
+        Cow::Owned(ids) => (Dtype::I64, shape, bytemuck::cast_slice(&ids).to_vec().into()),
+    }
+}
+
+fn rows(view: View<'_>) -> Array<'_> {
+    (view.dtype().into(), view.shape().into(), view.as_bytes().into())
 }
 
 fn is_batch_file(name: &str) -> bool {

@@ -7,6 +7,7 @@ mod import;
 mod info;
 mod output;
 mod sample;
+mod sample_modes;
 
 use std::io::{self, ErrorKind, Write};
 use std::process::ExitCode;

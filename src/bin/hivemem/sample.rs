@@ -5,16 +5,14 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use hivemem::{
-    Communities, Dataset, Domain, Error, Group, NeighborLoader, NeighborLoaderBuilder, OpenOptions, Rank, Result,
-    TensorInfo,
-};
+use hivemem::{Communities, Dataset, Domain, Error, Group, LoaderBuilder, OpenOptions, Rank, Result, TensorInfo};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::bars;
 use crate::batch_files::BatchFiles;
 use crate::output::{Output, size};
+use crate::sample_modes::Modes;
 
 /// Once a rank has failed, the others have nothing to save but the file that they are writing.
 const GRACE: Duration = Duration::from_millis(300);
@@ -28,17 +26,9 @@ pub struct Args {
     #[arg(long, value_name = "R", default_value = "1", value_parser = positive, allow_negative_numbers = true)]
     ranks: usize,
 
-    /// The most neighbours of each node, for each hop from the seeds outwards; -1 takes all
-    #[arg(long, value_name = "N,...", default_value = "15,10,5", value_parser = fanout, allow_hyphen_values = true)]
-    fanout: Fanout,
-
     /// The most seeds in a batch
     #[arg(long, value_name = "N", default_value = "1024", value_parser = positive, allow_negative_numbers = true)]
     batch_size: usize,
-
-    /// The tensor that holds the seeds, as node IDs or a boolean mask [default: all nodes]
-    #[arg(long, value_name = "TENSOR")]
-    seeds: Option<String>,
 
     /// How often to go through the seeds, each time in a new order
     #[arg(long, value_name = "N", default_value = "1", value_parser = positive, allow_negative_numbers = true)]
@@ -63,17 +53,9 @@ pub struct Args {
     /// Remove the batches that an earlier run left in FOLDER
     #[arg(long, requires = "out")]
     force: bool,
-}
 
-#[derive(Clone)]
-struct Fanout(Vec<i64>);
-
-fn fanout(text: &str) -> Result<Fanout, String> {
-    let hop = |text: &str| match text.trim().parse() {
-        Ok(most @ -1..) => Ok(most),
-        _ => Err(format!("{text:?} is not a number of neighbours, or -1 for all; a fanout looks like 15,10,5")),
-    };
-    text.split(',').map(hop).collect::<Result<_, _>>().map(Fanout)
+    #[command(flatten)]
+    modes: Modes,
 }
 
 fn positive(text: &str) -> Result<usize, &'static str> {
@@ -94,17 +76,24 @@ struct Tally {
 
 pub fn run(args: &Args) -> Result<Output> {
     let data = open(args)?;
+    if args.modes.links {
+        sample(args, &data, args.modes.links(&data)?)
+    } else {
+        sample(args, &data, args.modes.nodes(&data)?)
+    }
+}
+
+fn sample<K>(args: &Args, data: &Dataset, loader: LoaderBuilder<K>) -> Result<Output> {
     let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
     let workers = args.workers.unwrap_or(cores.div_ceil(args.ranks));
     let gathered = data.store().tensors().filter(|info| args.gathers(info)).map(|info| info.key);
-    let mut loader = NeighborLoader::builder(&data).fanout(args.fanout.0.clone()).tensors(gathered);
-    loader = loader.batch_size(args.batch_size).shuffle(true).random_seed(args.seed).workers(workers);
-    if let Some(seeds) = &args.seeds {
-        loader = loader.seeds(seeds.as_str());
-    }
-    // A bad option is refused here, before a folder is made and a rank can be blamed.
-    loader.clone().build()?;
-    let files = args.out.as_ref().map(|folder| BatchFiles::create(folder, &data, args.force)).transpose()?;
+    let loader = loader.tensors(gathered).batch_size(args.batch_size).shuffle(true);
+    let loader = loader.random_seed(args.seed).workers(workers);
+    // A bad option is refused here, before a folder is made and a rank can be blamed. The ranks
+    // share the indexes that this loader holds.
+    let probe = loader.clone().batch_size(1).workers(0).build()?;
+    let files =
+        args.out.as_ref().map(|folder| BatchFiles::create(folder, data, probe.epoch(0), args.force)).transpose()?;
 
     let tallies =
         Group::builder(args.ranks).grace(GRACE).fork(|rank| run_rank(&rank, loader.clone(), args, files.as_ref()))?;
@@ -139,22 +128,24 @@ impl Args {
 
 /// The graph, with only the tensors that the run needs.
 fn open(args: &Args) -> Result<Dataset> {
-    let Some(dir) = &args.dir else { return Communities::new().generate() };
     let names = RefCell::new(Vec::new());
     let wanted = |info: &TensorInfo| {
         names.borrow_mut().push(info.key.to_string());
-        args.gathers(info) || args.seeds.as_deref() == Some(info.key.name())
+        args.gathers(info) || args.modes.tensors().any(|name| name == info.key.name())
     };
-    let data = OpenOptions::new().tensors(wanted).progress(bars::steps()).open(dir)?;
-    match &args.seeds {
-        Some(seeds) if !data.store().contains(seeds) => {
-            Err(Error::other(format!("there is no tensor {seeds:?} of seeds among [{}]", names.take().join(", "))))
+    let data = match &args.dir {
+        Some(dir) => OpenOptions::new().tensors(wanted).progress(bars::steps()).open(dir)?,
+        None => {
+            Communities::new().generate().inspect(|data| data.store().tensors().for_each(|info| _ = wanted(&info)))?
         }
+    };
+    match args.modes.tensors().find(|name| data.store().tensors().all(|info| info.key.name() != *name)) {
+        Some(name) => Err(Error::other(format!("there is no tensor {name:?} among [{}]", names.take().join(", ")))),
         _ => Ok(data),
     }
 }
 
-fn run_rank(rank: &Rank, loader: NeighborLoaderBuilder, args: &Args, files: Option<&BatchFiles>) -> Result<Tally> {
+fn run_rank<K>(rank: &Rank, loader: LoaderBuilder<K>, args: &Args, files: Option<&BatchFiles>) -> Result<Tally> {
     let (loader, first) = (loader.shard(rank).build()?, rank.index() == 0);
     let total = (loader.len() * rank.size()).saturating_mul(args.epochs) as u64;
     let bar = first.then(|| bars::bar(total, "{pos}/{len} batches").with_message("sampling"));
@@ -163,12 +154,12 @@ fn run_rank(rank: &Rank, loader: NeighborLoaderBuilder, args: &Args, files: Opti
     rank.barrier()?;
     let start = Instant::now();
     for epoch in 0..args.epochs as u64 {
-        for (step, batch) in loader.epoch(epoch).enumerate() {
+        for batch in loader.epoch(epoch) {
             let batch = batch?;
-            files.map(|files| files.write(epoch, step, rank.index(), &batch)).transpose()?;
+            files.map(|files| files.write(epoch, rank.index(), &batch)).transpose()?;
             tally.batches += 1;
-            tally.nodes += batch.n_id().len();
-            tally.edges += batch.e_id().len();
+            tally.nodes += batch.all_nodes().map(|nodes| nodes.n_id().len()).sum::<usize>();
+            tally.edges += batch.all_edges().map(|edges| edges.e_id().len()).sum::<usize>();
             bar.iter().for_each(|bar| bar.inc(rank.size() as u64));
         }
     }

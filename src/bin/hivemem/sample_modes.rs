@@ -1,0 +1,184 @@
+//! The options of `hivemem sample` that say what is sampled.
+
+use hivemem::{
+    Dataset, Direction, Error, Exclude, Key, LinkNeighborLoader, LinkNeighborLoaderBuilder, LoaderBuilder, Negatives,
+    NeighborLoader, NeighborLoaderBuilder, Result, SubgraphType, TemporalStrategy,
+};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "What to sample")]
+pub struct Modes {
+    /// The most neighbours of each node, for each hop from the seeds outwards; -1 takes all
+    #[arg(long, value_name = "N,...", default_value = "15,10,5", value_parser = fanout, allow_hyphen_values = true)]
+    fanout: Fanout,
+
+    /// The fanout of one edge type, as in author:writes:paper=5,5,0
+    #[arg(long, value_name = "TYPE=N,...", value_parser = fanout_of)]
+    fanout_of: Vec<(String, Fanout)>,
+
+    /// The tensor that holds the seeds, as IDs or a boolean mask [default: all of their type]
+    #[arg(long, value_name = "TENSOR")]
+    seeds: Option<String>,
+
+    /// The seeds' node type or, with --links, edge type [default: that of --seeds, or the only one]
+    #[arg(long, value_name = "TYPE")]
+    seed_type: Option<String>,
+
+    /// Follow the edges that leave a node, and not those that enter it
+    #[arg(long)]
+    out_edges: bool,
+
+    /// Sample with replacement
+    #[arg(long)]
+    replace: bool,
+
+    /// Sample in proportion to this edge tensor
+    #[arg(long, value_name = "TENSOR")]
+    weights: Option<String>,
+
+    /// Sample by LABOR, which gives fewer nodes
+    #[arg(long)]
+    labor: bool,
+
+    /// Give each seed a subgraph of its own
+    #[arg(long)]
+    disjoint: bool,
+
+    /// Which edges a batch has
+    #[arg(long, value_name = "TYPE", default_value = "directional")]
+    subgraph: Subgraph,
+
+    /// Sample nothing that is later than its seed, by this node or edge tensor
+    #[arg(long, value_name = "TENSOR")]
+    time: Option<String>,
+
+    /// The tensor that holds the seeds' times [default: their own]
+    #[arg(long, value_name = "TENSOR", requires = "time")]
+    seed_times: Option<String>,
+
+    /// Take the latest edges, and not random ones
+    #[arg(long, requires = "time")]
+    last: bool,
+
+    /// Leave out what is at the seed's very time
+    #[arg(long, requires = "time")]
+    strictly_before: bool,
+
+    /// Start from edges; --seeds may also hold pairs of nodes, in the shape [2, N]
+    #[arg(long)]
+    pub links: bool,
+
+    /// Draw so many random pairs for each seed link
+    #[arg(long, value_name = "RATIO", requires = "links", group = "drawn", allow_negative_numbers = true)]
+    negatives: Option<f64>,
+
+    /// Draw so many random destinations for each seed link
+    #[arg(long, value_name = "N", requires = "links", group = "drawn", allow_negative_numbers = true)]
+    triplets: Option<usize>,
+
+    /// Draw no negative that is an edge
+    #[arg(long, requires = "drawn")]
+    reject_true_edges: bool,
+
+    /// Which edges to keep out of a batch
+    #[arg(long, value_name = "WHICH", requires = "links")]
+    exclude: Option<Excluded>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Subgraph {
+    Directional,
+    Bidirectional,
+    Induced,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Excluded {
+    Seeds,
+    SeedsAndReverses,
+}
+
+#[derive(Clone)]
+struct Fanout(Vec<i64>);
+
+fn fanout(text: &str) -> Result<Fanout, String> {
+    let hop = |text: &str| match text.trim().parse() {
+        Ok(most @ -1..) => Ok(most),
+        _ => Err(format!("{text:?} is not a number of neighbours, or -1 for all; a fanout looks like 15,10,5")),
+    };
+    text.split(',').map(hop).collect::<Result<_, _>>().map(Fanout)
+}
+
+fn fanout_of(text: &str) -> Result<(String, Fanout), String> {
+    let (edge_type, hops) = text.rsplit_once('=').ok_or("it must look like author:writes:paper=15,10,5")?;
+    Ok((edge_type.into(), fanout(hops)?))
+}
+
+impl Modes {
+    /// The names of the tensors that sampling reads.
+    pub fn tensors(&self) -> impl Iterator<Item = &str> {
+        [&self.seeds, &self.weights, &self.time, &self.seed_times].into_iter().filter_map(Option::as_deref)
+    }
+
+    pub fn nodes<'a>(&self, data: &'a Dataset) -> Result<NeighborLoaderBuilder<'a>> {
+        let types = data.graph().schema().node_types().iter().map(|t| t.name.clone());
+        let loader = self.apply(NeighborLoader::builder(data), data, types.collect())?;
+        Ok(self.key(&self.seeds, data)?.into_iter().fold(loader, LoaderBuilder::seeds))
+    }
+
+    pub fn links<'a>(&self, data: &'a Dataset) -> Result<LinkNeighborLoaderBuilder<'a>> {
+        let types = data.graph().schema().edge_types().iter().map(|t| t.name());
+        let mut loader = self.apply(LinkNeighborLoader::builder(data), data, types.collect())?;
+        if let Some(key) = self.key(&self.seeds, data)? {
+            loader = if data.tensor(&key)?.row_len() > 1 { loader.edge_label_index(key) } else { loader.seeds(key) };
+        }
+        if let Some(negatives) = self.negatives.map(Negatives::binary).or(self.triplets.map(Negatives::triplet)) {
+            loader = loader.negatives(negatives.reject_true_edges(self.reject_true_edges));
+        }
+        Ok(loader.exclude(match self.exclude {
+            None => Exclude::Nothing,
+            Some(Excluded::Seeds) => Exclude::Seeds,
+            Some(Excluded::SeedsAndReverses) => Exclude::SeedsAndReverses,
+        }))
+    }
+
+    /// All the options but the seeds, which are of one of `types`.
+    fn apply<'a, K>(
+        &self,
+        mut loader: LoaderBuilder<'a, K>,
+        data: &Dataset,
+        types: Vec<String>,
+    ) -> Result<LoaderBuilder<'a, K>> {
+        for (edge_type, fanout) in &self.fanout_of {
+            loader = loader.fanout_of(edge_type, fanout.0.clone());
+        }
+        let only_type = types.first().filter(|_| types.len() == 1);
+        loader = self.seed_type.as_ref().or(only_type).into_iter().fold(loader, |loader, name| loader.seed_type(name));
+        loader = self.weights.iter().fold(loader, |loader, name| loader.weights(name));
+        loader = self.time.iter().fold(loader, |loader, name| loader.time(name));
+        loader = self.key(&self.seed_times, data)?.into_iter().fold(loader, LoaderBuilder::seed_times);
+        Ok(loader
+            .fanout(self.fanout.0.clone())
+            .direction(if self.out_edges { Direction::Out } else { Direction::In })
+            .replace(self.replace)
+            .labor(self.labor)
+            .disjoint(self.disjoint)
+            .temporal_strategy(if self.last { TemporalStrategy::Last } else { TemporalStrategy::Uniform })
+            .strictly_before(self.strictly_before)
+            .subgraph_type(match self.subgraph {
+                Subgraph::Directional => SubgraphType::Directional,
+                Subgraph::Bidirectional => SubgraphType::Bidirectional,
+                Subgraph::Induced => SubgraphType::Induced,
+            }))
+    }
+
+    /// The one tensor of this name or, of several, that of the seeds' type.
+    fn key(&self, name: &Option<String>, data: &Dataset) -> Result<Option<Key>> {
+        let Some(name) = name else { return Ok(None) };
+        let mut keys = Vec::from_iter(data.store().tensors().map(|info| info.key).filter(|key| key.name() == name));
+        match keys.iter().position(|key| keys.len() == 1 || key.group() == self.seed_type.as_deref()) {
+            Some(position) => Ok(Some(keys.swap_remove(position))),
+            None => Err(Error::other(format!("several types have a tensor {name:?}; choose one with --seed-type"))),
+        }
+    }
+}
