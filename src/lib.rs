@@ -25,6 +25,7 @@
 //! | Make a dataset | [`Import`], [`Dataset`], [`Graph`], [`Communities`] |
 //! | Share, pull and push rows | [`Tensor`], [`Store`] |
 //! | Run ranks | [`Group`], [`Rank`] |
+//! | Divide a graph into parts | [`Partitioner`], [`PartitionBook`] |
 //! | Sample mini-batches | [`NeighborLoader`], [`LinkNeighborLoader`], [`LoaderBuilder`], [`Batch`] |
 
 #[cfg(not(all(target_os = "linux", target_pointer_width = "64", target_endian = "little")))]
@@ -52,6 +53,8 @@ mod dataset;
 
 mod import;
 
+mod partition;
+
 mod sample;
 
 mod loader;
@@ -66,6 +69,7 @@ pub use loader::{
     Batch, Epoch, Exclude, FromLinks, FromNodes, LinkNeighborLoader, LinkNeighborLoaderBuilder, Loader, LoaderBuilder,
     Negatives, NeighborLoader, NeighborLoaderBuilder, SampledEdges, SampledNodes, Seeds, Values,
 };
+pub use partition::{Balance, Method, Partition, Partitioner};
 pub use progress::Progress;
 pub use sample::{Direction, SubgraphType, TemporalStrategy};
 pub use schema::{Domain, EdgeType, NodeType, PartitionBook, Policy, Schema};

@@ -2,6 +2,7 @@
 
 mod generate;
 mod open;
+mod owners;
 
 use std::path::Path;
 

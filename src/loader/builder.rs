@@ -114,6 +114,15 @@ impl<K> LoaderBuilder<'_, K> {
     pub fn shard_of(self, index: usize, count: usize) -> Self {
         self.with(|o| (o.dealing.rank, o.dealing.ranks, o.delivery.group) = (index, count, None))
     }
+
+    /// Whether each shard of a [partitioned](crate::Partitioner) dataset keeps to the seeds of its own
+    /// parts, as far as equal numbers of batches allow. The default deals them with no regard to parts.
+    ///
+    /// The shares are those of [`Policy::split`](crate::Policy::split), and are the same in every
+    /// epoch. A link belongs to its destination's part.
+    pub fn local_seeds(self, local: bool) -> Self {
+        self.with(|o| o.dealing.local = local)
+    }
 }
 
 /// # Neighbours

@@ -86,7 +86,7 @@ impl Links {
         Ok(Start { seeds, limits, owners, banned, key })
     }
 
-    fn sides(&self, table: &Table, ids: &[i64]) -> Result<[Vec<i64>; 2]> {
+    pub fn sides(&self, table: &Table, ids: &[i64]) -> Result<[Vec<i64>; 2]> {
         let ends = match self.ends {
             Ends::Edges(at) => {
                 let [sources, destinations] = table.several(at);

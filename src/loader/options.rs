@@ -50,11 +50,12 @@ pub(super) struct Dealing {
     pub drop_last: bool,
     pub rank: usize,
     pub ranks: usize,
+    pub local: bool,
 }
 
 impl Default for Dealing {
     fn default() -> Self {
-        Self { batch_size: 1024, shuffle: false, drop_last: false, rank: 0, ranks: 1 }
+        Self { batch_size: 1024, shuffle: false, drop_last: false, rank: 0, ranks: 1, local: false }
     }
 }
 

@@ -13,6 +13,7 @@ use super::topology::{Topology, tensor_of};
 use crate::dataset::Dataset;
 use crate::error::{Error, Result};
 use crate::graph::index::Numbers;
+use crate::os::buffer::Buffer;
 use crate::random;
 use crate::sample::{Request, Sampler, Stop};
 use crate::schema::Domain;
@@ -69,7 +70,7 @@ impl Recipe {
         };
         let are_pairs = options.links.as_ref().is_some_and(|links| links.pairs.is_some());
         let times = seed_times(data, options, (!are_pairs).then_some(&seed_type), seeds.len(table))?;
-        Ok(Self {
+        let mut recipe = Self {
             topology,
             order: Order::new(&options.dealing, seeds.len(table))?,
             seeds,
@@ -78,7 +79,29 @@ impl Recipe {
             times: times.map(|(times, row)| PerSeed { tensor: table.add([&times]), row }),
             strictly_before: options.strictly_before,
             random_seed: options.random_seed,
-        })
+        };
+        if options.dealing.local {
+            let (owners, parts) = recipe.seed_owners(data, table)?;
+            recipe.order.keep_local(&owners, parts, options.dealing.ranks, table)?;
+        }
+        Ok(recipe)
+    }
+
+    /// The part of each seed, and the number of parts.
+    fn seed_owners(&self, data: &Dataset, table: &Table) -> Result<(Buffer<u16>, usize)> {
+        const BLOCK: usize = 1 << 16;
+        let unpartitioned = || Error::invalid("local seeds need a partitioned dataset; `hivemem partition` makes one");
+        let policies = data.node_policies()?.ok_or_else(unpartitioned)?;
+        let policy = &policies[self.links.as_ref().map_or(self.node_type, |links| links.node_types[1])];
+        let mut owners = Buffer::zeroed(self.seeds.len(table), "the owners of the seeds")?;
+        for (first, owners) in (0..).step_by(BLOCK).zip(owners.chunks_mut(BLOCK)) {
+            let mut nodes = self.seeds.ids(table, &Vec::from_iter(first..first + owners.len() as i64))?;
+            if let Some(links) = &self.links {
+                [_, nodes] = links.sides(table, &nodes)?;
+            }
+            owners.iter_mut().zip(nodes).for_each(|(owner, node)| *owner = policy.owner_of(node as usize) as u16);
+        }
+        Ok((owners, policy.parts()))
     }
 
     pub fn sampler(&self) -> Sampler {
@@ -122,7 +145,7 @@ impl Recipe {
 
     fn pick(&self, table: &Table, epoch: u64, step: usize) -> Result<Picked> {
         let epoch_key = random::key([self.random_seed, epoch]);
-        let positions = self.order.positions(epoch_key, step);
+        let positions = self.order.positions(table, epoch_key, step)?;
         let ids = self.seeds.ids(table, &positions)?;
         let (mut time_rows, mut limits) = (Vec::new(), Vec::new());
         if let Some((times, clock)) = self.times.zip(self.topology.clock) {

@@ -41,6 +41,13 @@ impl Schedule {
         self.start(step * self.ranks + rank)..self.start(step * self.ranks + rank + 1)
     }
 
+    /// Where the batch stands among the rank's seeds alone, which are at most an even share.
+    pub fn own_batch(&self, step: usize, rank: usize) -> Range<usize> {
+        let short: usize = (self.full_steps..step).map(|step| self.batch(step, rank).len()).sum();
+        let start = step.min(self.full_steps) * self.batch_size + short;
+        start..start + self.batch(step, rank).len()
+    }
+
     fn start(&self, batch: usize) -> usize {
         let full = batch.min(self.full_steps * self.ranks);
         let (short, shorts) = (batch - full, (self.short_steps * self.ranks).max(1));

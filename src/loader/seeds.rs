@@ -5,12 +5,12 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use super::table::{At, Table};
-use super::values::{Values, check_rows, widened};
+use super::values::{Values, check_rows};
 use crate::dataset::Dataset;
 use crate::error::{Error, List, Result};
 use crate::schema::{Domain, Schema};
 use crate::store::Key;
-use crate::tensor::{DType, Tensor, first_out_of_range};
+use crate::tensor::{DType, Tensor, first_out_of_range, members};
 
 /// The seeds of a loader: IDs, a range of them, or a tensor or the key of one that holds IDs or a
 /// boolean mask.
@@ -131,25 +131,12 @@ impl SeedList {
         };
         let (domain, tensor) = values.resolve(data, "the list of seeds")?;
         let (label, dtype) = (tensor.layout().label.clone(), tensor.dtype());
-        if dtype.is_float() {
-            return Err(Error::wrong_dtype(label, "integer or bool", dtype));
-        }
-        if tensor.row_len() != 1 || dtype == DType::Bool && tensor.rows() != of.count {
-            let expected = format!("a list of seeds or a mask of {} {}s", of.count, of.domain);
-            return Err(Error::wrong_shape(label, expected, format!("shape {:?}", tensor.shape())));
-        }
+        let tensor = members(tensor, of.domain, of.count, values.key().is_some())?;
         if dtype == DType::Bool {
             of.check_owns(values.key(), domain)?;
-            let mask = tensor.view()?.as_bytes();
-            let fill = |ids: &mut [i64]| ids.iter_mut().zip(true_at(mask)).for_each(|(to, id)| *to = id);
-            return Ok(Self::Mask(table.add([&Tensor::frozen_with(&[true_at(mask).count()], fill)?])));
+            return Ok(Self::Mask(table.add([&tensor])));
         }
-        let tensor = widened(tensor)?;
         let ids = tensor.as_slice::<i64>()?;
-        if values.key().is_some() && of.count > 2 && ids.len() == of.count && first_out_of_range(ids, 2).is_none() {
-            let reason = format!("{label} looks like a mask, but holds {dtype} values; store it as bool");
-            return Err(Error::invalid(reason));
-        }
         if let Some(at) = first_out_of_range(ids, of.count) {
             let name = values.key().map_or(String::new(), |_| format!(" of {label}"));
             return Err(of.out_of_range(format!("seed {at}{name}"), ids[at]));
@@ -171,10 +158,6 @@ impl SeedList {
             Self::Ids(ids) | Self::Mask(ids) => table.one(ids).pull(positions),
         }
     }
-}
-
-fn true_at(mask: &[u8]) -> impl Iterator<Item = i64> {
-    (0..).zip(mask).filter(|&(_, &set)| set != 0).map(|(id, _)| id)
 }
 
 /// A tensor that has a row for each seed, such as its time or its label.

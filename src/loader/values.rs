@@ -8,6 +8,7 @@ use crate::error::{Error, Result};
 use crate::graph::index::readable;
 use crate::schema::Domain;
 use crate::store::Key;
+pub(super) use crate::tensor::widened;
 use crate::tensor::{DType, Element, Layout, Tensor};
 
 /// An array for a loader: a list of numbers, a [`Tensor`], or the key of one in the dataset. A
@@ -90,14 +91,6 @@ impl fmt::Debug for Values {
             Source::List(dtype, bytes) => write!(f, "Values({dtype} [{}])", bytes.len() / dtype.size()),
         }
     }
-}
-
-/// The same integers in 64 bits.
-pub(super) fn widened(tensor: Tensor) -> Result<Tensor> {
-    if tensor.dtype() == DType::I64 {
-        return Ok(tensor);
-    }
-    Ok(Tensor::frozen(tensor.shape(), &tensor.view()?.to_i64()?)?.labelled(&tensor.layout().label))
 }
 
 /// Checks that a tensor has `count` rows, one for each `member`.

@@ -10,3 +10,5 @@ pub(crate) mod parallel;
 pub(crate) mod poison;
 pub(crate) mod process;
 pub(crate) mod segment;
+#[cfg(feature = "metis")]
+pub(crate) mod signals;

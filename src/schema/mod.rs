@@ -6,6 +6,7 @@ mod policy;
 use std::collections::BTreeSet;
 
 pub use book::PartitionBook;
+pub(crate) use policy::MOST_PARTS;
 pub use policy::Policy;
 use serde::{Deserialize, Serialize};
 

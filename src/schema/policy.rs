@@ -89,8 +89,13 @@ impl Policy {
         for (id, &owner) in owners.as_ref().iter().enumerate() {
             *sizes.get_mut(owner as usize).ok_or_else(|| no_such_part(id, owner.into(), parts))? += 1;
         }
+        Self::over_sizes(&sizes, owners)
+    }
+
+    /// Like [`over`](Self::over) where the parts' sizes are known, so that `owners` is not read yet.
+    pub(crate) fn over_sizes(sizes: &[usize], owners: impl AsRef<[i16]> + Send + Sync + 'static) -> Result<Self> {
         let array = OwnerArray { owners: Box::new(owners), local_ids: OnceLock::new(), ids_by_part: OnceLock::new() };
-        Ok(Self { array: Some(Arc::new(array)), ..Self::from_sizes(&sizes)? })
+        Ok(Self { array: Some(Arc::new(array)), ..Self::from_sizes(sizes)? })
     }
 
     pub(super) fn named(self, name: String) -> Self {

@@ -3,6 +3,7 @@
 mod dtype;
 mod gather;
 mod layout;
+mod members;
 mod mutable;
 mod row_lock;
 mod view;
@@ -15,6 +16,7 @@ pub use dtype::{DType, Element};
 pub(crate) use dtype::{Number, Scalar};
 pub(crate) use gather::gather;
 pub(crate) use layout::{Layout, first_out_of_range};
+pub(crate) use members::{members, widened};
 pub use view::View;
 
 use crate::error::{Error, Result};

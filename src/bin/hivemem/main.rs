@@ -6,6 +6,7 @@ mod batch_files;
 mod import;
 mod info;
 mod output;
+mod partition;
 mod sample;
 mod sample_modes;
 
@@ -33,6 +34,8 @@ enum Command {
     Import(import::Args),
     /// Verify a dataset, and show its types, tensors, sizes and degrees
     Info(info::Args),
+    /// Divide a dataset's nodes into balanced parts with few edges between them
+    Partition(partition::Args),
     /// Sample mini-batches in forked ranks, to time them or to write them out
     Sample(sample::Args),
 }
@@ -44,6 +47,7 @@ fn main() -> ExitCode {
     let output = match &cli.command {
         Command::Import(args) => import::run(args),
         Command::Info(args) => info::run(args),
+        Command::Partition(args) => partition::run(args),
         Command::Sample(args) => sample::run(args),
     };
     let message = match output.map(|output| output.print(cli.json)) {

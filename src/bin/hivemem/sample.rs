@@ -88,7 +88,8 @@ fn sample<K>(args: &Args, data: &Dataset, loader: LoaderBuilder<K>) -> Result<Ou
     let workers = args.workers.unwrap_or(cores.div_ceil(args.ranks));
     let gathered = data.store().tensors().filter(|info| args.gathers(info)).map(|info| info.key);
     let loader = loader.tensors(gathered).batch_size(args.batch_size).shuffle(true);
-    let loader = loader.random_seed(args.seed).workers(workers);
+    let parts = data.partition_book()?.map(|book| book.parts());
+    let loader = loader.random_seed(args.seed).workers(workers).local_seeds(parts.is_some());
     // A bad option is refused here, before a folder is made and a rank can be blamed. The ranks
     // share the indexes that this loader holds.
     let probe = loader.clone().batch_size(1).workers(0).build()?;
@@ -115,7 +116,7 @@ fn sample<K>(args: &Args, data: &Dataset, loader: LoaderBuilder<K>) -> Result<Ou
         json: json!({
             "batches": batches, "batches_per_s": rate, "nodes_per_batch": nodes, "edges_per_batch": edges,
             "pss_bytes": pss_bytes, "dataset_bytes": data.bytes(), "batch_buffer_bytes": buffer_bytes,
-            "seconds": seconds, "ranks": args.ranks, "workers": workers,
+            "seconds": seconds, "ranks": args.ranks, "workers": workers, "parts": parts,
         }),
     })
 }
@@ -131,7 +132,7 @@ fn open(args: &Args) -> Result<Dataset> {
     let names = RefCell::new(Vec::new());
     let wanted = |info: &TensorInfo| {
         names.borrow_mut().push(info.key.to_string());
-        args.gathers(info) || args.modes.tensors().any(|name| name == info.key.name())
+        args.gathers(info) || args.modes.tensors().chain([Dataset::OWNERS]).any(|name| name == info.key.name())
     };
     let data = match &args.dir {
         Some(dir) => OpenOptions::new().tensors(wanted).progress(bars::steps()).open(dir)?,

@@ -3,11 +3,13 @@
 //! Files are never changed. A save writes new ones under new names, and commits by renaming a new
 //! manifest into place. `docs/format.md` specifies it.
 
+mod amend;
 mod load;
 mod manifest;
 mod save;
 mod tensor_file;
 
+pub(crate) use amend::Amendment;
 pub(crate) use load::{Loaded, Saved, read};
 pub(crate) use save::{Replace, Save};
 

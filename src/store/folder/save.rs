@@ -106,7 +106,7 @@ impl Save {
         Ok(GraphRecord { node_types: schema.node_types().to_vec(), edge_types })
     }
 
-    fn write_tensor(&mut self, name: &str, tensor: &Tensor, step: &Step) -> Result<FileRecord> {
+    pub(super) fn write_tensor(&mut self, name: &str, tensor: &Tensor, step: &Step) -> Result<FileRecord> {
         let (file, path) = self.create(name, "safetensors")?;
         tensor_file::write(file, &path, name, tensor, step)
     }
@@ -120,7 +120,7 @@ impl Save {
         Ok((file, path))
     }
 
-    fn commit(mut self, manifest: &Manifest) -> Result<()> {
+    pub(super) fn commit(mut self, manifest: &Manifest) -> Result<()> {
         let (json, (mut file, draft)) = (manifest.to_json()?, self.create("manifest", "json")?);
         file.write_all(&json).and_then(|()| file.sync_all()).cannot_at("write", &draft)?;
         // The new files' names must be on disk before a manifest that lists them is.

@@ -1,0 +1,89 @@
+//! Calling the METIS library, within what it can take.
+
+use std::sync::Mutex;
+
+use metis::option::{Seed, UFactor};
+
+use super::SCRATCH;
+use super::contract::contract;
+use super::undirected::Undirected;
+use super::weights::{TOLERANCE, Weights};
+use crate::error::{Error, Result};
+use crate::os::buffer::Buffer;
+use crate::os::signals::keeping_handlers;
+use crate::os::{budget, parallel};
+
+/// METIS adds weights up in 32 bits, and doubles some of the sums.
+const MOST_WEIGHT: u64 = 1 << 29;
+/// What METIS takes at its peak for each entry of the lists, on a graph that coarsens badly.
+const BYTES_PER_ENTRY: usize = 56;
+
+/// A partition of a graph that has no loops or repeated edges. It may be out of balance.
+pub(super) fn partition(graph: &Undirected, weights: &Weights, parts: usize, key: u64) -> Result<Buffer<u32>> {
+    let mut owners = Buffer::zeroed(graph.nodes(), SCRATCH)?;
+    if parts == 1 || graph.nodes() <= parts {
+        owners.iter_mut().zip((0..parts as u32).cycle()).for_each(|(owner, part)| *owner = part);
+        return Ok(owners);
+    }
+    // Where one of its own bisections leaves a side empty, METIS complains on standard output. That
+    // takes nodes that are heavy beside a part, so with those the bisections are made here.
+    let totals = weights.totals();
+    let is_heavy = |(&weight, &total): (&u64, &u64)| weight * 8 * parts as u64 > total;
+    if !weights.rows().any(|row| row.iter().zip(&totals).any(is_heavy)) {
+        call(graph, weights, &vec![1; parts], key, &mut owners)?;
+        return Ok(owners);
+    }
+
+    let halves = [parts / 2, parts - parts / 2];
+    let mut sides = Buffer::zeroed(graph.nodes(), SCRATCH)?;
+    call(graph, weights, &halves, key, &mut sides)?;
+    for side in 0..2 {
+        let members: Vec<usize> = (0..graph.nodes()).filter(|&node| sides[node] == side as u32).collect();
+        let mut labels = vec![members.len() as u32; graph.nodes()];
+        members.iter().zip(0..).for_each(|(&node, label)| labels[node] = label);
+        let mut half_weights = Weights::zeros(members.len(), weights.kinds())?;
+        members.iter().enumerate().for_each(|(row, &node)| half_weights.add(row, weights.row(node)));
+        let half = partition(&contract(graph, &labels, members.len(), 1)?, &half_weights, halves[side], key)?;
+        members.iter().zip(&*half).for_each(|(&node, owner)| owners[node] = owner + (side * halves[0]) as u32);
+    }
+    Ok(owners)
+}
+
+/// Cuts the graph into pieces whose sizes are in proportion to `shares`.
+fn call(graph: &Undirected, weights: &Weights, shares: &[usize], key: u64, owners: &mut [u32]) -> Result<()> {
+    let entries = graph.neighbours.len();
+    if entries as u64 > MOST_WEIGHT {
+        let (edges, most) = (entries / 2, MOST_WEIGHT / 2);
+        let reason = format!("METIS takes up to {most} pairs of neighbours, and this graph has {edges}");
+        return Err(Error::invalid(format!("{reason}; use the clustered method, or fewer parts")));
+    }
+    budget::require((entries + graph.nodes()) * BYTES_PER_ENTRY, "METIS")?;
+    let scale = |total: u64| total.div_ceil(MOST_WEIGHT).max(1);
+    let offsets: Vec<i32> = graph.offsets.iter().map(|&offset| offset as i32).collect();
+    let edge_scale = scale(graph.weights.iter().map(|&weight| u64::from(weight)).sum());
+    let edge_weights: Vec<i32> = graph.weights.iter().map(|&w| u64::from(w).div_ceil(edge_scale) as i32).collect();
+    // METIS divides by each kind's total.
+    let kinds: Vec<(usize, u64)> = weights.totals().into_iter().enumerate().filter(|kind| kind.1 > 0).collect();
+    let scaled = |row: &[u64], (kind, total): (usize, u64)| row[kind].div_ceil(scale(total)) as i32;
+    let node_weights: Vec<i32> = weights.rows().flat_map(|row| kinds.iter().map(|&kind| scaled(row, kind))).collect();
+    let whole = shares.iter().sum::<usize>() as f32;
+    let targets: Vec<f32> = shares.iter().flat_map(|&share| kinds.iter().map(move |_| share as f32 / whole)).collect();
+
+    let neighbours = bytemuck::cast_slice(&graph.neighbours);
+    let problem = metis::Graph::new(kinds.len() as i32, shares.len() as i32, &offsets, neighbours)
+        .map_err(|error| Error::invalid(format!("METIS refused the graph: {error}")))?
+        .set_vwgt(&node_weights)
+        .set_adjwgt(&edge_weights)
+        .set_tpwgts(&targets)
+        .set_option(Seed((key >> 33) as i32))
+        .set_option(UFactor(10 * TOLERANCE as i32));
+    // METIS draws from the C library's one generator, and handles SIGTERM and SIGABRT while it runs.
+    static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+    let _turn = parallel::lock(&ONE_AT_A_TIME);
+    let owners = bytemuck::cast_slice_mut(owners);
+    let run = || if shares.len() == 2 { problem.part_recursive(owners) } else { problem.part_kway(owners) };
+    keeping_handlers(run).map(drop).map_err(|error| match error {
+        metis::Error::Memory => Error::other("METIS ran out of memory; use the clustered method"),
+        _ => Error::other("METIS failed, or was stopped by SIGTERM"),
+    })
+}

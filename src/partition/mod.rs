@@ -1,0 +1,248 @@
+//! Deciding which part owns each node, and sharing seeds out by that.
+//!
+//! Here the nodes of all types have one run of numbers, type after type in the schema's order.
+
+mod balance;
+mod cluster;
+mod contract;
+mod goals;
+#[cfg(feature = "metis")]
+mod metis;
+mod multilevel;
+mod plain;
+mod refine;
+mod report;
+mod split;
+mod tally;
+#[cfg(all(test, feature = "metis"))]
+mod tests;
+mod undirected;
+mod weights;
+
+use std::fmt;
+use std::path::Path;
+use std::str::FromStr;
+
+pub use report::{Balance, Partition};
+pub(crate) use split::share;
+
+use self::balance::Assignment;
+use self::multilevel::Multilevel;
+use self::undirected::{Relation, Undirected};
+use self::weights::Weights;
+use crate::dataset::{Dataset, OpenOptions};
+use crate::error::{Error, Result};
+use crate::graph::Graph;
+use crate::os::buffer::Buffer;
+use crate::os::parallel;
+use crate::progress::Progress;
+use crate::random;
+use crate::schema::MOST_PARTS;
+use crate::store::Key;
+use crate::store::folder::Amendment;
+
+const SCRATCH: &str = "partitioning";
+const MOST_NODES: usize = i32::MAX as usize;
+const MOST_THREADS: usize = 256;
+/// Up to this many nodes and edges together, `Auto` is `Metis`, which then takes a few seconds.
+const METIS_UP_TO: usize = 4_000_000;
+
+/// How a [`Partitioner`] chooses the parts.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Method {
+    /// `Metis` for up to 4 million nodes and edges together, and `Clustered` for more.
+    #[default]
+    Auto,
+    /// The METIS library on the whole graph. It needs the `metis` feature, as do the two beside it.
+    Metis,
+    /// Shrinks the graph by label propagation, runs METIS on what is left, and refines the result.
+    Clustered,
+    /// An even share of each node type, drawn at random.
+    Random,
+    /// An even share of each node type, as one run of IDs.
+    Range,
+}
+
+impl Method {
+    const ALL: [Self; 5] = [Self::Auto, Self::Metis, Self::Clustered, Self::Random, Self::Range];
+}
+
+/// The name in lower case.
+impl fmt::Display for Method {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&format!("{self:?}").to_lowercase())
+    }
+}
+
+impl FromStr for Method {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        let method = Self::ALL.into_iter().find(|method| method.to_string() == name);
+        method.ok_or_else(|| Error::not_found(format!("method {name:?}"), Self::ALL))
+    }
+}
+
+/// Divides the nodes of a graph into parts of nearly equal size, with few edges between them.
+///
+/// No part has over 3% more nodes than the mean, unless the mean rounded up is more than that, and
+/// none is empty. An edge belongs to its destination's part. No node or edge gets a new ID.
+///
+/// ```
+/// use hivemem::{Communities, Partitioner};
+///
+/// let mut data = Communities::new().nodes(2000).generate()?;
+/// let partition = Partitioner::new(4).balance("train_idx").partition(&mut data)?;
+/// assert!(partition.cut < data.graph().num_edges() / 4 && partition.nodes.imbalance() <= 1.03);
+/// assert_eq!(data.partition_book()?.map(|book| book.parts()), Some(4));
+/// # Ok::<(), hivemem::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Partitioner {
+    parts: usize,
+    method: Method,
+    tensors: Vec<Key>,
+    balance_edges: bool,
+    random_seed: u64,
+    threads: usize,
+    progress: Progress,
+}
+
+impl Partitioner {
+    /// A partitioner into so many parts, from 1 to 32,767.
+    pub fn new(parts: usize) -> Self {
+        Self {
+            parts,
+            method: Method::Auto,
+            tensors: Vec::new(),
+            balance_edges: false,
+            random_seed: 0,
+            threads: parallel::ALL_CORES,
+            progress: Progress::default(),
+        }
+    }
+
+    /// How to choose the parts. The default is [`Method::Auto`].
+    pub fn method(self, method: Method) -> Self {
+        Self { method, ..self }
+    }
+
+    /// Also balances the members of a tensor, such as the training nodes. It holds node IDs, or is a
+    /// boolean mask of nodes or of edges. Each call adds one, and a name with no group stands for
+    /// the tensor of that name in each type that has one.
+    pub fn balance(mut self, tensor: impl Into<Key>) -> Self {
+        self.tensors.push(tensor.into());
+        self
+    }
+
+    /// Whether to balance the number of edges too. The default is not to.
+    pub fn balance_edges(self, balance_edges: bool) -> Self {
+        Self { balance_edges, ..self }
+    }
+
+    /// The same seed gives the same parts, on any number of threads. The default is 0.
+    pub fn random_seed(self, random_seed: u64) -> Self {
+        Self { random_seed, ..self }
+    }
+
+    /// How many threads to use. The default, 0, is one for each core. METIS itself uses one.
+    pub fn threads(self, threads: usize) -> Self {
+        Self { threads, ..self }
+    }
+
+    /// Where to report progress.
+    pub fn progress(self, progress: Progress) -> Self {
+        Self { progress, ..self }
+    }
+
+    /// Partitions a dataset, and records the owners in it in place of any earlier ones.
+    pub fn partition(&self, data: &mut Dataset) -> Result<Partition> {
+        let graph = &data.graph().clone();
+        let method = self.check(graph)?;
+        let threads = if self.threads == parallel::ALL_CORES { parallel::cores() } else { self.threads };
+        let threads = threads.min(MOST_THREADS);
+        let relations = Relation::all(graph)?;
+        let tensors = goals::resolve(&self.tensors, data.store().tensors().map(|info| info.key).collect())?;
+        let weights = goals::weights(data, &relations, &tensors, self.balance_edges)?;
+        let owners = self.owners(graph, &relations, &weights, method, threads)?;
+        data.set_owners(owners.iter().map(|&owner| owner as i16))?;
+        let book = data.partition_book()?.expect("the owners have just been recorded");
+        Partition::measure(tensors, method, book, &relations, &weights, &owners, threads)
+    }
+
+    /// Partitions a saved dataset, and records the owners in its folder in place of any earlier ones.
+    ///
+    /// It loads only the graph and the tensors to balance, and rewrites no other file. However it
+    /// ends, the folder holds either the old owners or the new.
+    pub fn partition_folder(&self, folder: impl AsRef<Path>) -> Result<Partition> {
+        let amendment = Amendment::begin(folder.as_ref())?;
+        let tensors = goals::resolve(&self.tensors, amendment.keys().collect())?;
+        let options = OpenOptions::new().tensors(|info| tensors.contains(&info.key));
+        let mut data = options.progress(self.progress.clone()).open(folder)?;
+        let partition = self.partition(&mut data)?;
+        amendment.finish(data.store(), &data.owner_keys())?;
+        Ok(partition)
+    }
+
+    /// The method to use, if the options suit the graph.
+    fn check(&self, graph: &Graph) -> Result<Method> {
+        let (parts, nodes) = (self.parts, graph.num_nodes());
+        let method = match self.method {
+            Method::Auto if nodes + graph.num_edges() <= METIS_UP_TO => Method::Metis,
+            Method::Auto => Method::Clustered,
+            method => method,
+        };
+        let reason = match method {
+            _ if parts > nodes => format!("there are more parts than nodes: {parts} parts, and {nodes} nodes"),
+            _ if !(1..=MOST_PARTS).contains(&parts) => {
+                format!("there may be from 1 to {MOST_PARTS} parts, not {parts}")
+            }
+            _ if nodes > MOST_NODES => format!("up to {MOST_NODES} nodes can be partitioned, and there are {nodes}"),
+            Method::Range if self.balance_edges || !self.tensors.is_empty() => {
+                "the range method balances the number of nodes alone; choose another to balance more".into()
+            }
+            Method::Metis | Method::Clustered if !cfg!(feature = "metis") => {
+                format!("the {method} method needs hivemem's metis feature, which this build lacks")
+            }
+            _ => return Ok(method),
+        };
+        Err(Error::invalid(reason))
+    }
+
+    fn owners(
+        &self,
+        graph: &Graph,
+        relations: &[Relation],
+        weights: &Weights,
+        method: Method,
+        threads: usize,
+    ) -> Result<Buffer<u32>> {
+        let (parts, nodes, key) = (self.parts, graph.num_nodes(), random::key([self.random_seed]));
+        let (undirected, mut owners);
+        if parts == 1 || matches!(method, Method::Random | Method::Range) {
+            (undirected, owners) = (Undirected::edgeless(nodes)?, Buffer::zeroed(nodes, SCRATCH)?);
+            plain::ranges(graph.schema().node_types(), parts, &mut owners);
+            if method == Method::Random {
+                plain::shuffle(graph.schema().node_types(), key, &mut owners);
+            }
+        } else {
+            let multilevel = Multilevel { parts, key, threads, progress: &self.progress };
+            let cut = if method == Method::Metis { Multilevel::direct } else { Multilevel::clustered };
+            undirected = Undirected::of(relations, nodes, threads)?;
+            owners = cut(&multilevel, &undirected, weights)?;
+        }
+        Assignment::new(&undirected, weights, &mut owners, parts)?.settle()?;
+        Ok(owners)
+    }
+}
+
+#[cfg(not(feature = "metis"))]
+mod metis {
+    use super::{Buffer, Result, Undirected, Weights};
+
+    pub(super) fn partition(_: &Undirected, _: &Weights, _: usize, _: u64) -> Result<Buffer<u32>> {
+        unreachable!("the methods that need METIS are refused with the other bad options")
+    }
+}
