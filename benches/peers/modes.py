@@ -1,0 +1,52 @@
+"""Compare heterogeneous, weighted, temporal and link loading with tuned PyG. Run it with a Python that has pyg-lib."""
+
+import argparse
+import subprocess
+import sys
+from pathlib import Path
+
+from alternate import TUNED, Command, cores, medians
+
+# The graph of each mode, and the options that make `hivemem sample` do what modes_pyg.py does.
+MODES = {
+    "heterogeneous": ("typed", "--seeds=seeds --fanout=5,3,2"),
+    "weighted": ("rich", "--seeds=seeds --weights=edge_weight"),
+    "temporal": ("rich", "--seeds=seeds --time=edge_time --seed-times=seed_times"),
+    "link": ("rich", "--seeds=links --links --negatives=1 --batch-size=256"),
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("workload", type=Path, help="the folder that workload.py wrote")
+    parser.add_argument("--hivemem", default="target/release/hivemem")
+    parser.add_argument("--modes", nargs="+", choices=MODES, default=list(MODES))
+    parser.add_argument("--rounds", type=int, default=5)
+    args = parser.parse_args()
+    here = Path(__file__).parent
+    if not (args.workload / "typed").exists():
+        subprocess.run([sys.executable, here / "modes_workload.py", args.workload], check=True)
+
+    for mode in args.modes:
+        graph, flags = MODES[mode]
+        dataset = args.workload / f"{graph}-dataset"
+        if not dataset.exists():
+            subprocess.run([args.hivemem, "import", args.workload / graph, "--out", dataset], check=True)
+        pyg = [*TUNED, sys.executable, here / "modes_pyg.py", args.workload, mode]
+        settings: dict[str, Command] = {
+            "PyG, threads": [*pyg, f"--threads={cores()}", "--workers=0"],
+            "PyG, sampling in workers": [*pyg, "--threads=1", f"--workers={cores()}"],
+            "PyG, all in workers": [*pyg, "--threads=1", f"--workers={cores()}", "--gather-in-workers"],
+        }
+        tried = medians(settings, 1)
+        best = max(tried, key=lambda name: tried[name]["batches_per_s"])
+        ours = [args.hivemem, "sample", dataset, *flags.split(), "--json"]
+        runs = medians({best: settings[best], "hivemem": ours}, args.rounds)
+        for name, run in runs.items():
+            rate, nodes, edges = (run[key] for key in ("batches_per_s", "nodes_per_batch", "edges_per_batch"))
+            ratio = rate / runs[best]["batches_per_s"]
+            print(f"{mode}: {name}: {rate:.2f} batches/s ({ratio:.1f} times), {nodes:.0f} nodes and {edges:.0f} edges")
+
+
+if __name__ == "__main__":
+    main()
