@@ -79,7 +79,8 @@ fn a_seed_with_no_neighbours_has_no_edges_with_replacement() {
 fn an_edge_of_weight_zero_is_taken_only_where_all_are() {
     let data = star([0u8, 1, 0, 1, 0]);
     let edges = |fanout| {
-        let mut edges = first(NeighborLoader::builder(&data).seeds([0, 1]).fanout([fanout]).weights("v")).e_id().to_vec();
+        let mut edges =
+            first(NeighborLoader::builder(&data).seeds([0, 1]).fanout([fanout]).weights("v")).e_id().to_vec();
         edges.sort_unstable();
         edges
     };

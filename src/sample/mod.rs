@@ -7,6 +7,7 @@
 mod columns;
 mod negative;
 mod pick;
+mod race;
 mod relabel;
 mod request;
 mod reshape;

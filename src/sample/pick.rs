@@ -3,13 +3,14 @@
 use std::ops::Range;
 
 use super::columns::Column;
+use super::race::{self, Race};
 use super::request::{ALL, Mode, Naming, Relation, TemporalStrategy};
 use super::uniform::Uniform;
 use crate::error::Result;
-use crate::graph::Ids;
 use crate::graph::index::Weights;
+use crate::graph::{Ids, with_ids};
 use crate::os::cpu::prefetch_range;
-use crate::random::{Rng, scramble};
+use crate::random::Rng;
 
 /// Up to this many picks by weight are drawn one by one. More are quicker by a race.
 const FEW: usize = 64;
@@ -48,6 +49,13 @@ impl<'a> Rule<'a> {
         if self.replace && len > 0 { self.most } else { self.most.min(len) }
     }
 
+    /// When the edge at a position finishes a [`Race`].
+    #[inline(always)]
+    fn finish(&self, at: usize, rng: &mut Rng) -> u64 {
+        let word = self.labor.map_or_else(|| rng.word(), |key| race::labor_word(key, self.neighbours.get(at)));
+        self.weights.map_or(word, |weights| race::at_rate(word, weights.relative[at]))
+    }
+
     /// The part of a column that the strategy leaves.
     #[inline(always)]
     fn narrow(&self, [start, len]: Column) -> Column {
@@ -60,13 +68,12 @@ pub(super) struct Picker {
     /// The positions that may be picked, in a column where some may not.
     allowed: Vec<usize>,
     sums: Vec<f64>,
-    /// The finishing times and positions of those who lead a race.
-    leaders: Vec<u128>,
+    race: Race,
 }
 
 impl Picker {
     pub fn new() -> Self {
-        Self { uniform: Uniform::new(), allowed: Vec::new(), sums: Vec::new(), leaders: Vec::new() }
+        Self { uniform: Uniform::new(), allowed: Vec::new(), sums: Vec::new(), race: Race::default() }
     }
 
     /// Writes each column's positions to `picks`, and its number, counted from `first`, to `owners`.
@@ -113,7 +120,9 @@ impl Picker {
         let positions = start..start + len;
         match (rule.weights, rule.labor) {
             _ if !banned.is_empty() => {}
-            (None, Some(_)) if len > rule.most => return Ok(race(&mut self.leaders, rule, positions, rng, room)),
+            (None, Some(key)) if len > rule.most => {
+                return Ok(self.race.by_labor(rule.neighbours, key, positions, room));
+            }
             (None, _) => return self.uniform.pick([start, len], rule.replace, rng, room).map(|()| room.len()),
             (Some(weights), None) if rule.replace || len > rule.most && rule.most <= FEW => {
                 return Ok(self.draw_by_weight(rule, weights, positions, rng, room));
@@ -145,7 +154,7 @@ impl Picker {
                 }
             }
             weights if allowed.len() > picks.len() && (weights.is_some() || rule.labor.is_some()) => {
-                race(&mut self.leaders, rule, allowed.iter().copied(), rng, picks);
+                self.race.run(allowed.iter().map(|&at| (rule.finish(at, rng), at)), picks);
             }
             _ => {
                 self.uniform.pick([0, allowed.len()], rule.replace, rng, picks)?;
@@ -179,53 +188,8 @@ impl Picker {
         }
         let (picked, rest) = picks.split_at_mut(count);
         let others = positions.filter(|&at| weights.relative[at] > 0.0 && !picked.contains(&(at as i64)));
-        count + race(&mut self.leaders, rule, others, rng, rest)
+        count + self.race.run(others.map(|at| (rule.finish(at, rng), at)), rest)
     }
-}
-
-/// Gives each entrant a random time, exponential at the rate of its weight, and picks the first to
-/// finish. That is the same as drawing by weight without replacement. In LABOR the time follows
-/// from the neighbour, so that nodes with neighbours in common tend to pick the same ones.
-fn race(
-    leaders: &mut Vec<u128>,
-    rule: &Rule,
-    entrants: impl Iterator<Item = usize>,
-    rng: &mut Rng,
-    picks: &mut [i64],
-) -> usize {
-    let keep_first = |leaders: &mut Vec<u128>| {
-        let slowest = *leaders.select_nth_unstable(picks.len() - 1).1;
-        leaders.truncate(picks.len());
-        slowest
-    };
-    let mut to_beat = u128::MAX;
-    leaders.clear();
-    for at in entrants {
-        let mut time = match rule.labor {
-            Some(key) => scramble(key ^ rule.neighbours.get(at) as u64),
-            None => rng.word(),
-        };
-        if let Some(weights) = rule.weights {
-            let above_zero = ((time >> 11) + 1) as f64 / (1u64 << 53) as f64;
-            // The bits of positive floats are in their order.
-            time = (above_zero.ln().abs() / f64::from(weights.relative[at])).to_bits();
-        }
-        let entry = u128::from(time) << 64 | at as u128;
-        if entry < to_beat {
-            leaders.push(entry);
-            if leaders.len() == 3 * picks.len() + 8 {
-                to_beat = keep_first(leaders);
-            }
-        }
-    }
-    if leaders.len() > picks.len() {
-        keep_first(leaders);
-    }
-    let picks = &mut picks[..leaders.len()];
-    picks.iter_mut().zip(&*leaders).for_each(|(pick, &entry)| *pick = entry as i64);
-    // The order that a selection leaves may differ between versions of Rust.
-    picks.sort_unstable();
-    picks.len()
 }
 
 /// Asks for what picking from a column will read.
@@ -240,6 +204,6 @@ fn prefetch(rule: &Rule, [start, len]: Column) {
         None => {}
     }
     if rule.labor.is_some() {
-        crate::graph::with_ids!(rule.neighbours, |neighbours| part(neighbours, start, len));
+        with_ids!(rule.neighbours, |neighbours| part(neighbours, start, len));
     }
 }
