@@ -5,7 +5,10 @@ use std::hint::black_box;
 use std::time::{Duration, Instant};
 
 use criterion::{Criterion, Throughput, criterion_group, criterion_main};
-use hivemem::{Communities, DType, Graph, Group, NeighborLoader, Rank, Reduce, Result, Tensor, Update};
+use hivemem::{
+    Communities, DType, Domain, Exclude, Graph, Group, LinkNeighborLoader, LoaderBuilder, Negatives, NeighborLoader,
+    Rank, Reduce, Result, SubgraphType, Tensor, Update,
+};
 
 const NODES: usize = 1_000_000;
 const WIDTH: usize = 100;
@@ -35,6 +38,27 @@ fn loader(c: &mut Criterion) {
             group.bench_function(format!("{work} {size} {fanout:?}"), |b| b.iter(|| batches.next().unwrap().unwrap()));
         }
     }
+}
+
+fn time_batches<K>(c: &mut Criterion, mode: &str, options: LoaderBuilder<K>) {
+    let loader = options.fanout([15, 10]).shuffle(true).no_tensors().workers(0).build().unwrap();
+    let mut batches = (0..).flat_map(|epoch| loader.epoch(epoch));
+    c.bench_function(&format!("modes/{mode}"), |b| b.iter(|| batches.next().unwrap().unwrap()));
+}
+
+fn modes(c: &mut Criterion) {
+    let mut data = Communities::new().nodes(NODES).degree(50).features(1).generate().unwrap();
+    let edges = data.graph().num_edges();
+    data.insert("v", Domain::Edge, Tensor::frozen(&[edges], &random_ids(edges, 3)).unwrap()).unwrap();
+    let nodes = || NeighborLoader::builder(&data);
+    time_batches(c, "plain", nodes());
+    time_batches(c, "weighted", nodes().weights("v"));
+    time_batches(c, "labor", nodes().labor(true));
+    time_batches(c, "temporal", nodes().time("v").seed_times(random_ids(NODES, 4)));
+    time_batches(c, "bidirectional", nodes().subgraph_type(SubgraphType::Bidirectional));
+    time_batches(c, "induced", nodes().subgraph_type(SubgraphType::Induced));
+    let links = LinkNeighborLoader::builder(&data).batch_size(256).exclude(Exclude::SeedsAndReverses);
+    time_batches(c, "links", links.negatives(Negatives::binary(1.0).reject_true_edges(true)));
 }
 
 fn tensor(c: &mut Criterion) {
@@ -77,5 +101,5 @@ fn group(c: &mut Criterion) {
     }
 }
 
-criterion_group!(benches, graph, loader, tensor, group);
+criterion_group!(benches, graph, loader, modes, tensor, group);
 criterion_main!(benches);

@@ -1,6 +1,8 @@
 //! What the test binaries share: array files, real graphs, and commands with a timeout.
 #![allow(dead_code)]
 
+pub mod shop;
+
 use std::fs::{self, File};
 use std::io::{Read, Seek, Write};
 use std::path::{Path, PathBuf};

@@ -9,7 +9,9 @@ use proptest::prelude::*;
 use self::case::{Bias, Case, ids, time_tensor, times};
 use self::reference::{Reference, Root};
 use crate::graph::tests::seeded;
-use crate::{Batch, Exclude, LinkNeighborLoader, LoaderBuilder, Negatives, NeighborLoader, SubgraphType};
+use crate::{
+    Batch, Exclude, LinkNeighborLoader, LoaderBuilder, Method, Negatives, NeighborLoader, Partitioner, SubgraphType,
+};
 
 const SHAPES: [SubgraphType; 3] = [SubgraphType::Directional, SubgraphType::Bidirectional, SubgraphType::Induced];
 
@@ -46,10 +48,15 @@ fn assert_times(case: &Case, batch: &Batch, times: impl Iterator<Item = f64>) {
 fn check_nodes(seed: u64, bias: Bias) {
     let rng = &mut Rng::with_seed(seed);
     let (case, unit) = Case::new(rng, bias);
-    let (data, shape) = (case.dataset(rng), SHAPES[rng.usize(..3)]);
+    let (mut data, shape) = (case.dataset(rng), SHAPES[rng.usize(..3)]);
+    let parts = rng.usize(..=data.graph().num_nodes().min(4));
+    if parts > 0 {
+        Partitioner::new(parts).method(Method::Random).partition(&mut data).unwrap();
+    }
     let node_type = case.edges[0].types[rng.usize(..2)];
     let seeds = ids(rng, 8, case.nodes[node_type].count);
     let loader = NeighborLoader::builder(&data).seed_type(&case.nodes[node_type].name).seeds(&seeds).random_seed(seed);
+    let loader = loader.local_seeds(parts > 0);
     let (loader, times) = with_times((&case, rng, unit), loader, &seeds, case.nodes[node_type].times.as_ref());
     let mut seen = 0;
     for (sampled, shaped) in batches(&case, loader, shape) {
