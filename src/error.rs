@@ -141,10 +141,34 @@ pub enum Error {
         pid: u32,
     },
 
+    /// A tensor's rows were borrowed or changed in place, but other ranks hold them.
+    #[error("{what} has rows at other ranks, since its group uses the channel transport; pull and push them instead")]
+    #[non_exhaustive]
+    Elsewhere {
+        /// The tensor.
+        what: String,
+    },
+
+    /// One process would not deal with another, such as one of another user or protocol version.
+    #[error("{reason}")]
+    #[non_exhaustive]
+    Refused {
+        /// Why.
+        reason: String,
+    },
+
+    /// A host, or the process that coordinates a group, has ended.
+    #[error("{what} has ended")]
+    #[non_exhaustive]
+    Gone {
+        /// The process.
+        what: String,
+    },
+
     /// A process with several threads tried to fork a group.
     #[error(
         "cannot fork ranks from a process with {threads} threads, since a lock that one holds \
-         would stay held in every rank; fork before any thread starts"
+         would stay held in every rank; fork before any thread starts, or use spawn"
     )]
     #[non_exhaustive]
     Threaded {
@@ -162,9 +186,9 @@ pub enum Error {
         pid: u32,
         /// How it ended.
         cause: Failure,
-        /// The ranks that were in a collective at that moment.
+        /// The ranks that were waiting at that moment.
         waiting: Vec<usize>,
-        /// The collective that they were in, or empty if there were none.
+        /// What they were waiting at, or empty if there were none.
         at: String,
     },
 
@@ -203,15 +227,15 @@ pub enum Error {
 pub enum Failure {
     /// A signal of this number killed it.
     Signal(i32),
-    /// It exited with this status, without returning from its closure.
+    /// It exited with this status, and gave no result.
     Exit(i32),
     /// It panicked with this message.
     Panic(String),
     /// Its closure returned this error.
     Error(Box<Error>),
-    /// Its closure returned a result, but other ranks went on to a collective.
+    /// It returned a result or left the group, but other ranks went on to wait for it.
     Returned,
-    /// It is gone and its status is lost, as happens where `SIGCHLD` is ignored.
+    /// It is gone and its status is not known, since it joined by name or `SIGCHLD` is ignored.
     Vanished,
 }
 
@@ -223,6 +247,10 @@ impl Error {
 
     pub(crate) fn invalid(reason: impl Display) -> Self {
         Self::Invalid { reason: reason.to_string() }
+    }
+
+    pub(crate) fn refused(reason: impl Display) -> Self {
+        Self::Refused { reason: reason.to_string() }
     }
 
     pub(crate) fn bad_file(path: &Path, reason: impl Display) -> Self {
@@ -285,11 +313,11 @@ impl Display for Failure {
                 Ok(signal) => write!(f, "was killed by {signal}"),
                 Err(_) => write!(f, "was killed by signal {number}"),
             },
-            Self::Exit(status) => write!(f, "exited with status {status} and no result"),
+            Self::Exit(status) => write!(f, "exited with status {status}"),
             Self::Panic(_) => f.write_str("panicked"),
             Self::Error(_) => f.write_str("failed"),
             Self::Returned => f.write_str("had returned"),
-            Self::Vanished => f.write_str("ended with no result"),
+            Self::Vanished => f.write_str("ended without leaving its group"),
         }
     }
 }

@@ -62,7 +62,9 @@ mod loader;
 pub use dataset::{Communities, Dataset, OpenOptions, Summary};
 pub use error::{Error, Failure, Result};
 pub use graph::{Degrees, Graph, GraphBuilder};
-pub use group::{Group, GroupBuilder, Rank, Reduce};
+pub use group::{
+    Entry, Group, GroupBuilder, Launched, Rank, RankStatus, Reduce, Status, StatusKind, TensorStatus, Transport,
+};
 pub use half::{bf16, f16};
 pub use import::{Import, ImportReport};
 pub use loader::{

@@ -1,22 +1,60 @@
 //! Groups of processes that work together, and fail together instead of hanging.
 
-mod all_reduce;
-mod collective;
-mod control;
-mod fork;
-mod rank;
-mod result;
+// What all processes share.
+mod barrier;
+mod call;
+mod protocol;
+mod status;
+mod world;
 
+// A rank's side.
+mod all_reduce;
+mod line;
+mod member;
+mod messages;
+mod post;
+mod rank;
+mod roles;
+mod team;
+mod transfer;
+
+// The coordinator's side.
+mod catalogue;
+mod coordinator;
+mod endpoints;
+mod supervisor;
+
+// The ways in.
+mod environment;
+mod fork;
+mod join;
+mod launch;
+mod spawn;
+
+use std::fmt;
+use std::str::FromStr;
 use std::time::Duration;
 
-pub use collective::Reduce;
+pub use all_reduce::Reduce;
+pub(crate) use call::Call;
+pub(crate) use coordinator::answer;
+use environment::Placement;
+pub(crate) use join::Presence;
+pub use launch::Launched;
+pub(crate) use member::{EXCHANGE, Member, Sleeper};
+pub(crate) use post::{Lane, Topic, decode, encode};
+pub(crate) use protocol::{Hello, Item};
 pub use rank::Rank;
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+pub use spawn::Entry;
+pub(crate) use spawn::{Assignment, run_and_exit};
+pub use status::{RankStatus, Status, StatusKind, TensorStatus};
+pub(crate) use world::State;
 
 use crate::error::{Error, Result};
 
-/// The supervisor holds two descriptors for each rank, and a process often may have 1,024.
+/// The supervisor holds three descriptors for each rank, and a process often may have 1,024.
 const MOST_RANKS: usize = 256;
 
 /// Starts groups of ranks.
@@ -51,9 +89,86 @@ impl Group {
         Self::builder(size).fork(body)
     }
 
+    /// Like [`fork`](Self::fork), for a program that has threads. Each rank is this program, run again
+    /// with the same command line up to its call of [`Entry::enter`].
+    ///
+    /// Ranks inherit no memory. To give them a dataset, pass the name of a [`Host`](crate::Host).
+    ///
+    /// ```standalone_crate
+    /// use hivemem::{Entry, Group, Rank, Result};
+    ///
+    /// static GREET: Entry<String, String> = Entry::new("greet", greet);
+    ///
+    /// fn greet(rank: Rank, word: String) -> Result<String> {
+    ///     Ok(format!("{word} from {}", rank.index()))
+    /// }
+    ///
+    /// fn main() -> Result<()> {
+    ///     GREET.enter();
+    ///     assert_eq!(Group::spawn(2, &GREET, &"hello".into())?, ["hello from 0", "hello from 1"]);
+    ///     Ok(())
+    /// }
+    /// ```
+    pub fn spawn<A: Serialize, T: DeserializeOwned>(size: usize, entry: &Entry<A, T>, arguments: &A) -> Result<Vec<T>> {
+        Self::builder(size).spawn(entry, arguments)
+    }
+
+    /// Makes this process a rank of the group `name`, once all of its ranks have come. The rank and the
+    /// size are those that [the launcher set](Self::from_env).
+    ///
+    /// A name with a slash is a socket's path, for containers that share a volume. Under
+    /// `hivemem launch`, the launcher's group is joined whatever the name. Otherwise a thread of rank 0
+    /// coordinates, so end with [`Rank::leave`].
+    pub fn join(name: &str) -> Result<Rank> {
+        Self::from_env()?.join(name)
+    }
+
     /// A group of `size` ranks, from 1 to 256, with options.
     pub fn builder(size: usize) -> GroupBuilder {
-        GroupBuilder { size, timeout: Duration::from_secs(30 * 60), grace: Duration::from_secs(2) }
+        GroupBuilder {
+            size,
+            name: None,
+            placement: None,
+            transport: None,
+            timeout: Duration::from_secs(30 * 60),
+            join_timeout: Duration::from_secs(5 * 60),
+            grace: Duration::from_secs(2),
+        }
+    }
+
+    /// Options with the rank and the size on this machine that `hivemem launch`, torchrun or MPI set,
+    /// or that `HIVEMEM_RANK` and `HIVEMEM_SIZE` give.
+    pub fn from_env() -> Result<GroupBuilder> {
+        let (placement, size) = environment::read()?;
+        Ok(GroupBuilder { placement: Some(placement), ..Self::builder(size) })
+    }
+}
+
+/// How a group's ranks meet, and reach the tensors that they make together. Both have the same API.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Transport {
+    /// Every rank maps every tensor whole, and a barrier is a word in shared memory.
+    #[default]
+    Shared,
+    /// Each rank maps only the rows that it owns. Barriers, pulls and pushes are `ipc-channel` messages.
+    Channel,
+}
+
+impl fmt::Display for Transport {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&format!("{self:?}").to_lowercase())
+    }
+}
+
+impl FromStr for Transport {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let all = [Self::Shared, Self::Channel];
+        let found = all.into_iter().find(|transport| transport.to_string().eq_ignore_ascii_case(text));
+        found.ok_or_else(|| Error::not_found(format!("transport {text:?}"), all))
     }
 }
 
@@ -62,29 +177,51 @@ impl Group {
 #[must_use]
 pub struct GroupBuilder {
     size: usize,
+    name: Option<String>,
+    placement: Option<Placement>,
+    transport: Option<Transport>,
     timeout: Duration,
+    join_timeout: Duration,
     grace: Duration,
 }
 
 impl GroupBuilder {
-    /// How long a rank waits in a collective for ranks that are alive. The default is 30 minutes.
-    pub fn timeout(mut self, timeout: Duration) -> Self {
-        self.timeout = timeout;
-        self
+    /// The transport. A rank that joins and names none takes the group's, which by default is `Shared`.
+    pub fn transport(self, transport: Transport) -> Self {
+        Self { transport: Some(transport), ..self }
     }
 
-    /// How long ranks may go on after the group has failed, to save their work, before they are
-    /// killed. The default is 2 seconds.
-    pub fn grace(mut self, grace: Duration) -> Self {
-        self.grace = grace;
-        self
+    /// How long a rank waits for ranks that are alive. The default is 30 minutes.
+    pub fn timeout(self, timeout: Duration) -> Self {
+        Self { timeout, ..self }
     }
 
-    /// Like [`Group::fork`], with these options.
-    pub fn fork<T: Serialize + DeserializeOwned>(&self, body: impl FnMut(Rank) -> Result<T>) -> Result<Vec<T>> {
+    /// How long a rank that joins waits for the others to start. The default is 5 minutes.
+    pub fn join_timeout(self, join_timeout: Duration) -> Self {
+        Self { join_timeout, ..self }
+    }
+
+    /// How long supervised ranks may go on after the group has failed, to save their work, before they
+    /// are killed. The default is 2 seconds.
+    pub fn grace(self, grace: Duration) -> Self {
+        Self { grace, ..self }
+    }
+
+    /// The name under which `hivemem ls` shows a group that is forked, spawned or launched. The default
+    /// is generated.
+    pub fn name(self, name: &str) -> Self {
+        Self { name: Some(name.into()), ..self }
+    }
+
+    /// The rank to join as, whatever a launcher has set.
+    pub fn rank(self, index: usize) -> Self {
+        Self { placement: Some(Placement { index, ..Placement::default() }), ..self }
+    }
+
+    fn checked_size(&self) -> Result<usize> {
         if !(1..=MOST_RANKS).contains(&self.size) {
             return Err(Error::invalid(format!("a group has from 1 to {MOST_RANKS} ranks, not {}", self.size)));
         }
-        fork::run(self, body)
+        Ok(self.size)
     }
 }

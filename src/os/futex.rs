@@ -6,19 +6,22 @@ use std::time::{Duration, Instant};
 
 use nix::libc;
 use nix::sys::time::TimeSpec;
+use nix::time::ClockId;
 
 /// Sleeps while `word` holds `expected`, for at most `timeout`. It may also return for no reason.
-pub(crate) fn wait(word: &AtomicU32, expected: u32, timeout: Duration) {
-    let timeout = TimeSpec::from_duration(timeout);
-    let timeout: *const libc::timespec = timeout.as_ref();
-    // SAFETY: both pointers are valid for the call, and the kernel only reads through them.
-    unsafe { libc::syscall(libc::SYS_futex, word.as_ptr(), libc::FUTEX_WAIT, expected, timeout) };
+pub(super) fn wait(word: &AtomicU32, expected: u32, bits: u32, timeout: Duration) {
+    let Ok(now) = ClockId::CLOCK_MONOTONIC.now() else { return };
+    let until = now + TimeSpec::from_duration(timeout);
+    let (until, unused): (*const libc::timespec, _) = (until.as_ref(), ptr::null::<u8>());
+    // SAFETY: both pointers that are used are valid for the call, and the kernel only reads through them.
+    unsafe { libc::syscall(libc::SYS_futex, word.as_ptr(), libc::FUTEX_WAIT_BITSET, expected, until, unused, bits) };
 }
 
-/// Wakes every thread of any process that sleeps on `word`.
-pub(crate) fn wake_all(word: &AtomicU32) {
+/// Wakes the threads of any process that sleep on `word` with any of `bits`.
+pub(super) fn wake(word: &AtomicU32, bits: u32) {
+    let unused = ptr::null::<u8>();
     // SAFETY: the kernel uses the address only as a key.
-    unsafe { libc::syscall(libc::SYS_futex, word.as_ptr(), libc::FUTEX_WAKE, i32::MAX, ptr::null::<u8>()) };
+    unsafe { libc::syscall(libc::SYS_futex, word.as_ptr(), libc::FUTEX_WAKE_BITSET, i32::MAX, unused, unused, bits) };
 }
 
 /// Adds up the time of a wait. Time in which the process was stopped counts for little, so a job

@@ -1,14 +1,21 @@
 //! What hivemem needs from Linux and the processor, behind safe interfaces.
 #![allow(unsafe_code)]
 
+pub(crate) mod address;
+pub(crate) mod background;
+pub(crate) mod bell;
 pub(crate) mod budget;
 pub(crate) mod buffer;
+pub(crate) mod child;
 pub(crate) mod cpu;
 pub(crate) mod futex;
 mod mapping;
 pub(crate) mod parallel;
 pub(crate) mod poison;
 pub(crate) mod process;
+pub(crate) mod ready;
 pub(crate) mod segment;
 #[cfg(feature = "metis")]
 pub(crate) mod signals;
+pub(crate) mod socket;
+pub(crate) mod sync;

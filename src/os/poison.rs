@@ -2,34 +2,46 @@
 
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Weak};
 
 use super::cpu::CACHE_LINE;
 use super::parallel::lock_cache;
 use super::segment::Shared;
 use crate::error::{Error, Failure, Result};
 
+const HEAD: usize = 2 * CACHE_LINE;
 const RECORD: usize = 4096;
+const CLAIM: usize = 8;
 
 /// Each process writes its error to a record of its own and only then claims the word, so one that
 /// is killed midway leaves nothing half said, and nobody ever waits here.
 #[derive(Debug)]
-pub(crate) struct Poison(Shared);
+pub(crate) struct Poison {
+    /// The word, and then the records, from the segment's start.
+    segment: Arc<Shared>,
+}
 
 impl Poison {
-    pub fn new(writers: usize) -> Result<Self> {
-        Shared::zeroed(CACHE_LINE + writers * RECORD, "a group").map(Self)
+    /// The bytes that it takes at the start of a segment.
+    pub const fn room(writers: usize) -> usize {
+        HEAD + writers * RECORD
+    }
+
+    pub fn new(segment: Arc<Shared>) -> Self {
+        Self { segment }
     }
 
     /// Zero, or one more than the number of the record that won.
     fn word(&self) -> &AtomicU32 {
-        self.0.atomic(0)
+        self.segment.atomic(0)
     }
 
-    /// Records `error` unless another came first. One thread at a time may be a given `writer`.
+    /// Records `error` unless another came first. Of the threads of one `writer`, only the first
+    /// gets to write, and the word may be set only after the others have returned.
     pub fn set(&self, writer: usize, error: Error) {
-        if self.word().load(Relaxed) == 0 {
-            self.0.write(CACHE_LINE + writer * RECORD, &encode(error));
+        let claim: &AtomicU32 = self.segment.atomic(Self::room(writer));
+        if self.word().load(Relaxed) == 0 && claim.swap(1, Relaxed) == 0 {
+            self.segment.write(Self::room(writer) + CLAIM, &encode(error));
             let _ = self.word().compare_exchange(0, writer as u32 + 1, Release, Relaxed);
         }
     }
@@ -44,16 +56,16 @@ impl Poison {
 
     #[cold]
     fn error(&self, writer: usize) -> Error {
-        let mut record = [0; RECORD];
-        self.0.read(CACHE_LINE + writer * RECORD, &mut record);
+        let mut record = [0; RECORD - CLAIM];
+        self.segment.read(Self::room(writer) + CLAIM, &mut record);
         postcard::from_bytes(&record).unwrap_or_else(|_| Error::other("the group failed"))
     }
 }
 
 /// An error too long for a record keeps its rank and the start of its message.
-fn encode(mut error: Error) -> [u8; RECORD] {
+fn encode(mut error: Error) -> [u8; RECORD - CLAIM] {
     let cut = |text: String| text.chars().take(RECORD / 8).chain(['…']).collect::<String>();
-    let mut record = [0; RECORD];
+    let mut record = [0; RECORD - CLAIM];
     if postcard::to_slice(&error, &mut record).is_err() {
         match &mut error {
             Error::RankFailed { cause: Failure::Panic(text), .. } => *text = cut(std::mem::take(text)),
@@ -65,27 +77,38 @@ fn encode(mut error: Error) -> [u8; RECORD] {
     record
 }
 
-static CURRENT: Mutex<Option<Arc<Poison>>> = Mutex::new(None);
+static CURRENT: Mutex<Weak<Poison>> = Mutex::new(Weak::new());
 
 /// Names the group that this process is a rank of, for waits that know of no group.
-pub(crate) fn set_current(poison: Arc<Poison>) {
+pub(crate) fn set_current(poison: &Arc<Poison>) {
     if let Some(mut current) = lock_cache(&CURRENT) {
-        *current = Some(poison);
+        *current = Arc::downgrade(poison);
+    }
+}
+
+/// Undoes [`set_current`], unless another group has been named since.
+pub(crate) fn clear_current(poison: &Arc<Poison>) {
+    if let Some(mut current) = lock_cache(&CURRENT).filter(|current| current.as_ptr() == Arc::as_ptr(poison)) {
+        *current = Weak::new();
     }
 }
 
 /// Fails if this process is a rank of a poisoned group.
 pub(crate) fn check_current() -> Result<()> {
-    lock_cache(&CURRENT).and_then(|current| current.clone()).map_or(Ok(()), |poison| poison.check())
+    lock_cache(&CURRENT).and_then(|current| current.upgrade()).map_or(Ok(()), |poison| poison.check())
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    fn poison(writers: usize) -> Poison {
+        Poison::new(Arc::new(Shared::zeroed(Poison::room(writers), "a test").unwrap()))
+    }
+
     #[test]
     fn the_first_error_stays() {
-        let poison = Poison::new(2).unwrap();
+        let poison = poison(2);
         assert_eq!(poison.check(), Ok(()));
         poison.set(1, Error::other("first"));
         poison.set(0, Error::other("second"));
@@ -95,7 +118,7 @@ mod tests {
 
     #[test]
     fn a_huge_message_keeps_its_rank() {
-        let poison = Poison::new(1).unwrap();
+        let poison = poison(1);
         let cause = Failure::Panic("🐝".repeat(100_000));
         poison
             .set(0, Error::RankFailed { rank: 3, pid: 1, cause, waiting: (0..256).collect(), at: "a barrier".into() });

@@ -4,9 +4,10 @@
 //! [`Frozen`], which the kernel keeps anyone from writing, or [`Shared`], which any process may
 //! write at any time and which is therefore reached through atomics alone.
 
+use std::ffi::c_void;
 use std::fmt::Display;
 use std::io;
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::fs::FileExt;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64, AtomicUsize};
@@ -20,7 +21,7 @@ use nix::sys::mman::{MapFlags, ProtFlags};
 
 use super::mapping::{Advice, HUGE_PAGE, Mapping, READ_WRITE, padded};
 use super::{budget, cpu, parallel};
-use crate::error::{Context, Result};
+use crate::error::{Context, Error, Result};
 
 static OPEN_DRAFTS: AtomicUsize = AtomicUsize::new(0);
 
@@ -94,23 +95,16 @@ impl Draft {
 
     pub fn freeze(self) -> Result<Frozen> {
         let Self { file, mapping, .. } = self;
-        let len = mapping.len();
         drop(mapping);
-        seal_writes(&file).cannot("seal shared memory")?;
-        // Kernels before 6.7 refuse even a read-only shared mapping of a write-sealed memfd. A
-        // private one that is never written shows the very same pages.
-        let mapping = Mapping::file(file.as_file().as_fd(), len, ProtFlags::PROT_READ, MapFlags::MAP_PRIVATE)
-            .cannot("map shared memory")?;
-        if len >= HUGE_PAGE {
-            collapse(&mapping, 0..len);
-        }
-        Ok(Frozen { _file: file, mapping })
+        let unmapped = Unmapped(file);
+        unmapped.seal_writes().cannot("seal shared memory")?;
+        unmapped.map_frozen()
     }
 
     pub fn share(self) -> Result<Shared> {
         let Self { file, mapping, .. } = self;
         mapping.advise(0..mapping.len(), Advice::DoFork).cannot("share memory")?;
-        Ok(Shared { _file: file, mapping })
+        Ok(Shared { file, mapping })
     }
 }
 
@@ -120,18 +114,60 @@ fn collapse(mapping: &Mapping, range: std::ops::Range<usize>) {
     }
 }
 
-/// The kernel refuses for as long as a page is pinned, or a child that another thread forked
-/// between `mmap` and `madvise` has yet to call `exec`. Both pass.
-fn seal_writes(file: &Memfd) -> io::Result<()> {
-    let mut pause = Duration::from_millis(1);
-    loop {
-        match file.add_seals(&[FileSeal::SealWrite, FileSeal::SealSeal]).map_err(into_io) {
-            Err(error) if error.kind() == io::ErrorKind::ResourceBusy && pause.as_secs() == 0 => {
-                thread::sleep(pause);
-                pause *= 2;
+/// A segment that this value does not map. Its descriptor may have come from anywhere.
+#[derive(Debug)]
+pub(crate) struct Unmapped(Memfd);
+
+impl Unmapped {
+    pub fn new(descriptor: OwnedFd) -> Result<Self> {
+        Memfd::try_from_fd(descriptor).map(Self).map_err(|_| Error::refused("a descriptor that was sent is no segment"))
+    }
+
+    /// The kernel refuses while any process has a mapping that could write. It also does for as
+    /// long as a page is pinned, or a child that another thread forked has yet to call `exec`. Those
+    /// two pass.
+    pub fn seal_writes(&self) -> io::Result<()> {
+        let mut pause = Duration::from_millis(1);
+        loop {
+            match self.0.add_seals(&[FileSeal::SealWrite, FileSeal::SealSeal]).map_err(into_io) {
+                Err(error) if error.kind() == io::ErrorKind::ResourceBusy && pause.as_secs() == 0 => {
+                    thread::sleep(pause);
+                    pause *= 2;
+                }
+                result => return result,
             }
-            result => return result,
         }
+    }
+
+    pub fn is_sealed_against_writes(&self) -> bool {
+        self.0.seals().is_ok_and(|seals| seals.contains(&FileSeal::SealWrite))
+    }
+
+    pub fn map_frozen(self) -> Result<Frozen> {
+        // Kernels before 6.7 refuse even a read-only shared mapping of a write-sealed memfd. A
+        // private one that is never written shows the very same pages.
+        let mapping =
+            self.map(&[FileSeal::SealShrink, FileSeal::SealWrite], ProtFlags::PROT_READ, MapFlags::MAP_PRIVATE)?;
+        Ok(Frozen { file: self.0, mapping })
+    }
+
+    pub fn map_shared(self) -> Result<Shared> {
+        let mapping = self.map(&[FileSeal::SealShrink], READ_WRITE, MapFlags::MAP_SHARED)?;
+        Ok(Shared { file: self.0, mapping })
+    }
+
+    fn map(&self, needed: &[FileSeal], protection: ProtFlags, flags: MapFlags) -> Result<Mapping> {
+        // The size counts only once it is known to be sealed.
+        let seals = self.0.seals().map_err(into_io).cannot("map shared memory")?;
+        let len = self.0.as_file().metadata().cannot("map shared memory")?.len() as usize;
+        if !needed.iter().all(|seal| seals.contains(seal)) || len != padded(len) {
+            return Err(Error::refused("a segment that was sent is not sealed as it should be"));
+        }
+        let mapping = Mapping::file(self.0.as_file().as_fd(), len, protection, flags).cannot("map shared memory")?;
+        if len >= HUGE_PAGE {
+            collapse(&mapping, 0..len);
+        }
+        Ok(mapping)
     }
 }
 
@@ -143,11 +179,19 @@ fn into_io(error: memfd::Error) -> io::Error {
 /// A segment that no process can write.
 #[derive(Debug)]
 pub(crate) struct Frozen {
-    _file: Memfd,
+    file: Memfd,
     mapping: Mapping,
 }
 
 impl Frozen {
+    pub fn map(descriptor: OwnedFd) -> Result<Self> {
+        Unmapped::new(descriptor)?.map_frozen()
+    }
+
+    pub fn descriptor(&self) -> BorrowedFd<'_> {
+        self.file.as_file().as_fd()
+    }
+
     pub fn bytes(&self) -> &[u8] {
         // SAFETY: the seals keep the memory from changing or shrinking while it is mapped.
         unsafe { slice::from_raw_parts(self.mapping.start(), self.mapping.len()) }
@@ -157,7 +201,7 @@ impl Frozen {
 /// A segment that any process may write at any time.
 #[derive(Debug)]
 pub(crate) struct Shared {
-    _file: Memfd,
+    file: Memfd,
     mapping: Mapping,
 }
 
@@ -174,9 +218,40 @@ unsafe impl Atomic for AtomicU32 {}
 // SAFETY: an atomic integer.
 unsafe impl Atomic for AtomicU64 {}
 
+/// The C library's `memcpy`, behind a pointer that the compiler cannot see through. The compiler thus
+/// cannot assume that nobody else touches the bytes, and what the machine does is a series of relaxed
+/// accesses. Rust's own atomics never use vector instructions.
+///
+/// # Safety
+/// Both ranges are valid for `len` bytes, and do not overlap.
+#[inline]
+unsafe fn racy_copy(to: *mut u8, from: *const u8, len: usize) {
+    static COPY: unsafe extern "C" fn(*mut c_void, *const c_void, usize) -> *mut c_void = nix::libc::memcpy;
+    if len > 0 {
+        // SAFETY: the static is readable, and the caller vouches for the ranges.
+        unsafe { (&raw const COPY).read_volatile()(to.cast(), from.cast(), len) };
+    }
+}
+
 impl Shared {
     pub fn zeroed(bytes: usize, what: impl Display) -> Result<Self> {
         Draft::new(bytes, what)?.share()
+    }
+
+    pub fn map(descriptor: OwnedFd) -> Result<Self> {
+        Unmapped::new(descriptor)?.map_shared()
+    }
+
+    pub fn unmap(self) -> Unmapped {
+        Unmapped(self.file)
+    }
+
+    pub fn descriptor(&self) -> BorrowedFd<'_> {
+        self.file.as_file().as_fd()
+    }
+
+    pub fn len(&self) -> usize {
+        self.mapping.len()
     }
 
     /// `count` atomics from byte `offset` on. Accesses that may race must agree on their type.
@@ -193,37 +268,20 @@ impl Shared {
         &self.atomics(offset, 1)[0]
     }
 
-    /// A range as its whole words and the bytes around them. One range always splits one way, so
-    /// that those who race on it use atomics of the same size.
-    #[inline]
-    fn split(&self, offset: usize, len: usize) -> (&[AtomicU8], &[AtomicU64], &[AtomicU8]) {
-        let head = (offset.wrapping_neg() % 8).min(len);
-        let words = (len - head) / 8;
-        let tail = head + words * 8;
-        let body = if words == 0 { &[] } else { self.atomics(offset + head, words) };
-        (self.atomics(offset, head), body, self.atomics(offset + tail, len - tail))
-    }
-
-    /// Copies bytes out with relaxed loads. The caller orders them against writers.
+    /// Copies bytes out, as if by a relaxed load of each. The caller orders them against writers.
     #[inline]
     pub fn read(&self, offset: usize, out: &mut [u8]) {
-        let (head, body, tail) = self.split(offset, out.len());
-        let (out_head, rest) = out.split_at_mut(head.len());
-        let (out_body, out_tail) = rest.as_chunks_mut::<8>();
-        out_head.iter_mut().zip(head).for_each(|(to, from)| *to = from.load(Relaxed));
-        out_body.iter_mut().zip(body).for_each(|(to, from)| *to = from.load(Relaxed).to_ne_bytes());
-        out_tail.iter_mut().zip(tail).for_each(|(to, from)| *to = from.load(Relaxed));
+        let from: &[AtomicU8] = self.atomics(offset, out.len());
+        // SAFETY: both ranges are valid and equally long, and no slice lies in a shared segment.
+        unsafe { racy_copy(out.as_mut_ptr(), from.as_ptr().cast(), out.len()) }
     }
 
-    /// Copies bytes in with relaxed stores. The caller orders them against readers.
+    /// Copies bytes in, as if by a relaxed store of each. The caller orders them against readers.
     #[inline]
     pub fn write(&self, offset: usize, bytes: &[u8]) {
-        let (head, body, tail) = self.split(offset, bytes.len());
-        let (in_head, rest) = bytes.split_at(head.len());
-        let (in_body, in_tail) = rest.as_chunks::<8>();
-        head.iter().zip(in_head).for_each(|(to, from)| to.store(*from, Relaxed));
-        body.iter().zip(in_body).for_each(|(to, from)| to.store(u64::from_ne_bytes(*from), Relaxed));
-        tail.iter().zip(in_tail).for_each(|(to, from)| to.store(*from, Relaxed));
+        let to: &[AtomicU8] = self.atomics(offset, bytes.len());
+        // SAFETY: as in `read`, and atomics may be written through a shared reference.
+        unsafe { racy_copy(to.as_ptr().cast_mut().cast(), bytes.as_ptr(), bytes.len()) }
     }
 
     #[inline]
@@ -241,7 +299,7 @@ mod tests {
         let mut draft = Draft::new(5000, "a test").unwrap();
         draft.bytes_mut()[4999] = 7;
         let frozen = draft.freeze().unwrap();
-        let file = frozen._file.as_file();
+        let file = frozen.file.as_file();
         assert!(file.write_all_at(&[1], 4999).is_err());
         assert!(file.set_len(0).is_err() && file.set_len(1 << 20).is_err());
         assert_eq!(Mapping::file(file.as_fd(), 5000, READ_WRITE, MapFlags::MAP_SHARED).unwrap_err(), Errno::EPERM);
@@ -250,7 +308,16 @@ mod tests {
 
     #[test]
     fn a_shared_segment_cannot_shrink_under_its_users() {
-        assert!(Shared::zeroed(5000, "a test").unwrap()._file.as_file().set_len(0).is_err());
+        assert!(Shared::zeroed(5000, "a test").unwrap().file.as_file().set_len(0).is_err());
+    }
+
+    #[test]
+    fn a_segment_that_could_still_change_is_not_mapped_as_frozen() {
+        let shared = Shared::zeroed(5000, "a test").unwrap();
+        assert!(Frozen::map(shared.descriptor().try_clone_to_owned().unwrap()).is_err());
+        let unsealed = MemfdOptions::new().allow_sealing(true).create("test").unwrap().into_file();
+        unsealed.set_len(5000).unwrap();
+        assert!(Shared::map(unsealed.into()).is_err());
     }
 
     #[test]
@@ -258,7 +325,7 @@ mod tests {
         use std::os::unix::fs::MetadataExt;
         let frozen = Draft::new(HUGE_PAGE + 1, "a test").unwrap().freeze().unwrap();
         assert_eq!(frozen.bytes().as_ptr().addr() % HUGE_PAGE, 0);
-        assert_eq!(frozen._file.as_file().metadata().unwrap().blocks() * 512, 2 * HUGE_PAGE as u64);
+        assert_eq!(frozen.file.as_file().metadata().unwrap().blocks() * 512, 2 * HUGE_PAGE as u64);
     }
 
     #[test]

@@ -1,0 +1,259 @@
+//! The one owner of a group's membership and catalogue.
+//!
+//! It runs on one thread and never waits for a rank: it polls every socket and pidfd, and answers
+//! what is ready.
+
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::Serialize;
+
+use super::catalogue::Catalogue;
+use super::endpoints::Endpoints;
+use super::member::EXCHANGE;
+use super::protocol::{Hello, Join, Request, Welcome};
+use super::status::{RankStatus, Status, StatusKind};
+use super::world::{State, World};
+use super::{GroupBuilder, Transport};
+use crate::error::{Error, Failure, Result};
+use crate::os::address::{Address, own_user};
+use crate::os::futex::Stopwatch;
+use crate::os::process::{self, Watch};
+use crate::os::ready;
+use crate::os::segment::Shared;
+use crate::os::socket::{Link, Listener, PATIENCE, Received};
+
+pub(super) struct Coordinator {
+    pub world: Arc<World>,
+    pub address: Address,
+    pub endpoints: Endpoints,
+    /// What a spawned rank is to be given.
+    pub arguments: Vec<u8>,
+    /// `None` in a supervisor, whose ranks are its own children.
+    job: Option<String>,
+    /// Where a launcher has not chosen, the first rank to join does.
+    transport: Option<Transport>,
+    timeout: Duration,
+    exchange: Option<Shared>,
+    listener: Option<Listener>,
+    /// Those who have yet to say what they want.
+    callers: Vec<(Link, Stopwatch)>,
+    places: Vec<Place>,
+    catalogue: Catalogue,
+}
+
+#[derive(Default)]
+struct Place {
+    taken: bool,
+    link: Option<Link>,
+    /// The process ID of the supervisor's child, which the supervisor watches itself.
+    child: Option<u32>,
+    /// The process that joined, if that is another.
+    watch: Option<Watch>,
+}
+
+#[derive(Clone, Copy)]
+enum Source {
+    Rank(usize),
+    Ending(usize),
+    Caller(usize),
+    Listener,
+    Other(usize),
+}
+
+impl Coordinator {
+    pub fn new(options: &GroupBuilder, address: Address, job: Option<String>) -> Result<Self> {
+        let world = Arc::new(World::new(options.checked_size()?)?);
+        Ok(Self {
+            listener: Some(Listener::bind(&address)?),
+            places: (0..world.size).map(|_| Place::default()).collect(),
+            world,
+            address,
+            endpoints: Endpoints::default(),
+            arguments: Vec::new(),
+            job,
+            transport: options.transport,
+            timeout: options.timeout,
+            exchange: None,
+            callers: Vec::new(),
+            catalogue: Catalogue::default(),
+        })
+    }
+
+    /// Settles the transport, and gives what every rank is told, and the exchange segment.
+    pub fn welcome(&mut self, transport: Option<Transport>) -> Result<(Welcome, Option<BorrowedFd<'_>>)> {
+        let chosen = *self.transport.get_or_insert(transport.unwrap_or_default());
+        if let Some(asked) = transport.filter(|&asked| asked != chosen) {
+            return Err(Error::refused(format!("group {} uses the {chosen} transport, and not {asked}", self.address)));
+        }
+        if chosen == Transport::Channel && self.exchange.is_none() {
+            self.exchange = Some(Shared::zeroed(self.world.size * EXCHANGE, "the channel transport")?);
+        }
+        let supervisor = self.job.is_none().then(process::current);
+        let welcome =
+            Welcome { transport: chosen, supervisor, timeout: self.timeout, arguments: self.arguments.clone() };
+        Ok((welcome, self.exchange.as_ref().map(Shared::descriptor)))
+    }
+
+    /// Notes the supervisor's child for a rank. A forked one has its link already.
+    pub fn expect(&mut self, rank: usize, pid: u32, link: Option<Link>) {
+        self.world.seat(rank).set_pid(pid);
+        self.places[rank] = Place { taken: link.is_some(), link, child: Some(pid), watch: None };
+    }
+
+    pub fn transport(&self) -> Option<Transport> {
+        self.transport
+    }
+
+    pub fn has_joined(&self, rank: usize) -> bool {
+        self.places[rank].taken
+    }
+
+    /// Notes that a rank has ended. A failure comes first, so that those who wait for it hear the cause.
+    pub fn ended(&mut self, rank: usize, failure: Option<Failure>) {
+        if let Some(cause) = failure {
+            self.world.fail_rank(self.world.coordinator(), rank, cause);
+        }
+        self.world.advance(rank, State::Gone);
+        self.places[rank] = Place { taken: true, ..Place::default() };
+        self.endpoints.forget(rank);
+    }
+
+    /// Whether a group that rank 0 coordinates has any more need of that.
+    pub fn is_over(&self) -> bool {
+        self.listener.is_none()
+            && (self.world.poison.check().is_err() || self.world.before(State::Gone).next().is_none())
+    }
+
+    /// Waits for at most `timeout`, and answers what has come. It also watches `others`, and gives the
+    /// positions of those that are readable.
+    pub fn turn(&mut self, timeout: Duration, others: &[BorrowedFd<'_>]) -> Result<Vec<usize>> {
+        let mut sources = Vec::new();
+        for (rank, place) in self.places.iter().enumerate() {
+            sources.extend(place.link.iter().map(|link| (Source::Rank(rank), link.as_fd())));
+            sources.extend(place.watch.iter().map(|watch| (Source::Ending(rank), watch.as_fd())));
+        }
+        // From the back, so that taking one out moves none that is still to come.
+        sources.extend(self.callers.iter().enumerate().rev().map(|(at, (link, _))| (Source::Caller(at), link.as_fd())));
+        sources.extend(self.listener.iter().map(|listener| (Source::Listener, listener.as_fd())));
+        sources.extend(others.iter().enumerate().map(|(at, &other)| (Source::Other(at), other)));
+        let (sources, descriptors): (Vec<Source>, Vec<_>) = sources.into_iter().unzip();
+
+        let mut readable = Vec::new();
+        for at in ready::wait(&descriptors, timeout.min(Stopwatch::LONGEST_SLEEP))? {
+            match sources[at] {
+                Source::Rank(rank) => self.hear_rank(rank),
+                Source::Ending(rank) => {
+                    self.ended(rank, (self.world.seat(rank).state() < State::Gone).then_some(Failure::Vanished));
+                }
+                Source::Caller(at) => self.hear_caller(at),
+                Source::Listener => self.accept()?,
+                Source::Other(at) => readable.push(at),
+            }
+        }
+        self.callers.retain_mut(|(_, stopwatch)| stopwatch.read() < PATIENCE);
+        Ok(readable)
+    }
+
+    fn accept(&mut self) -> Result<()> {
+        let Some(link) = self.listener.as_ref().map(Listener::accept).transpose()?.flatten() else { return Ok(()) };
+        match link.user()? {
+            user if user == own_user() => self.callers.push((link, Stopwatch::start())),
+            user => link.refuse(Error::refused(format!(
+                "group {} belongs to user {}, and not to user {user}",
+                self.address,
+                own_user()
+            ))),
+        }
+        Ok(())
+    }
+
+    fn hear_caller(&mut self, at: usize) {
+        let received = self.callers[at].0.receive();
+        if matches!(received, Ok(Received::Nothing)) {
+            return;
+        }
+        let (link, _) = self.callers.swap_remove(at);
+        match received {
+            Ok(Received::Value(Hello::Join(join), descriptors)) => match self.admit(&link, &join, descriptors) {
+                Ok(true) => self.places[join.index].link = Some(link),
+                Ok(false) => _ = answer(&link, None::<Welcome>, &[]),
+                Err(error) => link.refuse(error),
+            },
+            Ok(Received::Value(Hello::Status, _)) => _ = answer(&link, self.status(), &[]),
+            Ok(Received::Value(..)) => link.refuse(Error::refused(format!("{} is a group, and no host", self.address))),
+            Ok(_) => {}
+            Err(error) => link.refuse(error),
+        }
+    }
+
+    /// Gives `false` if the caller should wait for a later group of this name.
+    fn admit(&mut self, link: &Link, join: &Join, mut descriptors: Vec<OwnedFd>) -> Result<bool> {
+        let (rank, size, address) = (join.index, self.world.size, self.address.clone());
+        let taken = self.places.get(rank).is_some_and(|place| place.taken);
+        let refusal = match &self.job {
+            Some(job) if *job != join.job => Some("belongs to another job; give each its own name".into()),
+            Some(_) if taken && self.world.seat(rank).state() == State::Gone => return Ok(false),
+            _ if join.size != size || rank >= size => {
+                Some(format!("has {size} ranks, and this is rank {rank} of {}", join.size))
+            }
+            _ => taken.then(|| format!("already has a rank {rank}")),
+        };
+        if let Some(refusal) = refusal {
+            return Err(Error::refused(format!("group {address} {refusal}")));
+        }
+        let watch = Watch(descriptors.pop().ok_or_else(|| Error::refused("a pidfd did not come"))?);
+        let (pid, myself, world) = (link.pid()?, Watch::current()?, self.world.clone());
+        let (welcome, exchange) = self.welcome(join.transport)?;
+        let descriptors = Vec::from_iter([myself.as_fd(), world.segment.descriptor()].into_iter().chain(exchange));
+        answer(link, Some(welcome), &descriptors)?;
+
+        world.seat(rank).set_pid(pid);
+        let place = &mut self.places[rank];
+        (place.taken, place.watch) = (true, Some(watch).filter(|_| place.child != Some(pid)));
+        Ok(true)
+    }
+
+    /// A closed link says nothing of its rank, whose pidfd does.
+    fn hear_rank(&mut self, rank: usize) {
+        let Some(link) = self.places[rank].link.take() else { return };
+        let answered = match link.receive() {
+            Ok(Received::Value(request, mut descriptors)) => self.serve(rank, &link, request, descriptors.pop()),
+            Ok(Received::Nothing) => Ok(()),
+            Ok(Received::Closed) => return,
+            Err(error) => Err(error),
+        };
+        answered.unwrap_or_else(|error| link.refuse(error));
+        self.places[rank].link = Some(link);
+    }
+
+    fn serve(&mut self, rank: usize, link: &Link, request: Request, segment: Option<OwnedFd>) -> Result<()> {
+        match request {
+            Request::Publish { key, item, replace } => self.catalogue.publish(key, item, segment, replace)?,
+            Request::Retract(key) => self.catalogue.retract(&key),
+            Request::List(prefix) => return answer(link, self.catalogue.list(&prefix), &[]),
+            Request::Fetch(key) => {
+                return self.catalogue.fetch(&key).and_then(|(item, segment)| answer(link, item, segment.as_slice()));
+            }
+            Request::OpenGrants => return answer(link, self.endpoints.open_grants(rank)?, &[]),
+            Request::AcceptGrants => self.endpoints.accept_grants(rank)?,
+            Request::Grant(which) => self.endpoints.grant(rank, which)?,
+            Request::Close => self.listener = None,
+        }
+        answer(link, (), &[])
+    }
+
+    fn status(&self) -> Status {
+        Status {
+            transport: self.transport,
+            failure: self.world.poison.check().err().map(|error| error.to_string()),
+            ranks: (0..self.world.size).map(|rank| RankStatus::new(rank, self.world.seat(rank))).collect(),
+            ..Status::new(StatusKind::Group, &self.address, self.catalogue.tensors())
+        }
+    }
+}
+
+pub(crate) fn answer(link: &Link, value: impl Serialize, descriptors: &[BorrowedFd<'_>]) -> Result<()> {
+    link.send(&Ok::<_, Error>(value), descriptors)
+}

@@ -1,0 +1,113 @@
+//! The coordinator's `ipc-channel` endpoints, which it makes and hands out when a rank first asks.
+//!
+//! An endpoint cannot be made from a descriptor, so it cannot cross the coordinator's socket. Each
+//! rank has a channel for them, its *grants*.
+
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+use std::io;
+
+use ipc_channel::ipc::{self, IpcOneShotServer, IpcReceiver, IpcSender};
+use serde::{Deserialize, Serialize};
+
+use super::post::{Lane, Letter, Parcel};
+use super::protocol::Endpoint;
+use crate::error::{Context, Error, Result};
+
+const ACTION: &str = "open a channel to a rank";
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) enum Grant {
+    Sender(IpcSender<Letter<Parcel>>),
+    Receiver(IpcReceiver<Letter<Parcel>>),
+}
+
+impl Grant {
+    pub fn sender(self) -> Result<IpcSender<Letter<Parcel>>> {
+        if let Self::Sender(sender) = self { Ok(sender) } else { Err(out_of_turn()) }
+    }
+
+    pub fn receiver(self) -> Result<IpcReceiver<Letter<Parcel>>> {
+        if let Self::Receiver(receiver) = self { Ok(receiver) } else { Err(out_of_turn()) }
+    }
+}
+
+fn out_of_turn() -> Error {
+    Error::refused("a channel was asked for out of turn")
+}
+
+/// A channel, whose receiving end is here until its rank takes it.
+type Channel = (IpcSender<Letter<Parcel>>, Option<IpcReceiver<Letter<Parcel>>>);
+
+fn channel() -> Result<Channel> {
+    ipc::channel().map(|(sender, receiver)| (sender, Some(receiver))).cannot(ACTION)
+}
+
+#[derive(Default)]
+pub(super) struct Endpoints {
+    /// Each has a temporary folder, for the moment that its rank takes to connect.
+    servers: HashMap<usize, IpcOneShotServer<IpcSender<Grant>>>,
+    grants: HashMap<usize, IpcSender<Grant>>,
+    inboxes: HashMap<(usize, Lane), Channel>,
+    results: Option<Channel>,
+}
+
+impl Endpoints {
+    /// The grants of a rank that is about to be forked.
+    pub fn inherited_grants(&mut self, rank: usize) -> Result<IpcReceiver<Grant>> {
+        let (sender, receiver) = ipc::channel().cannot(ACTION)?;
+        self.grants.insert(rank, sender);
+        Ok(receiver)
+    }
+
+    pub fn open_grants(&mut self, rank: usize) -> Result<String> {
+        // `ipc-channel` panics on a path that is not text, and cuts a long one short.
+        let folder = std::env::temp_dir();
+        if folder.to_str().is_none_or(|path| path.len() > 88) {
+            return Err(Error::bad_file(
+                &folder,
+                "its path is too long for a socket, or is not text; set TMPDIR to another",
+            ));
+        }
+        let (server, name) = IpcOneShotServer::new().cannot_at("make a socket in", &folder)?;
+        self.servers.insert(rank, server);
+        Ok(name)
+    }
+
+    /// The rank has connected and sent, so this does not wait.
+    pub fn accept_grants(&mut self, rank: usize) -> Result<()> {
+        let (_, grants) =
+            self.servers.remove(&rank).ok_or_else(out_of_turn)?.accept().map_err(io::Error::other).cannot(ACTION)?;
+        self.grants.insert(rank, grants);
+        Ok(())
+    }
+
+    pub fn grant(&mut self, rank: usize, which: Endpoint) -> Result<()> {
+        let grant = match which {
+            Endpoint::Inbox(lane) => Grant::Receiver(self.inbox(rank, lane)?.1.take().ok_or_else(out_of_turn)?),
+            Endpoint::To(other, lane) => Grant::Sender(self.inbox(other, lane)?.0.clone()),
+            Endpoint::Results => {
+                let results = self.results.take().map_or_else(channel, Ok)?;
+                Grant::Sender(self.results.insert(results).0.clone())
+            }
+        };
+        self.grants.get(&rank).ok_or_else(out_of_turn)?.send(grant).map_err(io::Error::other).cannot(ACTION)
+    }
+
+    fn inbox(&mut self, rank: usize, lane: Lane) -> Result<&mut Channel> {
+        Ok(match self.inboxes.entry((rank, lane)) {
+            Entry::Occupied(entry) => entry.into_mut(),
+            Entry::Vacant(entry) => entry.insert(channel()?),
+        })
+    }
+
+    /// The next result that a rank has sent.
+    pub fn result(&self) -> Option<Letter<Parcel>> {
+        self.results.as_ref()?.1.as_ref()?.try_recv().ok()
+    }
+
+    pub fn forget(&mut self, rank: usize) {
+        self.servers.remove(&rank);
+        self.grants.remove(&rank);
+    }
+}

@@ -1,0 +1,52 @@
+//! What launchers tell their processes.
+
+use std::env;
+
+use crate::error::{Error, Result};
+
+/// The name of the group that `hivemem launch` coordinates.
+pub(super) const GROUP: &str = "HIVEMEM_GROUP";
+pub(super) const RANK: &str = "HIVEMEM_RANK";
+pub(super) const SIZE: &str = "HIVEMEM_SIZE";
+
+/// The variables for a rank and a size on this machine, and those that tell one job from another.
+/// A launcher that may run within another comes ahead of it.
+const LAUNCHERS: [(&str, &str, &[&str]); 5] = [
+    (RANK, SIZE, &[]),
+    ("LOCAL_RANK", "LOCAL_WORLD_SIZE", &["TORCHELASTIC_RUN_ID", "MASTER_ADDR", "MASTER_PORT"]),
+    ("OMPI_COMM_WORLD_LOCAL_RANK", "OMPI_COMM_WORLD_LOCAL_SIZE", &["PMIX_NAMESPACE"]),
+    ("MV2_COMM_WORLD_LOCAL_RANK", "MV2_COMM_WORLD_LOCAL_SIZE", &[]),
+    ("MPI_LOCALRANKID", "MPI_LOCALNRANKS", &[]),
+];
+
+/// A process's place, as its launcher has it.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Placement {
+    pub index: usize,
+    pub job: String,
+    /// The group of a launcher that coordinates.
+    pub group: Option<String>,
+}
+
+/// This process's place, and the group's size.
+pub(super) fn read() -> Result<(Placement, usize)> {
+    let Some((rank, size, job)) =
+        LAUNCHERS.into_iter().find(|(rank, size, _)| [rank, size].map(env::var_os).iter().all(Option::is_some))
+    else {
+        return Err(Error::invalid(format!(
+            "nothing says which rank this is; start it with `hivemem launch`, torchrun or mpirun, or set {RANK} and {SIZE}"
+        )));
+    };
+    let text = |name: &str| env::var_os(name).unwrap_or_default().to_string_lossy().into_owned();
+    let number = |name| {
+        text(name)
+            .trim()
+            .parse()
+            .map_err(|_| Error::invalid(format!("{name} is {:?}, which is no whole number", text(name))))
+    };
+    let group = env::var(GROUP).ok().filter(|_| rank == RANK);
+    Ok((
+        Placement { index: number(rank)?, job: Vec::from_iter(job.iter().map(|name| text(name))).join(" "), group },
+        number(size)?,
+    ))
+}

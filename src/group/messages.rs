@@ -1,0 +1,98 @@
+//! Typed messages between ranks.
+
+use std::any;
+use std::time::Duration;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::Rank;
+use super::call::Call;
+use super::member::Sleeper;
+use super::post::{Lane, Letter, Topic, decode};
+use super::world::State;
+use crate::error::{Error, Result};
+
+/// The start of a type's name, with no paths, since ranks may be different programs.
+fn type_name<T>() -> String {
+    let words = any::type_name::<T>().split_inclusive(|c: char| !(c.is_alphanumeric() || c == '_' || c == ':'));
+    let name: String = words.filter_map(|word| word.rsplit("::").next()).collect();
+    name.char_indices().take_while(|&(at, _)| at < 200).map(|(_, c)| c).collect()
+}
+
+impl Rank {
+    /// Sends a value of any size to rank `to`, which receives it as the same type. Messages from one
+    /// rank to another keep their order, and those of a role or subgroup stay within it.
+    ///
+    /// It waits only while `to` is busy elsewhere with 64 small messages, or 4 large ones, unread.
+    pub fn send<T: Serialize + DeserializeOwned>(&self, to: usize, value: &T) -> Result<()> {
+        let (member, to) = (self.member(), self.member_at(to)?);
+        member.check()?;
+        let _waiting = member.show(Call::Send(to));
+        member.post(to, Lane::Mail, Topic::Value { team: self.team.id, type_name: type_name::<T>() }, value)
+    }
+
+    /// Waits for the next message from rank `from`. One of another type is an error, and stays.
+    pub fn receive<T: Serialize + DeserializeOwned>(&self, from: usize) -> Result<T> {
+        self.receive_or_time_out(Some(self.member_at(from)?)).map(|(_, value)| value)
+    }
+
+    /// Waits for the next message from any rank, and gives that rank's index too.
+    pub fn receive_any<T: Serialize + DeserializeOwned>(&self) -> Result<(usize, T)> {
+        self.receive_or_time_out(None)
+    }
+
+    /// Like [`receive_any`](Self::receive_any), but gives `None` if nothing comes within `timeout`.
+    pub fn try_receive<T: Serialize + DeserializeOwned>(&self, timeout: Duration) -> Result<Option<(usize, T)>> {
+        self.next_message(None, timeout, &[])
+    }
+
+    fn receive_or_time_out<T: DeserializeOwned>(&self, from: Option<usize>) -> Result<(usize, T)> {
+        let member = self.member();
+        let may_send = |rank: &usize| *rank != member.index && from.is_none_or(|from| from == *rank);
+        let senders = Vec::from_iter(self.members().iter().copied().filter(may_send));
+        // Only this very thread could have sent it, and it is here.
+        let timeout = if senders.is_empty() { Duration::ZERO } else { member.timeout };
+        self.next_message(from, timeout, &senders)?.ok_or_else(|| {
+            let what = from.map_or("a message".into(), |from| format!("a message; {}", member.world.describe(from)));
+            Error::Timeout { what, after: timeout }
+        })
+    }
+
+    /// It is an error if all of `senders` have returned.
+    fn next_message<T: DeserializeOwned>(
+        &self,
+        from: Option<usize>,
+        timeout: Duration,
+        senders: &[usize],
+    ) -> Result<Option<(usize, T)>> {
+        let (member, expected) = (self.member(), type_name::<T>());
+        let wanted = |letter: &Letter| match &letter.topic {
+            Topic::Value { team, type_name }
+                if *team == self.team.id && from.is_none_or(|from| from == letter.from) =>
+            {
+                let what = format!("the message from rank {}", letter.from);
+                if *type_name == expected { Ok(true) } else { Err(Error::wrong_dtype(what, &expected, type_name)) }
+            }
+            _ => Ok(false),
+        };
+        member.check()?;
+        let _waiting = member.show(Call::Receive(from));
+        let gone = || {
+            senders.first().copied().filter(|_| senders.iter().all(|&rank| member.state_of(rank) >= State::Returned))
+        };
+        let Some(letter) = member.wait(Sleeper::Caller, timeout, gone, || member.take(Lane::Mail, wanted))? else {
+            return Ok(None);
+        };
+        let index = self.members().iter().take_while(|&&rank| rank != letter.from).count();
+        Ok(Some((index, decode(&letter.body, "the message")?)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_type_is_named_without_its_paths() {
+        assert_eq!(super::type_name::<(Vec<String>, Option<crate::DType>)>(), "(Vec<String>, Option<DType>)");
+    }
+}

@@ -1,0 +1,198 @@
+//! Letters between ranks, over `ipc-channel`.
+//!
+//! Its sends and receives can block past a death, so neither is called unless it cannot block. A
+//! letter is one fragment, its sender first takes credit that keeps the socket from filling, and its
+//! receiver reads only what a count in shared memory says has arrived. All waiting is on the bell.
+
+use std::collections::{HashMap, VecDeque};
+use std::io;
+use std::sync::Mutex;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+
+use ipc_channel::ipc::{IpcReceiver, IpcSender, IpcSharedMemory};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::member::{Member, Sleeper};
+use super::protocol::Endpoint;
+use super::world::{EVERYONE, State};
+use crate::error::{Context, Error, Result};
+use crate::os::budget;
+use crate::os::parallel::lock;
+
+/// With its heading, a letter then takes 2,304 bytes of a socket's 212,992.
+const MOST_INLINE: usize = 1300;
+/// What an inbox holds.
+const CREDIT: u32 = 64;
+/// A large letter carries a descriptor, and those in flight count against the user's limit.
+const LARGE_COST: u32 = 16;
+
+/// A rank's inboxes, one for each kind of thread that reads.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) enum Lane {
+    Mail,
+    Requests,
+    Replies,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Letter<Body = Vec<u8>> {
+    pub from: usize,
+    pub topic: Topic,
+    pub body: Body,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Topic {
+    /// An arrival at a team's barrier, or the release from it.
+    Meeting { team: u64 },
+    /// A user's message.
+    Value { team: u64, type_name: String },
+    /// Whatever the inbox is for.
+    Plain,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) enum Parcel {
+    Inline(Vec<u8>),
+    Shared(IpcSharedMemory),
+}
+
+impl Parcel {
+    pub fn new(value: &impl Serialize, what: &str) -> Result<Self> {
+        let bytes = encode(value, what)?;
+        if bytes.len() <= MOST_INLINE {
+            return Ok(Self::Inline(bytes));
+        }
+        budget::require(bytes.len(), what)?;
+        budget::require_file(bytes.len()).cannot(format_args!("send {what}"))?;
+        Ok(Self::Shared(IpcSharedMemory::from_bytes(&bytes)))
+    }
+
+    pub fn into_bytes(self, what: &str) -> Result<Vec<u8>> {
+        match self {
+            Self::Inline(bytes) => Ok(bytes),
+            // The decoded value will need as much again.
+            Self::Shared(bytes) => budget::require(2 * bytes.len(), what).map(|()| bytes.to_vec()),
+        }
+    }
+
+    fn cost(&self) -> u32 {
+        if matches!(self, Self::Inline(_)) { 1 } else { LARGE_COST }
+    }
+}
+
+pub(crate) fn encode(value: &impl Serialize, what: &str) -> Result<Vec<u8>> {
+    postcard::to_stdvec(value).map_err(|error| Error::invalid(format!("cannot encode {what}: {error}")))
+}
+
+pub(crate) fn decode<T: DeserializeOwned>(bytes: &[u8], what: &str) -> Result<T> {
+    postcard::from_bytes(bytes).map_err(|error| Error::invalid(format!("cannot decode {what}: {error}")))
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Post {
+    senders: Mutex<HashMap<(usize, Lane), IpcSender<Letter<Parcel>>>>,
+    inboxes: [Mutex<Inbox>; 3],
+}
+
+#[derive(Debug, Default)]
+struct Inbox {
+    receiver: Option<IpcReceiver<Letter<Parcel>>>,
+    read: u32,
+    /// Letters that are off the socket, and that nobody has asked for yet.
+    kept: VecDeque<Letter>,
+}
+
+impl Post {
+    /// Closes every channel.
+    pub fn close(&self) {
+        lock(&self.senders).clear();
+        self.inboxes.iter().for_each(|inbox| lock(inbox).receiver = None);
+    }
+}
+
+impl Member {
+    /// Sends a letter, and waits only while the inbox is full.
+    pub fn post(&self, to: usize, lane: Lane, topic: Topic, value: &impl Serialize) -> Result<()> {
+        self.check()?;
+        let body = Parcel::new(value, "the message")?;
+        let [used, delivered] = self.world.seat(to).lane(lane as usize);
+        let (cost, deaf) = (body.cost(), if lane == Lane::Mail { State::Returned } else { State::Gone });
+        let gone = || (self.world.seat(to).state() >= deaf).then_some(to);
+        let wait = |look: &dyn Fn() -> bool| {
+            let sleeper = if lane == Lane::Replies { Sleeper::Service } else { Sleeper::Caller };
+            let found = self.wait(sleeper, self.timeout, gone, || Ok(look().then_some(())))?;
+            found.ok_or_else(|| self.time_out(format!("rank {to} to take its messages")))
+        };
+        let sender = self.sender(to, lane)?;
+        let take_credit = || used.fetch_update(Acquire, Relaxed, |used| (used + cost <= CREDIT).then_some(used + cost));
+        wait(&|| gone().is_none() && take_credit().is_ok())?;
+
+        if let Err(error) = sender.send(Letter { from: self.index, topic, body }) {
+            used.fetch_sub(cost, Release);
+            let error = match error {
+                ipc_channel::IpcError::Io(error) => error,
+                other => io::Error::other(other),
+            };
+            // A closed inbox means an end, which the coordinator is about to name.
+            let closed = matches!(error.kind(), io::ErrorKind::BrokenPipe | io::ErrorKind::ConnectionReset);
+            return if closed { wait(&|| false) } else { Err(error).cannot(format_args!("send to rank {to}")) };
+        }
+        delivered.fetch_add(1, Release);
+        self.world.bell().ring(if lane == Lane::Requests { Sleeper::Service } else { Sleeper::Caller }.bit(to));
+        Ok(())
+    }
+
+    fn sender(&self, to: usize, lane: Lane) -> Result<IpcSender<Letter<Parcel>>> {
+        let mut senders = lock(&self.post.senders);
+        if let Some(sender) = senders.get(&(to, lane)) {
+            return Ok(sender.clone());
+        }
+        let sender = self.on_line(|line| line.endpoint(Endpoint::To(to, lane)))?.sender()?;
+        Ok(senders.entry((to, lane)).or_insert(sender).clone())
+    }
+
+    /// Takes the first letter that has come and for which `wanted` is true.
+    pub fn take(&self, lane: Lane, mut wanted: impl FnMut(&Letter) -> Result<bool>) -> Result<Option<Letter>> {
+        let mut inbox = lock(&self.post.inboxes[lane as usize]);
+        self.read_all(lane, &mut inbox)?;
+        for position in 0..inbox.kept.len() {
+            if wanted(&inbox.kept[position])? {
+                return Ok(inbox.kept.remove(position));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Empties the inboxes that may be keeping a sender waiting. Every wait does this, so ranks that
+    /// all send first, or that send ahead of a barrier, do not block each other.
+    pub(super) fn make_room(&self) -> Result<()> {
+        for lane in [Lane::Mail, Lane::Replies] {
+            if self.world.seat(self.index).lane(lane as usize)[0].load(Relaxed) + LARGE_COST > CREDIT {
+                self.read_all(lane, &mut lock(&self.post.inboxes[lane as usize]))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn read_all(&self, lane: Lane, inbox: &mut Inbox) -> Result<()> {
+        let [used, delivered] = self.world.seat(self.index).lane(lane as usize);
+        for _ in 0..delivered.load(Acquire).wrapping_sub(inbox.read) {
+            let receiver = match &mut inbox.receiver {
+                Some(receiver) => receiver,
+                none => none.insert(self.on_line(|line| line.endpoint(Endpoint::Inbox(lane)))?.receiver()?),
+            };
+            // A lost letter would leave its sender's protocol hanging, so it fails the group.
+            let lost = |error| self.fail(error);
+            let Letter { from, topic, body } =
+                receiver.recv().map_err(io::Error::other).cannot("receive a message").map_err(lost)?;
+            inbox.read = inbox.read.wrapping_add(1);
+            if used.fetch_sub(body.cost(), AcqRel) + LARGE_COST > CREDIT {
+                self.world.bell().ring(EVERYONE);
+            }
+            inbox.kept.push_back(Letter { from, topic, body: body.into_bytes("a message").map_err(lost)? });
+        }
+        Ok(())
+    }
+}

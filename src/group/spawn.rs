@@ -1,0 +1,135 @@
+//! Starting ranks by running this program again, at a named entry point.
+
+use std::os::unix::process::{CommandExt, parent_id};
+use std::process::{self, Command};
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+use std::{env, fmt};
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::join::{self, Presence};
+use super::post::{decode, encode};
+use super::protocol::Join;
+use super::supervisor::{Outcome, Start, Supervisor, run_rank};
+use super::{GroupBuilder, Rank};
+use crate::error::{Error, Result};
+use crate::os::address::Address;
+use crate::os::child::Child;
+use crate::os::socket::PATIENCE;
+
+const VARIABLE: &str = "HIVEMEM_ENTRY";
+
+static HAS_ENTERED: AtomicBool = AtomicBool::new(false);
+
+/// A function at which [spawned](super::Group::spawn) ranks start. It takes arguments of type `A`,
+/// and gives a result of type `T`.
+pub struct Entry<A, T> {
+    name: &'static str,
+    body: fn(Rank, A) -> Result<T>,
+}
+
+impl<A: Serialize + DeserializeOwned, T: Serialize + DeserializeOwned> Entry<A, T> {
+    /// An entry point. No other in the program may have its name.
+    pub const fn new(name: &'static str, body: fn(Rank, A) -> Result<T>) -> Self {
+        Self { name, body }
+    }
+
+    /// Call this at the top of `main`. In a rank that was spawned at this entry point, it runs the
+    /// function and exits. In any other process it returns at once.
+    pub fn enter(&self) {
+        if let Some(assignment) = Assignment::current().filter(|assignment| assignment.entry == self.name) {
+            let (presence, arguments) = assignment.join();
+            run_and_exit(&presence, |rank| (self.body)(rank, decode(&arguments, "the arguments")?));
+        }
+    }
+}
+
+impl<A, T> fmt::Debug for Entry<A, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Entry").field(&self.name).finish()
+    }
+}
+
+/// What a spawned process is to be.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Assignment {
+    pub entry: String,
+    group: String,
+    index: usize,
+    size: usize,
+    /// A rank's own children inherit the variable, and are not meant.
+    supervisor: u32,
+}
+
+impl Assignment {
+    /// This process's, until it has taken that up.
+    pub fn current() -> Option<Self> {
+        let assignment: Self = serde_json::from_str(&env::var(VARIABLE).ok()?).ok()?;
+        (assignment.supervisor == parent_id() && !HAS_ENTERED.load(Relaxed)).then_some(assignment)
+    }
+
+    /// Joins the group and gives the encoded arguments, or exits.
+    pub fn join(&self) -> (Arc<Presence>, Vec<u8>) {
+        HAS_ENTERED.store(true, Relaxed);
+        // The kernel has named the process after the link that it was run through.
+        let program = env::args_os().next().and_then(|path| Some(std::path::Path::new(&path).file_name()?.to_owned()));
+        let _ = program.map(|name| std::fs::write("/proc/self/comm", name.as_encoded_bytes()));
+        let hello = Join { index: self.index, size: self.size, transport: None, job: String::new() };
+        let joined = Address::parse(&self.group).and_then(|address| join::connect(&address, hello, None, PATIENCE));
+        joined.unwrap_or_else(|error| {
+            eprintln!("rank {} cannot join its group: {error}", self.index);
+            process::exit(1)
+        })
+    }
+}
+
+pub(crate) fn run_and_exit<T: Serialize>(presence: &Presence, body: impl FnOnce(Rank) -> Result<T>) -> ! {
+    run_rank(&presence.member, body);
+    process::exit(0)
+}
+
+impl GroupBuilder {
+    /// Like [`Group::spawn`](super::Group::spawn), with these options.
+    pub fn spawn<A: Serialize, T: DeserializeOwned>(&self, entry: &Entry<A, T>, arguments: &A) -> Result<Vec<T>> {
+        let reason = format!("before it came to entry point {:?}; call Entry::enter at the top of main", entry.name);
+        if Assignment::current().is_some() {
+            return Err(Error::invalid(
+                "a spawned rank went on to spawn in its turn; call Entry::enter at the top of main",
+            ));
+        }
+        let same_arguments = |command: &mut Command, _| {
+            command.args(env::args_os().skip(1));
+            Ok(())
+        };
+        self.spawn_with(entry.name, reason, encode(arguments, "the arguments")?, Duration::MAX, same_arguments)?.all()
+    }
+
+    /// `reason` ends the error of a rank that exits before it joins. After `limit`, the group fails.
+    pub(crate) fn spawn_with(
+        &self,
+        entry: &str,
+        reason: String,
+        arguments: Vec<u8>,
+        limit: Duration,
+        prepare: impl Fn(&mut Command, usize) -> Result<()>,
+    ) -> Result<Outcome> {
+        let mut supervisor = Supervisor::new(self, Start::Spawn(reason))?;
+        supervisor.coordinator.arguments = arguments;
+        for index in 0..self.size {
+            let group = supervisor.coordinator.address.text().into();
+            let assignment =
+                Assignment { entry: entry.into(), group, index, size: self.size, supervisor: process::id() };
+            // The link leads to this very program, even if its file has been replaced.
+            let mut command = Command::new("/proc/self/exe");
+            command.arg0(env::args_os().next().unwrap_or_default());
+            command.env(VARIABLE, serde_json::to_string(&assignment).map_err(Error::other)?);
+            prepare(&mut command, index)?;
+            supervisor.adopt(Child::spawn(command, false)?, None);
+        }
+        supervisor.finish(limit)
+    }
+}

@@ -1,0 +1,41 @@
+//! A thread that serves until its handle is dropped.
+
+use std::sync::Arc;
+use std::thread::{self, JoinHandle};
+
+use super::process;
+use super::ready::Stop;
+use crate::error::{Context, Result};
+
+#[derive(Debug)]
+pub(crate) struct Background {
+    stop: Arc<Stop>,
+    thread: Option<JoinHandle<()>>,
+    process: u32,
+}
+
+impl Background {
+    /// `work` returns soon after its argument becomes readable.
+    pub fn start(name: &str, work: impl FnOnce(&Stop) + Send + 'static) -> Result<Self> {
+        let stop = Arc::new(Stop::new()?);
+        let shared = stop.clone();
+        let thread = thread::Builder::new().name(name.into()).spawn(move || work(&shared)).cannot("start a thread")?;
+        Ok(Self { stop, thread: Some(thread), process: process::current() })
+    }
+
+    pub fn is_finished(&self) -> bool {
+        self.thread.as_ref().is_none_or(JoinHandle::is_finished)
+    }
+}
+
+impl Drop for Background {
+    fn drop(&mut self) {
+        let Some(thread) = self.thread.take() else { return };
+        // The child of a user's own fork has the handle and not the thread.
+        if self.process != process::current() {
+            return std::mem::forget(thread);
+        }
+        self.stop.raise();
+        let _ = thread.join();
+    }
+}

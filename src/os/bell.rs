@@ -1,0 +1,30 @@
+//! One futex for all the waits of a group, so that a failure can wake every one of them.
+
+use std::sync::atomic::Ordering::{Acquire, Release};
+use std::time::Duration;
+
+use super::futex;
+use super::sync::AtomicU32;
+
+/// Sleepers each have a bit, which some may share. A ring wakes only those whose bits it names.
+#[derive(Clone, Copy)]
+pub(crate) struct Bell<'a>(pub &'a AtomicU32);
+
+impl Bell<'_> {
+    /// Wakes these sleepers, to see whatever the caller has done.
+    pub fn ring(self, sleepers: u32) {
+        self.0.fetch_add(1, Release);
+        futex::wake(self.0, sleepers);
+    }
+
+    /// Looks, and sleeps if that finds nothing. A ring for anything that `look` missed ends the sleep
+    /// or prevents it, since the word is read first.
+    pub fn look_or_sleep<T>(self, sleeper: u32, timeout: Duration, look: impl FnOnce() -> Option<T>) -> Option<T> {
+        let rings = self.0.load(Acquire);
+        let found = look();
+        if found.is_none() {
+            futex::wait(self.0, rings, sleeper, timeout);
+        }
+        found
+    }
+}

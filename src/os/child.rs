@@ -1,0 +1,181 @@
+//! Starting children that end with their parent, and learning how they end.
+
+use std::io::{self, Write};
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::panic::{self, AssertUnwindSafe};
+use std::process::{Command, ExitStatus};
+use std::time::{Duration, Instant};
+use std::{ptr, thread};
+
+use nix::errno::Errno;
+use nix::libc;
+use nix::sys::prctl;
+use nix::sys::signal::{SigSet, Signal};
+use nix::unistd::{ForkResult, Pid, getpid, getppid};
+use procfs::process::Process;
+
+use super::process::{self, Watch};
+use super::segment;
+use crate::error::{Context, Error, Failure, Result};
+
+/// Has the kernel kill this process when the thread that started it ends.
+///
+/// That thread stays until the child is gone, so the signal means that the parent died. Unlike a
+/// watching thread, it also reaches a child that is stopped or has not yet joined.
+fn end_with(parent: Pid) -> nix::Result<()> {
+    prctl::set_pdeathsig(Signal::SIGKILL)?;
+    if getppid() == parent { Ok(()) } else { Err(Errno::ESRCH) }
+}
+
+/// Proof that the process had one thread, and so may fork. Its holder starts no thread.
+pub(crate) struct Forker(());
+
+impl Forker {
+    pub fn new() -> Result<Self> {
+        // A thread that has been joined still counts until the kernel has cleared it away.
+        let start = Instant::now();
+        loop {
+            let stat = Process::myself().and_then(|me| me.stat()).map_err(io::Error::other);
+            match stat.cannot("count this process's threads")?.num_threads {
+                1 => break,
+                _ if start.elapsed() < Duration::from_millis(500) => thread::sleep(Duration::from_millis(1)),
+                threads => return Err(Error::Threaded { threads: threads as usize }),
+            }
+        }
+        if segment::draft_is_open() {
+            return Err(Error::invalid("cannot fork ranks while a tensor is being filled"));
+        }
+        Ok(Self(()))
+    }
+
+    pub fn fork(&self) -> Result<Forked> {
+        let parent = getpid();
+        flush_output();
+        // SAFETY: no other thread exists to hold a lock, and no draft, which the child would lack.
+        match unsafe { nix::unistd::fork() }.cannot("fork a rank")? {
+            ForkResult::Parent { child } => Child::watch(child, false).map(Forked::Parent),
+            ForkResult::Child if end_with(parent).is_err() => exit(1),
+            ForkResult::Child => Ok(Forked::Child(InChild(()))),
+        }
+    }
+}
+
+pub(crate) enum Forked {
+    Parent(Child),
+    Child(InChild),
+}
+
+/// The child's side of a fork.
+pub(crate) struct InChild(());
+
+impl InChild {
+    /// Runs `body` and exits. The parent's destructors and exit handlers do not run here.
+    pub fn run(self, body: impl FnOnce()) -> ! {
+        let outcome = panic::catch_unwind(AssertUnwindSafe(|| {
+            body();
+            flush_output();
+        }));
+        exit(if outcome.is_ok() { 0 } else { 101 })
+    }
+}
+
+fn exit(status: i32) -> ! {
+    // SAFETY: `_exit` has no preconditions.
+    unsafe { libc::_exit(status) }
+}
+
+/// Buffered output would be printed once per process after a fork, and never after `_exit`.
+fn flush_output() {
+    let _ = io::stdout().flush();
+    // SAFETY: a null stream means all of the C library's streams.
+    unsafe { libc::fflush(ptr::null_mut()) };
+}
+
+/// A child process. Dropping it, in its parent, kills and reaps it.
+#[derive(Debug)]
+pub(crate) struct Child {
+    pid: Pid,
+    /// `None` once the child is gone.
+    watch: Option<Watch>,
+    /// Whether it leads a process group, all of which then gets its signals and ends with it.
+    leads: bool,
+    parent: u32,
+}
+
+impl Child {
+    /// Runs a program. The calling thread must outlive it.
+    pub fn spawn(mut command: Command, leads: bool) -> Result<Self> {
+        let parent = getpid();
+        if leads {
+            command.process_group(0);
+        }
+        // SAFETY: the closure only makes system calls, which is safe between `fork` and `exec`.
+        unsafe { command.pre_exec(move || Ok(end_with(parent).and_then(|()| SigSet::empty().thread_set_mask())?)) };
+        let child = command.spawn().cannot(format_args!("run {:?}", command.get_program()))?;
+        Self::watch(Pid::from_raw(child.id() as i32), leads)
+    }
+
+    fn watch(pid: Pid, leads: bool) -> Result<Self> {
+        let child = |watch| Self { pid, watch, leads, parent: process::current() };
+        match Watch::open(pid.as_raw() as u32) {
+            Ok(watch) => Ok(child(Some(watch))),
+            // Where `SIGCHLD` is ignored, a quick child may be gone already.
+            Err(Errno::ESRCH) => Ok(child(None)),
+            Err(errno) => {
+                let _ = nix::sys::signal::kill(pid, Signal::SIGKILL);
+                reap(pid);
+                Err(errno).cannot("watch a rank through a pidfd")
+            }
+        }
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.pid.as_raw() as u32
+    }
+
+    /// What becomes readable when the child ends, or `None` if it is gone.
+    pub fn ending(&self) -> Option<&Watch> {
+        self.watch.as_ref()
+    }
+
+    pub fn signal(&self, signal: i32) {
+        match &self.watch {
+            // SAFETY: the call takes no pointers. Until the child is reaped, the group's ID is its own.
+            Some(_) if self.leads => _ = unsafe { libc::killpg(self.pid.as_raw(), signal) },
+            Some(watch) => watch.signal(signal),
+            None => {}
+        }
+    }
+
+    /// Kills the child, if it has not ended, and says how it did.
+    pub fn end(&mut self) -> Failure {
+        self.signal(libc::SIGKILL);
+        let Some(watch) = self.watch.take() else { return Failure::Vanished };
+        // It may have left its process group.
+        watch.signal(libc::SIGKILL);
+        reap(self.pid)
+    }
+}
+
+impl Drop for Child {
+    fn drop(&mut self) {
+        if self.parent == process::current() {
+            self.end();
+        }
+    }
+}
+
+/// `nix` reaps a child that a real-time signal killed and then fails to decode its status.
+fn reap(pid: Pid) -> Failure {
+    let mut status = 0;
+    loop {
+        // SAFETY: `status` is valid for the call.
+        match Errno::result(unsafe { libc::waitpid(pid.as_raw(), &mut status, 0) }) {
+            Ok(_) => break,
+            Err(Errno::EINTR) => {}
+            Err(_) => return Failure::Vanished,
+        }
+    }
+    let status = ExitStatus::from_raw(status);
+    status.signal().map(Failure::Signal).or(status.code().map(Failure::Exit)).unwrap_or(Failure::Vanished)
+}

@@ -1,0 +1,40 @@
+//! Waiting for descriptors to become readable.
+
+use std::os::fd::{AsFd, BorrowedFd};
+use std::time::Duration;
+
+use nix::errno::Errno;
+use nix::poll::{PollFd, PollFlags, ppoll};
+use nix::sys::eventfd::{EfdFlags, EventFd};
+
+use crate::error::{Context, Result};
+
+/// The positions of those descriptors that are readable or closed, once there are any. There may be
+/// none before the timeout, as after a signal.
+pub(crate) fn wait(descriptors: &[BorrowedFd<'_>], timeout: Duration) -> Result<Vec<usize>> {
+    let mut polled = Vec::from_iter(descriptors.iter().map(|&descriptor| PollFd::new(descriptor, PollFlags::POLLIN)));
+    match ppoll(&mut polled, Some(timeout.min(Duration::from_secs(3600)).into()), None) {
+        Ok(_) | Err(Errno::EINTR) => Ok((0..polled.len()).filter(|&at| polled[at].any() != Some(false)).collect()),
+        Err(errno) => Err(errno).cannot("wait for other processes"),
+    }
+}
+
+/// A descriptor that becomes readable, for good, when a thread is to stop.
+#[derive(Debug)]
+pub(crate) struct Stop(EventFd);
+
+impl Stop {
+    pub fn new() -> Result<Self> {
+        EventFd::from_flags(EfdFlags::EFD_CLOEXEC | EfdFlags::EFD_NONBLOCK).map(Self).cannot("start a thread")
+    }
+
+    pub fn raise(&self) {
+        let _ = self.0.write(1);
+    }
+}
+
+impl AsFd for Stop {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.as_fd()
+    }
+}

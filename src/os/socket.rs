@@ -1,0 +1,321 @@
+//! SEQPACKET sockets that carry values and descriptors. No call here waits without a timeout.
+//!
+//! A frame is a stamp, which has the protocol's version, and a value encoded with `postcard`. A large
+//! value travels in a frozen segment, whose descriptor then comes last.
+
+use std::fs::{self, Permissions};
+use std::io::{IoSlice, IoSliceMut};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
+use std::os::unix::fs::{FileTypeExt, PermissionsExt};
+use std::time::Duration;
+
+use nix::errno::Errno;
+use nix::libc;
+use nix::sys::socket::{
+    self as sys, AddressFamily, Backlog, ControlMessage, ControlMessageOwned, MsgFlags, SockFlag, SockType,
+};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::address::{Address, own_user};
+use super::futex::Stopwatch;
+use super::segment::{Draft, Frozen};
+use super::{process, ready};
+use crate::error::{Context, Error, Result};
+
+const MAGIC: &[u8; 7] = b"hivemem";
+/// It covers the frames, what they say, and the layout of every segment that they hand over.
+const VERSION: u32 = 1;
+const STAMP: usize = 12;
+const LARGEST_FRAME: usize = 16 << 10;
+const MOST_DESCRIPTORS: usize = 8;
+const FLAGS: SockFlag = SockFlag::SOCK_CLOEXEC.union(SockFlag::SOCK_NONBLOCK);
+
+/// How long a process that only answers questions may take.
+pub(crate) const PATIENCE: Duration = Duration::from_secs(20);
+
+fn open() -> nix::Result<OwnedFd> {
+    sys::socket(AddressFamily::Unix, SockType::SeqPacket, FLAGS, None)
+}
+
+/// One end of a connection.
+#[derive(Debug)]
+pub(crate) struct Link {
+    socket: OwnedFd,
+    /// What errors call the other end.
+    peer: String,
+    /// Whether descriptors, and with them large values, are taken from the other end.
+    trusted: bool,
+}
+
+/// What a link had to give.
+pub(crate) enum Received<T> {
+    Value(T, Vec<OwnedFd>),
+    Nothing,
+    Closed,
+}
+
+impl Link {
+    /// A connection for a fork: the parent's end, and the child's.
+    pub fn pair() -> Result<[Self; 2]> {
+        let ends =
+            sys::socketpair(AddressFamily::Unix, SockType::SeqPacket, None, FLAGS).cannot("connect to a rank")?;
+        Ok([(ends.0, "a rank"), (ends.1, "the supervisor")].map(|(socket, peer)| Self {
+            socket,
+            peer: peer.into(),
+            trusted: true,
+        }))
+    }
+
+    /// Connects to a process of `user`, or gives `None` if nobody listens at the address.
+    pub fn connect(address: &Address, user: u32) -> Result<Option<Self>> {
+        let action = format!("connect to {address}");
+        let (socket, place) = (open().cannot(&action)?, address.socket_address().cannot(&action)?);
+        let mut stopwatch = Stopwatch::start();
+        loop {
+            match sys::connect(socket.as_raw_fd(), &place) {
+                Ok(()) => break,
+                Err(Errno::ECONNREFUSED | Errno::ENOENT) => return Ok(None),
+                // Its queue of callers is full.
+                Err(Errno::EAGAIN) if stopwatch.read() < PATIENCE => std::thread::sleep(Duration::from_millis(2)),
+                Err(errno) => return Err(errno).cannot(action),
+            }
+        }
+        let link = Self { socket, peer: address.to_string(), trusted: true };
+        match link.user()? {
+            found if found == user => Ok(Some(link)),
+            found => Err(Error::refused(format!("{address} is held by user {found}, and not by user {user}"))),
+        }
+    }
+
+    fn credentials(&self) -> Result<sys::UnixCredentials> {
+        sys::getsockopt(&self.socket, sys::sockopt::PeerCredentials).cannot(format_args!("identify {}", self.peer))
+    }
+
+    /// The user of the other end, by the kernel's word.
+    pub fn user(&self) -> Result<u32> {
+        Ok(self.credentials()?.uid())
+    }
+
+    /// The process ID of the other end, which is 0 if that is outside this PID namespace.
+    pub fn pid(&self) -> Result<u32> {
+        Ok(self.credentials()?.pid() as u32)
+    }
+
+    /// All the user groups of the other end.
+    pub fn user_groups(&self) -> Result<Vec<u32>> {
+        // The most groups that a process can be in.
+        let mut groups = vec![0u32; 1 << 16];
+        let mut bytes = size_of_val(&groups[..]) as libc::socklen_t;
+        // SAFETY: the kernel writes at most `bytes` to `groups`, and then their number to `bytes`.
+        let status = unsafe {
+            libc::getsockopt(
+                self.socket.as_raw_fd(),
+                libc::SOL_SOCKET,
+                libc::SO_PEERGROUPS,
+                groups.as_mut_ptr().cast(),
+                &mut bytes,
+            )
+        };
+        Errno::result(status).cannot(format_args!("identify {}", self.peer))?;
+        groups.truncate(bytes as usize / size_of::<u32>());
+        groups.push(self.credentials()?.gid());
+        Ok(groups)
+    }
+
+    /// Sends without waiting. Each end has one frame under way at most, so there is always room.
+    pub fn send(&self, value: &impl Serialize, descriptors: &[BorrowedFd<'_>]) -> Result<()> {
+        let body = postcard::to_stdvec(value).map_err(Error::other)?;
+        let mut large = None;
+        if STAMP + body.len() > LARGEST_FRAME {
+            let mut draft = Draft::new(body.len(), format_args!("a message to {}", self.peer))?;
+            draft.bytes_mut()[..body.len()].copy_from_slice(&body);
+            large = Some(draft.freeze()?);
+        }
+        let stamp = [&MAGIC[..], &[large.is_some().into()], &VERSION.to_le_bytes()].concat();
+        let parts = [IoSlice::new(&stamp), IoSlice::new(if large.is_some() { &[] } else { &body })];
+        let descriptors = descriptors.iter().copied().chain(large.as_ref().map(Frozen::descriptor));
+        let descriptors = Vec::from_iter(descriptors.map(|descriptor| descriptor.as_raw_fd()));
+        let rights = Vec::from_iter((!descriptors.is_empty()).then_some(ControlMessage::ScmRights(&descriptors)));
+        match sys::sendmsg::<()>(self.socket.as_raw_fd(), &parts, &rights, MsgFlags::MSG_NOSIGNAL, None) {
+            // The next receive finds the close, after any last word.
+            Ok(_) | Err(Errno::EPIPE | Errno::ECONNRESET) => Ok(()),
+            Err(errno) => Err(errno).cannot(format_args!("send to {}", self.peer)),
+        }
+    }
+
+    /// Receives without waiting.
+    pub fn receive<T: DeserializeOwned>(&self) -> Result<Received<T>> {
+        let Some((frame, mut descriptors)) = self.read().cannot(format_args!("receive from {}", self.peer))? else {
+            return Ok(Received::Nothing);
+        };
+        if frame.is_empty() {
+            return Ok(Received::Closed);
+        }
+        let foreign = || Error::refused(format!("{} does not speak hivemem's protocol", self.peer));
+        let (stamp, body) =
+            frame.split_first_chunk::<STAMP>().filter(|(stamp, _)| stamp.starts_with(MAGIC)).ok_or_else(foreign)?;
+        let [.., is_large, a, b, c, d] = *stamp;
+        let version = u32::from_le_bytes([a, b, c, d]);
+        if version != VERSION {
+            return Err(Error::refused(format!(
+                "{} speaks version {version} of hivemem's protocol, and this process version {VERSION}; use one release for both",
+                self.peer
+            )));
+        }
+        let large = (is_large != 0).then(|| Frozen::map(descriptors.pop().ok_or_else(foreign)?)).transpose()?;
+        let value = postcard::from_bytes(large.as_ref().map_or(body, Frozen::bytes)).map_err(|_| foreign())?;
+        Ok(Received::Value(value, descriptors))
+    }
+
+    fn read(&self) -> nix::Result<Option<(Vec<u8>, Vec<OwnedFd>)>> {
+        let (mut frame, mut rights) = (vec![0; LARGEST_FRAME], nix::cmsg_space!([i32; MOST_DESCRIPTORS]));
+        let mut descriptors = Vec::new();
+        let len = loop {
+            let (parts, rights) = (&mut [IoSliceMut::new(&mut frame)], self.trusted.then_some(&mut rights[..]));
+            let message = match sys::recvmsg::<()>(self.socket.as_raw_fd(), parts, rights, MsgFlags::MSG_CMSG_CLOEXEC) {
+                Ok(message) => message,
+                Err(Errno::EAGAIN) => return Ok(None),
+                // A reset is reported once, ahead of the frames that came before it.
+                Err(Errno::EINTR | Errno::ECONNRESET) => continue,
+                Err(errno) => return Err(errno),
+            };
+            // The kernel cuts the descriptors short where this process may open no more.
+            for control in message.cmsgs().map_err(|_| Errno::EMFILE)? {
+                if let ControlMessageOwned::ScmRights(numbers) = control {
+                    // SAFETY: the descriptors are new, so nothing else owns them.
+                    descriptors.extend(numbers.into_iter().map(|number| unsafe { OwnedFd::from_raw_fd(number) }));
+                }
+            }
+            break message.bytes;
+        };
+        frame.truncate(len);
+        Ok(Some((frame, descriptors)))
+    }
+
+    /// Sends a question, and waits for an answer that is a `Result<T>`. The outer error is the
+    /// link's own, after which it is of no more use.
+    pub fn ask<T: DeserializeOwned>(
+        &self,
+        question: &impl Serialize,
+        descriptors: &[BorrowedFd<'_>],
+        timeout: Duration,
+    ) -> Result<Result<(T, Vec<OwnedFd>)>> {
+        self.send(question, descriptors)?;
+        let mut stopwatch = Stopwatch::start();
+        loop {
+            let Some(left) = timeout.checked_sub(stopwatch.read()) else {
+                return Err(Error::Timeout { what: format!("{} to answer", self.peer), after: timeout });
+            };
+            ready::wait(&[self.as_fd()], left.min(Stopwatch::LONGEST_SLEEP))?;
+            match self.receive::<Result<T>>()? {
+                Received::Value(answer, descriptors) => return Ok(answer.map(|value| (value, descriptors))),
+                Received::Nothing => {}
+                Received::Closed => return Err(Error::Gone { what: self.peer.clone() }),
+            }
+        }
+    }
+
+    /// Answers with an error. The asker may be gone, which is its own affair.
+    pub fn refuse(&self, error: Error) {
+        let _ = self.send(&Err::<(), _>(error), &[]);
+    }
+}
+
+impl AsFd for Link {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.socket.as_fd()
+    }
+}
+
+/// A bound address. Dropping it, in the process that bound it, frees the address.
+#[derive(Debug)]
+pub(crate) struct Listener {
+    socket: OwnedFd,
+    address: Address,
+    process: u32,
+}
+
+impl Listener {
+    pub fn bind(address: &Address) -> Result<Self> {
+        let action = format!("listen at {address}");
+        if address.path().is_none() && address.user() != own_user() {
+            return Err(Error::invalid(format!("cannot {action}, which is another user's name")));
+        }
+        let (socket, place) = (open().cannot(&action)?, address.socket_address().cannot(&action)?);
+        // A killed process leaves its socket's file behind.
+        if let Some(path) =
+            address.path().filter(|path| fs::symlink_metadata(path).is_ok_and(|m| m.file_type().is_socket()))
+            && sys::connect(open().cannot(&action)?.as_raw_fd(), &place) == Err(Errno::ECONNREFUSED)
+        {
+            fs::remove_file(path).cannot(&action)?;
+        }
+        match sys::bind(socket.as_raw_fd(), &place) {
+            Err(Errno::EADDRINUSE) => {
+                let kinds = if address.path().is_some() { "a file, group or host at" } else { "a group or host named" };
+                return Err(Error::AlreadyExists { what: format!("{kinds} {address}") });
+            }
+            bound => bound.cannot(&action)?,
+        }
+        let listener = Self { socket, address: address.clone(), process: process::current() };
+        // Who gets in is decided by user ID, as it is for a name, and the refused are told why.
+        address
+            .path()
+            .map_or(Ok(()), |path| fs::set_permissions(path, Permissions::from_mode(0o666)))
+            .cannot(&action)?;
+        sys::listen(&listener.socket, Backlog::MAXCONN).cannot(action)?;
+        Ok(listener)
+    }
+
+    /// The next caller, if one is waiting.
+    pub fn accept(&self) -> Result<Option<Link>> {
+        let socket = match sys::accept4(&self.socket, FLAGS) {
+            Ok(socket) => socket,
+            Err(Errno::EAGAIN | Errno::EINTR | Errno::ECONNABORTED) => return Ok(None),
+            Err(errno) => return Err(errno).cannot(format_args!("take a call at {}", self.address)),
+        };
+        let link = Link { socket, peer: "the caller".into(), trusted: false };
+        Ok(Some(Link { trusted: link.user()? == own_user(), ..link }))
+    }
+}
+
+impl AsFd for Listener {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.socket.as_fd()
+    }
+}
+
+impl Drop for Listener {
+    fn drop(&mut self) {
+        if self.process == process::current() {
+            // A forked child may keep the socket open. It then refuses callers, and strands none.
+            let _ = sys::shutdown(self.socket.as_raw_fd(), sys::Shutdown::Both);
+            let _ = self.address.path().map(fs::remove_file);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn values_of_any_size_arrive_with_their_descriptors() {
+        let [near, far] = Link::pair().unwrap();
+        for len in [0, LARGEST_FRAME - STAMP - 2, LARGEST_FRAME - STAMP - 1, 3 << 20] {
+            near.send(&vec![7u8; len], &[near.as_fd(), far.as_fd()]).unwrap();
+            let Ok(Received::<Vec<u8>>::Value(value, descriptors)) = far.receive() else { panic!("{len}") };
+            assert!(value == vec![7; len] && descriptors.len() == 2);
+        }
+        assert!(matches!(far.receive::<u8>(), Ok(Received::Nothing)));
+    }
+
+    #[test]
+    fn a_refusal_is_heard_though_the_question_was_not() {
+        let [near, far] = Link::pair().unwrap();
+        near.send(&0, &[]).unwrap();
+        far.refuse(Error::other("no"));
+        drop(far);
+        assert_eq!(near.ask::<u8>(&1, &[], PATIENCE).unwrap().unwrap_err(), Error::other("no"));
+    }
+}
