@@ -47,6 +47,8 @@ mod group;
 
 mod store;
 
+mod embedding;
+
 mod graph;
 
 mod dataset;
@@ -59,7 +61,10 @@ mod sample;
 
 mod loader;
 
-pub use dataset::{Communities, Dataset, OpenOptions, Summary};
+pub mod testing;
+
+pub use dataset::{Client, Communities, Dataset, Host, HostBuilder, OpenOptions, Summary};
+pub use embedding::{Duplicates, Embedding, EmbeddingBuilder, Optimizer};
 pub use error::{Error, Failure, Result};
 pub use graph::{Degrees, Graph, GraphBuilder};
 pub use group::{
@@ -75,5 +80,5 @@ pub use partition::{Balance, Method, Partition, Partitioner};
 pub use progress::Progress;
 pub use sample::{Direction, SubgraphType, TemporalStrategy};
 pub use schema::{Domain, EdgeType, NodeType, PartitionBook, Policy, Schema};
-pub use store::{Key, Store, TensorInfo};
+pub use store::{Init, Key, NewTensor, Store, TensorInfo};
 pub use tensor::{DType, Element, Tensor, Update, View};

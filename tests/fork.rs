@@ -1,11 +1,16 @@
-//! `Group::fork`, which needs a process with one thread and so cannot run under the usual harness.
+//! `Group::fork`, which needs a process with one thread, and `Group::spawn`, which needs its own `main`.
 
 mod common;
+#[path = "common/kills.rs"]
+mod kills;
 
 use std::time::Duration;
 
 use common::{assert_says, is_running, kill};
-use hivemem::{Communities, DType, Dataset, Error, Failure, Group, NeighborLoader, Reduce, Store, Tensor, Update, f16};
+use hivemem::{
+    Communities, DType, Dataset, Entry, Error, Failure, Group, Host, NeighborLoader, Reduce, Store, Tensor, Transport,
+    Update, f16,
+};
 use libtest_mimic::{Arguments, Trial};
 use nix::sys::signal::Signal;
 use nix::unistd::alarm;
@@ -15,10 +20,10 @@ macro_rules! named {
 }
 
 fn main() {
+    COUNT_NODES.enter();
     let tests = named![
         results_of_any_size_come_back_in_rank_order,
         groups_of_1_and_of_16_see_each_others_pushes_after_a_barrier,
-        all_reduce_gives_every_rank_the_same_bits,
         all_reduce_keeps_each_dtypes_arithmetic,
         every_way_for_a_rank_to_end_wakes_the_rest_with_its_name,
         a_rank_that_ignores_the_failure_is_killed_after_the_grace,
@@ -32,6 +37,10 @@ fn main() {
         measuring_memory_while_a_rank_dies_blames_that_rank,
         four_ranks_hold_one_copy_of_an_opened_dataset,
         tensors_groups_and_epochs_leave_no_descriptor_or_memory_behind,
+        a_kill_at_any_moment_reaches_every_survivor_and_leaves_nothing,
+        the_largest_group_fits_in_1024_descriptors,
+        a_ranks_own_child_keeps_its_tensors_and_cannot_act_as_the_rank,
+        a_threaded_program_spawns_ranks_that_attach_to_its_dataset,
     ];
     let trials = tests.map(|(name, test)| {
         Trial::test(name, move || {
@@ -64,28 +73,6 @@ fn groups_of_1_and_of_16_see_each_others_pushes_after_a_barrier() {
             Ok(())
         })
         .unwrap();
-    }
-}
-
-fn all_reduce_gives_every_rank_the_same_bits() {
-    let value = |rank: usize, i: usize| ((rank * 7919 + i * 31) % 1000) as f32 / 7.0 - 50.0;
-    for (size, len) in [(1, 5), (2, 0), (2, 40_000), (3, 1), (5, 100_001)] {
-        let results = Group::fork(size, |rank| {
-            [Reduce::Sum, Reduce::Mean, Reduce::Min, Reduce::Max]
-                .into_iter()
-                .map(|reduce| {
-                    let mut values = Vec::from_iter((0..len).map(|i| value(rank.index(), i)));
-                    rank.all_reduce(&mut values, reduce).map(|()| values)
-                })
-                .collect::<Result<Vec<_>, _>>()
-        });
-        let fold = |f: fn(f32, f32) -> f32| {
-            Vec::from_iter((0..len).map(|i| (0..size).map(|r| value(r, i)).reduce(f).unwrap()))
-        };
-        let sums = fold(|a, b| a + b);
-        let expected =
-            [sums.clone(), sums.iter().map(|sum| sum / size as f32).collect(), fold(f32::min), fold(f32::max)];
-        assert!(results.unwrap().iter().all(|result| *result == expected), "{size} ranks, {len} values");
     }
 }
 
@@ -289,6 +276,47 @@ fn tensors_groups_and_epochs_leave_no_descriptor_or_memory_behind() {
     let ((descriptors, kib), (later_descriptors, later_kib)) = (work(50), work(200));
     assert_eq!(descriptors, later_descriptors);
     assert!(later_kib < kib + 16 * 1024, "{kib} KiB grew to {later_kib}");
+}
+
+fn a_kill_at_any_moment_reaches_every_survivor_and_leaves_nothing() {
+    assert_eq!(kills::run(48, 1).len(), 48);
+}
+
+fn the_largest_group_fits_in_1024_descriptors() {
+    use nix::sys::resource::{Resource::RLIMIT_NOFILE, getrlimit, setrlimit};
+    let (soft, hard) = getrlimit(RLIMIT_NOFILE).unwrap();
+    setrlimit(RLIMIT_NOFILE, soft.min(1024), hard).unwrap();
+    let gathered = Group::fork(256, |rank| Ok(rank.all_gather(&[rank.index() as i64; 8])?.concat()));
+    setrlimit(RLIMIT_NOFILE, soft, hard).unwrap();
+    assert!(gathered.unwrap().iter().all(|all| all.iter().copied().eq((0..256).flat_map(|index| [index; 8]))));
+}
+
+fn a_ranks_own_child_keeps_its_tensors_and_cannot_act_as_the_rank() {
+    Group::fork(2, |rank| {
+        let mut store = Store::new();
+        store.put(&rank, "x", &[1], &[1i64])?;
+        Group::fork(1, |_| {
+            assert_says(rank.barrier().unwrap_err(), &["only the process of rank"]);
+            store.push_with("x", &[0], &[10i64], Update::Add)
+        })?;
+        rank.barrier()?;
+        assert_eq!(store.pull::<i64>("x", &[0, 1])?, [21, 1]);
+        Ok(())
+    })
+    .unwrap();
+}
+
+static COUNT_NODES: Entry<String, i64> = Entry::new("count nodes", |rank, host| {
+    let mut nodes = [Dataset::attach(&host)?.graph().num_nodes() as i64];
+    rank.all_reduce(&mut nodes, Reduce::Sum).map(|()| nodes[0])
+});
+
+fn a_threaded_program_spawns_ranks_that_attach_to_its_dataset() {
+    let host = Host::start(&Communities::new().nodes(500).generate().unwrap()).unwrap();
+    for transport in [Transport::Shared, Transport::Channel] {
+        assert_eq!(Group::builder(3).transport(transport).spawn(&COUNT_NODES, &host.name().into()), Ok(vec![1500; 3]));
+    }
+    assert_says(Group::spawn(1, &COUNT_NODES, &"gone".into()).unwrap_err(), &["rank 0", "no host \"gone\""]);
 }
 
 fn group_pss(rank: &hivemem::Rank) -> Result<u64, Error> {

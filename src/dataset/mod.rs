@@ -1,12 +1,17 @@
 //! A graph together with its tensors.
 
+mod client;
 mod generate;
+mod generation;
+mod host;
 mod open;
 mod owners;
 
 use std::path::Path;
 
+pub use client::Client;
 pub use generate::Communities;
+pub use host::{Host, HostBuilder};
 pub use open::{OpenOptions, Summary};
 
 use crate::error::Result;

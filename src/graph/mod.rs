@@ -61,6 +61,18 @@ impl Graph {
         Ok(graph)
     }
 
+    /// A graph from frozen arrays whose contents another process has checked.
+    pub(crate) fn from_checked_csc(schema: Schema, csc: Vec<CscTensors>) -> Result<Self> {
+        if csc.len() != schema.edge_types().len() {
+            return Err(Error::wrong_shape(
+                "the graph",
+                format!("{} edge types", schema.edge_types().len()),
+                csc.len(),
+            ));
+        }
+        Ok(Self(Arc::new(Inner { schema, csc })))
+    }
+
     /// The node and edge types.
     pub fn schema(&self) -> &Schema {
         &self.0.schema

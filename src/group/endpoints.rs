@@ -10,7 +10,7 @@ use std::io;
 use ipc_channel::ipc::{self, IpcOneShotServer, IpcReceiver, IpcSender};
 use serde::{Deserialize, Serialize};
 
-use super::post::{Lane, Letter, Parcel};
+use super::post::{Lane, Letter, Parcel, Receiver, Sender};
 use super::protocol::Endpoint;
 use crate::error::{Context, Error, Result};
 
@@ -18,16 +18,16 @@ const ACTION: &str = "open a channel to a rank";
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) enum Grant {
-    Sender(IpcSender<Letter<Parcel>>),
-    Receiver(IpcReceiver<Letter<Parcel>>),
+    Sender(Sender),
+    Receiver(Receiver),
 }
 
 impl Grant {
-    pub fn sender(self) -> Result<IpcSender<Letter<Parcel>>> {
+    pub fn sender(self) -> Result<Sender> {
         if let Self::Sender(sender) = self { Ok(sender) } else { Err(out_of_turn()) }
     }
 
-    pub fn receiver(self) -> Result<IpcReceiver<Letter<Parcel>>> {
+    pub fn receiver(self) -> Result<Receiver> {
         if let Self::Receiver(receiver) = self { Ok(receiver) } else { Err(out_of_turn()) }
     }
 }
@@ -37,7 +37,7 @@ fn out_of_turn() -> Error {
 }
 
 /// A channel, whose receiving end is here until its rank takes it.
-type Channel = (IpcSender<Letter<Parcel>>, Option<IpcReceiver<Letter<Parcel>>>);
+type Channel = (Sender, Option<Receiver>);
 
 fn channel() -> Result<Channel> {
     ipc::channel().map(|(sender, receiver)| (sender, Some(receiver))).cannot(ACTION)

@@ -50,6 +50,7 @@ use serde::{Deserialize, Serialize};
 pub use spawn::Entry;
 pub(crate) use spawn::{Assignment, run_and_exit};
 pub use status::{RankStatus, Status, StatusKind, TensorStatus};
+pub(crate) use supervisor::Outcome;
 pub(crate) use world::State;
 
 use crate::error::{Error, Result};

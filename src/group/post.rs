@@ -90,15 +90,18 @@ pub(crate) fn decode<T: DeserializeOwned>(bytes: &[u8], what: &str) -> Result<T>
     postcard::from_bytes(bytes).map_err(|error| Error::invalid(format!("cannot decode {what}: {error}")))
 }
 
+pub(super) type Sender = IpcSender<Letter<Parcel>>;
+pub(super) type Receiver = IpcReceiver<Letter<Parcel>>;
+
 #[derive(Debug, Default)]
 pub(super) struct Post {
-    senders: Mutex<HashMap<(usize, Lane), IpcSender<Letter<Parcel>>>>,
+    senders: Mutex<HashMap<(usize, Lane), Sender>>,
     inboxes: [Mutex<Inbox>; 3],
 }
 
 #[derive(Debug, Default)]
 struct Inbox {
-    receiver: Option<IpcReceiver<Letter<Parcel>>>,
+    receiver: Option<Receiver>,
     read: u32,
     /// Letters that are off the socket, and that nobody has asked for yet.
     kept: VecDeque<Letter>,
@@ -144,7 +147,7 @@ impl Member {
         Ok(())
     }
 
-    fn sender(&self, to: usize, lane: Lane) -> Result<IpcSender<Letter<Parcel>>> {
+    fn sender(&self, to: usize, lane: Lane) -> Result<Sender> {
         let mut senders = lock(&self.post.senders);
         if let Some(sender) = senders.get(&(to, lane)) {
             return Ok(sender.clone());

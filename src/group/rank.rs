@@ -57,6 +57,10 @@ impl Rank {
         self.team.meet(Call::Barrier)
     }
 
+    pub(crate) fn meet_in_memory(&self, call: Call) -> Result<()> {
+        self.team.meet_by(Transport::Shared, call, self.team.member.timeout)
+    }
+
     /// Combines the ranks' arrays element by element, and leaves the same bits in each.
     ///
     /// If the group fails meanwhile, a leading part of `values` may have changed.
@@ -108,11 +112,6 @@ impl Rank {
 
     pub(crate) fn member(&self) -> &Arc<Member> {
         &self.team.member
-    }
-
-    /// What tells this team from the group's others.
-    pub(crate) fn team_id(&self) -> u64 {
-        self.team.id
     }
 
     /// The number in the whole group of the rank with this index.

@@ -6,8 +6,8 @@ use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;
 use std::time::Duration;
 
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
 use super::coordinator::Coordinator;
 use super::member::Member;
@@ -45,6 +45,7 @@ pub(super) enum Start {
 }
 
 /// The results of the ranks that gave one, and the group's error.
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Outcome {
     pub results: Vec<Option<Vec<u8>>>,
     pub error: Option<Error>,

@@ -22,10 +22,6 @@ impl Background {
         let thread = thread::Builder::new().name(name.into()).spawn(move || work(&shared)).cannot("start a thread")?;
         Ok(Self { stop, thread: Some(thread), process: process::current() })
     }
-
-    pub fn is_finished(&self) -> bool {
-        self.thread.as_ref().is_none_or(JoinHandle::is_finished)
-    }
 }
 
 impl Drop for Background {

@@ -8,6 +8,7 @@ use std::collections::BTreeSet;
 pub use book::PartitionBook;
 pub(crate) use policy::MOST_PARTS;
 pub use policy::Policy;
+pub(crate) use policy::PolicyRecord;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};

@@ -27,6 +27,11 @@ impl Key {
         &self.name
     }
 
+    /// Another name in the same group.
+    pub(crate) fn with_name(&self, name: String) -> Self {
+        Self { group: self.group.clone(), name }
+    }
+
     pub(crate) fn check(&self) -> Result<()> {
         for text in self.group.iter().chain([&self.name]) {
             if text.is_empty() || text.len() > LONGEST {

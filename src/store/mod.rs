@@ -1,12 +1,21 @@
 //! Named tensors, and their folder on disk.
 
+mod change;
+mod channel;
+mod checkpoint;
+mod create;
 pub(crate) mod folder;
+mod init;
 mod key;
+mod shared;
 
 use std::collections::BTreeMap;
 use std::path::Path;
 
+pub use init::{Init, NewTensor};
 pub use key::Key;
+use shared::Sharing;
+pub(crate) use shared::status;
 
 use crate::error::{Error, Result};
 use crate::progress::Progress;
@@ -16,7 +25,8 @@ use crate::tensor::{DType, Element, Layout, Tensor, Update};
 /// Named tensors.
 ///
 /// Forked ranks share the memory of the tensors that a store holds at the fork. A tensor that a
-/// rank inserts later is that rank's alone.
+/// rank inserts later is that rank's alone. Running ranks make tensors together with
+/// [`init_data`](Self::init_data) and [`put`](Self::put).
 ///
 /// ```
 /// use hivemem::{DType, Store, Tensor};
@@ -34,6 +44,8 @@ use crate::tensor::{DType, Element, Layout, Tensor, Update};
 #[derive(Clone, Debug, Default)]
 pub struct Store {
     entries: BTreeMap<Key, (Domain, Tensor)>,
+    /// For those entries that ranks made together.
+    sharing: BTreeMap<Key, Sharing>,
 }
 
 /// All about a named tensor but its elements.
@@ -85,18 +97,21 @@ impl Store {
     }
 
     pub(crate) fn insert_in(&mut self, domain: Domain, key: Key, tensor: Tensor) -> Result<()> {
-        key.check()?;
-        if self.entries.contains_key(&key) {
-            return Err(Error::AlreadyExists { what: key.label() });
-        }
+        self.check_free(&key)?;
         let tensor = tensor.labelled(key.label());
         self.entries.insert(key, (domain, tensor));
         Ok(())
     }
 
-    /// Takes a tensor out. Its memory lasts until the last handle to it is dropped.
+    fn check_free(&self, key: &Key) -> Result<()> {
+        key.check()?;
+        if self.entries.contains_key(key) { Err(Error::AlreadyExists { what: key.label() }) } else { Ok(()) }
+    }
+
+    /// Takes a tensor out of this store alone. Its memory lasts until the last handle to it is dropped.
     pub fn remove(&mut self, key: impl Into<Key>) -> Result<Tensor> {
         let key = key.into();
+        self.sharing.remove(&key);
         self.entries.remove(&key).map(|(_, tensor)| tensor).ok_or_else(|| self.missing(&key))
     }
 
@@ -114,8 +129,18 @@ impl Store {
         self.entries.get(key).ok_or_else(|| self.missing(key))
     }
 
+    fn tensor_mut(&mut self, key: &Key) -> Result<&mut Tensor> {
+        self.entry(key)?;
+        self.entries.get_mut(key).map(|(_, tensor)| tensor).ok_or_else(|| Error::not_found(key.label(), [""; 0]))
+    }
+
     fn missing(&self, key: &Key) -> Error {
         Error::not_found(key.label(), self.entries.keys())
+    }
+
+    /// The keys, in order.
+    pub fn keys(&self) -> impl Iterator<Item = &Key> {
+        self.entries.keys()
     }
 
     /// Every tensor's description, ordered by key.

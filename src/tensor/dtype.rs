@@ -92,8 +92,25 @@ pub trait Element: Scalar {
     const DTYPE: DType;
 }
 
+/// Evaluates `$body`, once compiled for each dtype, with `$element` as the Rust type of `$dtype`.
+macro_rules! with_element {
+    ($dtype:expr, |$element:ident| $body:expr) => {
+        $crate::tensor::with_element!(@each $dtype, $element, $body; Bool bool, U8 u8, I8 i8, I16 i16, I32 i32, I64 i64,
+            F16 half::f16, BF16 half::bf16, F32 f32, F64 f64)
+    };
+    (@each $dtype:expr, $element:ident, $body:expr; $($name:ident $type:ty),*) => {
+        match $dtype {
+            $($crate::tensor::DType::$name => {
+                type $element = $type;
+                $body
+            })*
+        }
+    };
+}
+pub(crate) use with_element;
+
 /// The private half of [`Element`].
-pub trait Scalar: NoUninit + CheckedBitPattern + Default + PartialEq + fmt::Debug + Send + Sync {
+pub trait Scalar: NoUninit + CheckedBitPattern + Default + PartialEq + fmt::Debug + Send + Sync + 'static {
     /// The element as another process may have left it: any byte, for a `bool`.
     type Raw: Pod;
     /// The type that arithmetic is done in, so that halves round once and not at each step.
@@ -102,6 +119,7 @@ pub trait Scalar: NoUninit + CheckedBitPattern + Default + PartialEq + fmt::Debu
     fn widen(self) -> Self::Wide;
     fn widen_raw(raw: Self::Raw) -> Self::Wide;
     fn narrow(wide: Self::Wide) -> Self;
+    fn from_raw(raw: Self::Raw) -> Self;
 
     /// Lets `fill` write the elements as bytes.
     fn fill_bytes(out: &mut [Self], fill: impl FnOnce(&mut [u8]) -> Result<()>) -> Result<()>;
@@ -113,6 +131,8 @@ pub trait Number: Pod {
     fn least(self, other: Self) -> Self;
     fn greatest(self, other: Self) -> Self;
     fn over(self, count: usize) -> Self;
+    fn to_f64(self) -> f64;
+    fn from_f64(value: f64) -> Self;
 }
 
 macro_rules! number {
@@ -133,6 +153,14 @@ macro_rules! number {
             #[inline]
             fn over(self, count: usize) -> Self {
                 self / count as Self
+            }
+            #[inline]
+            fn to_f64(self) -> f64 {
+                self as f64
+            }
+            #[inline]
+            fn from_f64(value: f64) -> Self {
+                value as Self
             }
         }
     )*};
@@ -162,6 +190,10 @@ macro_rules! element {
             #[inline]
             fn narrow(wide: $wide) -> Self {
                 $narrow(wide)
+            }
+            #[inline]
+            fn from_raw(raw: Self) -> Self {
+                raw
             }
             fn fill_bytes(out: &mut [Self], fill: impl FnOnce(&mut [u8]) -> Result<()>) -> Result<()> {
                 fill(bytemuck::cast_slice_mut(out))
@@ -198,6 +230,9 @@ impl Scalar for bool {
     }
     fn narrow(wide: i32) -> Self {
         wide != 0
+    }
+    fn from_raw(raw: u8) -> Self {
+        raw != 0
     }
     fn fill_bytes(out: &mut [Self], fill: impl FnOnce(&mut [u8]) -> Result<()>) -> Result<()> {
         let mut bytes = Buffer::<u8>::zeroed(out.len(), "a copy of booleans")?;

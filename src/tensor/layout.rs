@@ -68,9 +68,13 @@ impl Layout {
     /// Checks that `values` are `rows` rows of this tensor.
     pub fn check_values<T: Element>(&self, rows: usize, values: &[T]) -> Result<()> {
         self.check_dtype::<T>()?;
-        if rows.checked_mul(self.row_len) != Some(values.len()) {
+        self.check_len(rows, values.len())
+    }
+
+    pub fn check_len(&self, rows: usize, len: usize) -> Result<()> {
+        if rows.checked_mul(self.row_len) != Some(len) {
             let expected = format!("{rows} rows of {} values", self.row_len);
-            return Err(Error::wrong_shape(&self.label, expected, format!("{} values", values.len())));
+            return Err(Error::wrong_shape(&self.label, expected, format!("{len} values")));
         }
         Ok(())
     }

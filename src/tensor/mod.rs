@@ -1,27 +1,34 @@
 //! Tensors in shared memory.
 
+mod convert;
 mod dtype;
 mod gather;
+mod handlers;
 mod layout;
 mod members;
 mod mutable;
+mod posix;
 mod row_lock;
+mod rows;
+mod seqlock;
+mod sharing;
 mod view;
 
 use std::fmt;
-use std::io::Write;
 use std::sync::Arc;
 
 pub use dtype::{DType, Element};
-pub(crate) use dtype::{Number, Scalar};
+pub(crate) use dtype::{Number, Scalar, with_element};
 pub(crate) use gather::gather;
+pub(crate) use handlers::Handlers;
 pub(crate) use layout::{Layout, first_out_of_range};
 pub(crate) use members::{members, widened};
+pub use rows::Update;
+pub(crate) use sharing::Remote;
 pub use view::View;
 
 use crate::error::{Error, Result};
 use crate::os::budget;
-use crate::os::buffer::Buffer;
 use crate::os::cpu::CACHE_LINE;
 use crate::os::segment::{Draft, Frozen};
 
@@ -50,30 +57,21 @@ const UNNAMED: &str = "the tensor";
 pub struct Tensor {
     layout: Layout,
     memory: Memory,
+    handlers: Option<Arc<Handlers>>,
 }
 
 #[derive(Clone)]
 enum Memory {
     Frozen { segment: Arc<Frozen>, offset: usize },
     Mutable(Arc<mutable::Rows>),
-}
-
-/// How a push changes the rows that are there.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Update {
-    /// Replaces them. Of repeated IDs, the last wins.
-    #[default]
-    Assign,
-    /// Adds to them. Integers wrap, and booleans are ORed.
-    Add,
-    /// Keeps the lesser of each pair of elements.
-    Min,
-    /// Keeps the greater of each pair of elements.
-    Max,
+    Remote { rows: Arc<dyn Remote>, frozen: bool },
 }
 
 impl Tensor {
+    fn new(layout: Layout, memory: Memory) -> Self {
+        Self { layout, memory, handlers: None }
+    }
+
     /// A frozen tensor with a copy of `values`, which are in row-major order.
     pub fn frozen<T: Element>(shape: &[usize], values: &[T]) -> Result<Self> {
         let layout = Layout::new(UNNAMED, T::DTYPE, shape)?;
@@ -116,7 +114,7 @@ impl Tensor {
 
     pub(crate) fn mutable_from(layout: Layout, fill: impl FnOnce(&mut [u8]) -> Result<()>) -> Result<Self> {
         let rows = mutable::Rows::new(&layout, fill)?;
-        Ok(Self { layout, memory: Memory::Mutable(Arc::new(rows)) })
+        Ok(Self::new(layout, Memory::Mutable(Arc::new(rows))))
     }
 
     fn frozen_from(layout: Layout, fill: impl FnOnce(&mut [u8]) -> Result<()>) -> Result<Self> {
@@ -148,7 +146,7 @@ impl Tensor {
         let tensors = layouts.into_iter().map(|layout| {
             let offset = end;
             end += room(&layout);
-            Self { layout, memory: Memory::Frozen { segment: segment.clone(), offset } }
+            Self::new(layout, Memory::Frozen { segment: segment.clone(), offset })
         });
         Ok(tensors.collect())
     }
@@ -189,91 +187,23 @@ impl Tensor {
 
     /// Whether the tensor is frozen, and not mutable.
     pub fn is_frozen(&self) -> bool {
-        matches!(self.memory, Memory::Frozen { .. })
+        matches!(self.memory, Memory::Frozen { .. } | Memory::Remote { frozen: true, .. })
     }
 
-    /// Borrows a frozen tensor.
+    /// Borrows a frozen tensor, unless the channel transport has spread it over the ranks.
     pub fn view(&self) -> Result<View<'_>> {
         match &self.memory {
             Memory::Frozen { segment, offset } => {
                 Ok(View::new(&self.layout, &segment.bytes()[*offset..][..self.bytes()]))
             }
             Memory::Mutable(_) => Err(Error::NotFrozen { what: self.layout.label.to_string() }),
+            Memory::Remote { .. } => Err(Error::Elsewhere { what: self.layout.label.to_string() }),
         }
     }
 
     /// Borrows a frozen tensor's elements, which must be of type `T`.
     pub fn as_slice<T: Element>(&self) -> Result<&[T]> {
         self.view()?.as_slice()
-    }
-
-    /// Copies the rows `ids`, in that order. No row is ever half written.
-    pub fn pull<T: Element>(&self, ids: &[i64]) -> Result<Vec<T>> {
-        self.layout.check_dtype::<T>()?;
-        let len = ids.len().saturating_mul(self.row_len());
-        budget::require(len.saturating_mul(size_of::<T>()), format_args!("a pull from {}", self.layout.label))?;
-        let mut out = vec![T::default(); len];
-        self.pull_into(ids, &mut out)?;
-        Ok(out)
-    }
-
-    /// Like [`pull`](Self::pull), into a buffer of exactly the right length.
-    pub fn pull_into<T: Element>(&self, ids: &[i64], out: &mut [T]) -> Result<()> {
-        self.layout.check_values(ids.len(), out)?;
-        self.layout.check_ids(ids)?;
-        T::fill_bytes(out, |bytes| self.gather(ids, bytes))
-    }
-
-    /// Replaces the rows `ids` of a mutable tensor. A push that is refused for its arguments has
-    /// written nothing. One that fails in a wait for another process may have written earlier rows.
-    pub fn push<T: Element>(&self, ids: &[i64], values: &[T]) -> Result<()> {
-        self.push_with(ids, values, Update::Assign)
-    }
-
-    /// Like [`push`](Self::push), with a choice of how rows change. Each row changes atomically, so
-    /// ranks that add to it at once lose nothing.
-    pub fn push_with<T: Element>(&self, ids: &[i64], values: &[T], update: Update) -> Result<()> {
-        let label = &*self.layout.label;
-        let Memory::Mutable(rows) = &self.memory else { return Err(Error::Frozen { what: label.into() }) };
-        self.layout.check_values(ids.len(), values)?;
-        self.layout.check_ids(ids)?;
-        match update {
-            _ if values.is_empty() => Ok(()),
-            Update::Assign => rows.assign(label, ids, bytemuck::cast_slice(values)),
-            Update::Add => rows.update(label, ids, values, Number::plus),
-            Update::Min => rows.update(label, ids, values, Number::least),
-            Update::Max => rows.update(label, ids, values, Number::greatest),
-        }
-    }
-
-    /// Copies the rows `ids`, which are in range.
-    pub(crate) fn gather(&self, ids: &[i64], out: &mut [u8]) -> Result<()> {
-        if let Memory::Mutable(rows) = &self.memory {
-            return rows.read(&self.layout.label, ids, out);
-        }
-        gather(self.view()?.as_bytes(), self.layout.row_bytes(), ids, out);
-        Ok(())
-    }
-
-    /// Passes all the bytes to `take`, in order, in blocks of about `block` bytes.
-    pub(crate) fn for_each_block(&self, block: usize, mut take: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
-        if self.is_frozen() {
-            return self.view()?.as_bytes().chunks(block).try_for_each(take);
-        }
-        let row_bytes = self.layout.row_bytes();
-        let Some(rows_per_block) = block.checked_div(row_bytes).map(|rows| rows.max(1)) else { return Ok(()) };
-        let mut bytes = Buffer::new("a copy of a tensor's rows");
-        for first in (0..self.rows()).step_by(rows_per_block) {
-            let ids: Vec<i64> = (first as i64..self.rows() as i64).take(rows_per_block).collect();
-            bytes.resize(ids.len() * row_bytes)?;
-            self.gather(&ids, &mut bytes)?;
-            take(&bytes)?;
-        }
-        Ok(())
-    }
-
-    fn copy_to(&self, mut out: &mut [u8]) -> Result<()> {
-        self.for_each_block(1 << 18, |block| Ok(out.write_all(block)?))
     }
 }
 

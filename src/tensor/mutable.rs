@@ -9,8 +9,9 @@ use bytemuck::Zeroable;
 use super::dtype::{Element, Scalar};
 use super::layout::Layout;
 use super::row_lock::RowLock;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::os::cpu::CACHE_LINE;
+use crate::os::process;
 use crate::os::segment::{Draft, Shared};
 
 /// Enough that ranks seldom meet, and few enough to stay in the second cache.
@@ -19,21 +20,34 @@ const ROWS_AHEAD: usize = 8;
 
 #[derive(Debug)]
 pub(super) struct Rows {
-    segment: Shared,
+    pub segment: Shared,
     row_bytes: usize,
     locks_at: usize,
     /// A power of two.
     stripes: usize,
 }
 
+/// Where the locks start, how many there are, and where they end.
+fn locks_of(layout: &Layout) -> (usize, usize, usize) {
+    let (at, stripes) =
+        (layout.bytes().next_multiple_of(CACHE_LINE), layout.rows().min(MOST_STRIPES).next_power_of_two());
+    (at, stripes, at + stripes * size_of::<AtomicU64>())
+}
+
 impl Rows {
     /// `fill` gets the zeroed rows before anyone else can see them.
     pub fn new(layout: &Layout, fill: impl FnOnce(&mut [u8]) -> Result<()>) -> Result<Self> {
-        let stripes = layout.rows().min(MOST_STRIPES).next_power_of_two();
-        let locks_at = layout.bytes().next_multiple_of(CACHE_LINE);
-        let mut draft = Draft::new(locks_at + stripes * size_of::<AtomicU64>(), &layout.label)?;
+        let mut draft = Draft::new(locks_of(layout).2, &layout.label)?;
         fill(&mut draft.bytes_mut()[..layout.bytes()])?;
-        Ok(Self { segment: draft.share()?, row_bytes: layout.row_bytes(), locks_at, stripes })
+        Self::over(layout, draft.share()?)
+    }
+
+    pub fn over(layout: &Layout, segment: Shared) -> Result<Self> {
+        let (locks_at, stripes, end) = locks_of(layout);
+        if segment.len() < end {
+            return Err(Error::refused(format!("the segment of {} is too small", layout.label)));
+        }
+        Ok(Self { segment, row_bytes: layout.row_bytes(), locks_at, stripes })
     }
 
     /// Calls `visit` with the position, offset and lock of each row in `ids`, which are in range.
@@ -63,32 +77,44 @@ impl Rows {
     }
 
     pub fn assign(&self, label: &str, ids: &[i64], values: &[u8]) -> Result<()> {
-        let pid = std::process::id();
+        let pid = process::current();
         self.visit(label, ids, |i, offset, lock| {
             let row = &values[i * self.row_bytes..][..self.row_bytes];
             lock.write(pid, || self.segment.write(offset, row))
         })
     }
 
-    /// Replaces each element by `combine(stored, pushed)`.
+    /// Replaces each row by what `change` makes of it. It gets the position in `ids`, the row as it
+    /// is stored, and room for the new one.
     pub fn update<T: Element>(
+        &self,
+        label: &str,
+        ids: &[i64],
+        mut change: impl FnMut(usize, &[T::Raw], &mut [T]),
+    ) -> Result<()> {
+        let (pid, row_len) = (process::current(), self.row_bytes / size_of::<T>());
+        let (mut old, mut new) = (vec![<T as Scalar>::Raw::zeroed(); row_len], vec![T::default(); row_len]);
+        self.visit(label, ids, |i, offset, lock| {
+            lock.write(pid, || {
+                self.segment.read(offset, bytemuck::cast_slice_mut(&mut old));
+                change(i, &old, &mut new);
+                self.segment.write(offset, bytemuck::cast_slice(&new));
+            })
+        })
+    }
+
+    /// Replaces each element by `combine(stored, pushed)`.
+    pub fn combine<T: Element>(
         &self,
         label: &str,
         ids: &[i64],
         values: &[T],
         combine: impl Fn(T::Wide, T::Wide) -> T::Wide,
     ) -> Result<()> {
-        let (pid, row_len) = (std::process::id(), self.row_bytes / size_of::<T>());
-        let (mut old, mut new) = (vec![<T as Scalar>::Raw::zeroed(); row_len], vec![T::default(); row_len]);
-        self.visit(label, ids, |i, offset, lock| {
-            let row = &values[i * row_len..][..row_len];
-            lock.write(pid, || {
-                self.segment.read(offset, bytemuck::cast_slice_mut(&mut old));
-                for ((new, &old), &pushed) in new.iter_mut().zip(&old).zip(row) {
-                    *new = T::narrow(combine(T::widen_raw(old), pushed.widen()));
-                }
-                self.segment.write(offset, bytemuck::cast_slice(&new));
-            })
+        self.update::<T>(label, ids, |i, old, new| {
+            for ((new, &old), &pushed) in new.iter_mut().zip(old).zip(&values[i * old.len()..]) {
+                *new = T::narrow(combine(T::widen_raw(old), pushed.widen()));
+            }
         })
     }
 }

@@ -1,27 +1,13 @@
-//! The lock on one stripe of a mutable tensor's rows.
-//!
-//! It is a sequence lock. The low half of the word names the process that holds it, and the high
-//! half counts releases. A reader copies its row and keeps the copy if the word was free and is
-//! unchanged. So readers usually write nothing, and do not slow each other.
+//! The lock on one stripe of a mutable tensor's rows: how long to wait for it, and for whom.
 
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicU64, fence};
+use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 use std::{hint, thread};
 
+use super::seqlock::{HOLDER, PID, READING, RELEASE, SeqLock, WANTED};
 use crate::error::{Error, Result};
 use crate::os::futex::Stopwatch;
 use crate::os::{poison, process};
-
-/// Process IDs have at most 22 bits.
-const PID: u64 = (1 << 30) - 1;
-/// The holder only reads, so its death tears no row.
-const READING: u64 = 1 << 30;
-const HOLDER: u64 = PID | READING;
-/// Someone has waited long. Only one who has may take the lock next, or else a writer that never
-/// pauses would keep it for good.
-const WANTED: u64 = 1 << 31;
-const RELEASE: u64 = 1 << 32;
 
 const SPINS: u32 = 200;
 const POLL: Duration = Duration::from_micros(100);
@@ -37,25 +23,31 @@ pub(super) struct RowLock<'a> {
     pub label: &'a str,
 }
 
+/// Releases the lock, after a panic too.
+struct Held<'a>(SeqLock<'a>, u64);
+
+impl Drop for Held<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        self.0.release(self.1);
+    }
+}
+
 impl RowLock<'_> {
     /// Runs `copy`, which only loads, until it has seen a whole row.
     #[inline]
     pub fn read(self, mut copy: impl FnMut()) -> Result<()> {
         for _ in 0..4 {
-            let Some(before) = self.spin_until_clear(HOLDER) else { break };
-            copy();
-            // If a load in `copy` saw a writer's store, this pairs with that writer's fence, and
-            // the word below has changed.
-            fence(Acquire);
-            if self.word.load(Relaxed) == before {
+            let Some(free) = self.spin_until_clear(HOLDER) else { break };
+            if SeqLock(self.word).read(free, &mut copy) {
                 return Ok(());
             }
         }
         // Writers that never pause would starve the reader, so it takes a turn among them.
-        self.hold(u64::from(std::process::id()) | READING, copy)
+        self.hold(u64::from(process::current()) | READING, copy)
     }
 
-    /// Runs `change`, which does not panic, with the lock held by process `pid`.
+    /// Runs `change` with the lock held by process `pid`. If it panics, it has written nothing.
     #[inline]
     pub fn write(self, pid: u32, change: impl FnOnce()) -> Result<()> {
         self.hold(pid.into(), change)
@@ -63,25 +55,23 @@ impl RowLock<'_> {
 
     #[inline]
     fn hold(self, holder: u64, work: impl FnOnce()) -> Result<()> {
-        if !self.spin_until_clear(HOLDER | WANTED).is_some_and(|free| self.take(free, holder)) {
+        if !self.spin_and_take(holder) {
             self.wait_and_take(holder)?;
         }
-        fence(Release);
+        let _held = Held(SeqLock(self.word), holder);
         work();
-        // A `WANTED` that is set between this load and the store is lost, and set again.
-        self.word.store((self.word.load(Relaxed) & !HOLDER).wrapping_add(RELEASE), Release);
         Ok(())
     }
 
     #[inline]
-    fn take(self, word: u64, holder: u64) -> bool {
-        self.word.compare_exchange(word, word & !(HOLDER | WANTED) | holder, Acquire, Relaxed).is_ok()
+    fn spin_and_take(self, holder: u64) -> bool {
+        self.spin_until_clear(HOLDER | WANTED).is_some_and(|free| SeqLock(self.word).take(free, holder))
     }
 
     #[inline]
     fn spin_until_clear(self, bits: u64) -> Option<u64> {
         for _ in 0..SPINS {
-            let word = self.word.load(Acquire);
+            let word = SeqLock(self.word).peek();
             if word & bits == 0 {
                 return Some(word);
             }
@@ -90,12 +80,12 @@ impl RowLock<'_> {
         None
     }
 
-    /// Polls, so that a release is one plain store with nobody to wake. A wait is long only where a
+    /// Polls, so that a release has nobody to wake. A wait is long only where a
     /// row is huge or its holder has lost its core.
     #[cold]
     fn wait_and_take(self, holder: u64) -> Result<()> {
         for _ in 0..10 {
-            if self.spin_until_clear(HOLDER | WANTED).is_some_and(|free| self.take(free, holder)) {
+            if self.spin_and_take(holder) {
                 return Ok(());
             }
             thread::yield_now();
@@ -104,11 +94,13 @@ impl RowLock<'_> {
         loop {
             poison::check_current()?;
             thread::sleep(if stopwatch.read() < SUSPECT_AFTER { POLL } else { 20 * POLL });
-            let word = self.word.fetch_or(WANTED, Relaxed) | WANTED;
+            let word = SeqLock(self.word).want();
             if std::mem::replace(&mut releases, word / RELEASE) != word / RELEASE {
                 stopwatch = Stopwatch::start();
             }
-            if (word & HOLDER == 0 || self.is_abandoned(word, stopwatch.read())?) && self.take(word, holder) {
+            if (word & HOLDER == 0 || self.is_abandoned(word, stopwatch.read())?)
+                && SeqLock(self.word).take(word, holder)
+            {
                 return Ok(());
             }
         }
@@ -118,7 +110,7 @@ impl RowLock<'_> {
     fn is_abandoned(self, word: u64, waited: Duration) -> Result<bool> {
         let pid = (word & PID) as u32;
         // The second load tells a holder that died from one that released and then exited.
-        if waited >= SUSPECT_AFTER && process::has_ended(pid) && self.word.load(Acquire) == word {
+        if waited >= SUSPECT_AFTER && process::has_ended(pid) && SeqLock(self.word).peek() == word {
             return if word & READING != 0 { Ok(true) } else { Err(Error::TornRow { what: self.label.into(), pid }) };
         }
         if waited >= TIMEOUT {
@@ -131,6 +123,8 @@ impl RowLock<'_> {
 
 #[cfg(test)]
 mod tests {
+    use std::sync::atomic::Ordering::Relaxed;
+
     use super::*;
 
     /// Process IDs end at 2^22, so none has this one.

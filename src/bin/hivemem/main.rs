@@ -3,10 +3,15 @@
 
 mod bars;
 mod batch_files;
+mod host;
 mod import;
 mod info;
+mod launch;
+mod ls;
 mod output;
 mod partition;
+mod relay;
+mod reload;
 mod sample;
 mod sample_modes;
 
@@ -15,6 +20,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 use nix::sys::signal::{SigSet, Signal};
+use output::Output;
 
 /// Graph learning from one shared copy of a graph
 #[derive(Parser)]
@@ -37,18 +43,31 @@ enum Command {
     /// Divide a dataset's nodes into balanced parts with few edges between them
     Partition(partition::Args),
     /// Sample mini-batches in forked ranks, to time them or to write them out
-    Sample(sample::Args),
+    Sample(Box<sample::Args>),
+    /// Keep a dataset in memory, for other processes to attach to
+    Host(host::Args),
+    /// Have a host read its folder again, and publish that as a new generation
+    Reload(reload::Args),
+    /// Start and supervise the ranks of a group
+    Launch(launch::Args),
+    /// Show the live groups and hosts, and what each rank waits at
+    Ls(ls::Args),
 }
 
 fn main() -> ExitCode {
     let cli = Cli::parse();
     // A write beyond `ulimit -f` then fails with an error, and can be cleaned up after.
     let _ = SigSet::from(Signal::SIGXFSZ).thread_block();
+    let mut status = 1;
     let output = match &cli.command {
         Command::Import(args) => import::run(args),
         Command::Info(args) => info::run(args),
         Command::Partition(args) => partition::run(args),
         Command::Sample(args) => sample::run(args),
+        Command::Host(args) => host::run(args, cli.json).map(|()| Output::default()),
+        Command::Reload(args) => reload::run(args),
+        Command::Launch(args) => launch::run(args, &mut status).map(|()| Output::default()),
+        Command::Ls(args) => ls::run(args),
     };
     let message = match output.map(|output| output.print(cli.json)) {
         Err(error) => error.to_string(),
@@ -57,5 +76,5 @@ fn main() -> ExitCode {
         Ok(_) => return ExitCode::SUCCESS,
     };
     let _ = writeln!(io::stderr(), "error: {message}");
-    ExitCode::FAILURE
+    ExitCode::from(status)
 }

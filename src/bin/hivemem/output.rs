@@ -6,6 +6,8 @@ use bytesize::ByteSize;
 use hivemem::TensorInfo;
 use serde_json::{Value, json};
 
+/// The default prints nothing.
+#[derive(Default)]
 pub struct Output {
     /// Blocks of whole lines. A blank line goes between those that are not empty.
     pub text: Vec<String>,
@@ -15,17 +17,20 @@ pub struct Output {
 impl Output {
     pub fn print(mut self, as_json: bool) -> io::Result<()> {
         self.text.retain(|block| !block.is_empty());
-        let text = if as_json { format!("{}\n", self.json) } else { self.text.join("\n") };
+        let text = if as_json && !self.json.is_null() { format!("{}\n", self.json) } else { self.text.join("\n") };
         let mut stdout = io::stdout();
         stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush())
     }
 }
 
-/// Aligned columns under a heading, or nothing if there are no rows. Control characters are escaped,
-/// so that no name can steer the terminal.
+/// Escapes control characters, so that no name can steer the terminal.
+pub fn escape(text: &str) -> String {
+    text.chars().map(|c| if c.is_control() { c.escape_debug().to_string() } else { c.to_string() }).collect()
+}
+
+/// Aligned and escaped columns under a heading, or nothing if there are no rows.
 pub fn table<const N: usize>(heading: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
-    let escape = |c: char| if c.is_control() { c.escape_debug().to_string() } else { c.to_string() };
-    let mut rows: Vec<[String; N]> = rows.into_iter().map(|row| row.map(|c| c.chars().map(escape).collect())).collect();
+    let mut rows: Vec<[String; N]> = rows.into_iter().map(|row| row.map(|cell| escape(&cell))).collect();
     if rows.is_empty() {
         return String::new();
     }
@@ -42,9 +47,13 @@ pub fn size(bytes: usize) -> String {
     ByteSize(bytes as u64).to_string()
 }
 
+pub fn tensor_name(group: Option<&str>, name: &str) -> String {
+    group.map_or(name.into(), |group| format!("{group}/{name}"))
+}
+
 pub fn tensor_table(tensors: &[TensorInfo]) -> String {
     let row = |info: &TensorInfo| {
-        let name = info.key.group().map_or(info.key.name().into(), |group| format!("{group}/{}", info.key.name()));
+        let name = tensor_name(info.key.group(), info.key.name());
         let kind = if info.frozen { "frozen" } else { "mutable" };
         [
             name,

@@ -1,0 +1,62 @@
+//! `hivemem host`
+
+use std::path::PathBuf;
+use std::sync::mpsc;
+use std::thread;
+
+use hivemem::{Dataset, Error, Host, HostBuilder, Result};
+use nix::sys::signal::{SigSet, Signal};
+use serde_json::json;
+
+use crate::bars;
+use crate::output::{Output, size};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The dataset's folder
+    dir: PathBuf,
+
+    /// The name that clients attach to, or with a slash, a socket's path
+    #[arg(long)]
+    name: String,
+
+    /// Let in this user too, by name or ID
+    #[arg(long, value_name = "USER")]
+    allow_user: Vec<String>,
+
+    /// Let in the members of this group too, by name or ID
+    #[arg(long, value_name = "GROUP")]
+    allow_group: Vec<String>,
+}
+
+/// Prints one line once clients can attach, and serves until SIGINT or SIGTERM.
+pub fn run(args: &Args, as_json: bool) -> Result<()> {
+    let mut builder = Host::builder().name(&args.name).progress(bars::steps());
+    builder = args.allow_user.iter().map(String::as_str).fold(builder, HostBuilder::allow_user);
+    builder = args.allow_group.iter().map(String::as_str).fold(builder, HostBuilder::allow_group);
+
+    // A signal also cuts the load short.
+    let signals = SigSet::from_iter([Signal::SIGINT, Signal::SIGTERM]);
+    signals.thread_block().map_err(Error::other)?;
+    let ((loaded, events), dir) = (mpsc::channel(), args.dir.clone());
+    let signalled = loaded.clone();
+    thread::Builder::new().spawn(move || signals.wait().map(|_| signalled.send(None)))?;
+    thread::Builder::new().spawn(move || drop(loaded.send(Some(builder.open(dir)))))?;
+    let Ok(Some(host)) = events.recv() else { return Ok(()) };
+    let host = host?;
+
+    // Nobody need be reading.
+    let _ = announcement(&host)?.print(as_json);
+    let _ = events.recv();
+    Ok(())
+}
+
+/// The dataset is let go again, so that a reload frees this generation.
+fn announcement(host: &Host) -> Result<Output> {
+    let data = Dataset::attach(host.name())?;
+    let (name, nodes, edges, bytes) = (host.name(), data.graph().num_nodes(), data.graph().num_edges(), data.bytes());
+    Ok(Output {
+        text: vec![format!("hosting {name:?}: {nodes} nodes and {edges} edges in {}\n", size(bytes))],
+        json: json!({ "name": name, "nodes": nodes, "edges": edges, "bytes": bytes }),
+    })
+}

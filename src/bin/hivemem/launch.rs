@@ -1,0 +1,99 @@
+//! `hivemem launch`
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+use std::time::Duration;
+use std::{env, io};
+
+use hivemem::{Error, Group, Host, Launched, OpenOptions, Result, Transport};
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use nix::sys::signal::Signal::{SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGSTOP, SIGTERM, SIGTSTP, SIGUSR1, SIGUSR2};
+use nix::sys::signal::{SigSet, raise};
+use nix::sys::signalfd::{SfdFlags, SignalFd};
+
+use crate::bars;
+use crate::relay::Relays;
+
+/// The longest that a signal waits to be forwarded.
+const SIGNAL_DELAY: Duration = Duration::from_millis(20);
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The number of ranks
+    #[arg(short = 'n', long, value_name = "N", allow_negative_numbers = true)]
+    ranks: u16,
+
+    /// Host this dataset for the ranks, under the name in HIVEMEM_DATASET
+    #[arg(long, value_name = "DIR")]
+    dataset: Option<PathBuf>,
+
+    /// The group's name in `hivemem ls` [default: a generated one]
+    #[arg(long)]
+    name: Option<String>,
+
+    /// shared or channel [default: what the program asks for, or else shared]
+    #[arg(long)]
+    transport: Option<Transport>,
+
+    /// How long the other ranks may go on after one has failed
+    #[arg(long, value_name = "SECONDS", default_value = "2", value_parser = seconds, allow_negative_numbers = true)]
+    grace: Duration,
+
+    /// The program that each rank runs, and its arguments
+    #[arg(required = true, trailing_var_arg = true)]
+    command: Vec<OsString>,
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    text.parse()
+        .ok()
+        .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok())
+        .ok_or("it must be a number of seconds")
+}
+
+/// After a rank's failure, it sets `status` to that rank's.
+pub fn run(args: &Args, status: &mut u8) -> Result<()> {
+    let dataset = args.dataset.as_ref().map(|dir| OpenOptions::new().progress(bars::steps()).open(dir)).transpose()?;
+    // Threads inherit this, so it comes ahead of them.
+    let forwarded = SigSet::from_iter([SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGTSTP, SIGCONT]);
+    forwarded.thread_block().map_err(Error::other)?;
+    let signals =
+        SignalFd::with_flags(&forwarded, SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK).map_err(Error::other)?;
+    let host = dataset.map(|dataset| Host::start(&dataset)).transpose()?;
+    make_room_for_descriptors(args.ranks);
+
+    let mut group = Group::builder(args.ranks.into()).grace(args.grace);
+    group = args.name.iter().fold(group, |group, name| group.name(name));
+    group = args.transport.into_iter().fold(group, |group, transport| group.transport(transport));
+    let mut relays = Relays::default();
+    let mut ranks = group.launch(|rank| {
+        let mut command = Command::new(&args.command[0]);
+        command.args(&args.command[1..]).envs(host.iter().map(|host| ("HIVEMEM_DATASET", host.name())));
+        // Python holds back what it prints to a pipe, and a killed rank would never show that.
+        command.env("PYTHONUNBUFFERED", env::var_os("PYTHONUNBUFFERED").unwrap_or("1".into()));
+        command.stdin(Stdio::null()).stdout(relays.open(rank, io::stdout())?).stderr(relays.open(rank, io::stderr())?);
+        Ok(command)
+    })?;
+    supervise(&mut ranks, &signals)
+        .inspect_err(|_| *status = ranks.failed_status().map_or(*status, |failed| failed as u8))
+}
+
+fn supervise(ranks: &mut Launched, signals: &SignalFd) -> Result<()> {
+    while !ranks.wait_for(SIGNAL_DELAY)? {
+        while let Some(signal) = signals.read_signal().map_err(Error::other)? {
+            ranks.signal(signal.ssi_signo as i32);
+            if signal.ssi_signo == SIGTSTP as u32 {
+                raise(SIGSTOP).map_err(Error::other)?;
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Each rank takes two pipes, three descriptors in the coordinator, and six more for its inboxes.
+fn make_room_for_descriptors(ranks: u16) {
+    if let Ok((soft, hard)) = getrlimit(Resource::RLIMIT_NOFILE) {
+        let _ = setrlimit(Resource::RLIMIT_NOFILE, soft.max(512 + 11 * u64::from(ranks)).min(hard), hard);
+    }
+}

@@ -1,0 +1,76 @@
+//! Attaching to a hosted dataset.
+
+use std::sync::Arc;
+
+use super::Dataset;
+use super::generation::Contents;
+use crate::error::{Error, Result};
+use crate::group::Hello;
+use crate::os::address::Address;
+use crate::os::segment::Frozen;
+use crate::os::socket::{Link, PATIENCE};
+
+/// A [hosted](super::Host) dataset, and the way to its later generations.
+///
+/// A client holds no connection and no thread. What it has mapped stays valid, whatever becomes of the
+/// host.
+#[derive(Clone, Debug)]
+pub struct Client {
+    address: Address,
+    dataset: Dataset,
+    generation: u64,
+    id: u64,
+}
+
+pub(super) fn call(address: &Address) -> Result<Link> {
+    Link::connect(address, address.user())?.ok_or_else(|| Error::not_found(format!("host {address}"), [""; 0]))
+}
+
+impl Client {
+    /// Maps the dataset of the host `name`, with no copy. Another user's host is `NAME@USER`, and a name
+    /// with a slash is a socket's path.
+    pub fn attach(name: &str) -> Result<Self> {
+        let address = Address::parse(name)?;
+        let link = call(&address)?;
+        let contents = link.ask(&Hello::Attach, &[], PATIENCE)??.0;
+        Self::map(address, &link, contents)
+    }
+
+    fn map(address: Address, link: &Link, contents: Contents) -> Result<Self> {
+        let segment = |number: usize| {
+            let ((), mut descriptors) = link.ask(&number, &[], PATIENCE)??;
+            Frozen::map(descriptors.pop().ok_or_else(|| Error::refused("a segment did not come"))?).map(Arc::new)
+        };
+        let segments = (0..contents.segments).map(segment).collect::<Result<Vec<_>>>()?;
+        Ok(Self { address, generation: contents.number, id: contents.id, dataset: contents.into_dataset(&segments)? })
+    }
+
+    /// The generation that this client is on.
+    pub fn dataset(&self) -> &Dataset {
+        &self.dataset
+    }
+
+    /// Its number, from 1.
+    pub fn generation(&self) -> u64 {
+        self.generation
+    }
+
+    /// Moves to the host's current generation, whole, and says whether that is another. After an error,
+    /// the client is where it was.
+    pub fn refresh(&mut self) -> Result<bool> {
+        let link = call(&self.address)?;
+        let contents: Contents = link.ask(&Hello::Attach, &[], PATIENCE)??.0;
+        let is_new = contents.id != self.id;
+        if is_new {
+            *self = Self::map(self.address.clone(), &link, contents)?;
+        }
+        Ok(is_new)
+    }
+}
+
+impl Dataset {
+    /// The current dataset of the host `name`. [`Client`] can follow its reloads too.
+    pub fn attach(name: &str) -> Result<Self> {
+        Client::attach(name).map(|client| client.dataset)
+    }
+}

@@ -1,0 +1,251 @@
+//! Keeping a dataset in memory for other processes.
+
+use std::fmt;
+use std::os::fd::AsFd;
+use std::path::{self, Path, PathBuf};
+use std::sync::{Arc, Mutex};
+use std::thread::{self, ScopedJoinHandle};
+use std::time::Duration;
+
+use serde::de::DeserializeOwned;
+
+use super::generation::Generation;
+use super::{Dataset, OpenOptions, client};
+use crate::error::{Context, Error, Result};
+use crate::group::{Hello, Status, StatusKind, answer};
+use crate::os::address::{self, Address, own_user};
+use crate::os::background::Background;
+use crate::os::futex::Stopwatch;
+use crate::os::parallel::lock;
+use crate::os::ready::{self, Stop};
+use crate::os::socket::{Link, Listener, PATIENCE, Received};
+use crate::progress::Progress;
+
+/// Further callers wait their turn.
+const MOST_CALLS: usize = 128;
+const RELOAD_TIMEOUT: Duration = Duration::from_secs(3600);
+
+/// Serves a dataset to the processes that [attach](Dataset::attach) to it, from a thread, until it is
+/// dropped.
+///
+/// All that it serves is frozen, so no client can harm it or another client. A mutable tensor is served
+/// as a frozen copy.
+///
+/// ```
+/// use hivemem::{Communities, Dataset, Host};
+///
+/// let host = Host::start(&Communities::new().nodes(500).generate()?)?;
+/// assert_eq!(Dataset::attach(host.name())?.graph().num_nodes(), 500); // in any process
+/// # Ok::<(), hivemem::Error>(())
+/// ```
+pub struct Host {
+    server: Arc<Server>,
+    _thread: Background,
+}
+
+/// The options of a [`Host`].
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct HostBuilder {
+    name: Option<String>,
+    users: Vec<String>,
+    user_groups: Vec<String>,
+    progress: Progress,
+}
+
+struct Server {
+    address: Address,
+    users: Vec<u32>,
+    user_groups: Vec<u32>,
+    folder: Option<PathBuf>,
+    current: Mutex<Arc<Generation>>,
+    /// Held from reading a folder to publishing it, so that an older one never follows a newer.
+    publishing: Mutex<()>,
+}
+
+impl HostBuilder {
+    /// The name that clients give, or with a slash, a socket's path. The default is generated.
+    pub fn name(self, name: &str) -> Self {
+        Self { name: Some(name.into()), ..self }
+    }
+
+    /// Lets in another user, given by name or ID.
+    pub fn allow_user(mut self, user: &str) -> Self {
+        self.users.push(user.into());
+        self
+    }
+
+    /// Lets in the members of a group of users, given by name or ID.
+    pub fn allow_group(mut self, group: &str) -> Self {
+        self.user_groups.push(group.into());
+        self
+    }
+
+    /// Where to report the progress of [`open`](Self::open).
+    pub fn progress(self, progress: Progress) -> Self {
+        Self { progress, ..self }
+    }
+
+    /// Serves `dataset`.
+    pub fn start(&self, dataset: &Dataset) -> Result<Host> {
+        self.serve(None, || Generation::new(dataset, 1))
+    }
+
+    /// Serves the dataset in `folder`, which [`Host::reload`] then reads again.
+    pub fn open(&self, folder: impl AsRef<Path>) -> Result<Host> {
+        let folder = folder.as_ref();
+        let absolute = path::absolute(folder).cannot_at("open", folder)?;
+        self.serve(Some(absolute), || {
+            Generation::new(&OpenOptions::new().progress(self.progress.clone()).open(folder)?, 1)
+        })
+    }
+
+    fn serve(&self, folder: Option<PathBuf>, load: impl FnOnce() -> Result<Generation>) -> Result<Host> {
+        let address = self.name.as_deref().map_or_else(|| Ok(Address::fresh("host")), Address::parse)?;
+        let users = self.users.iter().map(|user| address::user_id(user)).collect::<Result<_>>()?;
+        let user_groups = self.user_groups.iter().map(|group| address::user_group_id(group)).collect::<Result<_>>()?;
+        // A name that is taken is refused before the load, and callers are not kept waiting during it.
+        drop(Listener::bind(&address)?);
+        let current = Mutex::new(Arc::new(load()?));
+        let listener = Listener::bind(&address)?;
+        let server = Arc::new(Server { address, users, user_groups, folder, current, publishing: Mutex::default() });
+        let shared = server.clone();
+        Ok(Host { server, _thread: Background::start("hivemem-host", move |stop| shared.listen(listener, stop))? })
+    }
+}
+
+impl Host {
+    /// Serves `dataset` to this user, under a generated name.
+    pub fn start(dataset: &Dataset) -> Result<Self> {
+        Self::builder().start(dataset)
+    }
+
+    /// A host with options.
+    pub fn builder() -> HostBuilder {
+        HostBuilder::default()
+    }
+
+    /// Has the host `name`, in any process of this user, read its folder again and publish that. It gives
+    /// the new generation's number. If the folder cannot be read, the old generation stays.
+    pub fn reload(name: &str) -> Result<u64> {
+        Ok(client::call(&Address::parse(name)?)?.ask(&Hello::Reload, &[], RELOAD_TIMEOUT)??.0)
+    }
+
+    /// What clients attach to.
+    pub fn name(&self) -> &str {
+        self.server.address.text()
+    }
+
+    /// Serves `dataset` from now on, as one new generation, and gives its number. Clients keep the one
+    /// that they have until they [refresh](super::Client::refresh).
+    pub fn publish(&self, dataset: &Dataset) -> Result<u64> {
+        self.server.publish(|| Ok(dataset.clone()))
+    }
+}
+
+impl Server {
+    fn current(&self) -> Arc<Generation> {
+        lock(&self.current).clone()
+    }
+
+    fn publish(&self, load: impl FnOnce() -> Result<Dataset>) -> Result<u64> {
+        let _publishing = lock(&self.publishing);
+        let number = self.current().contents.number + 1;
+        let generation = Arc::new(Generation::new(&load()?, number)?);
+        // Freeing the old one takes a while, so the lock is let go first.
+        let old = std::mem::replace(&mut *lock(&self.current), generation);
+        drop(old);
+        Ok(number)
+    }
+
+    /// Each call has a thread, so that a client that stalls holds up no other.
+    fn listen(&self, listener: Listener, stop: &Stop) {
+        thread::scope(|scope| {
+            let (listener, mut calls) = (listener, Vec::<ScopedJoinHandle<()>>::new());
+            while !ready::wait(&[stop.as_fd(), listener.as_fd()], Duration::MAX).is_ok_and(|ready| ready.contains(&0)) {
+                calls.retain(|call| !call.is_finished());
+                let Some(Ok(Some(link))) = (calls.len() < MOST_CALLS).then(|| listener.accept()) else {
+                    // Calls that end will free threads and descriptors.
+                    thread::sleep(Duration::from_millis(2));
+                    continue;
+                };
+                match self.admit(&link) {
+                    Ok(user) => {
+                        let talk = move || self.talk(&link, user, stop).unwrap_or_else(|error| link.refuse(error));
+                        calls.extend(thread::Builder::new().spawn_scoped(scope, talk));
+                    }
+                    Err(error) => link.refuse(error),
+                }
+            }
+        });
+    }
+
+    fn admit(&self, link: &Link) -> Result<u32> {
+        let user = link.user()?;
+        let is_in_a_group =
+            || link.user_groups().map(|groups| groups.iter().any(|group| self.user_groups.contains(group)));
+        if user == own_user() || self.users.contains(&user) || is_in_a_group()? {
+            return Ok(user);
+        }
+        Err(Error::refused(format!(
+            "host {} does not let in user {user}; start it with --allow-user or --allow-group",
+            self.address
+        )))
+    }
+
+    fn talk(&self, link: &Link, user: u32, stop: &Stop) -> Result<()> {
+        let address = &self.address;
+        match next(link, stop)? {
+            None => Ok(()),
+            Some(Hello::Join(_)) => Err(Error::refused(format!("{address} is a host, and no group"))),
+            Some(Hello::Status) => {
+                let current = self.current();
+                let status = Status::new(StatusKind::Host, address, current.tensors.clone());
+                answer(link, Status { generation: Some(current.contents.number), ..status }, &[])
+            }
+            Some(Hello::Reload) if user != own_user() => {
+                Err(Error::refused(format!("only its own user can reload host {address}")))
+            }
+            Some(Hello::Reload) => {
+                let folder = self
+                    .folder
+                    .as_ref()
+                    .ok_or_else(|| Error::refused(format!("host {address} has no folder to reload")))?;
+                answer(link, self.publish(|| Dataset::open(folder))?, &[])
+            }
+            Some(Hello::Attach) => {
+                // The call stays on this generation, whatever is published meanwhile.
+                let generation = self.current();
+                answer(link, &generation.contents, &[])?;
+                for _ in 0..generation.segments.len() {
+                    let Some(number) = next::<usize>(link, stop)? else { break };
+                    let segment =
+                        generation.segments.get(number).ok_or_else(|| Error::refused("there is no such segment"))?;
+                    answer(link, (), &[segment.descriptor()])?;
+                }
+                Ok(())
+            }
+        }
+    }
+}
+
+/// The caller's next question, unless it hangs up or stalls, or the host stops.
+fn next<T: DeserializeOwned>(link: &Link, stop: &Stop) -> Result<Option<T>> {
+    let mut stopwatch = Stopwatch::start();
+    while stopwatch.read() < PATIENCE
+        && !ready::wait(&[stop.as_fd(), link.as_fd()], Stopwatch::LONGEST_SLEEP)?.contains(&0)
+    {
+        match link.receive()? {
+            Received::Value(question, _) => return Ok(Some(question)),
+            Received::Closed => break,
+            Received::Nothing => {}
+        }
+    }
+    Ok(None)
+}
+
+impl fmt::Debug for Host {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Host").field(&self.name()).finish()
+    }
+}

@@ -1,0 +1,228 @@
+//! Trainable rows, and their sparse optimizers.
+
+mod gradients;
+mod optimizer;
+
+use gradients::Gradients;
+pub use optimizer::Optimizer;
+
+use crate::error::{Error, Ranks, Result};
+use crate::group::{Call, Rank};
+use crate::schema::Policy;
+use crate::store::{Init, Key, NewTensor, Store};
+use crate::tensor::{DType, Tensor};
+
+/// Rows that are updated at a time.
+const BLOCK: usize = 256;
+
+/// A table of `f32` rows that ranks train together.
+///
+/// Its weights and its optimizer's state are tensors of a [`Store`], so [`Store::checkpoint`] and
+/// [`Store::restore`] cover both.
+///
+/// ```standalone_crate
+/// use hivemem::{Embedding, Group, Init, Optimizer, Store};
+///
+/// Group::fork(2, |rank| {
+///     let mut store = Store::new();
+///     let builder = Embedding::builder("users", 1000, 2).init(Init::constant(1.0));
+///     let mut users = builder.optimizer(Optimizer::sgd(0.5)).build(&rank, &mut store)?;
+///     users.add_gradients(&[7], &[1.0, 2.0])?;
+///     users.step(&rank)?;
+///     assert_eq!(users.pull(&[7, 8])?, [0.5, 0.0, 1.0, 1.0]);
+///     Ok(())
+/// })?;
+/// # Ok::<(), hivemem::Error>(())
+/// ```
+#[derive(Debug)]
+pub struct Embedding {
+    weights: Tensor,
+    states: Vec<Tensor>,
+    steps: Option<Tensor>,
+    policy: Policy,
+    owners: Vec<usize>,
+    optimizer: Optimizer,
+    duplicates: Duplicates,
+    pending: Gradients,
+}
+
+/// What becomes of several gradients for one row in one step, from whichever ranks and calls.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Duplicates {
+    /// They are averaged, as in DGL.
+    #[default]
+    Mean,
+    /// They are summed, as in PyTorch.
+    Sum,
+}
+
+/// The options of an [`Embedding`].
+#[derive(Debug)]
+#[must_use]
+pub struct EmbeddingBuilder<'a> {
+    key: Key,
+    shape: [usize; 2],
+    policy: Option<Policy>,
+    init: Init<'a>,
+    optimizer: Optimizer,
+    duplicates: Duplicates,
+}
+
+impl<'a> EmbeddingBuilder<'a> {
+    /// What the weights start as. The default is the standard normal distribution, with seed 0.
+    pub fn init(self, init: Init<'a>) -> Self {
+        Self { init, ..self }
+    }
+
+    /// Who owns, and so updates, each row. The default is even ranges.
+    pub fn policy(self, policy: &Policy) -> Self {
+        Self { policy: Some(policy.clone()), ..self }
+    }
+
+    /// The optimizer. The default is Adam at a rate of 0.001.
+    pub fn optimizer(self, optimizer: Optimizer) -> Self {
+        Self { optimizer, ..self }
+    }
+
+    /// Whether a row's gradients are averaged, as by default, or summed.
+    pub fn duplicates(self, duplicates: Duplicates) -> Self {
+        Self { duplicates, ..self }
+    }
+
+    /// A collective that adds the weights to `store`, and each state as `NAME.STATE` in the same group.
+    pub fn build(self, rank: &Rank, store: &mut Store) -> Result<Embedding> {
+        let Self { key, shape, policy, init, optimizer, duplicates } = self;
+        let has_width = if shape[1] == 0 { Err(Error::invalid("an embedding's rows need a width")) } else { Ok(()) };
+        rank.agree(
+            &format!("the making of embedding {key} ({optimizer:?}, {duplicates:?})"),
+            optimizer.check().and(has_width),
+        )?;
+        let policy = policy.map_or_else(|| Policy::even(shape[0], rank.size()), Ok)?;
+
+        let state = |name: &str, dtype, shape| {
+            (key.with_name(format!("{}.{name}", key.name())), NewTensor::new(dtype, shape).graph_data(false))
+        };
+        let mut wanted = vec![(key.clone(), NewTensor::new(DType::F32, &shape).init(init))];
+        wanted.extend(optimizer.states().iter().map(|name| state(name, DType::F32, &shape)));
+        wanted.extend(optimizer.counts_steps().then(|| state("step", DType::I64, &shape[..1])));
+        let mut made: Vec<Key> = Vec::new();
+        for (key, new) in wanted {
+            if let Err(error) = store.init_data(rank, &key, new.policy(&policy)) {
+                made.iter().try_for_each(|key| store.delete_data(rank, key))?;
+                return Err(error);
+            }
+            made.push(key);
+        }
+
+        let mut states = made.iter().map(|key| store.tensor(key).cloned()).collect::<Result<Vec<_>>>()?;
+        let (weights, steps) = (states.remove(0), states.pop_if(|_| optimizer.counts_steps()));
+        let (owners, pending) = (rank.members().into(), Gradients::default());
+        Ok(Embedding { weights, states, steps, policy, owners, optimizer, duplicates, pending })
+    }
+}
+
+impl Embedding {
+    /// A table of `rows` rows of `width` values, with options.
+    pub fn builder<'a>(key: impl Into<Key>, rows: usize, width: usize) -> EmbeddingBuilder<'a> {
+        let (init, optimizer) = (Init::normal(0.0, 1.0, 0), Optimizer::adam(0.001));
+        EmbeddingBuilder {
+            key: key.into(),
+            shape: [rows, width],
+            policy: None,
+            init,
+            optimizer,
+            duplicates: Duplicates::Mean,
+        }
+    }
+
+    /// The weights, to put in a dataset for a loader to gather.
+    pub fn weights(&self) -> &Tensor {
+        &self.weights
+    }
+
+    /// Copies the rows `ids`, in that order.
+    pub fn pull(&self, ids: &[i64]) -> Result<Vec<f32>> {
+        self.weights.pull(ids)
+    }
+
+    /// Notes a gradient for each of the rows `ids`, for the next step.
+    pub fn add_gradients(&mut self, ids: &[i64], gradients: &[f32]) -> Result<()> {
+        self.weights.layout().check_values(ids.len(), gradients)?;
+        self.weights.layout().check_ids(ids)?;
+        ids.iter()
+            .zip(gradients.chunks(self.weights.row_len()))
+            .for_each(|(&id, gradient)| self.pending.add([id, 1], gradient));
+        Ok(())
+    }
+
+    /// Forgets the gradients that were noted since the last step.
+    pub fn clear_gradients(&mut self) {
+        self.pending.clear();
+    }
+
+    /// Changes the learning rate. Every rank must have the same at the next step.
+    pub fn set_learning_rate(&mut self, learning_rate: f64) -> Result<()> {
+        let mut changed = self.optimizer;
+        changed.learning_rate = learning_rate;
+        changed.check().map(|()| self.optimizer = changed)
+    }
+
+    /// A collective that applies all ranks' gradients, and forgets them. A rank that has none calls it
+    /// too. Each row is updated once, by its owner, and every rank sees the result afterwards.
+    pub fn step(&mut self, rank: &Rank) -> Result<()> {
+        let (label, width) = (&self.weights.layout().label, self.weights.row_len());
+        if rank.members() != self.owners {
+            return Err(Error::invalid(format!(
+                "{label} was made by {}, and its steps are for them to take",
+                Ranks(&self.owners)
+            )));
+        }
+        let text = format!("a step of {label} at a rate of {}", self.optimizer.learning_rate);
+        let (mut rows, mut sums) = (vec![Vec::new(); rank.size()], vec![Vec::new(); rank.size()]);
+        for (row, sum) in self.pending.rows.iter().zip(self.pending.sums.chunks(width)) {
+            let owner = self.policy.owner_of(row[0] as usize) % rank.size();
+            rows[owner].extend_from_slice(row);
+            sums[owner].extend_from_slice(sum);
+        }
+        let (rows, sums) =
+            (rank.all_to_all_in(Call::Other(&text), &rows)?, rank.all_to_all_in(Call::Other(&text), &sums)?);
+
+        self.pending.clear();
+        for (rows, sums) in rows.iter().zip(&sums) {
+            rows.as_chunks().0.iter().zip(sums.chunks(width)).for_each(|(&row, sum)| self.pending.add(row, sum));
+        }
+        let mut own = std::mem::take(&mut self.pending);
+        let applied = own
+            .rows
+            .chunks(BLOCK)
+            .zip(own.sums.chunks_mut(BLOCK * width))
+            .try_for_each(|(rows, sums)| self.apply(rows, sums));
+        own.clear();
+        self.pending = own;
+        rank.agree(&text, applied)
+    }
+
+    fn apply(&self, rows: &[[i64; 2]], sums: &mut [f32]) -> Result<()> {
+        let (ids, width) = (Vec::from_iter(rows.iter().map(|row| row[0])), self.weights.row_len());
+        let mut steps = vec![0; ids.len()];
+        if let Some(counts) = &self.steps {
+            counts.modify(&ids, |position, count: &mut [i64]| {
+                count[0] += 1;
+                steps[position] = count[0];
+            })?;
+        }
+        let mut states = self.states.iter().map(|state| state.pull::<f32>(&ids)).collect::<Result<Vec<_>>>()?;
+        self.weights.modify(&ids, |position, weights| {
+            let (row, count) = (position * width..(position + 1) * width, rows[position][1]);
+            let gradients = &mut sums[row.clone()];
+            if self.duplicates == Duplicates::Mean && count > 1 {
+                gradients.iter_mut().for_each(|gradient| *gradient /= count as f32);
+            }
+            let mut states =
+                smallvec::SmallVec::<[_; 2]>::from_iter(states.iter_mut().map(|state| &mut state[row.clone()]));
+            self.optimizer.update(weights, gradients, &mut states, steps[position]);
+        })?;
+        self.states.iter().zip(&states).try_for_each(|(state, rows)| state.push(&ids, rows))
+    }
+}

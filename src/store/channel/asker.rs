@@ -1,0 +1,157 @@
+//! Pulling and pushing rows that other ranks may own.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::Request;
+use super::service::Service;
+use super::table::{Table, in_handler};
+use crate::error::{Error, Ranks, Result};
+use crate::group::{Call, EXCHANGE, Lane, Sleeper, State, Topic, decode};
+use crate::os::buffer::Buffer;
+use crate::os::parallel::lock;
+use crate::tensor::{Remote, Tensor, Update};
+
+/// A shorter wait is not shown, since it may be a loader's thread that hides what the rank waits at.
+const SHOW_AFTER: Duration = Duration::from_millis(100);
+
+pub(super) struct Handle {
+    pub service: Arc<Service>,
+    pub table: Arc<Table>,
+    /// Whether it is among the table's holders.
+    pub counted: bool,
+}
+
+enum Rows<'a> {
+    Pulled(&'a mut [u8]),
+    Pushed(&'a [u8], Update),
+}
+
+impl Remote for Handle {
+    fn gather(&self, ids: &[i64], out: &mut [u8], handled: bool) -> Result<()> {
+        let (count, bytes) = self.piece();
+        ids.chunks(count)
+            .zip(out.chunks_mut(bytes))
+            .try_for_each(|(ids, out)| self.reach(ids, Rows::Pulled(out), handled))
+    }
+
+    fn scatter(&self, ids: &[i64], values: &[u8], update: Update, handled: bool) -> Result<()> {
+        let (count, bytes) = self.piece();
+        ids.chunks(count)
+            .zip(values.chunks(bytes))
+            .try_for_each(|(ids, values)| self.reach(ids, Rows::Pushed(values, update), handled))
+    }
+
+    fn own_rows(&self, ids: &[i64]) -> Result<(Tensor, Vec<i64>)> {
+        self.service.member.check()?;
+        Ok((self.table.own(), self.table.places(self.service.member.index, ids)?))
+    }
+}
+
+impl Handle {
+    /// How many rows fit in a share of the exchange segment with their IDs, and their size.
+    fn piece(&self) -> (usize, usize) {
+        let count = EXCHANGE / (size_of::<i64>() + self.table.layout.row_bytes());
+        (count, (count * self.table.layout.row_bytes()).max(1))
+    }
+
+    fn here(&self, ids: &[i64], rows: Rows, handled: bool) -> Result<()> {
+        match rows {
+            Rows::Pulled(out) => self.table.gather(&self.service, ids, out, handled),
+            Rows::Pushed(values, update) => self.table.scatter(&self.service, ids, values, update, handled),
+        }
+    }
+
+    fn reach(&self, ids: &[i64], mut rows: Rows, handled: bool) -> Result<()> {
+        let (member, row_bytes) = (&*self.service.member, self.table.layout.row_bytes());
+        member.check()?;
+        // Each owner and position. The sort keeps repeated IDs in order.
+        let mut order = Vec::from_iter(ids.iter().enumerate().map(|(at, &id)| (self.table.owner(id), at)));
+        if order.iter().all(|&(owner, _)| owner == member.index) {
+            return self.here(ids, rows, handled);
+        }
+        if in_handler() {
+            let reason =
+                format!("a handler can reach only the rows of {} that its own rank owns", self.table.layout.label);
+            return Err(Error::invalid(reason));
+        }
+        order.sort_by_key(|&(owner, _)| (owner == member.index, owner));
+        let sorted = Vec::from_iter(order.iter().map(|&(_, at)| ids[at]));
+        let (far, near) = order.split_at(order.partition_point(|&(owner, _)| owner != member.index));
+        let row = |at: usize| at * row_bytes..(at + 1) * row_bytes;
+
+        let (_asking, exchange) = (lock(&self.service.asking), self.service.exchange()?);
+        // The thread before this one may have given up on replies, whose owners may still be writing.
+        member.check()?;
+        let ids_at = member.index * EXCHANGE;
+        let rows_at = ids_at + size_of_val(ids);
+        exchange.write(ids_at, bytemuck::cast_slice(&sorted));
+        let (mut asked, mut first) = (Vec::new(), 0);
+        for share in far.chunk_by(|a, b| a.0 == b.0) {
+            let (ids_at, rows_at, mut update) = (ids_at + first * size_of::<i64>(), rows_at + first * row_bytes, None);
+            if let Rows::Pushed(values, how) = rows {
+                share
+                    .iter()
+                    .enumerate()
+                    .for_each(|(i, &(_, at))| exchange.write(rows_at + i * row_bytes, &values[row(at)]));
+                update = Some(how);
+            }
+            let request = Request { table: self.table.id, update, handled, count: share.len(), ids_at, rows_at };
+            // Replies that nobody takes would be taken for the next request's.
+            member.post(share[0].0, Lane::Requests, Topic::Plain, &request).map_err(|error| member.fail(error))?;
+            asked.push(share[0].0);
+            first += share.len();
+        }
+
+        let mut own_share = || {
+            let (ids, mut own) =
+                (&sorted[far.len()..], Buffer::<u8>::zeroed(near.len() * row_bytes, "a copy of rows")?);
+            match &mut rows {
+                Rows::Pulled(out) => {
+                    self.here(ids, Rows::Pulled(&mut own), handled)?;
+                    near.iter().enumerate().for_each(|(i, &(_, at))| out[row(at)].copy_from_slice(&own[row(i)]));
+                    Ok(())
+                }
+                Rows::Pushed(values, update) => {
+                    near.iter().enumerate().for_each(|(i, &(_, at))| own[row(i)].copy_from_slice(&values[row(at)]));
+                    self.here(ids, Rows::Pushed(&own, *update), handled)
+                }
+            }
+        };
+        let own = if near.is_empty() { Ok(()) } else { own_share() };
+        self.hear_replies(asked).map_err(|error| member.fail(error))?.and(own)?;
+        if let Rows::Pulled(out) = rows {
+            far.iter().enumerate().for_each(|(i, &(_, at))| exchange.read(rows_at + i * row_bytes, &mut out[row(at)]));
+        }
+        Ok(())
+    }
+
+    /// The inner error is an owner's.
+    fn hear_replies(&self, mut asked: Vec<usize>) -> Result<Result<()>> {
+        let (member, mut outcome) = (&*self.service.member, Ok(()));
+        while !asked.is_empty() {
+            let gone = || asked.iter().copied().find(|&owner| member.state_of(owner) == State::Gone);
+            let wait =
+                |timeout| member.wait(Sleeper::Caller, timeout, gone, || member.take(Lane::Replies, |_| Ok(true)));
+            let letter = match wait(SHOW_AFTER.min(member.timeout))? {
+                Some(letter) => letter,
+                None => {
+                    let what = format!("{} to serve rows of {}", Ranks(&asked), self.table.layout.label);
+                    let _waiting = member.show(Call::Other(&format!("a request for {what}")));
+                    wait(member.timeout.saturating_sub(SHOW_AFTER))?.ok_or_else(|| member.time_out(what))?
+                }
+            };
+            asked.retain(|&owner| owner != letter.from);
+            outcome = outcome.and(decode(&letter.body, "a reply")?);
+        }
+        Ok(outcome)
+    }
+}
+
+impl Drop for Handle {
+    fn drop(&mut self) {
+        if self.counted && self.service.member.is_own_process() {
+            self.table.holders.let_go(&self.service.member);
+        }
+    }
+}

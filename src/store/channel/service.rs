@@ -1,0 +1,94 @@
+//! The thread that serves a rank's rows to the others.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+use std::thread;
+use std::time::Duration;
+
+use super::Request;
+use super::table::{Table, deleted};
+use crate::error::{Context, Error, Result};
+use crate::group::{Lane, Member, Sleeper, State, Topic, decode};
+use crate::os::buffer::Buffer;
+use crate::os::parallel::lock;
+use crate::os::segment::Shared;
+
+pub(super) struct Service {
+    pub member: Arc<Member>,
+    /// Held by the one thread that is using this rank's share of the exchange segment.
+    pub asking: Mutex<()>,
+    tables: Mutex<HashMap<u64, Arc<Table>>>,
+}
+
+impl Service {
+    /// The rank's service, which starts with its first tensor and ends when it leaves.
+    pub fn of(member: &Arc<Member>) -> Result<Arc<Self>> {
+        member.check()?;
+        let mut slot = lock(&member.service);
+        if let Some(service) = slot.clone().and_then(|service| service.downcast().ok()) {
+            return Ok(service);
+        }
+        let service = Arc::new(Self { member: member.clone(), asking: Mutex::default(), tables: Mutex::default() });
+        let shared = service.clone();
+        thread::Builder::new().name("hivemem-service".into()).spawn(move || shared.run()).cannot("start a thread")?;
+        *slot = Some(service.clone());
+        Ok(service)
+    }
+
+    pub fn table(&self, id: u64) -> Option<Arc<Table>> {
+        lock(&self.tables).get(&id).cloned()
+    }
+
+    pub fn add(&self, table: Arc<Table>) {
+        lock(&self.tables).insert(table.id, table);
+    }
+
+    pub fn exchange(&self) -> Result<&Shared> {
+        self.member.exchange.as_ref().ok_or_else(|| Error::invalid("the group does not use the channel transport"))
+    }
+
+    fn run(self: Arc<Self>) {
+        let member = &self.member;
+        let mut rows = Buffer::new("the rows of a request");
+        let look = || {
+            self.drop_tables(|table| table.holders.count() == 0);
+            member.take(Lane::Requests, |_| Ok(true))
+        };
+        let mut serve_one = || {
+            let Some(letter) = member.wait(Sleeper::Service, Duration::MAX, || None, look)? else { return Ok(()) };
+            let outcome = decode(&letter.body, "a request").and_then(|request| self.serve(request, &mut rows));
+            member.post(letter.from, Lane::Replies, Topic::Plain, &outcome)
+        };
+        let error: Error = loop {
+            if let Err(error) = serve_one() {
+                break error;
+            }
+        };
+        // Others would wait in vain for a rank that stays and serves no more.
+        if member.state_of(member.index) < State::Gone && !matches!(error, Error::Gone { .. }) {
+            member.fail(error);
+        }
+        self.drop_tables(|_| true);
+    }
+
+    /// A table's handlers are the user's, and are dropped with no lock held.
+    fn drop_tables(&self, unwanted: impl Fn(&Table) -> bool) {
+        let dropped = Vec::from_iter(lock(&self.tables).extract_if(|_, table| unwanted(table)));
+        // A handler may hold a handle to its own table.
+        dropped.iter().for_each(|(_, table)| table.set_handlers(Default::default()));
+    }
+
+    fn serve(self: &Arc<Self>, request: Request, rows: &mut Buffer<u8>) -> Result<()> {
+        let Request { table, update, handled, count, ids_at, rows_at } = request;
+        let (table, exchange) = (self.table(table).ok_or_else(|| deleted("the tensor"))?, self.exchange()?);
+        let mut ids = vec![0; count];
+        exchange.read(ids_at, bytemuck::cast_slice_mut(&mut ids));
+        table.layout.check_ids(&ids)?;
+        rows.resize(count * table.layout.row_bytes())?;
+        let Some(update) = update else {
+            return table.gather(self, &ids, rows, handled).map(|()| exchange.write(rows_at, rows));
+        };
+        exchange.read(rows_at, rows);
+        table.scatter(self, &ids, rows, update, handled)
+    }
+}

@@ -1,0 +1,147 @@
+//! The collectives that make and delete tensors.
+
+use super::channel::Holders;
+use super::shared::Sharing;
+use super::{Key, NewTensor, Store};
+use crate::error::{Error, Result};
+use crate::group::{Rank, Transport};
+use crate::os::segment::Unmapped;
+use crate::random;
+use crate::schema::Policy;
+use crate::tensor::{DType, Element, Layout, Tensor};
+
+impl Store {
+    /// A collective that makes a mutable tensor, of which each rank initialises the rows that it owns.
+    ///
+    /// Ranks that disagree on the arguments poison the group. Any other error comes to all ranks alike
+    /// and leaves no tensor, and the group goes on.
+    ///
+    /// ```standalone_crate
+    /// use hivemem::{DType, Group, Init, NewTensor, Store, Update};
+    ///
+    /// Group::fork(2, |rank| {
+    ///     let mut store = Store::new();
+    ///     store.init_data(&rank, "visits", NewTensor::new(DType::I64, &[100]).init(Init::constant(1.0)))?;
+    ///     store.push_with("visits", &[7], &[10i64], Update::Add)?;
+    ///     rank.barrier()?;
+    ///     assert_eq!(store.pull::<i64>("visits", &[7, 99])?, [21, 1]);
+    ///     Ok(())
+    /// })?;
+    /// # Ok::<(), hivemem::Error>(())
+    /// ```
+    pub fn init_data(&mut self, rank: &Rank, key: impl Into<Key>, new: NewTensor<'_>) -> Result<()> {
+        let (key, NewTensor { dtype, shape, policy, init, graph_data }) = (key.into(), new);
+        let owners = policy.as_ref().map_or(String::new(), |policy| format!(", policy {:08x}", policy.checksum()));
+        let flag = if graph_data { "" } else { ", no graph data" };
+        let call = format!("init_data of {} ({dtype} {shape:?}, {}{owners}{flag})", key.label(), init.name);
+        let plan = layout_of(&key, dtype, &shape).and_then(|layout| {
+            let policy = policy.map_or_else(|| Policy::even(layout.rows(), rank.size()), Ok)?;
+            if policy.len() != layout.rows() {
+                let expected = format!("{} rows, as its policy has", policy.len());
+                return Err(Error::wrong_shape(&layout.label, expected, format!("shape {shape:?}")));
+            }
+            Ok((layout, policy))
+        });
+        self.create(rank, &call, key, plan, graph_data, |tensor, sharing| {
+            let Some(mut fill) = init.fill else { return Ok(()) };
+            fill(tensor, &[]).and_then(|()| sharing.for_own_rows(rank, tensor, |ids| fill(tensor, ids)))
+        })
+    }
+
+    /// A collective that makes a mutable tensor of the ranks' slices, end to end in rank order. Each
+    /// rank writes its own in place, and owns those rows.
+    ///
+    /// `shape` is that of this rank's slice. It may have no rows, and then its dtype and its other axes
+    /// do not count.
+    pub fn put<T: Element>(&mut self, rank: &Rank, key: impl Into<Key>, shape: &[usize], values: &[T]) -> Result<()> {
+        let key = key.into();
+        let call = format!("a put of {}", key.label());
+        let own = layout_of(&key, T::DTYPE, shape).and_then(|layout| layout.check_values(layout.rows(), values));
+        let slices: Vec<(DType, Vec<usize>)> = rank.share(&call, own.map(|()| (T::DTYPE, shape.into())))?;
+        let plan = concatenation(&key, &slices);
+        self.create(rank, &call, key, plan, true, |tensor, sharing| {
+            let mut rest = values;
+            sharing.for_own_rows(rank, tensor, |ids| {
+                let block;
+                (block, rest) = rest.split_at(ids.len() * tensor.row_len());
+                tensor.push(ids, block)
+            })
+        })
+    }
+
+    fn create(
+        &mut self,
+        rank: &Rank,
+        call: &str,
+        key: Key,
+        plan: Result<(Layout, Policy)>,
+        graph_data: bool,
+        fill: impl FnOnce(&Tensor, &Sharing) -> Result<()>,
+    ) -> Result<()> {
+        let (layout, policy) = rank.agree(call, self.check_free(&key).and(plan))?;
+        let id = rank.share(call, Ok(random::fresh()))?[0];
+        let mut sharing = Sharing { id, policy, owners: rank.members().into(), graph_data, table: None };
+        let (is_first, mut catalogue_holds) = (rank.index() == 0, None);
+        let tensor = match rank.transport() {
+            Transport::Shared => {
+                let made = is_first.then(|| Tensor::mutable_from(layout.clone(), |_| Ok(())));
+                rank.hand_round(call, id, made, Tensor::descriptor, |segment| {
+                    Tensor::map(layout, Unmapped::new(segment)?)
+                })
+            }
+            Transport::Channel => {
+                let holders =
+                    rank.hand_round(call, id, is_first.then(Holders::new), Holders::descriptor, Holders::map)?;
+                catalogue_holds = Some(holders.clone()).filter(|_| is_first);
+                rank.agree(call, sharing.open_table(rank, layout, holders))
+            }
+        };
+        let filled = tensor.and_then(|tensor| rank.agree(call, fill(&tensor, &sharing)).map(|()| tensor));
+        // Only a whole tensor is there for other roles to map.
+        let publish =
+            |tensor| if is_first { sharing.publish(rank, &key, &tensor, false) } else { Ok(()) }.map(|()| tensor);
+        match filled.and_then(|tensor| rank.agree(call, publish(tensor))) {
+            Ok(tensor) => self.insert_shared(key, tensor, sharing),
+            Err(error) => {
+                catalogue_holds.inspect(|holders| holders.let_go(rank.member()));
+                Err(error)
+            }
+        }
+    }
+
+    /// A collective of the ranks that made a tensor, which takes it out of their stores and frees its
+    /// key. Handles that are still held keep working, and its memory goes with the last of them.
+    pub fn delete_data(&mut self, rank: &Rank, key: impl Into<Key>) -> Result<()> {
+        let key = key.into();
+        let call = format!("delete_data of {}", key.label());
+        let (_, sharing) = rank.agree(&call, self.owned_by(rank, &key))?;
+        let mut retracted = Ok(());
+        if rank.index() == 0 {
+            retracted = rank.member().retract(&key.label());
+            sharing.table.iter().for_each(|table| table.holders.let_go(rank.member()));
+        }
+        rank.agree(&call, self.remove(&key).and(retracted))
+    }
+}
+
+fn layout_of(key: &Key, dtype: DType, shape: &[usize]) -> Result<Layout> {
+    if shape.is_empty() {
+        return Err(Error::invalid(format!("{} needs an axis of rows, for the ranks to own", key.label())));
+    }
+    Layout::new(key.label(), dtype, shape)
+}
+
+fn concatenation(key: &Key, slices: &[(DType, Vec<usize>)]) -> Result<(Layout, Policy)> {
+    let mut filled = slices.iter().enumerate().filter(|(_, (_, shape))| shape[0] > 0);
+    let (first, (dtype, shape)) = filled.next().unwrap_or((0, &slices[0]));
+    if let Some((other, (other_dtype, other_shape))) =
+        filled.find(|(_, other)| other.0 != *dtype || other.1[1..] != shape[1..])
+    {
+        return Err(Error::invalid(format!(
+            "the slices of {} do not fit together: rank {first} has {dtype} {shape:?}, and rank {other} has {other_dtype} {other_shape:?}",
+            key.label()
+        )));
+    }
+    let policy = Policy::from_sizes(&Vec::from_iter(slices.iter().map(|(_, shape)| shape[0])))?;
+    Ok((layout_of(key, *dtype, &[&[policy.len()], &shape[1..]].concat())?, policy))
+}

@@ -1,0 +1,53 @@
+//! Users' functions that stand in for a tensor's plain pull and push.
+
+use std::sync::Arc;
+
+use super::{Element, Tensor};
+use crate::error::{Error, Result};
+
+type Pull = dyn Fn(&Tensor, &[i64], &mut [u8]) -> Result<()> + Send + Sync;
+type Push = dyn Fn(&Tensor, &[i64], &[u8]) -> Result<()> + Send + Sync;
+
+/// Each gets the tensor with no handlers.
+#[derive(Clone, Default)]
+pub(crate) struct Handlers {
+    pub pull: Option<Arc<Pull>>,
+    pub push: Option<Arc<Push>>,
+}
+
+impl Handlers {
+    pub fn on_pull<T: Element>(
+        &mut self,
+        handler: impl Fn(&Tensor, &[i64], &mut [T]) -> Result<()> + Send + Sync + 'static,
+    ) {
+        self.pull = Some(Arc::new(move |tensor, ids, out| {
+            // What `out` holds need not be valid booleans, or aligned.
+            let mut rows = tensor.room_for::<T>(ids)?;
+            handler(tensor, ids, &mut rows).map(|()| out.copy_from_slice(bytemuck::cast_slice(&rows)))
+        }));
+    }
+
+    pub fn on_push<T: Element>(
+        &mut self,
+        handler: impl Fn(&Tensor, &[i64], &[T]) -> Result<()> + Send + Sync + 'static,
+    ) {
+        self.push = Some(Arc::new(move |tensor, ids, values| {
+            handler(tensor, ids, bytemuck::checked::try_cast_slice(values).map_err(Error::other)?)
+        }));
+    }
+}
+
+impl Tensor {
+    /// Another handle, on which no handler runs.
+    pub(crate) fn plain(&self) -> Self {
+        Self::new(self.layout.clone(), self.memory.clone())
+    }
+
+    pub(crate) fn handlers(&self) -> Handlers {
+        self.handlers.as_deref().cloned().unwrap_or_default()
+    }
+
+    pub(crate) fn set_handlers(&mut self, handlers: Handlers) {
+        self.handlers = (handlers.pull.is_some() || handlers.push.is_some()).then(|| Arc::new(handlers));
+    }
+}

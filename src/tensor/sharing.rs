@@ -1,0 +1,75 @@
+//! Tensors whose memory comes from, or goes to, another process.
+
+use std::os::fd::BorrowedFd;
+use std::sync::Arc;
+
+use super::{Layout, Memory, Tensor, Update, mutable};
+use crate::error::{Error, Result};
+use crate::os::segment::{Frozen, Unmapped};
+
+/// Rows that several processes hold between them. IDs are in range, and `handled` says whether the
+/// owners' handlers are to run.
+pub(crate) trait Remote: Send + Sync {
+    fn gather(&self, ids: &[i64], out: &mut [u8], handled: bool) -> Result<()>;
+    fn scatter(&self, ids: &[i64], values: &[u8], update: Update, handled: bool) -> Result<()>;
+    /// This process's rows, and where `ids` are among them.
+    fn own_rows(&self, ids: &[i64]) -> Result<(Tensor, Vec<i64>)>;
+}
+
+impl Tensor {
+    pub(crate) fn remote(layout: Layout, rows: Arc<dyn Remote>, frozen: bool) -> Self {
+        Self::new(layout, Memory::Remote { rows, frozen })
+    }
+
+    /// Maps what was made as a mutable tensor. It is frozen if its segment has been sealed since.
+    pub(crate) fn map(layout: Layout, segment: Unmapped) -> Result<Self> {
+        if segment.is_sealed_against_writes() {
+            return Self::within(layout, Arc::new(segment.map_frozen()?), 0);
+        }
+        let rows = mutable::Rows::over(&layout, segment.map_shared()?)?;
+        Ok(Self::new(layout, Memory::Mutable(Arc::new(rows))))
+    }
+
+    pub(crate) fn within(layout: Layout, segment: Arc<Frozen>, offset: usize) -> Result<Self> {
+        let room = segment.bytes().len().checked_sub(offset);
+        if room.is_none_or(|room| room < layout.bytes()) || !offset.is_multiple_of(layout.dtype().size()) {
+            return Err(Error::refused(format!("{} does not lie within its segment", layout.label)));
+        }
+        Ok(Self::new(layout, Memory::Frozen { segment, offset }))
+    }
+
+    /// The segment and the offset of a frozen tensor that is all here.
+    pub(crate) fn frozen_place(&self) -> Option<(&Arc<Frozen>, usize)> {
+        if let Memory::Frozen { segment, offset } = &self.memory { Some((segment, *offset)) } else { None }
+    }
+
+    pub(crate) fn descriptor(&self) -> Option<BorrowedFd<'_>> {
+        match &self.memory {
+            Memory::Frozen { segment, .. } => Some(segment.descriptor()),
+            Memory::Mutable(rows) => Some(rows.segment.descriptor()),
+            Memory::Remote { .. } => None,
+        }
+    }
+
+    /// Whether this process has another handle to the same memory.
+    pub(crate) fn has_other_handles(&self) -> bool {
+        1 < match &self.memory {
+            Memory::Frozen { segment, .. } => Arc::strong_count(segment),
+            Memory::Mutable(rows) => Arc::strong_count(rows),
+            Memory::Remote { rows, .. } => Arc::strong_count(rows),
+        }
+    }
+
+    /// Gives up the mapping of a mutable tensor that has no other handle.
+    pub(crate) fn unmap(self) -> Option<Unmapped> {
+        let Memory::Mutable(rows) = self.memory else { return None };
+        Arc::into_inner(rows).map(|rows| rows.segment.unmap())
+    }
+
+    /// Notes that the owners of a remote tensor have frozen their rows.
+    pub(crate) fn note_frozen(&mut self) {
+        if let Memory::Remote { frozen, .. } = &mut self.memory {
+            *frozen = true;
+        }
+    }
+}

@@ -1,0 +1,140 @@
+use hivemem::{Duplicates, Embedding, Init, Key, Optimizer, Policy, Rank, Result, Store, Transport, testing};
+
+use crate::common::assert_says;
+use crate::ranks;
+
+on_both_transports! {
+    optimizers_agree_with_torch_over_20_steps,
+    duplicates_are_averaged_over_all_ranks_and_calls_or_summed,
+    a_checkpoint_resumes_at_another_group_size_and_in_a_grown_table,
+    bad_options_and_gradients_are_named,
+}
+
+fn gradient(step: usize) -> [f32; 3] {
+    [0, 1, 2].map(|j| ((step * 37 + j * 11) % 23) as f32 / 8.0 - 11.0 / 8.0)
+}
+
+fn optimizers_agree_with_torch_over_20_steps(transport: Transport) {
+    // What torch.optim 2.7.1 makes of three ones, from `gradient(0)` to `gradient(19)`.
+    let cases = [
+        (Optimizer::sgd(0.1), [0.975, 1.1, 0.9375]),
+        (Optimizer::sgd(0.1).weight_decay(0.1), [0.769473, 0.920568, 0.759566]),
+        (Optimizer::adagrad(0.1), [1.058763, 1.054601, 0.946027]),
+        (Optimizer::adagrad(0.1).eps(0.5).weight_decay(0.1), [0.973604, 0.962527, 0.907423]),
+        (Optimizer::rms_prop(0.1), [1.569055, 1.559129, 0.460301]),
+        (Optimizer::rms_prop(0.1).alpha(0.8).eps(0.5), [1.013177, 1.093902, 0.94043]),
+        (Optimizer::adam(0.1), [1.34132, 1.055035, 0.820317]),
+        (Optimizer::adam(0.1).betas(0.7, 0.9).eps(0.5).weight_decay(0.1), [0.961051, 0.888892, 0.808559]),
+        (Optimizer::adam_w(0.1), [1.315803, 1.03399, 0.804348]),
+    ];
+    ranks(2, transport).run(|rank| {
+        for (case, (optimizer, expected)) in cases.into_iter().enumerate() {
+            let builder = Embedding::builder(case.to_string(), 3, 3).init(Init::constant(1.0)).optimizer(optimizer);
+            let mut table = builder.build(&rank, &mut Store::new())?;
+            // Rows 0 and 2 take turns, so each must count its own steps.
+            for step in 0..40 {
+                if step / 2 % 2 == rank.index() {
+                    table.add_gradients(&[step as i64 % 2 * 2], &gradient(step / 2))?;
+                }
+                table.step(&rank)?;
+            }
+            let rows = table.pull(&[0, 1, 2])?;
+            let expected = [expected, [1.0; 3], expected].concat();
+            assert!(
+                rows.iter().zip(expected).all(|(ours, torch)| (ours - torch).abs() < 3e-6),
+                "{optimizer:?}: {rows:?}"
+            );
+        }
+        Ok(())
+    });
+}
+
+fn duplicates_are_averaged_over_all_ranks_and_calls_or_summed(transport: Transport) {
+    ranks(3, transport).run(|rank| {
+        for (name, duplicates, expected) in
+            [("mean", Duplicates::Mean, [-3.0, -5.0]), ("sum", Duplicates::Sum, [-12.0, -5.0])]
+        {
+            let builder = Embedding::builder(name, 1000, 1).init(Init::zeros()).optimizer(Optimizer::sgd(9.0));
+            let policy = Policy::from_owners(4, &Vec::from_iter((0..1000).map(|id| id % 4)))?;
+            let mut table = builder.duplicates(duplicates).policy(&policy).build(&rank, &mut Store::new())?;
+            table.add_gradients(&[7], &[100.0])?;
+            table.clear_gradients();
+            match rank.index() {
+                0 => table.add_gradients(&[7, 7], &[1.0, 2.0]).and_then(|()| table.add_gradients(&[7], &[3.0]))?,
+                1 => table.add_gradients(&Vec::from_iter(7..1000), &[&[6.0][..], &[5.0; 992]].concat())?,
+                _ => {}
+            }
+            table.set_learning_rate(1.0)?;
+            table.step(&rank).and_then(|()| table.step(&rank))?;
+            assert_eq!((table.pull(&[7, 999])?, table.weights().count_nonzero()?), (expected.to_vec(), 993));
+        }
+        Ok(())
+    });
+}
+
+fn a_checkpoint_resumes_at_another_group_size_and_in_a_grown_table(transport: Transport) {
+    let folder = testing::folder().join("checkpoint");
+    let start = |rank: &Rank, rows| {
+        let mut store = Store::new();
+        Embedding::builder(("user", "h"), rows, 3)
+            .optimizer(Optimizer::adam(0.1))
+            .build(rank, &mut store)
+            .map(|table| (store, table))
+    };
+    let train = |rank: &Rank, table: &mut Embedding, steps: std::ops::Range<usize>| -> Result<Vec<f32>> {
+        for step in steps {
+            if rank.index() == 0 {
+                table.add_gradients(&[step as i64 % 5, 4], &[gradient(step), gradient(step + 1)].concat())?;
+            }
+            table.step(rank)?;
+        }
+        table.pull(&[0, 1, 2, 3, 4])
+    };
+    let unbroken = ranks(2, transport).run(|rank| {
+        let (store, mut table) = start(&rank, 5)?;
+        assert_eq!(Vec::from_iter(store.keys().map(Key::name)), ["h", "h.exp_avg", "h.exp_avg_sq", "h.step"]);
+        assert_eq!(store.graph_data_keys().count(), 1);
+        train(&rank, &mut table, 0..7).and_then(|_| store.checkpoint(&rank, &folder))?;
+        train(&rank, &mut table, 7..15)
+    });
+    ranks(3, transport).run(|rank| {
+        let (store, mut table) = start(&rank, 8)?;
+        let new_rows = table.pull(&[5, 7])?;
+        store.restore(&rank, &folder)?;
+        assert_eq!((&train(&rank, &mut table, 7..15)?, table.pull(&[5, 7])?), (&unbroken[0], new_rows));
+        Ok(())
+    });
+    ranks(2, transport).run(|rank| {
+        let (mut store, table) = start(&rank, 4)?;
+        let before = table.pull(&[0])?;
+        assert_says(store.restore(&rank, &folder).unwrap_err(), &["f32 [5, 3], which does not fit in f32 [4, 3]"]);
+        store.put(&rank, "a", &[1], &[0u8])?;
+        assert_says(store.restore(&rank, &folder).unwrap_err(), &["it has no tensor \"a\""]);
+        assert_eq!(table.pull(&[0])?, before);
+        Ok(())
+    });
+}
+
+fn bad_options_and_gradients_are_named(transport: Transport) {
+    let outcome = ranks(2, transport).try_run(|rank| {
+        let mut store = Store::new();
+        store.put(&rank, "taken.step", &[1], &[0u8])?;
+        let cases = [
+            (Embedding::builder("h", 4, 0), "need a width"),
+            (Embedding::builder("h", 4, 2).optimizer(Optimizer::sgd(f64::NAN)), "learning rate"),
+            (Embedding::builder("h", 4, 2).optimizer(Optimizer::adam(0.1).betas(0.9, 1.0)), "below 1"),
+            (Embedding::builder("h", 4, 2).optimizer(Optimizer::adagrad(0.1).alpha(0.5)), "Adagrad has no alpha"),
+            (Embedding::builder("taken", 4, 2), "\"taken.step\" already exists"),
+        ];
+        for (builder, cause) in cases {
+            assert_says(builder.build(&rank, &mut store).unwrap_err(), &[cause]);
+            assert_eq!(store.keys().count(), 1);
+        }
+        let mut table = Embedding::builder("h", 4, 2).build(&rank, &mut store)?;
+        assert_says(table.add_gradients(&[4], &[0.0; 2]).unwrap_err(), &["ID 4"]);
+        assert_says(table.add_gradients(&[0], &[0.0; 3]).unwrap_err(), &["found 3 values"]);
+        table.set_learning_rate(rank.index() as f64)?;
+        table.step(&rank)
+    });
+    assert_says(outcome.error.unwrap(), &["a step of tensor \"h\" at a rate of 0 while", "at a rate of 1"]);
+}

@@ -1,0 +1,180 @@
+use std::os::fd::AsRawFd;
+use std::os::unix::process::CommandExt;
+use std::time::Duration;
+
+use hivemem::{Error, Group, Rank, Reduce, Status, Store, Transport};
+use nix::sys::signal::Signal;
+use nix::sys::socket::{self, AddressFamily, Backlog, MsgFlags, SockFlag, SockType, UnixAddr};
+
+use crate::common::{Running, assert_says, eventually, kill, run, start};
+use crate::{can_change_user, fresh_name, part, this_test_as};
+
+const OURS: [&str; 2] = ["HIVEMEM_RANK", "HIVEMEM_SIZE"];
+
+/// This test's ranks, which find the group's name in `part`.
+fn start_ranks(name: &str, [rank, size]: [&str; 2], count: usize) -> Vec<Running> {
+    let start_rank = |index: usize| {
+        let mut command = this_test_as(name);
+        command.env(rank, index.to_string()).env(size, count.to_string());
+        start(command)
+    };
+    (0..count).rev().map(start_rank).collect::<Vec<_>>().into_iter().rev().collect()
+}
+
+fn work(rank: Rank) -> Result<(), Error> {
+    let (mut store, mut total) = (Store::new(), [1]);
+    rank.all_reduce(&mut total, Reduce::Sum)?;
+    store.put(&rank, "x", &[1], &[rank.index() as i64])?;
+    let ids = Vec::from_iter(0..total[0]);
+    assert!(ids.len() == rank.size() && store.pull::<i64>("x", &ids)? == ids);
+    rank.leave()
+}
+
+#[test]
+fn ranks_join_by_name_or_path_under_any_launcher_and_again_at_once() {
+    if let Some(name) = part() {
+        let join = |transport| Group::from_env()?.transport(transport).join(&name).and_then(work);
+        return [Transport::Shared, Transport::Channel, Transport::Shared].into_iter().try_for_each(join).unwrap();
+    }
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("socket").into_os_string().into_string().unwrap();
+    // A killed run has left this.
+    drop(std::os::unix::net::UnixListener::bind(&path).unwrap());
+    let cases = [
+        (fresh_name(), OURS, 16),
+        (path, ["LOCAL_RANK", "LOCAL_WORLD_SIZE"], 3),
+        (fresh_name(), ["OMPI_COMM_WORLD_LOCAL_RANK", "OMPI_COMM_WORLD_LOCAL_SIZE"], 2),
+        (fresh_name(), ["MPI_LOCALRANKID", "MPI_LOCALNRANKS"], 1),
+    ];
+    for (name, variables, count) in cases {
+        start_ranks(&name, variables, count).into_iter().for_each(|rank| drop(rank.wait().text()));
+    }
+    assert_eq!(crate::common::file_names(folder.path()), [""; 0]);
+}
+
+#[test]
+fn the_death_of_any_joined_rank_wakes_the_rest() {
+    if let Some(name) = part() {
+        let rank = Group::join(&name).unwrap();
+        return println!("{}", rank.try_receive::<()>(Duration::MAX).unwrap_err());
+    }
+    for victim in [0, 2] {
+        let name = fresh_name();
+        let mut ranks = start_ranks(&name, OURS, 3);
+        let all_wait = |status: Status| status.ranks.iter().all(|rank| rank.waiting_at.as_deref() == Some("a receive"));
+        eventually("the ranks to wait", || Status::of(&name).is_ok_and(all_wait).then_some(()));
+        let pid = ranks[victim].pid();
+        kill(pid, Signal::SIGKILL);
+        ranks.remove(victim);
+        let expected = format!("rank {victim} (pid {pid}) ended without leaving its group while ranks");
+        ranks.into_iter().for_each(|rank| assert_says(rank.wait().text(), &[&expected]));
+        assert!(matches!(Status::of(&name), Err(Error::NotFound { .. })));
+    }
+}
+
+#[test]
+fn those_who_outlive_rank_0_get_an_error_and_no_hang() {
+    if let Some(name) = part() {
+        let rank = Group::join(&name).unwrap();
+        if rank.index() == 1 {
+            assert_says(rank.try_receive::<()>(Duration::MAX).unwrap_err(), &["rank 0", "should leave it last"]);
+            rank.check().unwrap();
+        }
+        return;
+    }
+    start_ranks(&fresh_name(), OURS, 2).into_iter().for_each(|rank| drop(rank.wait().text()));
+}
+
+/// Runs `test` while a thread waits as rank 0 of 2.
+fn with_rank_0(name: &str, test: impl FnOnce()) {
+    std::thread::scope(|scope| {
+        let join =
+            |index| Group::builder(2).rank(index).join_timeout(crate::common::TIMEOUT).join(name).and_then(Rank::leave);
+        let first = scope.spawn(move || join(0));
+        eventually("the group", || Status::of(name).ok().filter(|status| status.ranks[0].pid.is_some()));
+        let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(test));
+        assert_eq!((join(1), first.join().unwrap()), (Ok(()), Ok(())));
+        outcome.unwrap();
+    });
+}
+
+#[test]
+fn a_process_that_does_not_fit_is_refused_and_harms_no_other() {
+    if let Some(name) = part() {
+        return println!("{}", Group::join(&name).unwrap_err());
+    }
+    let name = fresh_name();
+    with_rank_0(&name, || {
+        assert_says(Group::builder(2).rank(0).join(&name).unwrap_err(), &[&name, "already exists"]);
+        assert_says(Group::builder(3).rank(1).join(&name).unwrap_err(), &["has 2 ranks", "rank 1 of 3"]);
+        assert_says(
+            Group::builder(2).rank(1).transport(Transport::Channel).join(&name).unwrap_err(),
+            &["uses the shared transport"],
+        );
+        assert_says(hivemem::Dataset::attach(&name).unwrap_err(), &["is a group, and no host"]);
+        let cases = [
+            (&[("LOCAL_RANK", "1"), ("LOCAL_WORLD_SIZE", "2"), ("MASTER_PORT", "1")][..], "belongs to another job"),
+            (&[(OURS[0], "one"), (OURS[1], "2")], "HIVEMEM_RANK is \"one\""),
+            (&[(OURS[0], "2"), (OURS[1], "2")], "no rank 2 of 2"),
+            (&[], "nothing says which rank this is"),
+        ];
+        for (variables, cause) in cases {
+            let mut command = this_test_as(&name);
+            command.envs(variables.iter().copied());
+            assert_says(run(command).text(), &[cause]);
+        }
+    });
+    for name in ["", "two words", &"n".repeat(81), &"/p".repeat(54)] {
+        assert!(matches!(Group::builder(1).rank(0).join(name), Err(Error::Invalid { .. })), "{name}");
+    }
+}
+
+#[test]
+fn a_join_that_times_out_says_who_is_missing() {
+    let join =
+        |index| Group::builder(3).rank(index).join_timeout(Duration::from_millis(50)).join(&fresh_name()).unwrap_err();
+    assert_says(join(0), &["ranks 1 and 2 to reach the group's start"]);
+    assert_says(join(1), &["the coordinator of group"]);
+}
+
+#[test]
+fn another_users_process_is_refused() {
+    if let Some(name) = part() {
+        println!("{}", Group::builder(2).rank(1).join(&name).unwrap_err());
+        return println!("{}", Status::of(&name).unwrap_err());
+    }
+    let name = fresh_name();
+    if can_change_user() {
+        with_rank_0(&name, || {
+            let mut command = this_test_as(&format!("{name}@root"));
+            command.uid(65534).gid(65534);
+            assert_says(
+                run(command).text(),
+                &["held by user 0, and not by user 65534", "belongs to user 0, and not to user 65534"],
+            );
+        });
+    }
+}
+
+#[test]
+fn another_protocol_version_is_refused_at_both_ends() {
+    let (folder, frame) = (tempfile::tempdir().unwrap(), b"hivemem\0\x09\0\0\0\0");
+    let [ours, theirs] =
+        ["ours", "theirs"].map(|name| folder.path().join(name).into_os_string().into_string().unwrap());
+    let open = || socket::socket(AddressFamily::Unix, SockType::SeqPacket, SockFlag::SOCK_CLOEXEC, None).unwrap();
+    with_rank_0(&ours, || {
+        let (caller, mut answer) = (open(), [0; 500]);
+        socket::connect(caller.as_raw_fd(), &UnixAddr::new(&*ours).unwrap()).unwrap();
+        socket::send(caller.as_raw_fd(), frame, MsgFlags::empty()).unwrap();
+        socket::recv(caller.as_raw_fd(), &mut answer, MsgFlags::empty()).unwrap();
+        assert_says(String::from_utf8_lossy(&answer), &["speaks version 9 of hivemem's protocol"]);
+    });
+
+    let listener = open();
+    socket::bind(listener.as_raw_fd(), &UnixAddr::new(&*theirs).unwrap()).unwrap();
+    socket::listen(&listener, Backlog::MAXCONN).unwrap();
+    std::thread::spawn(move || {
+        socket::send(socket::accept4(&listener, SockFlag::SOCK_CLOEXEC)?.as_raw_fd(), frame, MsgFlags::empty())
+    });
+    assert_says(Group::builder(2).rank(1).join(&theirs).unwrap_err(), &["speaks version 9", "this process version 1"]);
+}
