@@ -2,13 +2,14 @@
 
 use std::os::fd::AsFd;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::thread;
 use std::time::Duration;
 
 use super::call::Call;
 use super::coordinator::Coordinator;
 use super::line::Line;
-use super::member::Member;
+use super::member::{self, Member};
 use super::protocol::{Hello, Join, Welcome};
 use super::team::Team;
 use super::world::{State, World};
@@ -65,6 +66,7 @@ impl GroupBuilder {
         let (presence, _) = connect(&address, hello, Some(self.timeout), patience)?;
         let rank = Rank { team: Team::whole(presence.member.clone()), presence: Some(presence) };
         rank.team.meet_by(Transport::Shared, Call::Other("the group's start"), self.join_timeout)?;
+        rank.member().spins.store(member::spins(&rank.member().world), Relaxed);
         Ok(rank)
     }
 }

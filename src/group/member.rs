@@ -2,8 +2,8 @@
 
 use std::any::Any;
 use std::os::fd::{BorrowedFd, OwnedFd};
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -36,7 +36,7 @@ pub(crate) struct Member {
     pub(super) post: Post,
     pub(super) supervisor: Option<u32>,
     /// Zero where ranks outnumber cores, since a spinner would then keep a late rank from running.
-    pub(super) spins: u32,
+    pub(super) spins: AtomicU32,
     line: Mutex<Line>,
     process: u32,
     /// Rank 0 has left and ended, so nobody watches the others.
@@ -54,6 +54,12 @@ impl Sleeper {
     pub(super) fn bit(self, rank: usize) -> u32 {
         1 << (16 * self as usize + rank % 16)
     }
+}
+
+/// A launcher may bind each rank to a core of its own, so it takes all ranks to count the cores.
+pub(super) fn spins(world: &World) -> u32 {
+    let cores = parallel::bound_cores().map_or_else(parallel::cores, |bound| world.add_cores(&bound));
+    if world.size <= cores { SPINS } else { 0 }
 }
 
 impl Member {
@@ -75,7 +81,7 @@ impl Member {
             service: Mutex::default(),
             post: Post::default(),
             supervisor: welcome.supervisor,
-            spins: if world.size <= parallel::cores() { SPINS } else { 0 },
+            spins: spins(&world).into(),
             world,
             line: Mutex::new(line),
             process: process::current(),

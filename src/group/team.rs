@@ -114,7 +114,7 @@ impl Team {
                 return Ok(Some(()));
             }
         };
-        for _ in 0..self.member.spins {
+        for _ in 0..self.member.spins.load(Relaxed) {
             if barrier.has_passed(round) {
                 return Ok(Some(()));
             }

@@ -1,6 +1,6 @@
 //! The segment that all of a group's processes share, in order to wait and to fail together.
 //!
-//! It holds the poison, the bell, a seat for each rank, and the meeting place of the whole group.
+//! It holds the poison, the bell, the cores that ranks may use, a seat for each rank, and the meeting place of the whole group.
 
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
@@ -78,7 +78,7 @@ impl World {
     }
 
     fn seat_at(size: usize, rank: usize) -> usize {
-        Poison::room(size + 1) + SLOT + rank * SEAT
+        Poison::room(size + 1) + 2 * SLOT + rank * SEAT
     }
 
     pub fn team_at(size: usize) -> usize {
@@ -87,6 +87,13 @@ impl World {
 
     pub fn bell(&self) -> Bell<'_> {
         Bell(self.segment.atomic(Poison::room(self.size + 1)))
+    }
+
+    /// Adds to the cores that any rank may use, and gives their number.
+    pub fn add_cores(&self, cores: &[usize]) -> usize {
+        let words: &[AtomicU64] = self.segment.atomics(Poison::room(self.size + 1) + SLOT, SLOT / 8);
+        cores.iter().for_each(|core| _ = words[core / 64 % words.len()].fetch_or(1 << (core % 64), Relaxed));
+        words.iter().map(|word| word.load(Relaxed).count_ones() as usize).sum()
     }
 
     #[inline]

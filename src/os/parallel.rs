@@ -5,12 +5,22 @@ use std::sync::{Mutex, MutexGuard, PoisonError, TryLockError};
 use std::time::Duration;
 use std::{panic, thread};
 
+use nix::sched::{CpuSet, sched_getaffinity};
+use nix::unistd::Pid;
+
 /// A thread count that means one for each core.
 pub(crate) const ALL_CORES: usize = 0;
 
 /// The cores that this process may use, by its affinity and its cgroup's quota.
 pub(crate) fn cores() -> usize {
     thread::available_parallelism().map_or(1, NonZeroUsize::get)
+}
+
+/// The numbers of the cores that this thread is bound to, unless a quota is the tighter limit.
+pub(crate) fn bound_cores() -> Option<Vec<usize>> {
+    let set = sched_getaffinity(Pid::from_raw(0)).ok()?;
+    let bound = Vec::from_iter((0..CpuSet::count()).filter(|&core| set.is_set(core) == Ok(true)));
+    (bound.len() == cores()).then_some(bound)
 }
 
 /// Locks a mutex whose data no panic can leave half changed.
