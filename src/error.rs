@@ -37,6 +37,20 @@ pub enum Error {
         reason: String,
     },
 
+    /// A line of a text file does not hold what it should.
+    #[error("{path} line {line}{}: {reason}", .column.map(|at| format!(", column {at}")).unwrap_or_default())]
+    #[non_exhaustive]
+    BadLine {
+        /// The file.
+        path: String,
+        /// The line, counted from 1.
+        line: u64,
+        /// The cell within the line, counted from 1, unless the whole line is at fault.
+        column: Option<usize>,
+        /// What is wrong with it.
+        reason: String,
+    },
+
     /// A request is beyond what the machine, the cgroup or a resource limit can give.
     #[error("{what} needs {} of memory and {} is available", ByteSize(*.needed), ByteSize(*.available))]
     #[non_exhaustive]

@@ -63,7 +63,7 @@ mod loader;
 
 pub mod testing;
 
-pub use dataset::{Client, Communities, Dataset, Host, HostBuilder, OpenOptions, Summary};
+pub use dataset::{Client, Communities, Dataset, Host, HostBuilder, Name, Names, OpenOptions, Summary};
 pub use embedding::{Duplicates, Embedding, EmbeddingBuilder, Optimizer};
 pub use error::{Error, Failure, Result};
 pub use graph::{Degrees, Graph, GraphBuilder};
@@ -71,7 +71,7 @@ pub use group::{
     Entry, Group, GroupBuilder, Launched, Rank, RankStatus, Reduce, Status, StatusKind, TensorStatus, Transport,
 };
 pub use half::{bf16, f16};
-pub use import::{Import, ImportReport};
+pub use import::{ColumnReport, DecimalMark, FileReport, Format, IdRule, Import, ImportReport, Role, TableOptions};
 pub use loader::{
     Batch, Epoch, Exclude, FromLinks, FromNodes, LinkNeighborLoader, LinkNeighborLoaderBuilder, Loader, LoaderBuilder,
     Negatives, NeighborLoader, NeighborLoaderBuilder, SampledEdges, SampledNodes, Seeds, Values,

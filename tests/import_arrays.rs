@@ -152,12 +152,12 @@ fn no_changed_byte_causes_a_panic_or_passes_an_archives_checksum() {
 }
 
 #[test]
-fn a_tensor_larger_than_memory_is_refused_before_it_is_read() {
-    let header = npy_raw("<f4", false, &[4, 1 << 37], &[]);
+fn a_tensor_larger_than_the_disk_is_refused_before_it_is_read() {
+    let header = npy_raw("<f4", false, &[4, 1 << 39], &[]);
     let source = folder_with(&[edge_index(), ("x.npy", header.clone())]);
     let sparse = fs::OpenOptions::new().write(true).open(source.path().join("x.npy")).unwrap();
-    sparse.set_len(header.len() as u64 + (16 << 37)).unwrap();
+    sparse.set_len(header.len() as u64 + (16 << 39)).unwrap();
     let out = source.path().join("out");
-    assert_says(Import::new(source.path()).run(&out).unwrap_err(), &["tensor \"x\" needs 2.0 TiB of memory"]);
+    assert_says(Import::new(source.path()).run(&out).unwrap_err(), &["tensor \"x\" needs 8.0 TiB on disk"]);
     assert!(!out.exists());
 }

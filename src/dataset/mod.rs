@@ -4,6 +4,7 @@ mod client;
 mod generate;
 mod generation;
 mod host;
+mod names;
 mod open;
 mod owners;
 
@@ -12,6 +13,8 @@ use std::path::Path;
 pub use client::Client;
 pub use generate::Communities;
 pub use host::{Host, HostBuilder};
+pub use names::{Name, Names};
+pub(crate) use names::{NameTensors, ORIGINAL_ID};
 pub use open::{OpenOptions, Summary};
 
 use crate::error::Result;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Graph, Inner, sort};
+use super::{Graph, Ids, Inner, sort, with_ids};
 use crate::error::{Error, Result};
 use crate::os::parallel;
 use crate::progress::Progress;
@@ -26,7 +26,7 @@ use crate::tensor::{DType, Layout, Tensor, first_out_of_range};
 pub struct GraphBuilder<'a> {
     node_types: Vec<NodeType>,
     edge_types: Vec<EdgeType>,
-    lists: Vec<[&'a [i64]; 2]>,
+    lists: Vec<[Ids<'a>; 2]>,
     threads: usize,
     progress: Progress,
     /// Stores node IDs, and edge IDs, in 64 bits even where 32 would do.
@@ -47,10 +47,15 @@ impl<'a> GraphBuilder<'a> {
 
     /// Adds an edge type of (source type, relation, destination type). Edge `i` runs from
     /// `sources[i]` to `destinations[i]`. Edges may be in any order, and may repeat or loop.
-    pub fn edges(mut self, edge_type: (&str, &str, &str), sources: &'a [i64], destinations: &'a [i64]) -> Self {
+    pub fn edges(self, edge_type: (&str, &str, &str), sources: &'a [i64], destinations: &'a [i64]) -> Self {
+        self.edge_list(edge_type, [sources.into(), destinations.into()])
+    }
+
+    /// Like [`edges`](Self::edges), with IDs of either width.
+    pub(crate) fn edge_list(mut self, edge_type: (&str, &str, &str), list: [Ids<'a>; 2]) -> Self {
         let [source, relation, destination] = <[&str; 3]>::from(edge_type).map(String::from);
-        self.edge_types.push(EdgeType { source, relation, destination, count: sources.len() });
-        self.lists.push([sources, destinations]);
+        self.edge_types.push(EdgeType { source, relation, destination, count: list[0].len() });
+        self.lists.push(list);
         self
     }
 
@@ -79,7 +84,7 @@ impl<'a> GraphBuilder<'a> {
         }
         let edge = |edge_type: usize| {
             let [sources, destinations] = self.lists[edge_type];
-            move |i: usize| (sources[i] as usize, destinations[i] as usize)
+            move |i: usize| (sources.get(i), destinations.get(i))
         };
         let csc = build_cscs(&sizes, edge, self.wide, self.threads, &self.progress, "building the graph")?;
         Ok(Graph(Arc::new(Inner { schema, csc })))
@@ -88,12 +93,7 @@ impl<'a> GraphBuilder<'a> {
 
 /// Finds the first edge with an end out of range. `bounds` has the owner, count and unit of the
 /// sources and of the destinations, and `name` follows an edge's number in errors.
-pub(crate) fn check_edges(
-    list: [&[i64]; 2],
-    name: &str,
-    bounds: [(&str, usize, &str); 2],
-    threads: usize,
-) -> Result<()> {
+pub(crate) fn check_edges(list: [Ids; 2], name: &str, bounds: [(&str, usize, &str); 2], threads: usize) -> Result<()> {
     const CHUNK: usize = 1 << 20;
     let [sources, destinations] = list;
     if sources.len() != destinations.len() {
@@ -102,11 +102,13 @@ pub(crate) fn check_edges(
     }
     parallel::for_each(threads, (0..sources.len()).step_by(CHUNK), |start| {
         let chunk = start..sources.len().min(start + CHUNK);
-        let fault = |end: usize| Some((start + first_out_of_range(&list[end][chunk.clone()], bounds[end].1)?, end));
+        let fault = |end: usize| {
+            Some((start + with_ids!(list[end], |ids| first_out_of_range(&ids[chunk.clone()], bounds[end].1))?, end))
+        };
         let Some((edge, end)) = [0, 1].into_iter().filter_map(fault).min() else { return Ok(()) };
         let (place, (owner, count, unit)) =
             (format!("the {} of edge {edge}{name}", ["source", "destination"][end]), bounds[end]);
-        Err(Error::out_of_range(place, list[end][edge], owner, count, unit))
+        Err(Error::out_of_range(place, list[end].get(edge) as i64, owner, count, unit))
     })
 }
 

@@ -34,7 +34,7 @@ impl Id for i64 {
 }
 
 /// IDs or offsets, in 32 bits where they fit.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub(crate) enum Ids<'a> {
     Narrow(&'a [i32]),
     Wide(&'a [i64]),
@@ -71,8 +71,15 @@ impl<'a> Ids<'a> {
         with_ids!(self, |ids| ids.len())
     }
 
+    #[inline(always)]
     pub fn get(self, index: usize) -> usize {
         with_ids!(self, |ids| ids[index].get())
+    }
+}
+
+impl<'a> From<&'a [i64]> for Ids<'a> {
+    fn from(ids: &'a [i64]) -> Self {
+        Self::Wide(ids)
     }
 }
 

@@ -1,10 +1,11 @@
 //! Graphs: a schema, and frozen arrays that list the edges into each node.
 
+mod bit_set;
 mod builder;
 mod csc;
 mod degrees;
 pub(crate) mod index;
-mod reverse;
+mod pairs;
 mod sort;
 #[cfg(test)]
 pub(crate) mod tests;
@@ -12,11 +13,12 @@ pub(crate) mod tests;
 use std::fmt;
 use std::sync::Arc;
 
+pub(crate) use bit_set::BitSet;
 pub use builder::GraphBuilder;
 pub(crate) use builder::check_edges;
 pub(crate) use csc::{Csc, Id, Ids, with_ids};
 pub use degrees::Degrees;
-pub(crate) use reverse::unpaired_edges;
+pub(crate) use pairs::{repeated_edges, unpaired_edges};
 
 use crate::error::{Error, Result};
 use crate::schema::Schema;

@@ -50,8 +50,17 @@ proptest! {
             *k += 1;
             *k > pairs.iter().filter(|&&pair| pair == (v, u)).count()
         });
-        let expected: Vec<i64> = expected.map(|(id, _)| id).collect();
-        prop_assert_eq!(&unpaired_edges(nodes, [&sources, &destinations], &Progress::default()).unwrap()[..], expected);
+        let found = unpaired_edges(nodes, [Ids::Wide(&sources), Ids::Wide(&destinations)], &Progress::default()).unwrap();
+        prop_assert_eq!(Vec::from_iter(found.iter()), Vec::from_iter(expected.map(|(id, _)| id)));
+    }
+
+    #[test]
+    fn an_edge_is_repeated_where_an_earlier_one_has_its_ends((nodes, sources, destinations) in edge_lists()) {
+        let pairs = Vec::from_iter(sources.iter().zip(&destinations));
+        let expected = (0..pairs.len()).filter(|&edge| pairs[..edge].contains(&pairs[edge]));
+        let list = [Ids::Wide(&sources), Ids::Wide(&destinations)];
+        let found = repeated_edges([nodes; 2], list, &Progress::default()).unwrap();
+        prop_assert_eq!(Vec::from_iter(found.iter()), Vec::from_iter(expected));
     }
 }
 

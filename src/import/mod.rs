@@ -1,70 +1,167 @@
 //! Turning users' files into a dataset.
+//!
+//! Each format has a reader that makes [`parts::Parts`], and `write` makes a dataset of those.
 
 mod arrays;
-mod edges;
-mod npy;
-mod roles;
+mod columns;
+mod convert;
+mod detect;
+mod edge_columns;
+mod edge_list;
+mod files;
+mod graphbolt;
+mod id_list;
+mod matrix_market;
+mod metis;
+mod node_table;
+mod numbering;
+mod numeric_file;
+mod ogb;
+mod options;
+mod parts;
+mod report;
+mod sink;
+mod table;
+mod values;
+mod write;
 
 use std::path::{Path, PathBuf};
 
-use self::arrays::Array;
-use self::edges::EdgeList;
-use crate::dataset::Dataset;
-use crate::error::{Error, List, Result};
-use crate::graph::{GraphBuilder, check_edges};
-use crate::os::{budget, parallel};
+pub use options::{DecimalMark, Format, IdRule, Role, TableOptions};
+pub use report::{ColumnReport, FileReport, ImportReport};
+
+use crate::error::Result;
 use crate::progress::Progress;
-use crate::schema::{Domain, Schema};
 use crate::store::folder::{Replace, Save};
-use crate::store::{Key, TensorInfo};
-use crate::tensor::{DType, Layout, Tensor, gather};
+use crate::tensor::DType;
 
-const EDGE_INDEX: &str = "edge_index";
-const NUM_NODES: &str = "num_nodes";
-
-/// Makes a dataset from a folder of NumPy `.npy` and `.npz` files, or from one `.npz` file.
+/// Makes a dataset from edge lists, node tables, matrices, arrays, or a folder of OGB or GraphBolt.
 ///
-/// The array `edge_index` holds the edges, and every other array becomes a frozen tensor under its
-/// file's name. `docs/importing.md` has the rules.
+/// `docs/importing.md` has the formats and their rules. Each option is a flag of `hivemem import`
+/// too, and errors name options by their flags.
 ///
 /// ```no_run
-/// let report = hivemem::Import::new("arrays").undirected(true).run("dataset")?;
+/// use hivemem::{DType, Import};
+///
+/// let import = Import::new("cora.cites").nodes(None, "cora.content").dtype("x", DType::F16).undirected(true);
+/// let report = import.run("cora")?;
 /// println!("{} reverse edges were added", report.added_edges);
 /// # Ok::<(), hivemem::Error>(())
 /// ```
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Import {
-    source: PathBuf,
+    sources: Vec<PathBuf>,
+    format: Option<Format>,
+    edge_options: TableOptions,
+    node_options: TableOptions,
+    node_tables: Vec<(Option<String>, PathBuf)>,
+    node_types: Option<[String; 2]>,
+    allow_missing_nodes: bool,
+    ids: IdRule,
+    ids_from: Option<PathBuf>,
+    dtypes: Vec<(String, DType)>,
     undirected: bool,
+    drop_loops: bool,
+    drop_duplicates: bool,
     replace: bool,
     progress: Progress,
 }
 
-/// What an [`Import`] wrote.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct ImportReport {
-    /// The graph's types, and their counts.
-    pub schema: Schema,
-    /// How many of the edges are reverses that [`Import::undirected`] added.
-    pub added_edges: usize,
-    /// The tensors, with what their rows were taken for.
-    pub tensors: Vec<TensorInfo>,
-    /// What was guessed or passed over, as sentences for the user.
-    pub notes: Vec<String>,
-}
-
 impl Import {
-    /// An import of the files at `source`.
+    /// An import of the file or folder `source`.
     pub fn new(source: impl Into<PathBuf>) -> Self {
-        Self { source: source.into(), undirected: false, replace: false, progress: Progress::default() }
+        Self {
+            sources: vec![source.into()],
+            format: None,
+            edge_options: TableOptions::new(),
+            node_options: TableOptions::new(),
+            node_tables: Vec::new(),
+            node_types: None,
+            allow_missing_nodes: false,
+            ids: IdRule::Auto,
+            ids_from: None,
+            dtypes: Vec::new(),
+            undirected: false,
+            drop_loops: false,
+            drop_duplicates: false,
+            replace: false,
+            progress: Progress::default(),
+        }
+    }
+
+    /// Adds another edge list, whose edges follow, or a file of arrays.
+    pub fn source(mut self, source: impl Into<PathBuf>) -> Self {
+        self.sources.push(source.into());
+        self
+    }
+
+    /// The format of the sources. The default tells it by their content or their endings.
+    pub fn format(self, format: impl Into<Option<Format>>) -> Self {
+        Self { format: format.into(), ..self }
+    }
+
+    /// How to read edge lists.
+    pub fn edge_options(self, edge_options: TableOptions) -> Self {
+        Self { edge_options, ..self }
+    }
+
+    /// How to read node tables.
+    pub fn node_options(self, node_options: TableOptions) -> Self {
+        Self { node_options, ..self }
+    }
+
+    /// Adds a table of IDs, features and labels, in text or Parquet, to be joined on an edge list's
+    /// IDs. `node_type` may be `None` where the edges have only one.
+    pub fn nodes<'t>(mut self, node_type: impl Into<Option<&'t str>>, table: impl Into<PathBuf>) -> Self {
+        self.node_tables.push((node_type.into().map(String::from), table.into()));
+        self
+    }
+
+    /// Names the node types of an edge list's two ends. Where they differ, each has IDs of its own.
+    pub fn node_types(self, source: &str, destination: &str) -> Self {
+        Self { node_types: Some([source.into(), destination.into()]), ..self }
+    }
+
+    /// Whether a node in an edge may lack a row in its node table. It then has zeros for features
+    /// and the label -1. The default refuses.
+    pub fn allow_missing_nodes(self, allow_missing_nodes: bool) -> Self {
+        Self { allow_missing_nodes, ..self }
+    }
+
+    /// How the IDs in edge lists and node tables become node numbers.
+    pub fn ids(self, ids: IdRule) -> Self {
+        Self { ids, ..self }
+    }
+
+    /// Keeps all the nodes and classes of an earlier import under their numbers, and numbers new
+    /// ones after them, so that what was trained on it stays aligned.
+    pub fn ids_from(self, dataset: impl Into<PathBuf>) -> Self {
+        Self { ids_from: Some(dataset.into()), ..self }
+    }
+
+    /// Stores the tensors of this name, or the one of this `type/name`, as `dtype`. Floats are
+    /// rounded, and any other loss is an error.
+    pub fn dtype(mut self, tensor: impl Into<String>, dtype: DType) -> Self {
+        self.dtypes.push((tensor.into(), dtype));
+        self
     }
 
     /// Whether to add the reverse of each edge that has none. Added edges are numbered after the
-    /// source's own, and have the rows of the edges that they mirror.
+    /// source's own, and have the rows of the edges that they mirror. Between two node types they
+    /// make a type of their own, whose relation begins with `rev_`.
     pub fn undirected(self, undirected: bool) -> Self {
         Self { undirected, ..self }
+    }
+
+    /// Whether to leave out the edges from a node to itself.
+    pub fn drop_loops(self, drop_loops: bool) -> Self {
+        Self { drop_loops, ..self }
+    }
+
+    /// Whether to leave out the edges that have the type and the ends of an earlier one.
+    pub fn drop_duplicates(self, drop_duplicates: bool) -> Self {
+        Self { drop_duplicates, ..self }
     }
 
     /// Whether to replace a dataset that is already in the output folder. The default refuses.
@@ -79,90 +176,8 @@ impl Import {
 
     /// Writes the dataset to `folder`. If this fails, the folder is as it was.
     pub fn run(&self, folder: impl AsRef<Path>) -> Result<ImportReport> {
-        let mut notes = Vec::new();
-        let mut arrays = arrays::find(&self.source, &mut notes)?;
-        let edge_index = take(&mut arrays, EDGE_INDEX).ok_or_else(|| self.no_edges(&arrays))?;
-        let num_nodes = take(&mut arrays, NUM_NODES);
-        for array in &arrays {
-            let layout = layout(array)?;
-            budget::require(layout.bytes(), layout.label)?;
-        }
+        let sources = self.sources()?;
         let save = Save::begin(folder.as_ref(), if self.replace { Replace::StoreOrDataset } else { Replace::Nothing })?;
-
-        let mut edges = EdgeList::read(&edge_index, &self.progress)?;
-        let (owner, nodes, unit) = count_nodes(num_nodes, &arrays, &edges)?;
-        let name = format!(" in {}", edge_index.label());
-        check_edges(edges.ends(), &name, [(&owner, nodes, unit); 2], parallel::ALL_CORES)?;
-        let domains = arrays.iter().map(|array| roles::domain(array, nodes, edges.len(), &mut notes));
-        let domains = domains.collect::<Result<Vec<_>>>()?;
-
-        let mirrored = self.undirected.then(|| edges.add_reverses(nodes, &self.progress)).transpose()?;
-        let mirrored = mirrored.as_deref().unwrap_or_default();
-        let [sources, destinations] = edges.ends();
-        let graph = GraphBuilder::homogeneous(nodes, sources, destinations).progress(self.progress.clone()).build()?;
-        drop(edges);
-
-        let mut data = Dataset::new(graph);
-        for ((array, &domain), tensor) in arrays.iter().zip(&domains).zip(self.read(&arrays, &domains, mirrored)?) {
-            data.insert(&array.name, domain, tensor)?;
-        }
-        data.write(save, &self.progress)?;
-        let (schema, tensors) = (data.graph().schema().clone(), data.store().tensors().collect());
-        Ok(ImportReport { schema, added_edges: mirrored.len(), tensors, notes })
+        self.write(self.read(sources)?, save)
     }
-
-    fn no_edges(&self, arrays: &[Array]) -> Error {
-        let found = match &Vec::from_iter(arrays.iter().map(Array::label))[..] {
-            [] => "no arrays at all".into(),
-            labels => format!("only {}", List(labels)),
-        };
-        Error::bad_file(&self.source, format!("the edges must be in an array named {EDGE_INDEX}, and it has {found}"))
-    }
-
-    /// Reads the arrays. Edge data gets a further row for each of the edges `mirrored`.
-    fn read(&self, arrays: &[Array], domains: &[Domain], mirrored: &[i64]) -> Result<Vec<Tensor>> {
-        let own = arrays.iter().map(layout).collect::<Result<Vec<_>>>()?;
-        let mut layouts = own.clone();
-        for (layout, _) in layouts.iter_mut().zip(domains).filter(|(_, domain)| **domain == Domain::Edge) {
-            layout.set_rows(layout.rows() + mirrored.len())?;
-        }
-        let step = self.progress.step("reading the arrays", arrays.iter().map(|array| array.header.data_bytes()).sum());
-        Tensor::pack("the dataset's tensors", layouts, |parts| {
-            parallel::for_each(parallel::ALL_CORES, arrays.iter().zip(&own).zip(parts), |((array, layout), bytes)| {
-                let (rows, added) = bytes.split_at_mut(layout.bytes());
-                array.read(layout.dtype(), false, rows, &step)?;
-                if !added.is_empty() {
-                    gather(rows, layout.row_bytes(), mirrored, added);
-                }
-                Ok(())
-            })
-        })
-    }
-}
-
-fn take(arrays: &mut Vec<Array>, name: &str) -> Option<Array> {
-    arrays.iter().position(|array| array.name == name).map(|position| arrays.remove(position))
-}
-
-fn layout(array: &Array) -> Result<Layout> {
-    let key = Key::from(&array.name);
-    key.check()?;
-    Layout::new(key.label(), array.header.dtype, &array.header.shape)
-}
-
-/// The number of nodes, between what has that many and what it has them of.
-fn count_nodes(num_nodes: Option<Array>, arrays: &[Array], edges: &EdgeList) -> Result<(String, usize, &'static str)> {
-    if let Some(array) = num_nodes {
-        let (mut count, header) = ([-1i64], &array.header);
-        if header.dtype.is_integer() && header.shape.iter().all(|&len| len == 1) {
-            array.read(DType::I64, false, bytemuck::cast_slice_mut(&mut count), &Progress::default().step("", 0))?;
-        }
-        let bad = |_| Error::invalid(format!("{} must hold one integer that is not negative", array.label()));
-        return Ok((format!("by {} the graph", array.label()), usize::try_from(count[0]).map_err(bad)?, "nodes"));
-    }
-    let least = edges.least_nodes();
-    Ok(match roles::counts_the_nodes(arrays, edges.len(), least) {
-        Some(array) => (array.label(), array.rows().unwrap_or(1), "rows"),
-        None => ("the graph".into(), least, "nodes"),
-    })
 }

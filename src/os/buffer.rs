@@ -81,8 +81,13 @@ impl<T: Pod> Buffer<T> {
         Ok(buffer)
     }
 
-    /// Sets the length and keeps the elements that remain. Added ones are zero or left from before.
-    pub fn resize(&mut self, len: usize) -> Result<()> {
+    /// The length that it can take without moving.
+    pub fn capacity(&self) -> usize {
+        self.storage.bytes().len() / size_of::<T>()
+    }
+
+    /// Makes room for `len` elements in all. A large buffer takes no memory for them yet.
+    pub fn reserve(&mut self, len: usize) -> Result<()> {
         let bytes = len.saturating_mul(size_of::<T>());
         if bytes > self.storage.bytes().len() {
             budget::require(bytes, self.what)?;
@@ -93,7 +98,13 @@ impl<T: Pod> Buffer<T> {
             storage.bytes_mut()[..kept].copy_from_slice(&self.storage.bytes()[..kept]);
             self.storage = storage;
         }
-        self.storage.populate(self.peak * size_of::<T>()..bytes);
+        Ok(())
+    }
+
+    /// Sets the length and keeps the elements that remain. Added ones are zero or left from before.
+    pub fn resize(&mut self, len: usize) -> Result<()> {
+        self.reserve(len)?;
+        self.storage.populate(self.peak * size_of::<T>()..len * size_of::<T>());
         self.len = len;
         self.peak = self.peak.max(len);
         Ok(())

@@ -27,6 +27,10 @@ impl Key {
         &self.name
     }
 
+    pub(crate) fn within(group: Option<&str>, name: impl Into<String>) -> Self {
+        Self { group: group.map(String::from), name: name.into() }
+    }
+
     /// Another name in the same group.
     pub(crate) fn with_name(&self, name: String) -> Self {
         Self { group: self.group.clone(), name }

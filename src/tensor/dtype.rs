@@ -6,7 +6,7 @@ use bytemuck::{CheckedBitPattern, NoUninit, Pod};
 use half::{bf16, f16};
 use serde::{Deserialize, Serialize};
 
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::os::buffer::Buffer;
 
 /// The type of a tensor's elements.
@@ -65,6 +65,16 @@ impl DType {
 impl fmt::Display for DType {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(&format!("{self:?}").to_lowercase())
+    }
+}
+
+/// Reads a name as `Display` writes it, such as `f16`.
+impl std::str::FromStr for DType {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        let found = Self::ALL.into_iter().find(|dtype| dtype.to_string() == name);
+        found.ok_or_else(|| Error::not_found(format!("dtype {name:?}"), Self::ALL))
     }
 }
 

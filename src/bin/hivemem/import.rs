@@ -1,49 +1,295 @@
 //! `hivemem import`
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use hivemem::{Error, Import, Result};
-use serde_json::json;
+use clap::builder::{BoolishValueParser, PossibleValuesParser, TypedValueParser};
+use hivemem::{
+    DType, DecimalMark, Error, FileReport, Format, IdRule, Import, ImportReport, Result, Role, TableOptions,
+};
+use serde_json::{Value, json};
 
 use crate::bars;
-use crate::output::{Output, tensor_json, tensor_table};
+use crate::output::{Output, escape, table, tensor_json, tensor_table};
+
+const FORMATS: [(&str, Format); 9] = [
+    ("text", Format::Text),
+    ("csv", Format::Text),
+    ("tsv", Format::Text),
+    ("parquet", Format::Parquet),
+    ("mtx", Format::MatrixMarket),
+    ("metis", Format::Metis),
+    ("arrays", Format::Arrays),
+    ("ogb", Format::Ogb),
+    ("graphbolt", Format::GraphBolt),
+];
+const ID_RULES: [(&str, IdRule); 4] =
+    [("auto", IdRule::Auto), ("keep", IdRule::Keep), ("renumber", IdRule::Renumber), ("text", IdRule::Text)];
+const MARKS: [(&str, DecimalMark); 2] = [("point", DecimalMark::Point), ("comma", DecimalMark::Comma)];
 
 #[derive(clap::Args)]
+#[command(after_help = "A COLUMN is a name in the header, or a position from 1, or from -1 for the last.")]
 pub struct Args {
-    /// A folder of .npy and .npz files, or one .npz file, with the edges in an array named edge_index
-    source: PathBuf,
+    /// Edge lists (CSV, TSV, text, Parquet), a Matrix Market or METIS file, files of arrays (.npy, .npz,
+    /// safetensors), or a folder of arrays, of OGB or of GraphBolt
+    #[arg(required = true)]
+    source: Vec<PathBuf>,
 
     /// The folder to write the dataset to
     #[arg(long, value_name = "DIR")]
     out: PathBuf,
 
+    /// Replace a dataset that is already in DIR
+    #[arg(long)]
+    force: bool,
+
+    /// The format, where content and ending do not tell it
+    #[arg(long, value_parser = one_of(FORMATS))]
+    format: Option<Format>,
+
     /// Add the reverse of each edge that has none, numbered after the source's own and with their attributes
     #[arg(long)]
     undirected: bool,
 
-    /// Replace a dataset that is already in DIR
+    /// Leave out the edges from a node to itself
     #[arg(long)]
-    force: bool,
+    drop_loops: bool,
+
+    /// Leave out the edges that have the type and the ends of an earlier one
+    #[arg(long)]
+    drop_duplicates: bool,
+
+    /// Store a tensor in another dtype, as in x=f16 or paper/x=bf16
+    #[arg(long, value_name = "TENSOR=DTYPE", value_parser = dtype, value_delimiter = ',')]
+    dtype: Vec<(String, DType)>,
+
+    /// Keep integer IDs as node numbers, renumber them, or take all IDs as text; auto keeps nearly dense ones
+    #[arg(long, value_name = "RULE", default_value = "auto", value_parser = one_of(ID_RULES), help_heading = "Node IDs")]
+    ids: IdRule,
+
+    /// Keep the numbering of an earlier import, and append new nodes
+    #[arg(long, value_name = "DATASET", help_heading = "Node IDs")]
+    ids_from: Option<PathBuf>,
+
+    /// The node types of an edge's two ends, each of which then has IDs of its own, as in user,item
+    #[arg(long, value_name = "SRC,DST", value_parser = two_names, help_heading = "Node IDs")]
+    node_types: Option<(String, String)>,
+
+    #[command(flatten, next_help_heading = "Edge lists")]
+    edges: EdgeArgs,
+
+    #[command(flatten, next_help_heading = "Node tables")]
+    nodes: NodeArgs,
+
+    /// The decimal mark, where a number such as 1,234 has two readings
+    #[arg(long, value_name = "MARK", value_parser = one_of(MARKS), help_heading = "All tables")]
+    decimal: Option<DecimalMark>,
+
+    /// The form of dates that are not ISO 8601, as in '%d/%m/%Y %H:%M'
+    #[arg(long, value_name = "FORMAT", help_heading = "All tables")]
+    time_format: Option<String>,
+
+    /// The characters that begin a comment line, or '' for none [default: #%]
+    #[arg(long, value_name = "CHARS", help_heading = "All tables")]
+    comments: Option<String>,
+}
+
+#[derive(clap::Args)]
+#[command(about = None, allow_negative_numbers = true)]
+struct EdgeArgs {
+    /// The node that an edge leaves
+    #[arg(long, value_name = "COLUMN")]
+    src: Option<String>,
+    /// The node that an edge enters
+    #[arg(long, value_name = "COLUMN")]
+    dst: Option<String>,
+    /// The column whose values are edge types
+    #[arg(long, value_name = "COLUMN")]
+    relation: Option<String>,
+    /// The column that becomes edge tensor "weight"
+    #[arg(long, value_name = "COLUMN")]
+    weight: Option<String>,
+    /// The column of numbers or dates that becomes edge tensor "time"
+    #[arg(long, value_name = "COLUMN")]
+    time: Option<String>,
+    /// Columns that hold names of classes, whatever they look like
+    #[arg(long, value_name = "COLUMN,...", value_delimiter = ',')]
+    classes: Vec<String>,
+    /// Columns not to read
+    #[arg(long, value_name = "COLUMN,...", value_delimiter = ',')]
+    ignore: Vec<String>,
+    /// Whether the table has a header
+    #[arg(long, value_name = "yes|no", value_parser = BoolishValueParser::new(), hide_possible_values = true)]
+    header: Option<bool>,
+    /// The character between cells, or "tab" or "space"
+    #[arg(long, value_name = "CHAR", value_parser = delimiter)]
+    delimiter: Option<char>,
+    /// How many lines at the top are no part of the table
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    skip_lines: u64,
+}
+
+#[derive(clap::Args)]
+struct NodeArgs {
+    /// A table with an ID, features and a label in each row; with --node-types, one for each type
+    #[arg(long, value_name = "[TYPE=]FILE")]
+    nodes: Vec<PathBuf>,
+    /// The column of IDs
+    #[arg(long, value_name = "COLUMN")]
+    node_id: Option<String>,
+    /// The column of text or numbers that becomes node tensor "y"
+    #[arg(long, value_name = "COLUMN")]
+    label: Option<String>,
+    /// The column of numbers or dates that becomes node tensor "time"
+    #[arg(long, value_name = "COLUMN")]
+    node_time: Option<String>,
+    /// Columns that hold names of classes, and so are no features
+    #[arg(long, value_name = "COLUMN,...", value_delimiter = ',')]
+    node_classes: Vec<String>,
+    /// Columns not to read
+    #[arg(long, value_name = "COLUMN,...", value_delimiter = ',')]
+    node_ignore: Vec<String>,
+    /// Whether the table has a header
+    #[arg(long, value_name = "yes|no", value_parser = BoolishValueParser::new(), hide_possible_values = true)]
+    node_header: Option<bool>,
+    /// The character between cells, or "tab" or "space"
+    #[arg(long, value_name = "CHAR", value_parser = delimiter)]
+    node_delimiter: Option<char>,
+    /// How many lines at the top are no part of the table
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    node_skip_lines: u64,
+    /// Give zeros and the label -1 to the nodes in edges that have no row
+    #[arg(long)]
+    allow_missing_nodes: bool,
+}
+
+fn one_of<T: Copy + Send + Sync + 'static, const N: usize>(
+    choices: [(&'static str, T); N],
+) -> impl TypedValueParser<Value = T> {
+    PossibleValuesParser::new(choices.map(|(name, _)| name)).try_map(move |name| {
+        choices.iter().find(|(known, _)| *known == name).map(|&(_, value)| value).ok_or("no such value")
+    })
+}
+
+fn dtype(text: &str) -> Result<(String, DType)> {
+    let (tensor, dtype) =
+        text.rsplit_once('=').ok_or_else(|| Error::other("it names a tensor and a dtype, as in x=f16"))?;
+    Ok((tensor.into(), dtype.parse()?))
+}
+
+fn two_names(text: &str) -> Result<(String, String), &'static str> {
+    text.split_once(',').map(|(a, b)| (a.into(), b.into())).ok_or("it is two names, as in user,item")
+}
+
+fn delimiter(text: &str) -> Result<char, &'static str> {
+    match text {
+        "tab" | "\\t" => Ok('\t'),
+        "space" => Ok(' '),
+        _ => text.parse().map_err(|_| "it is one character, or \"tab\" or \"space\""),
+    }
+}
+
+impl Args {
+    fn table(&self, columns: &[(Role, &[String])]) -> TableOptions {
+        let options = TableOptions::new().decimal(self.decimal).time_format(self.time_format.as_deref());
+        let columns = columns.iter().flat_map(|&(role, names)| names.iter().map(move |name| (role, name)));
+        columns.fold(options.comments(self.comments.as_deref()), |options, (role, name)| options.column(role, name))
+    }
+
+    fn import(&self) -> Import {
+        let (edges, nodes) = (&self.edges, &self.nodes);
+        let edge_options = self.table(&[
+            (Role::Source, edges.src.as_slice()),
+            (Role::Destination, edges.dst.as_slice()),
+            (Role::Relation, edges.relation.as_slice()),
+            (Role::Weight, edges.weight.as_slice()),
+            (Role::Time, edges.time.as_slice()),
+            (Role::Classes, &edges.classes),
+            (Role::Ignore, &edges.ignore),
+        ]);
+        let node_options = self.table(&[
+            (Role::Id, nodes.node_id.as_slice()),
+            (Role::Label, nodes.label.as_slice()),
+            (Role::Time, nodes.node_time.as_slice()),
+            (Role::Classes, &nodes.node_classes),
+            (Role::Ignore, &nodes.node_ignore),
+        ]);
+        let mut import = self.source[1..].iter().fold(Import::new(&self.source[0]), Import::source);
+        import = self.dtype.iter().fold(import, |import, (tensor, dtype)| import.dtype(tensor, *dtype));
+        import = self.ids_from.iter().fold(import, Import::ids_from);
+        import =
+            self.node_types.iter().fold(import, |import, (source, destination)| import.node_types(source, destination));
+        for path in &nodes.nodes {
+            import = match path.to_str().and_then(|text| text.split_once('=')).filter(|_| !path.exists()) {
+                Some((node_type, file)) => import.nodes(node_type, file),
+                None => import.nodes(None, path),
+            };
+        }
+        import
+            .edge_options(edge_options.header(edges.header).delimiter(edges.delimiter).skip_lines(edges.skip_lines))
+            .node_options(
+                node_options
+                    .header(nodes.node_header)
+                    .delimiter(nodes.node_delimiter)
+                    .skip_lines(nodes.node_skip_lines),
+            )
+            .allow_missing_nodes(nodes.allow_missing_nodes)
+            .format(self.format)
+            .ids(self.ids)
+            .undirected(self.undirected)
+            .drop_loops(self.drop_loops)
+            .drop_duplicates(self.drop_duplicates)
+            .replace(self.force)
+    }
 }
 
 pub fn run(args: &Args) -> Result<Output> {
-    let import = Import::new(&args.source).undirected(args.undirected).replace(args.force).progress(bars::steps());
-    let report = import.run(&args.out).map_err(|error| match error {
-        Error::AlreadyExists { .. } => Error::other(format!("{error}; pass --force to replace it")),
-        error => error,
+    let report = args.import().progress(bars::steps()).run(&args.out).map_err(|error| match &error {
+        Error::AlreadyExists { what, .. } if what.starts_with("a dataset") => {
+            Error::other(format!("{error}; pass --force to replace it"))
+        }
+        _ => error,
     })?;
-    let nodes: usize = report.schema.node_types().iter().map(|t| t.count).sum();
-    let edges: usize = report.schema.edge_types().iter().map(|t| t.count).sum();
-    let added = if args.undirected { format!(" ({} are added reverses)", report.added_edges) } else { String::new() };
-    Ok(Output {
+    Ok(account(&report, &args.out))
+}
+
+fn account(report: &ImportReport, out: &Path) -> Output {
+    let (node_types, edge_types) = (report.schema.node_types(), report.schema.edge_types());
+    let (nodes, edges): (usize, usize) =
+        (node_types.iter().map(|t| t.count).sum(), edge_types.iter().map(|t| t.count).sum());
+    let changes = [
+        (report.added_edges, "reverses added"),
+        (report.dropped_loops, "loops dropped"),
+        (report.dropped_duplicates, "duplicates dropped"),
+    ];
+    let changes: String =
+        changes.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!(", {count} {what}")).collect();
+    let types =
+        node_types.iter().map(|t| (t.name.clone(), t.count)).chain(edge_types.iter().map(|t| (t.name(), t.count)));
+    let types = types.filter(|_| !report.schema.is_homogeneous()).map(|(name, count)| [name, count.to_string()]);
+    Output {
         text: vec![
-            format!("wrote {nodes} nodes and {edges} edges{added} to {}\n", args.out.display()),
+            report.files.iter().map(file_text).collect(),
+            format!("wrote {nodes} nodes and {edges} edges to {}{changes}\n", out.display()),
+            table(["type", "count"], types),
             tensor_table(&report.tensors),
-            report.notes.iter().map(|note| format!("note: {note}\n")).collect(),
+            report.notes.iter().map(|note| format!("note: {}\n", escape(note))).collect(),
         ],
         json: json!({
-            "nodes": nodes, "edges": edges, "added_edges": report.added_edges,
+            "nodes": nodes, "edges": edges, "node_types": node_types, "edge_types": edge_types,
+            "added_edges": report.added_edges, "dropped_loops": report.dropped_loops,
+            "dropped_duplicates": report.dropped_duplicates, "files": Vec::from_iter(report.files.iter().map(file_json)),
             "tensors": tensor_json(&report.tensors), "notes": report.notes,
         }),
-    })
+    }
+}
+
+fn file_text(file: &FileReport) -> String {
+    let width = file.columns.iter().map(|column| column.column.chars().count()).fold(0, usize::max);
+    let columns: String = file.columns.iter().map(|c| format!("  {:width$}  {}\n", c.column, c.taken_for)).collect();
+    format!("read {}: {}\n{columns}", escape(&file.path.display().to_string()), file.read_as)
+}
+
+fn file_json(file: &FileReport) -> Value {
+    let columns = Vec::from_iter(file.columns.iter().map(|c| json!({ "column": c.column, "taken_for": c.taken_for })));
+    json!({ "path": file.path.display().to_string(), "read_as": file.read_as, "columns": columns })
 }

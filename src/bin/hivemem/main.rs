@@ -36,8 +36,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Make a dataset from a folder of .npy and .npz files
-    Import(import::Args),
+    /// Make a dataset from edge lists, node tables, matrices, arrays, or a folder of OGB or GraphBolt
+    Import(Box<import::Args>),
     /// Verify a dataset, and show its types, tensors, sizes and degrees
     Info(info::Args),
     /// Divide a dataset's nodes into balanced parts with few edges between them

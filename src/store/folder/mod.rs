@@ -12,6 +12,7 @@ mod tensor_file;
 pub(crate) use amend::Amendment;
 pub(crate) use load::{Loaded, Saved, read};
 pub(crate) use save::{Replace, Save};
+pub(crate) use tensor_file::Writer;
 
 use crate::tensor::Tensor;
 

@@ -12,13 +12,13 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{self, Path, PathBuf};
 
 use super::manifest::{self, EdgeRecord, FileRecord, GraphRecord, Manifest, TensorRecord};
-use super::{CSC_NAMES, CscTensors, tensor_file};
+use super::{CSC_NAMES, CscTensors, Writer};
 use crate::error::{Context, Error, Result};
 use crate::progress::{Progress, Step};
 use crate::random;
-use crate::schema::Schema;
-use crate::store::Store;
-use crate::tensor::Tensor;
+use crate::schema::{Domain, Schema};
+use crate::store::{Key, Store};
+use crate::tensor::{Layout, Tensor};
 
 /// Marks the files that a save wrote, and that a later one may therefore remove.
 const MARK: &str = ".hm-";
@@ -43,6 +43,7 @@ pub(crate) struct Save {
     /// Random, so that no name is ever used twice.
     generation: u64,
     written: Vec<PathBuf>,
+    streamed: Vec<TensorRecord>,
 }
 
 impl Save {
@@ -55,7 +56,8 @@ impl Save {
             Err(error) => return Err(error).cannot_at("open", target),
         };
         let lock = lock(&folder)?.ok_or_else(|| Error::bad_file(target, "another save to it is under way"))?;
-        let save = Self { folder, destination, lock, generation: random::fresh(), written: Vec::new() };
+        let save =
+            Self { folder, destination, lock, generation: random::fresh(), written: Vec::new(), streamed: Vec::new() };
 
         if save.destination.is_some() {
             let _ = fs::remove_file(save.folder.join(manifest::FILE_NAME));
@@ -82,12 +84,31 @@ impl Save {
         Ok(save)
     }
 
+    /// Adds a frozen tensor that `fill` writes straight to its file, so that it need not fit in memory.
+    pub fn stream(
+        &mut self,
+        key: &Key,
+        domain: Domain,
+        layout: &Layout,
+        fill: impl FnOnce(&mut Writer) -> Result<()>,
+    ) -> Result<()> {
+        let file = self.write_file(&key.name, layout, fill)?;
+        self.streamed.push(TensorRecord {
+            group: key.group.clone(),
+            name: key.name.clone(),
+            domain,
+            frozen: true,
+            file,
+        });
+        Ok(())
+    }
+
     pub fn finish(mut self, graph: Option<(&Schema, &[CscTensors])>, store: &Store, progress: &Progress) -> Result<()> {
         let csc = graph.iter().flat_map(|(_, csc)| csc.iter().flatten());
         let step = progress.step("writing", csc.chain(store.entries.values().map(|(_, t)| t)).map(Tensor::bytes).sum());
 
         let graph = graph.map(|(schema, csc)| self.write_graph(schema, csc, &step)).transpose()?;
-        let mut tensors = Vec::new();
+        let mut tensors = std::mem::take(&mut self.streamed);
         for (key, (domain, tensor)) in &store.entries {
             let (group, name, file) =
                 (key.group.clone(), key.name.clone(), self.write_tensor(&key.name, tensor, &step)?);
@@ -107,8 +128,19 @@ impl Save {
     }
 
     pub(super) fn write_tensor(&mut self, name: &str, tensor: &Tensor, step: &Step) -> Result<FileRecord> {
+        self.write_file(name, tensor.layout(), |writer| writer.put_all(tensor, step))
+    }
+
+    fn write_file(
+        &mut self,
+        name: &str,
+        layout: &Layout,
+        fill: impl FnOnce(&mut Writer) -> Result<()>,
+    ) -> Result<FileRecord> {
         let (file, path) = self.create(name, "safetensors")?;
-        tensor_file::write(file, &path, name, tensor, step)
+        let mut writer = Writer::new(file, path, name, layout)?;
+        fill(&mut writer)?;
+        writer.finish()
     }
 
     /// A new file, whose name shows as much of `hint` as is safe in any file name.

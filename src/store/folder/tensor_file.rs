@@ -1,11 +1,12 @@
 //! One tensor as a safetensors file whose data starts on a page.
 
 use std::fs::{self, File};
-use std::io::Write;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
+use bytesize::ByteSize;
 use crc32fast::Hasher;
+use nix::sys::statvfs::fstatvfs;
 use safetensors::tensor::{Metadata, TensorInfo};
 
 use super::manifest::FileRecord;
@@ -22,35 +23,88 @@ const BLOCK: usize = 512 << 10;
 const PIECE: usize = 32 * BLOCK;
 const LARGEST_HEADER: u64 = 1 << 20;
 
-/// Writes `tensor` under `name` to a new, empty file, and syncs it.
-pub(super) fn write(mut file: File, path: &Path, name: &str, tensor: &Tensor, step: &Step) -> Result<FileRecord> {
-    let info =
-        TensorInfo { dtype: tensor.dtype().into(), shape: tensor.shape().into(), data_offsets: (0, tensor.bytes()) };
-    let metadata = Metadata::new(None, vec![(name.into(), info)]).map_err(Error::other)?;
-    let mut json = serde_json::to_vec(&metadata).map_err(Error::other)?;
-    json.resize((8 + json.len()).next_multiple_of(PAGE) - 8, b' ');
-    if json.len() as u64 > LARGEST_HEADER {
-        return Err(Error::invalid(format!("{} has too many axes to be saved", tensor.layout().label)));
+/// A new file that is being filled, in any order. What is never written is zero.
+pub(crate) struct Writer {
+    file: File,
+    path: PathBuf,
+    layout: Layout,
+    data_at: usize,
+    /// The sum of the file's first `summed` bytes.
+    hasher: Hasher,
+    summed: usize,
+}
+
+impl Writer {
+    /// Writes the header of a tensor called `name` to a new, empty file.
+    pub(super) fn new(file: File, path: PathBuf, name: &str, layout: &Layout) -> Result<Self> {
+        let info = TensorInfo {
+            dtype: layout.dtype().into(),
+            shape: layout.shape().into(),
+            data_offsets: (0, layout.bytes()),
+        };
+        let metadata = Metadata::new(None, vec![(name.into(), info)]).map_err(Error::other)?;
+        let mut json = serde_json::to_vec(&metadata).map_err(Error::other)?;
+        json.resize((8 + json.len()).next_multiple_of(PAGE) - 8, b' ');
+        if json.len() as u64 > LARGEST_HEADER {
+            return Err(Error::invalid(format!("{} has too many axes to be saved", layout.label)));
+        }
+        let header = [&(json.len() as u64).to_le_bytes(), &json[..]].concat();
+        budget::require_file(header.len() + layout.bytes()).cannot_at("write", &path)?;
+
+        let disk = fstatvfs(&file).cannot_at("write", &path)?;
+        let free = disk.blocks_free().saturating_mul(disk.fragment_size());
+        // Some file systems report no size at all.
+        if disk.blocks() > 0 && layout.bytes() as u64 > free {
+            let (needed, free) = (ByteSize(layout.bytes() as u64), ByteSize(free));
+            return Err(Error::invalid(format!("{} needs {needed} on disk and {free} is free", layout.label)));
+        }
+        let mut writer = Self { file, path, layout: layout.clone(), data_at: 0, hasher: Hasher::new(), summed: 0 };
+        writer.put(0, &header)?;
+        Ok(Self { data_at: header.len(), ..writer })
     }
 
-    budget::require_file(8 + json.len() + tensor.bytes()).cannot_at("write", path)?;
+    /// Writes `bytes` at byte `offset` of the data. No byte is written twice.
+    pub fn put(&mut self, offset: usize, bytes: &[u8]) -> Result<()> {
+        let at = self.data_at + offset;
+        if at == self.summed {
+            self.hasher.update(bytes);
+            self.summed += bytes.len();
+        }
+        self.file.write_all_at(bytes, at as u64).cannot_at("write", &self.path)
+    }
 
-    let mut hasher = Hasher::new();
-    let mut put = |bytes: &[u8]| {
-        hasher.update(bytes);
-        file.write_all(bytes).cannot_at("write", path)
-    };
-    put(&(json.len() as u64).to_le_bytes())?;
-    put(&json)?;
-    tensor.for_each_block(BLOCK, |block| put(block).inspect(|()| step.advance(block.len())))?;
-    file.sync_all().cannot_at("write", path)?;
-    Ok(FileRecord {
-        dtype: tensor.dtype(),
-        shape: tensor.shape().into(),
-        file: path.file_name().unwrap_or_default().to_string_lossy().into(),
-        file_bytes: (8 + json.len() + tensor.bytes()) as u64,
-        crc32: hasher.finalize(),
-    })
+    /// A file with no name on the same disk.
+    pub fn scratch_file(&self) -> Result<File> {
+        let folder = self.path.parent().unwrap_or(&self.path);
+        tempfile::tempfile_in(folder).cannot_at("write", folder)
+    }
+
+    /// Writes all of `tensor`, which has the file's layout.
+    pub(super) fn put_all(&mut self, tensor: &Tensor, step: &Step) -> Result<()> {
+        tensor.for_each_block(BLOCK, |block| {
+            self.put(self.summed - self.data_at, block).inspect(|()| step.advance(block.len()))
+        })
+    }
+
+    /// Syncs the file. What came out of order is read back to be summed.
+    pub(super) fn finish(mut self) -> Result<FileRecord> {
+        let len = self.data_at + self.layout.bytes();
+        self.file.set_len(len as u64).cannot_at("write", &self.path)?;
+        let mut block = vec![0; BLOCK.min(len - self.summed)];
+        for at in (self.summed..len).step_by(BLOCK) {
+            let block = &mut block[..BLOCK.min(len - at)];
+            self.file.read_exact_at(block, at as u64).cannot_at("read", &self.path)?;
+            self.hasher.update(block);
+        }
+        self.file.sync_all().cannot_at("write", &self.path)?;
+        Ok(FileRecord {
+            dtype: self.layout.dtype(),
+            shape: self.layout.shape().into(),
+            file: self.path.file_name().unwrap_or_default().to_string_lossy().into(),
+            file_bytes: len as u64,
+            crc32: self.hasher.finalize(),
+        })
+    }
 }
 
 /// A file whose length and header agree with the manifest. It holds no descriptor, since a dataset

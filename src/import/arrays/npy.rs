@@ -4,13 +4,11 @@ use std::io::{self, ErrorKind, Read};
 
 use npyz::{Endianness, NpyHeader, Order, TypeChar};
 
-use crate::progress::Step;
 use crate::tensor::DType;
 
-const MAGIC: &[u8] = b"\x93NUMPY";
+pub(in crate::import) const MAGIC: &[u8] = b"\x93NUMPY";
 /// NumPy's own reader has this limit too.
 const LONGEST_HEADER: usize = 10_000;
-const BLOCK: usize = 1 << 20;
 
 /// What an array's header says.
 #[derive(Clone, Debug, PartialEq)]
@@ -23,10 +21,10 @@ pub(super) struct Header {
     element_bytes: usize,
     signed: bool,
     big_endian: bool,
-    column_major: bool,
+    pub column_major: bool,
 }
 
-fn invalid(reason: impl Into<String>) -> io::Error {
+pub(super) fn invalid(reason: impl Into<String>) -> io::Error {
     io::Error::new(ErrorKind::InvalidData, reason.into())
 }
 
@@ -67,80 +65,46 @@ impl Header {
         })
     }
 
+    /// The header of row-major, little-endian elements that have none of their own.
+    pub fn plain(dtype: DType, element_bytes: usize, signed: bool, shape: Vec<usize>) -> Self {
+        Self { dtype, shape, len: 0, element_bytes, signed, big_endian: false, column_major: false }
+    }
+
     /// The size of the elements in the file.
     pub fn data_bytes(&self) -> usize {
         self.shape.iter().product::<usize>().saturating_mul(self.element_bytes)
     }
 
-    /// The same bytes, seen with the axes reversed.
-    pub fn transposed(&self) -> Self {
-        Self { shape: self.shape.iter().rev().copied().collect(), column_major: !self.column_major, ..self.clone() }
+    /// Whether the file has the elements in another order than a tensor has.
+    pub fn is_reordered(&self) -> bool {
+        self.column_major && self.shape.iter().filter(|&&len| len > 1).count() > 1 && !self.shape.contains(&0)
     }
 
-    /// Fills `out` with the elements in row-major order, as `dtype`, which is the header's own or a
-    /// wider integer.
-    pub fn read_data(&self, reader: &mut dyn Read, dtype: DType, out: &mut [u8], step: &Step) -> io::Result<()> {
-        let reordered = self.column_major && self.shape.iter().filter(|&&len| len > 1).count() > 1;
-        if reordered || self.big_endian || self.element_bytes != dtype.size() {
-            let convert = match self.element_bytes {
-                1 => Self::convert::<1>,
-                2 => Self::convert::<2>,
-                4 => Self::convert::<4>,
-                _ => Self::convert::<8>,
-            };
-            convert(self, reader, dtype.size(), out, step)?;
-        } else {
-            for block in out.chunks_mut(BLOCK) {
-                reader.read_exact(block)?;
-                step.advance(block.len());
-            }
+    /// Turns elements as the file has them into elements of `self.dtype`, in `wide` if they grow.
+    pub fn decode<'a>(&self, bytes: &'a mut [u8], wide: &'a mut Vec<u8>) -> io::Result<&'a [u8]> {
+        let size = self.element_bytes;
+        if self.big_endian {
+            bytes.chunks_exact_mut(size).for_each(<[u8]>::reverse);
         }
-
-        if dtype == DType::Bool {
-            out.iter_mut().for_each(|byte| *byte = u8::from(*byte != 0));
+        if self.dtype == DType::Bool {
+            bytes.iter_mut().for_each(|byte| *byte = u8::from(*byte != 0));
         }
-        if dtype == DType::I64 && !self.signed {
-            let mut values = out.as_chunks().0.iter().map(|&bytes| u64::from_le_bytes(bytes));
+        if size == 8 && self.dtype == DType::I64 && !self.signed {
+            let mut values = bytes.as_chunks().0.iter().map(|&bytes| u64::from_le_bytes(bytes));
             if let Some(value) = values.find(|&value| value > i64::MAX as u64) {
                 return Err(invalid(format!("it holds {value}, and integers go up to {}", i64::MAX)));
             }
         }
-        Ok(())
-    }
-
-    /// Reads elements of `N` bytes, and puts each in its place as one of `size` bytes.
-    fn convert<const N: usize>(
-        &self,
-        reader: &mut dyn Read,
-        size: usize,
-        out: &mut [u8],
-        step: &Step,
-    ) -> io::Result<()> {
-        let mut places = Places::new(&self.shape, self.column_major);
-        let (mut block, unused_bits) = (vec![0; BLOCK.min(self.data_bytes())], 64 - 8 * N);
-        for start in (0..self.data_bytes()).step_by(BLOCK) {
-            let block = &mut block[..BLOCK.min(self.data_bytes() - start)];
-            reader.read_exact(block)?;
-            for element in block.as_chunks_mut::<N>().0 {
-                if self.big_endian {
-                    element.reverse();
-                }
-                let mut word = [0; 8];
-                word[..N].copy_from_slice(element);
-                if self.signed {
-                    word = (i64::from_le_bytes(word) << unused_bits >> unused_bits).to_le_bytes();
-                }
-                let to = &mut out[places.next() * size..];
-                // Each arm copies a constant length, and so is one move.
-                match size {
-                    8 => to[..8].copy_from_slice(&word),
-                    4 => to[..4].copy_from_slice(&word[..4]),
-                    _ => to[..N].copy_from_slice(element),
-                }
-            }
-            step.advance(block.len());
+        if size == self.dtype.size() {
+            return Ok(bytes);
         }
-        Ok(())
+        // Only unsigned integers grow, each to twice its size.
+        wide.clear();
+        wide.resize(2 * bytes.len(), 0);
+        wide.chunks_exact_mut(2 * size)
+            .zip(bytes.chunks_exact(size))
+            .for_each(|(to, from)| to[..size].copy_from_slice(from));
+        Ok(wide)
     }
 }
 
@@ -178,37 +142,4 @@ fn read_checked(reader: &mut dyn Read) -> io::Result<Vec<u8>> {
         return Err(invalid(format!("its shape of ({shape}) is larger than any memory")));
     }
     Ok(bytes)
-}
-
-/// The row-major position of each element, in the order of the file.
-struct Places {
-    /// The index, length and stride of each axis, from the one that changes fastest in the file.
-    axes: Vec<[usize; 3]>,
-    at: usize,
-}
-
-impl Places {
-    fn new(shape: &[usize], column_major: bool) -> Self {
-        let stride = |axis: usize| shape[axis + 1..].iter().product();
-        let mut axes: Vec<_> = shape.iter().enumerate().map(|(axis, &len)| [0, len, stride(axis)]).collect();
-        if !column_major {
-            axes.reverse();
-        }
-        Self { axes, at: 0 }
-    }
-
-    #[inline]
-    fn next(&mut self) -> usize {
-        let place = self.at;
-        for [index, len, stride] in &mut self.axes {
-            *index += 1;
-            if index < len {
-                self.at += *stride;
-                break;
-            }
-            self.at -= (*len - 1) * *stride;
-            *index = 0;
-        }
-        place
-    }
 }

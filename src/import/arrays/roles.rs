@@ -1,6 +1,6 @@
 //! What each array is taken for, by its name and its number of rows.
 
-use super::arrays::Array;
+use super::Array;
 use crate::error::{Error, Result};
 use crate::schema::Domain;
 
@@ -31,9 +31,9 @@ fn hint(array: &Array) -> Hint {
 }
 
 /// The array whose rows give the number of nodes, where `least` nodes are named in `edges` edges.
-pub(super) fn counts_the_nodes(arrays: &[Array], edges: usize, least: usize) -> Option<&Array> {
+pub(super) fn counts_the_nodes(arrays: &[Array], edges: Option<usize>, least: usize) -> Option<&Array> {
     let with = |wanted: Hint| arrays.iter().filter(move |array| hint(array) == wanted);
-    let not_of_edges = |array: &&Array| array.rows() != Some(edges);
+    let not_of_edges = |array: &&Array| array.rows() != edges;
     let named = with(Hint::Node).min_by_key(|array| array.name != "x");
     named.or_else(|| with(Hint::NodeOrEdge).find(not_of_edges)).or_else(|| {
         // Nodes after the last one in an edge count too, if the other arrays agree that they exist.
@@ -42,7 +42,21 @@ pub(super) fn counts_the_nodes(arrays: &[Array], edges: usize, least: usize) -> 
     })
 }
 
-/// What the rows of `array` stand for. A guess goes into `notes`.
+/// What the rows of an array that is named after a type stand for: its `count` members, or nothing.
+pub(super) fn typed_domain(array: &Array, domain: Domain, count: usize, notes: &mut Vec<String>) -> Result<Domain> {
+    let (label, rows) = (array.label(), array.rows().unwrap_or(1));
+    match hint(array) {
+        Hint::List => Ok(Domain::Other),
+        _ if rows == count => Ok(domain),
+        Hint::Nothing => {
+            notes.push(format!("{label} has {rows} rows, so it does not belong to the {count} {domain}s of its type"));
+            Ok(Domain::Other)
+        }
+        _ => Err(Error::wrong_shape(label, format!("a row for each of {count} {domain}s"), format!("{rows} rows"))),
+    }
+}
+
+/// What the rows of an array in a homogeneous graph stand for. A guess goes into `notes`.
 pub(super) fn domain(array: &Array, nodes: usize, edges: usize, notes: &mut Vec<String>) -> Result<Domain> {
     let (label, rows) = (array.label(), array.rows().unwrap_or(1));
     let per_node = format!("a row for each of {nodes} nodes");

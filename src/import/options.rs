@@ -1,0 +1,146 @@
+//! What a user can say about files, where they do not say it themselves.
+
+use std::fmt;
+
+/// The format of an import's source.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Format {
+    /// An edge list as CSV, TSV or space-separated text, gzipped or not.
+    Text,
+    /// An edge list as Parquet.
+    Parquet,
+    /// A Matrix Market coordinate file, gzipped or not.
+    MatrixMarket,
+    /// A METIS graph file, gzipped or not.
+    Metis,
+    /// `.npy`, `.npz` and safetensors files, or a folder of them. An `.npz` file may hold a SciPy
+    /// sparse matrix.
+    Arrays,
+    /// A folder in one of the Open Graph Benchmark's raw layouts.
+    Ogb,
+    /// A folder with the `metadata.yaml` of GraphBolt's `OnDiskDataset`.
+    GraphBolt,
+}
+
+/// How the node IDs in tables become the graph's.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum IdRule {
+    /// Keeps integers that are not negative if at least 90% of those up to the greatest are in
+    /// use, and renumbers otherwise.
+    #[default]
+    Auto,
+    /// Keeps them, however many nodes that leaves without edges.
+    Keep,
+    /// Numbers the IDs that are in use from 0, in their order.
+    Renumber,
+    /// Renumbers, and takes every ID as text, so that `3` and `3.0` differ.
+    Text,
+}
+
+/// The mark between the whole and the fraction of a number.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum DecimalMark {
+    /// As in `1,234.5`.
+    Point,
+    /// As in `1.234,5`.
+    Comma,
+}
+
+/// What a column of a table is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Role {
+    /// The node that an edge leaves.
+    Source,
+    /// The node that an edge enters.
+    Destination,
+    /// Each of its values becomes an edge type.
+    Relation,
+    /// Numbers that become the tensor `weight`.
+    Weight,
+    /// Numbers or dates that become the tensor `time`.
+    Time,
+    /// The ID in a node table.
+    Id,
+    /// The label in a node table, which becomes the tensor `y`.
+    Label,
+    /// Its cells are names of classes, though they look like numbers or dates. It may have another
+    /// role as well.
+    Classes,
+    /// It is not read.
+    Ignore,
+}
+
+impl fmt::Display for Role {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&format!("{self:?}").to_lowercase())
+    }
+}
+
+/// How to read an edge list or a node table. Whatever is not set is told from the file, and where
+/// the file is ambiguous the error names the option, by its flag in `hivemem import`.
+///
+/// ```
+/// use hivemem::{Import, Role, TableOptions};
+///
+/// let options = TableOptions::new().header(false).column(Role::Weight, "3").column(Role::Time, "-1");
+/// let import = Import::new("ratings.csv").edge_options(options);
+/// ```
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct TableOptions {
+    pub(super) columns: Vec<(Role, String)>,
+    pub(super) header: Option<bool>,
+    pub(super) delimiter: Option<char>,
+    pub(super) skip_lines: u64,
+    pub(super) comments: Option<String>,
+    pub(super) decimal: Option<DecimalMark>,
+    pub(super) time_format: Option<String>,
+}
+
+impl TableOptions {
+    /// Options that leave everything to the file.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Gives a role to a column: the one of this name in any case, or else the one at this position,
+    /// where `"1"` is the first and `"-1"` the last.
+    pub fn column(mut self, role: Role, column: impl Into<String>) -> Self {
+        self.columns.push((role, column.into()));
+        self
+    }
+
+    /// Whether the table has a row of column names.
+    pub fn header(self, header: impl Into<Option<bool>>) -> Self {
+        Self { header: header.into(), ..self }
+    }
+
+    /// The ASCII character between cells. A space stands for any run of spaces and tabs.
+    pub fn delimiter(self, delimiter: impl Into<Option<char>>) -> Self {
+        Self { delimiter: delimiter.into(), ..self }
+    }
+
+    /// How many lines at the top are no part of the table.
+    pub fn skip_lines(self, skip_lines: u64) -> Self {
+        Self { skip_lines, ..self }
+    }
+
+    /// The ASCII characters that begin a comment line, in place of `#` and `%`. There may be none.
+    pub fn comments<'a>(self, marks: impl Into<Option<&'a str>>) -> Self {
+        Self { comments: marks.into().map(String::from), ..self }
+    }
+
+    /// What the mark in a number such as `1,234` or `1.234` is.
+    pub fn decimal(self, mark: impl Into<Option<DecimalMark>>) -> Self {
+        Self { decimal: mark.into(), ..self }
+    }
+
+    /// The form of dates that are not ISO 8601, as for `strptime`: `"%d/%m/%Y %H:%M"`.
+    pub fn time_format<'a>(self, format: impl Into<Option<&'a str>>) -> Self {
+        Self { time_format: format.into().map(String::from), ..self }
+    }
+}

@@ -1,0 +1,184 @@
+//! What every format is read into: edge lists in memory, and tensors that are yet to be read.
+
+use std::path::Path;
+use std::rc::Rc;
+
+use super::id_list::IdList;
+use super::numbering::NameList;
+use super::report::{ColumnReport, FileReport};
+use super::sink::Sink;
+use crate::dataset::{NameTensors, ORIGINAL_ID};
+use crate::error::Result;
+use crate::graph::{BitSet, Ids};
+use crate::os::budget;
+use crate::schema::{DEFAULT_NODE_TYPE, DEFAULT_RELATION, NodeType};
+use crate::tensor::{DType, Element};
+
+#[derive(Default)]
+pub(super) struct Parts {
+    pub node_types: Vec<NodeType>,
+    pub edge_sets: Vec<EdgeSet>,
+    pub tensors: Vec<Pending>,
+    pub files: Vec<FileReport>,
+    pub notes: Vec<String>,
+}
+
+/// The edges of one type.
+pub(super) struct EdgeSet {
+    /// The positions of the source's and the destination's node types.
+    pub types: [usize; 2],
+    pub relation: String,
+    pub ends: [IdList; 2],
+}
+
+/// What a tensor belongs to, by the position of a type.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Owner {
+    Nodes(usize),
+    Edges(usize),
+    /// It concerns a type, and has no row for each member: a list of training nodes, say.
+    AboutNodes(usize),
+    AboutEdges(usize),
+    Nothing,
+}
+
+/// A tensor whose elements go from their file to the dataset's without being held.
+#[derive(Clone)]
+pub(super) struct Pending {
+    pub name: String,
+    pub owner: Owner,
+    /// Its dtype, unless the user asks for another.
+    pub dtype: DType,
+    pub shape: Vec<usize>,
+    pub read: Rc<Reader>,
+}
+
+/// Gives a sink the elements. Those of an edge tensor come in order.
+pub(super) type Reader = dyn Fn(&mut Sink) -> Result<()>;
+
+/// Refuses a number of nodes that no graph in this memory could have, before anything is read.
+pub(super) fn require_nodes(count: usize) -> Result<()> {
+    budget::require(count.saturating_mul(size_of::<i32>()), format_args!("a graph of {count} nodes"))
+}
+
+impl EdgeSet {
+    pub fn len(&self) -> usize {
+        self.ends[0].len()
+    }
+
+    pub fn ids(&self) -> [Ids<'_>; 2] {
+        self.ends.each_ref().map(IdList::ids)
+    }
+
+    /// Appends the reverses of these edges.
+    pub fn append_reverses(&mut self, edges: &BitSet) -> Result<()> {
+        let (all, mut edges) = (self.len() + edges.count(), edges.iter());
+        while self.len() < all {
+            let some = Vec::from_iter(edges.by_ref().take(1 << 16));
+            let share = (self.len() + some.len()) as f64 / all as f64;
+            let [sources, destinations] =
+                self.ids().map(|ids| Vec::from_iter(some.iter().map(|&edge| ids.get(edge) as i64)));
+            self.ends[0].extend(&destinations, share)?;
+            self.ends[1].extend(&sources, share)?;
+        }
+        Ok(())
+    }
+}
+
+impl Pending {
+    pub fn new(
+        name: impl Into<String>,
+        owner: Owner,
+        dtype: DType,
+        shape: Vec<usize>,
+        read: impl Fn(&mut Sink) -> Result<()> + 'static,
+    ) -> Self {
+        Self { name: name.into(), owner, dtype, shape, read: Rc::new(read) }
+    }
+
+    /// A tensor whose element `i` is `element(i)`.
+    pub fn computed<T: Element>(
+        name: impl Into<String>,
+        owner: Owner,
+        shape: Vec<usize>,
+        element: impl Fn(usize) -> T + 'static,
+    ) -> Self {
+        const BLOCK: usize = 1 << 16;
+        let len: usize = shape.iter().product();
+        Self::new(name, owner, T::DTYPE, shape, move |sink| {
+            let mut block = Vec::new();
+            (0..len).step_by(BLOCK).try_for_each(|start| {
+                block.clear();
+                block.extend((start..len.min(start + BLOCK)).map(&element));
+                sink.push(T::DTYPE, bytemuck::cast_slice(&block))
+            })
+        })
+    }
+
+    pub fn integers(name: impl Into<String>, owner: Owner, list: IdList) -> Self {
+        Self::computed(name, owner, vec![list.len()], move |at| list.ids().get(at) as i64)
+    }
+}
+
+impl Parts {
+    /// The position of the node type of this name, or of the default one. It is added if it is new.
+    pub fn node_type(&mut self, name: Option<&str>) -> usize {
+        let name = name.unwrap_or(DEFAULT_NODE_TYPE);
+        self.node_types.iter().position(|t| t.name == name).unwrap_or_else(|| {
+            self.node_types.push(NodeType { name: name.into(), count: 0 });
+            self.node_types.len() - 1
+        })
+    }
+
+    /// Like `node_type`, with the count that a file declares.
+    pub fn declare_nodes(&mut self, name: Option<&str>, count: usize) -> Result<usize> {
+        require_nodes(count)?;
+        let position = self.node_type(name);
+        self.node_types[position].count = count;
+        Ok(position)
+    }
+
+    /// Adds an edge type, and gives its position.
+    pub fn add_edges(&mut self, types: [usize; 2], relation: Option<&str>, ends: [IdList; 2]) -> usize {
+        self.edge_sets.push(EdgeSet { types, relation: relation.unwrap_or(DEFAULT_RELATION).into(), ends });
+        self.edge_sets.len() - 1
+    }
+
+    /// The source type, relation and destination type of an edge set.
+    pub fn triple(&self, set: usize) -> (&str, &str, &str) {
+        let EdgeSet { types, relation, .. } = &self.edge_sets[set];
+        (&self.node_types[types[0]].name, relation, &self.node_types[types[1]].name)
+    }
+
+    /// Adds the tensors that [`Names`](crate::Names) reads.
+    pub fn add_names(&mut self, name: &str, owner: Owner, names: NameList) -> Result<()> {
+        let part = |ending: &str| format!("{name}{ending}");
+        self.tensors.extend(names.order()?.map(|order| Pending::integers(part(NameTensors::ORDER), owner, order)));
+        match names {
+            NameList::Numbers(numbers) => {
+                self.tensors.push(Pending::integers(part(NameTensors::NUMBERS), owner, numbers))
+            }
+            NameList::Texts(texts) => {
+                let (text, ends) = (texts.text.into_bytes(), texts.ends);
+                let (offsets, shape) = (part(NameTensors::OFFSETS), vec![ends.len() + 1]);
+                let offset = move |at: usize| at.checked_sub(1).map_or(0, |before| ends[before] as i64);
+                self.tensors.push(Pending::computed(offsets, owner, shape, offset));
+                self.tensors
+                    .push(Pending::computed(part(NameTensors::TEXT), owner, vec![text.len()], move |at| text[at]));
+            }
+        }
+        Ok(())
+    }
+
+    /// Records that the files number the nodes of a type from 1.
+    pub fn add_ids_from_one(&mut self, node_type: usize) {
+        let (name, count) = (format!("{ORIGINAL_ID}{}", NameTensors::NUMBERS), self.node_types[node_type].count);
+        self.tensors.push(Pending::computed(name, Owner::AboutNodes(node_type), vec![count], |node| node as i64 + 1));
+    }
+
+    /// Records what a file was read as, and what each of its columns or arrays was taken for.
+    pub fn account(&mut self, path: &Path, form: impl Into<String>, columns: impl IntoIterator<Item = [String; 2]>) {
+        let columns = columns.into_iter().map(|[column, taken_for]| ColumnReport { column, taken_for }).collect();
+        self.files.push(FileReport { path: path.into(), read_as: form.into(), columns });
+    }
+}

@@ -1,0 +1,146 @@
+//! Telling titles, a header and the first row of data apart.
+//!
+//! A row is taken for a header, or for data, only on evidence. Without any, the user is asked.
+
+use super::delimiter::usual;
+use super::sample::Row;
+use super::split::Fault;
+use crate::import::table::cell::{self, shown};
+use crate::import::table::{Kind, Purpose, normalised};
+
+/// How far down a header is looked for.
+const TOP: usize = 30;
+
+/// Where the table lies among a sample's rows.
+pub(super) struct Extent {
+    /// The rows before this one are titles.
+    pub start: usize,
+    pub has_header: bool,
+    /// The number of columns, without empty ones at the end.
+    pub width: usize,
+}
+
+/// What a row has in the columns that hold numbers or dates further down.
+#[derive(Clone, Copy, PartialEq)]
+enum Evidence {
+    Values,
+    Names,
+    Both,
+    None,
+}
+
+struct Survey<'a> {
+    rows: &'a [Row],
+    width: usize,
+    /// Which columns hold numbers or dates.
+    typed: Vec<bool>,
+}
+
+pub(super) fn names(row: &Row) -> Vec<String> {
+    row.cells.iter().map(|cell| normalised(&String::from_utf8_lossy(cell))).collect()
+}
+
+impl<'a> Survey<'a> {
+    fn new(rows: &'a [Row]) -> Self {
+        let len = usual(rows.iter().map(|row| row.cells.len()).filter(|&len| len > 0));
+        let regular = Vec::from_iter(rows.iter().filter(|row| row.cells.len() == len));
+        let width = regular.iter().map(|row| row.filled()).max().unwrap_or(0);
+        let below = &regular[(regular.len() / 2).min(TOP)..];
+        let typed = |column| matches!(Kind::of(below.iter().map(|row| row.cell(column))), Kind::Number | Kind::Date);
+        Self { rows, width, typed: (0..width).map(typed).collect() }
+    }
+
+    /// Whether the row could be one of the table's, and not a title that a spreadsheet has padded.
+    fn fits(&self, row: &Row) -> bool {
+        let cells = row.cells.iter().filter(|cell| !cell.is_empty()).count();
+        row.cells.len() >= self.width && row.filled() <= self.width && cells >= self.width.min(2)
+    }
+
+    fn evidence(&self, row: &Row) -> Evidence {
+        let all_typed = !self.typed.contains(&false);
+        let (mut values, mut names, mut others) = (false, false, false);
+        for cell in row.cells.iter().zip(&self.typed).filter(|(_, typed)| **typed).map(|(cell, _)| cell) {
+            // Beside text IDs, `#DIV/0!` or `ca. 5` is as likely a spoilt value as a name.
+            let is_name = || {
+                let mut words = cell.split(|&byte| byte == b' ');
+                (cell[0].is_ascii_alphabetic() || cell[0] == b'_' || !cell[0].is_ascii())
+                    && words.all(|word| Kind::of([word]) != Kind::Number)
+            };
+            match Kind::of([&cell[..]]) {
+                Kind::Empty => {}
+                Kind::Text if all_typed || is_name() => names = true,
+                Kind::Text => others = true,
+                Kind::Number | Kind::Date => values = true,
+            }
+        }
+        match (values, names, others) {
+            (true, false, false) => Evidence::Values,
+            (false, true, false) => Evidence::Names,
+            (false, false, false) => Evidence::None,
+            _ => Evidence::Both,
+        }
+    }
+
+    /// Whether a cell of row `at` stands again in a later row that is no copy of it.
+    fn recurs(&self, at: usize) -> bool {
+        let row = &self.rows[at];
+        let cells: std::collections::HashSet<_> = row.cells.iter().filter(|cell| !cell::is_missing(cell)).collect();
+        let mut later = self.rows[at + 1..].iter().filter(|later| later.cells != row.cells);
+        later.any(|later| later.cells.iter().any(|cell| cells.contains(cell)))
+    }
+}
+
+/// Whether the row is the header that pandas writes for columns without names: `,0,1`.
+fn is_numbering(row: &Row) -> bool {
+    row.cells.len() > 2
+        && row.cell(0).is_empty()
+        && (1..row.cells.len()).all(|at| row.cell(at) == (at - 1).to_string().as_bytes())
+}
+
+/// Finds the table in `rows`, of which there are some. `header` is the user's word on it.
+pub(super) fn find(rows: &[Row], header: Option<bool>, purpose: &Purpose) -> Result<Extent, Fault> {
+    let survey = Survey::new(rows);
+    let extent = |start, has_header| Ok(Extent { start, has_header, width: survey.width });
+    let known = rows.iter().take(TOP).position(|row| (purpose.is_header)(&names(row)) || is_numbering(row));
+    let known = known.filter(|_| header != Some(false));
+    let flag = purpose.flag;
+
+    for (at, row) in rows.iter().enumerate().take(TOP) {
+        let evidence = survey.evidence(row);
+        let ambiguous = || {
+            let text = shown(&row.cells.join(&b", "[..]));
+            let reason = format!("{text} may be a header or {}; pass {flag}header yes or {flag}header no", purpose.row);
+            Err(Fault::new(row.line, None, reason))
+        };
+        if known == Some(at) {
+            let doubt = header.is_none() && evidence == Evidence::None && survey.recurs(at);
+            return if doubt { ambiguous() } else { extent(at, true) };
+        }
+        if !survey.fits(row) {
+            // A row that may be a spoilt one of the table is left for the reader to refuse.
+            let starts_like_data =
+                Kind::of([row.cell(0)]) == Kind::Number || row.cell(0).is_empty() && evidence == Evidence::Values;
+            if known.is_none() && (starts_like_data || row.cells.is_empty()) {
+                return extent(at, false);
+            }
+            let above_data =
+                rows.get(at + 1).is_some_and(|next| survey.fits(next) && survey.evidence(next) != Evidence::Names);
+            let several = row.cells.iter().filter(|cell| !cell.is_empty()).count() > 1;
+            let near = several && row.filled() + 1 == survey.width || evidence != Evidence::Names && survey.recurs(at);
+            if known.is_none() && above_data && near {
+                return extent(at, header == Some(true));
+            }
+            continue;
+        }
+        return match (header, evidence) {
+            (Some(true), _) | (None, Evidence::Names | Evidence::Both) if known.is_some() => continue,
+            (Some(has_header), _) => extent(at, has_header),
+            (None, Evidence::Values) => extent(at, false),
+            (None, Evidence::Names) if !survey.recurs(at) => extent(at, true),
+            (None, Evidence::None) if survey.recurs(at) => extent(at, false),
+            _ => ambiguous(),
+        };
+    }
+    let reason = format!("no table begins in the first {TOP} rows; pass {flag}skip-lines or {flag}delimiter");
+    Err(Fault::new(rows[0].line, None, reason))
+}

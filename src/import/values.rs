@@ -1,0 +1,191 @@
+//! Columns that become tensors of their own, and are held in memory until then.
+
+use std::rc::Rc;
+
+use super::columns::Columns;
+use super::id_list::{IdList, grow};
+use super::numbering::{NameList, Namespace};
+use super::options::IdRule;
+use super::parts::{Owner, Pending};
+use super::table::chunk::{Chunk, Read};
+use super::table::{Kind, Want};
+use crate::dataset::Names;
+use crate::error::Result;
+use crate::os::buffer::Buffer;
+
+/// A column that is to be a tensor.
+#[derive(Clone, PartialEq)]
+pub(super) struct ValueColumn {
+    pub column: usize,
+    pub name: String,
+    pub kind: Kind,
+}
+
+impl ValueColumn {
+    pub fn new(columns: &Columns, column: usize) -> Self {
+        Self { column, name: columns.tensor_name(column), kind: columns.kind(column) }
+    }
+
+    pub fn want(&self) -> Want {
+        Want::one(self.column, self.kind.read())
+    }
+}
+
+/// A column's cells so far.
+pub(super) enum Collector {
+    Numbers(Numbers),
+    Classes(Namespace),
+}
+
+/// Integers, until the first that is not. From then on `words` has the bits of floats.
+pub(super) struct Numbers {
+    words: Buffer<i64>,
+    are_floats: bool,
+}
+
+/// A column's cells.
+#[derive(Clone)]
+pub(super) enum Values {
+    Numbers(Rc<Numbers>),
+    Classes(Rc<IdList>),
+}
+
+impl Default for Numbers {
+    fn default() -> Self {
+        Self { words: Buffer::new("a column of numbers"), are_floats: false }
+    }
+}
+
+impl Numbers {
+    pub fn push(&mut self, chunk: &Chunk, share: f64) -> Result<()> {
+        let (dtype, bytes) = chunk.as_bytes();
+        if dtype.is_float() && !std::mem::replace(&mut self.are_floats, true) {
+            to_floats(&mut self.words);
+        }
+        let added = grow(&mut self.words, chunk.len(), share)?;
+        bytemuck::cast_slice_mut(added).copy_from_slice(bytes);
+        if self.are_floats && !dtype.is_float() {
+            to_floats(added);
+        }
+        Ok(())
+    }
+
+    pub fn float(&self, row: usize) -> f64 {
+        if self.are_floats { f64::from_bits(self.words[row] as u64) } else { self.words[row] as f64 }
+    }
+
+    /// Appends the values of these rows again, with their signs changed if `negated`.
+    pub fn repeat(&mut self, rows: impl Iterator<Item = usize> + Clone, negated: bool) -> Result<()> {
+        let len = self.words.len();
+        grow(&mut self.words, rows.clone().count(), 1.0)?;
+        for (row, added) in rows.zip(len..) {
+            self.words[added] = match (negated, self.are_floats) {
+                (false, _) => self.words[row],
+                (true, false) => self.words[row].saturating_neg(),
+                (true, true) => (-self.float(row)).to_bits() as i64,
+            };
+        }
+        Ok(())
+    }
+}
+
+fn to_floats(words: &mut [i64]) {
+    words.iter_mut().for_each(|word| *word = (*word as f64).to_bits() as i64);
+}
+
+impl Collector {
+    /// Classes keep the numbers that they have in `earlier`.
+    pub fn new(kind: Kind, earlier: Option<Names>) -> Result<Self> {
+        Ok(match kind.read() {
+            Read::Class => Self::Classes(Namespace::new(1).continuing(earlier)?),
+            _ => Self::Numbers(Numbers::default()),
+        })
+    }
+
+    pub fn push(&mut self, chunk: &Chunk, share: f64) -> Result<()> {
+        match self {
+            Self::Numbers(numbers) => numbers.push(chunk, share),
+            Self::Classes(classes) => classes.push(0, chunk, share),
+        }
+    }
+
+    /// The values, and the names of the classes.
+    pub fn finish(self) -> Result<(Values, Option<NameList>)> {
+        Ok(match self {
+            Self::Numbers(numbers) => (numbers.into(), None),
+            Self::Classes(classes) => {
+                let mut numbering = classes.finish(IdRule::Renumber)?;
+                (Values::Classes(Rc::new(numbering.lists.remove(0))), Some(numbering.names))
+            }
+        })
+    }
+}
+
+impl From<Numbers> for Values {
+    fn from(numbers: Numbers) -> Self {
+        Self::Numbers(Rc::new(numbers))
+    }
+}
+
+impl Values {
+    /// How many cells were empty, or said that their value is missing.
+    fn missing(&self) -> usize {
+        match self {
+            Self::Numbers(numbers) if !numbers.are_floats => 0,
+            Self::Numbers(numbers) => (0..numbers.words.len()).filter(|&row| numbers.float(row).is_nan()).count(),
+            Self::Classes(classes) => classes.iter().filter(|&class| class < 0).count(),
+        }
+    }
+
+    /// What the column was taken for, in words.
+    pub fn account(&self, column: &ValueColumn, names: Option<&NameList>) -> String {
+        let holds = match (names, column.kind) {
+            (Some(names), _) => format!("{} classes", names.len()),
+            (None, Kind::Date) => "seconds since 1970".into(),
+            (None, _) => "numbers".into(),
+        };
+        let missing = match self.missing() {
+            0 => String::new(),
+            count => format!(", {count} missing"),
+        };
+        format!("tensor {:?}: {holds}{missing}", column.name)
+    }
+
+    /// A tensor whose row `i` has the value in row `source(i)` of the column, if there is such a row.
+    ///
+    /// Whole numbers give `i64`, where -1 stands for a missing class or label, and 0 for a missing row.
+    /// Any others give `f64`, with NaN for what is missing.
+    pub fn tensor(
+        &self,
+        name: &str,
+        owner: Owner,
+        len: usize,
+        source: impl Fn(usize) -> Option<usize> + 'static,
+    ) -> Pending {
+        let (shape, is_label) = (vec![len], name == "y");
+        match self.clone() {
+            Self::Classes(classes) => Pending::computed(name, owner, shape, move |at| {
+                source(at).map_or(-1, |row| classes.ids().get(row) as i64)
+            }),
+            Self::Numbers(numbers) if !numbers.are_floats => Pending::computed(name, owner, shape, move |at| {
+                source(at).map_or(-i64::from(is_label), |row| numbers.words[row])
+            }),
+            Self::Numbers(numbers) => {
+                let is_class = |value: f64| value.is_nan() || value.fract() == 0.0;
+                let are_classes = is_label && (0..numbers.words.len()).all(|row| is_class(numbers.float(row)));
+                let value = move |at| source(at).map_or(f64::NAN, |row| numbers.float(row));
+                match are_classes {
+                    true => {
+                        Pending::computed(
+                            name,
+                            owner,
+                            shape,
+                            move |at| if value(at).is_nan() { -1 } else { value(at) as i64 },
+                        )
+                    }
+                    false => Pending::computed(name, owner, shape, value),
+                }
+            }
+        }
+    }
+}
