@@ -1,4 +1,4 @@
-# `make test` needs only Rust. `make lint` also needs Python 3, and installs its tools under target/.
+# `make lint` installs its tools under target/.
 LINT := target/lint
 
 .PHONY: test lint bench

@@ -23,8 +23,9 @@
 //! | To | Start at |
 //! |---|---|
 //! | Make a dataset | [`Import`], [`Dataset`], [`Graph`], [`Communities`] |
-//! | Share, pull and push rows | [`Tensor`], [`Store`] |
-//! | Run ranks | [`Group`], [`Rank`] |
+//! | Share, pull and push rows | [`Tensor`], [`Store`], [`Embedding`] |
+//! | Run ranks | [`Group`], [`Rank`], [`testing`] |
+//! | Share a dataset with other programs | [`Host`], [`Client`] |
 //! | Divide a graph into parts | [`Partitioner`], [`PartitionBook`] |
 //! | Sample mini-batches | [`NeighborLoader`], [`LinkNeighborLoader`], [`LoaderBuilder`], [`Batch`] |
 
