@@ -67,7 +67,7 @@ pub mod testing;
 pub use dataset::{Client, Communities, Dataset, Host, HostBuilder, Name, Names, OpenOptions, Summary};
 pub use embedding::{Duplicates, Embedding, EmbeddingBuilder, Optimizer};
 pub use error::{Error, Failure, Result};
-pub use graph::{Degrees, Graph, GraphBuilder};
+pub use graph::{Aggregate, Degrees, Graph, GraphBuilder};
 pub use group::{
     Entry, Group, GroupBuilder, Launched, Rank, RankStatus, Reduce, Status, StatusKind, TensorStatus, Transport,
 };

@@ -1,5 +1,6 @@
 //! Graphs: a schema, and frozen arrays that list the edges into each node.
 
+mod aggregate;
 mod bit_set;
 mod builder;
 mod csc;
@@ -7,12 +8,14 @@ mod degrees;
 pub(crate) mod index;
 mod pairs;
 mod sort;
+mod sum_rows;
 #[cfg(test)]
 pub(crate) mod tests;
 
 use std::fmt;
 use std::sync::Arc;
 
+pub use aggregate::Aggregate;
 pub(crate) use bit_set::BitSet;
 pub use builder::GraphBuilder;
 pub(crate) use builder::check_edges;
