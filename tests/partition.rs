@@ -207,6 +207,14 @@ fn metis_prints_nothing_into_the_report_however_small_the_parts() {
 }
 
 #[test]
+fn thousands_of_parts_are_balanced_too() {
+    let mut data = dataset(9000, (1..9000).map(|node| (node / 3, node)));
+    for method in [Method::Metis, Method::Random] {
+        assert!(partition(&mut data, 3000, |p| p.method(method).balance_edges(true)).edges.is_balanced());
+    }
+}
+
+#[test]
 fn the_command_adds_one_file_and_writes_the_same_owners_out() {
     let (folder, out) = (saved(&Communities::new().nodes(2000).generate().unwrap()), tempfile::tempdir().unwrap());
     let (before, owners) = (file_names(folder.path()), out.path().join("owners.npy"));

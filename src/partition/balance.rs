@@ -4,16 +4,20 @@
 //! fraction of that limit. Any move that lessens it may be made. So a part may take a hub that puts
 //! it one node over, and then pass a leaf on, which is how several kinds come right at once.
 
+use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use super::tally::Tally;
 use super::undirected::Undirected;
 use super::weights::Weights;
 use crate::error::Result;
+use crate::random::scramble;
 
 /// A move that lessens the excess by less than this is a rounding error.
 const NOTHING: f64 = 1e-13;
-const MOST_PASSES: usize = 64;
+const MOST_PASSES: usize = 16;
+/// How many parts with room are tried for a node whose neighbours' parts will not do.
+const TRIED: usize = 16;
 
 /// The part of each node, and the weight of each part.
 pub(super) struct Assignment<'a> {
@@ -57,8 +61,13 @@ impl<'a> Assignment<'a> {
         kinds.map(over).sum()
     }
 
-    /// The best move for a node that lessens the excess, with its merit.
-    fn best_move(&self, tally: &mut Tally, node: usize) -> Option<(u32, u32)> {
+    fn is_over(&self, part: u32) -> bool {
+        self.loads.row(part as usize).iter().zip(&self.limits).any(|(load, limit)| load > limit)
+    }
+
+    /// The best move for a node that lessens the excess, with its merit. `roomy` has, for each kind,
+    /// the parts that had room for it when the pass began.
+    fn best_move(&self, tally: &mut Tally, roomy: &[Vec<u32>], node: usize) -> Option<(u32, u32)> {
         let (own, mut best) = (self.owners[node], None);
         let relief = self.share(node, own, false);
         if relief == 0.0 {
@@ -72,9 +81,13 @@ impl<'a> Assignment<'a> {
         };
         tally.drain(|part, edges| best = best.max(consider(part, edges)));
         best.or_else(|| {
-            let emptiness = |part: u32| std::cmp::Reverse(self.loads.row(part as usize)[0]);
-            let moves = (0..self.parts() as u32).filter_map(|part| consider(part, 0));
-            moves.max_by_key(|&(merit, part)| (merit, emptiness(part)))
+            let over = roomy.iter().zip(self.loads.row(own as usize).iter().zip(&self.limits));
+            let tried = over.filter(|(_, (load, limit))| load > limit).flat_map(|(parts, _)| {
+                let (before, after) = parts.split_at(scramble(node as u64) as usize % parts.len().max(1));
+                after.iter().chain(before).take(TRIED)
+            });
+            let emptiness = |part: u32| Reverse(self.loads.row(part as usize)[0]);
+            tried.filter_map(|&part| consider(part, 0)).max_by_key(|&(merit, part)| (merit, emptiness(part)))
         })
     }
 
@@ -83,28 +96,34 @@ impl<'a> Assignment<'a> {
     pub fn rebalance(&mut self, hope: impl Fn(usize) -> i64) -> Result<Vec<u32>> {
         let (mut tally, mut moved) = (Tally::new(self.parts())?, Vec::new());
         for _ in 0..MOST_PASSES {
-            if self.excess() == 0.0 {
+            let parts = 0..self.parts() as u32;
+            let mut over = parts.clone().filter(|&part| self.is_over(part)).count();
+            if over == 0 {
                 break;
             }
+            let with_room = |(kind, &limit): (usize, &u64)| {
+                parts.clone().filter(|&part| self.loads.row(part as usize)[kind] < limit).collect()
+            };
+            let roomy = Vec::from_iter(self.limits.iter().enumerate().map(with_room));
             let candidate = |node: usize| {
                 let relief = self.share(node, self.owners[node], false);
                 (relief > 0.0).then(|| (merit(hope(node), relief), node as u32))
             };
             let mut queue: BinaryHeap<_> = (0..self.owners.len()).filter_map(candidate).collect();
             let before = moved.len();
-            while let Some((hoped, node)) = queue.pop() {
-                let Some((merit, part)) = self.best_move(&mut tally, node as usize) else { continue };
+            while over > 0
+                && let Some((hoped, node)) = queue.pop()
+            {
+                let Some((merit, part)) = self.best_move(&mut tally, &roomy, node as usize) else { continue };
                 if merit < hoped {
                     queue.push((merit, node));
                     continue;
                 }
-                let from = self.owners[node as usize];
+                let ends = [self.owners[node as usize], part];
+                over -= ends.iter().filter(|&&part| self.is_over(part)).count();
                 self.assign(node as usize, part);
+                over += ends.iter().filter(|&&part| self.is_over(part)).count();
                 moved.push(node);
-                let is_within = self.loads.row(from as usize).iter().zip(&self.limits).all(|(load, most)| load <= most);
-                if is_within && self.excess() == 0.0 {
-                    break;
-                }
             }
             if moved.len() == before {
                 break;
@@ -119,7 +138,7 @@ impl<'a> Assignment<'a> {
         // With no bound on the hope, every node is weighed before any is moved.
         self.rebalance(|_| i64::MAX)?;
         self.limits[1..].fill(u64::MAX);
-        self.rebalance(|_| i64::MAX)?;
+        while !self.rebalance(|_| i64::MAX)?.is_empty() {}
 
         let mut empty: Vec<u32> =
             (0..self.parts() as u32).filter(|&part| self.loads.row(part as usize)[0] == 0).collect();

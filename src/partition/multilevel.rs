@@ -74,7 +74,7 @@ impl Multilevel<'_> {
     /// METIS's cut varies with its seed by a tenth or more, so a small graph gets several tries.
     /// METIS sees only the edges that are `shown`.
     fn best_of_metis(&self, graph: &Undirected, shown: &Undirected, weights: &Weights) -> Result<Buffer<u32>> {
-        let tries = (SMALL / (graph.nodes() + graph.neighbours.len() + 64 * self.parts)).clamp(1, MOST_TRIES);
+        let tries = (SMALL / (graph.nodes() + graph.neighbours.len() + 1024 * self.parts)).clamp(1, MOST_TRIES);
         let step = self.progress.step("running METIS", tries);
         let mut best = ((f64::INFINITY, 0), Buffer::new(SCRATCH));
         for attempt in 0..tries as u64 {
