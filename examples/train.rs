@@ -1,5 +1,5 @@
 //! Trains GraphSAGE in forked ranks, which read one shared copy of the data and all-reduce their
-//! gradients.
+//! gradients. They then evaluate it on the whole graph, layer by layer.
 //!
 //! ```text
 //! cargo run --release --example train              # a generated graph with communities
@@ -23,8 +23,6 @@ use serde::{Deserialize, Serialize};
 /// The seeds of one step, over all ranks.
 const BATCH_SIZE: usize = 64;
 const FANOUT: [i64; 2] = [10, 10];
-/// All the neighbours of most nodes, and a bound on a hub's.
-const TEST_FANOUT: [i64; 2] = [50, 50];
 const MOST_CLASSES: i64 = 100_000;
 
 /// Train GraphSAGE in forked ranks
@@ -84,7 +82,7 @@ fn run(args: &Args) -> Result<()> {
 
 fn train(rank: &Rank, data: &Dataset, task: &Task, args: &Args) -> Result<Report> {
     let loader = NeighborLoader::builder(data).tensors(["x", "y"]).random_seed(args.seed).shard(rank);
-    let tests = loader.clone().seeds(task.test.clone()).fanout(TEST_FANOUT).batch_size(256).build()?;
+    let tests = loader.clone().seeds(task.test.clone()).fanout([]).tensors(["y"]).build()?;
     let loader = loader.seeds(task.train.clone()).fanout(FANOUT).shuffle(true);
     let loader = loader.batch_size(BATCH_SIZE.div_ceil(rank.size())).build()?;
 
@@ -120,11 +118,11 @@ fn train(rank: &Rank, data: &Dataset, task: &Task, args: &Args) -> Result<Report
     let pss_bytes = if rank.index() == 0 { rank.group_pss_bytes()? } else { 0 };
     rank.barrier()?;
 
+    let classes = model.predict(rank, data.graph(), |ids| task.features(ids.len(), rows_of_x(data, ids)?))?;
     let mut counts = [0i64; 2];
     for batch in tests.epoch(0) {
         let batch = batch?;
-        let (x, labels) = task.inputs(&batch)?;
-        for (class, label) in model.predict(&batch, &x).into_iter().zip(labels) {
+        for (class, label) in classes.pull::<i64>(batch.n_id())?.into_iter().zip(batch.tensor("y")?.to_i64()?) {
             counts = [counts[0] + i64::from(class == label), counts[1] + i64::from(label >= 0)];
         }
     }
@@ -134,6 +132,13 @@ fn train(rank: &Rank, data: &Dataset, task: &Task, args: &Args) -> Result<Report
     }
     let test_accuracy = counts[0] as f64 / counts[1] as f64;
     Ok(Report { loss, test_accuracy, batches_per_s, pss_bytes, dataset_bytes: data.bytes() as u64 })
+}
+
+/// Some nodes' features, from whatever dtype they are stored in.
+fn rows_of_x(data: &Dataset, nodes: &[i64]) -> Result<Vec<f32>> {
+    let loader = NeighborLoader::builder(data).seeds(nodes).batch_size(usize::MAX).fanout([]).tensors(["x"]);
+    let batch = loader.workers(0).build()?.epoch(0).next();
+    batch.ok_or_else(|| Error::other("the graph has no nodes"))??.tensor("x")?.to_f32()
 }
 
 /// What is to be learnt from a dataset.
@@ -153,9 +158,8 @@ impl Task {
         if y.row_len() != 1 || y.rows() != data.graph().num_nodes() || classes > MOST_CLASSES {
             return Err(Error::other(format!("y must hold one class for each node, below {MOST_CLASSES}")));
         }
-        let some_nodes = NeighborLoader::builder(data).fanout([]).tensors(["x"]).workers(0).build()?.epoch(0).next();
-        let some_nodes = some_nodes.ok_or_else(|| Error::other("the graph has no nodes"))??;
-        let normalise = some_nodes.tensor("x")?.to_f32()?.iter().all(|&value| value >= 0.0);
+        let some_nodes = Vec::from_iter(0..y.rows().min(1024) as i64);
+        let normalise = rows_of_x(data, &some_nodes)?.iter().all(|&value| value >= 0.0);
 
         let part = |name: &str| {
             ["idx", "mask"].map(|end| format!("{name}_{end}")).into_iter().find(|key| data.store().contains(key))
@@ -175,11 +179,16 @@ impl Task {
 
     /// The features of the batch's nodes, and the labels of its seeds.
     fn inputs(&self, batch: &Batch) -> Result<(Array2<f32>, Vec<i64>)> {
-        let shape = (batch.n_id().len(), self.features);
-        let mut x = Array2::from_shape_vec(shape, batch.tensor("x")?.to_f32()?).map_err(Error::other)?;
+        let x = self.features(batch.n_id().len(), batch.tensor("x")?.to_f32()?)?;
+        Ok((x, batch.tensor("y")?.to_i64()?[..batch.batch_size()].to_vec()))
+    }
+
+    /// Some rows of `x`, as the model takes them.
+    fn features(&self, rows: usize, values: Vec<f32>) -> Result<Array2<f32>> {
+        let mut x = Array2::from_shape_vec((rows, self.features), values).map_err(Error::other)?;
         for mut row in x.rows_mut().into_iter().filter(|_| self.normalise) {
             row /= row.sum().max(1.0);
         }
-        Ok((x, batch.tensor("y")?.to_i64()?[..batch.batch_size()].to_vec()))
+        Ok(x)
     }
 }

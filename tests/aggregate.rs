@@ -4,7 +4,8 @@ mod common;
 
 use common::assert_says;
 use fastrand::Rng;
-use hivemem::{Aggregate, DType, Element, Graph, Tensor, bf16, f16};
+use hivemem::testing::Ranks;
+use hivemem::{Aggregate, Communities, DType, Element, Graph, Init, NewTensor, Store, Tensor, Transport, bf16, f16};
 
 const EDGE_TYPE: &str = "paper:by:author";
 
@@ -87,4 +88,50 @@ fn arguments_that_do_not_fit_are_named() {
     assert_says(refusal(named, zeros(DType::F32, 3), 1..3), &["ID 2 is out of range", "2 nodes"]);
     assert_says(refusal(named, zeros(DType::F32, 3), -1..1), &["IDs start at 0"]);
     assert_says(refusal(named, zeros(DType::F32, 3), 0..1), &["1 rows of 4 elements", "found 8"]);
+}
+
+#[test]
+fn a_pull_handler_gives_the_rows_even_of_a_frozen_tensor() {
+    Ranks::new(1).run(|rank| {
+        let mut store = Store::new();
+        store.put(&rank, "x", &[2], &[1f32, 2.0])?;
+        store.freeze(&rank, "x")?;
+        store.set_pull_handler(&rank, "x", |_, _, rows: &mut [f32]| {
+            rows.fill(5.0);
+            Ok(())
+        })?;
+        let sums =
+            graph([2, 1], &[0, 1], &[0, 0]).aggregate::<f32>(EDGE_TYPE, store.tensor("x")?, 0..1, Aggregate::Sum);
+        assert_eq!(sums?, [10.0]);
+        Ok(())
+    });
+}
+
+fn two_layers_by_three_ranks_equal_those_by_one(transport: Transport) {
+    Ranks::new(3).transport(transport).run(|rank| {
+        let data = Communities::new().nodes(1000).features(10).generate()?;
+        let (graph, mut store) = (data.graph(), Store::new());
+        let [mut shared, mut alone] = [data.tensor("x")?.clone(), data.tensor("x")?.clone()];
+        for name in ["h1", "h2"] {
+            let rows = Init::with(|ids, out: &mut [f32]| {
+                graph.aggregate_into(None, &shared, ids[0]..ids[0] + ids.len() as i64, Aggregate::Mean, out)
+            });
+            store.init_data(&rank, name, NewTensor::new(DType::F32, &[1000, 10]).init(rows))?;
+            store.freeze(&rank, name)?;
+            shared = store.tensor(name)?.clone();
+            alone = Tensor::frozen(&[1000, 10], &graph.aggregate::<f32>(None, &alone, 0..1000, Aggregate::Mean)?)?;
+        }
+        assert!(shared.pull::<f32>(&Vec::from_iter(0..1000))? == alone.as_slice::<f32>()?);
+        rank.barrier()
+    });
+}
+
+#[test]
+fn ranks_compute_layers_in_shared_memory() {
+    two_layers_by_three_ranks_equal_those_by_one(Transport::Shared);
+}
+
+#[test]
+fn ranks_compute_layers_over_channels() {
+    two_layers_by_three_ranks_equal_those_by_one(Transport::Channel);
 }

@@ -1,9 +1,11 @@
 //! GraphSAGE with two mean layers, its gradient, and Adam. Nothing here is particular to hivemem
-//! but the layout of a batch.
+//! but the layout of a batch. Inference, which is, has a file of its own.
+
+mod infer;
 
 use fastrand::Rng;
 use hivemem::Batch;
-use ndarray::{Array1, Array2, ArrayView2, ArrayViewMut2, Axis, s};
+use ndarray::{Array2, ArrayView2, ArrayViewMut2, Axis, s};
 
 const HIDDEN: usize = 64;
 const DROPOUT: f32 = 0.5;
@@ -83,15 +85,6 @@ impl Sage {
     fn layers(&self) -> [ArrayView2<'_, f32>; 2] {
         let parts: [_; 2] = self.weights.split_at(self.shapes[0].0 * HIDDEN).into();
         [0, 1].map(|i| ArrayView2::from_shape(self.shapes[i], parts[i]).expect("the weights have these shapes"))
-    }
-
-    /// The likeliest class of each seed. `x` has a row for each node of the batch.
-    pub fn predict(&self, batch: &Batch, x: &Array2<f32>) -> Vec<i64> {
-        let [first, second] = self.layers();
-        let hidden = Hop::within(batch, 2).inputs(x).dot(&first).mapv_into(|value| value.max(0.0));
-        let scores = Hop::within(batch, 1).inputs(&hidden).dot(&second);
-        let best = |row: Array1<f32>| (0..).zip(row).max_by(|a, b| a.1.total_cmp(&b.1)).map_or(0, |(class, _)| class);
-        scores.rows().into_iter().map(|row| best(row.to_owned())).collect()
     }
 
     /// Writes the gradient of the seeds' summed cross-entropy, and gives that sum. Seeds with a

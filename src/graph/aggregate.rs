@@ -34,7 +34,8 @@ impl Graph {
     ///
     /// `tensor` has a row of floats for each node of the source type. `T` is `f64` if they are, and
     /// otherwise `f32`. Rows are added in the order of edge IDs, on the calling thread. A frozen
-    /// tensor is read where it lies, and any other a few rows at a time, each row as a whole.
+    /// tensor is read where it lies, and any other is pulled a few rows at a time, as is one with a
+    /// pull handler.
     ///
     /// ```
     /// use hivemem::{Aggregate, Graph, Tensor};
@@ -123,7 +124,8 @@ impl<'a> Job<'a> {
     /// Goes through the edges in blocks. A block may end, and the next begin, amid a node's edges.
     fn run_as<T: Term>(&self, out: &mut [T::Sum]) -> Result<()> {
         let Self { csc, tensor, .. } = self;
-        let (width, in_place) = (tensor.row_len(), tensor.view().ok().map(|view| cast_slice::<_, T>(view.as_bytes())));
+        let (width, is_plain) = (tensor.row_len(), tensor.handlers().pull.is_none());
+        let in_place = tensor.view().ok().filter(|_| is_plain).map(|view| cast_slice::<_, T>(view.as_bytes()));
         let most_rows = (BLOCK_BYTES / (width * size_of::<T::Sum>())).clamp(1, MOST_EDGES);
         let most_edges = if in_place.is_some() { MOST_EDGES } else { most_rows };
         let (mut ids, mut lens, mut copies) = (Vec::new(), Vec::new(), Buffer::<T>::new("a block of rows"));
