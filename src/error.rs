@@ -206,6 +206,16 @@ pub enum Error {
         at: String,
     },
 
+    /// One of a loader's sampler processes ended. So does the epoch, and the next starts new ones.
+    #[error("sampler process {pid} {cause}")]
+    #[non_exhaustive]
+    SamplerFailed {
+        /// Its process ID.
+        pid: u32,
+        /// How it ended.
+        cause: Failure,
+    },
+
     /// Two ranks called different collectives. Their group is poisoned.
     #[error("rank {} called {} while rank {} called {}", .ranks[0], .calls[0], .ranks[1], .calls[1])]
     #[non_exhaustive]

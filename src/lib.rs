@@ -75,7 +75,7 @@ pub use half::{bf16, f16};
 pub use import::{ColumnReport, DecimalMark, FileReport, Format, IdRule, Import, ImportReport, Role, TableOptions};
 pub use loader::{
     Batch, Epoch, Exclude, FromLinks, FromNodes, LinkNeighborLoader, LinkNeighborLoaderBuilder, Loader, LoaderBuilder,
-    Negatives, NeighborLoader, NeighborLoaderBuilder, SampledEdges, SampledNodes, Seeds, Values,
+    Negatives, NeighborLoader, NeighborLoaderBuilder, SampledEdges, SampledNodes, SamplerProgram, Seeds, Values,
 };
 pub use partition::{Balance, Method, Partition, Partitioner};
 pub use progress::Progress;

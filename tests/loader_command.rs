@@ -65,7 +65,10 @@ fn every_mode_writes_the_batches_of_the_library() {
             "--seed-type user --labor --subgraph bidirectional",
             users.labor(true).subgraph_type(SubgraphType::Bidirectional),
         ),
-        ("--seeds some --disjoint --subgraph induced", items.disjoint(true).subgraph_type(SubgraphType::Induced)),
+        (
+            "--processes --seeds some --disjoint --subgraph induced",
+            items.disjoint(true).subgraph_type(SubgraphType::Induced),
+        ),
         ("--seeds some --time v --seed-times when --last", timed),
     ] {
         assert_writes(folder.path(), flags, loader);

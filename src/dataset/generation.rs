@@ -5,14 +5,14 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::Dataset;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::graph::Graph;
 use crate::group::TensorStatus;
 use crate::os::segment::Frozen;
 use crate::random;
 use crate::schema::{Domain, EdgeType, NodeType, Schema};
 use crate::store::{self, Key, Store};
-use crate::tensor::{DType, Layout, Tensor};
+use crate::tensor::{Place, Tensor};
 
 pub(super) struct Generation {
     pub contents: Contents,
@@ -32,14 +32,6 @@ pub(super) struct Contents {
     tensors: Vec<(Option<String>, String, Domain, Place)>,
 }
 
-#[derive(Serialize, Deserialize)]
-struct Place {
-    segment: usize,
-    offset: usize,
-    dtype: DType,
-    shape: Vec<usize>,
-}
-
 impl Generation {
     /// Tensors that are not frozen are copied, into one segment between them.
     pub fn new(dataset: &Dataset, number: u64) -> Result<Self> {
@@ -54,17 +46,9 @@ impl Generation {
         let copies =
             Tensor::pack("the hosted tensors", loose.iter().map(|tensor| tensor.layout().clone()).collect(), fill)?;
 
-        let (mut segments, mut places) = (Vec::<Arc<Frozen>>::new(), Vec::new());
-        let mut copies = copies.iter().filter_map(Tensor::frozen_place);
-        for (tensor, (frozen, offset)) in
-            all().filter_map(|tensor| Some((tensor, tensor.frozen_place().or_else(|| copies.next())?)))
-        {
-            let segment = segments.iter().take_while(|other| !Arc::ptr_eq(other, frozen)).count();
-            if segment == segments.len() {
-                segments.push(frozen.clone());
-            }
-            places.push(Place { segment, offset, dtype: tensor.dtype(), shape: tensor.shape().into() });
-        }
+        let (mut segments, mut copies) = (Vec::new(), copies.iter());
+        let place = |tensor| Place::of(tensor, &mut segments).or_else(|| Place::of(copies.next()?, &mut segments));
+        let mut places = Vec::from_iter(all().filter_map(place));
         let tensors = entries.iter().zip(places.split_off(places.len() - entries.len()));
         let tensors = tensors
             .map(|((key, (domain, _)), place)| (key.group().map(String::from), key.name().into(), *domain, place));
@@ -86,19 +70,13 @@ impl Generation {
 
 impl Contents {
     pub fn into_dataset(self, segments: &[Arc<Frozen>]) -> Result<Dataset> {
-        let tensor = |label: &str, place: &Place| {
-            let segment = segments
-                .get(place.segment)
-                .ok_or_else(|| Error::refused(format!("the segment of {label} did not come")))?;
-            Tensor::within(Layout::new(label, place.dtype, &place.shape)?, segment.clone(), place.offset)
-        };
-        let csc = self.csc.iter().map(|place| tensor("the graph", place)).collect::<Result<Vec<_>>>()?;
+        let csc = self.csc.iter().map(|place| place.tensor("the graph", segments)).collect::<Result<Vec<_>>>()?;
         let graph =
             Graph::from_checked_csc(Schema::new(self.node_types, self.edge_types)?, csc.as_chunks().0.to_vec())?;
         let mut store = Store::new();
         for (group, name, domain, place) in self.tensors {
             let key = group.map_or_else(|| Key::from(&name), |group| (group, &name).into());
-            store.insert_in(domain, key.clone(), tensor(&key.label(), &place)?)?;
+            store.insert_in(domain, key.clone(), place.tensor(&key.label(), segments)?)?;
         }
         Ok(Dataset { graph, store })
     }

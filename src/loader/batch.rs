@@ -1,12 +1,15 @@
 //! A sampled subgraph with its rows gathered.
 
 use std::fmt;
+use std::ops::Range;
 use std::sync::{Arc, Weak};
 
 use super::gather::{RowsOf, Source};
 use super::pool::{Arrays, IdArrays, Pool};
+use super::processes::Extents;
 use super::recipe::Recipe;
 use crate::error::{Error, Result};
+use crate::os::lease::Lease;
 use crate::schema::{EdgeType, Schema};
 use crate::store::Key;
 use crate::tensor::{Element, View};
@@ -42,19 +45,46 @@ pub struct Batch {
     step: usize,
     contents: Arc<Contents>,
     pub(super) arrays: Arrays,
+    /// From a sampler process, all the IDs and most rows are here and not in `arrays`.
+    pub(super) leased: Option<Leased>,
     pool: Weak<Pool<Arrays>>,
+}
+
+pub(super) struct Leased {
+    pub lease: Lease,
+    pub extents: Extents,
+}
+
+impl Leased {
+    pub fn ids(&self, extent: &Range<usize>) -> &[i64] {
+        bytemuck::cast_slice(&self.lease.bytes()[extent.clone()])
+    }
+
+    pub fn rows(&self, source: usize) -> Option<&[u8]> {
+        self.extents.rows[source].clone().map(|extent| &self.lease.bytes()[extent])
+    }
 }
 
 /// One of a batch's arrays of IDs.
 macro_rules! ids {
     ($batch:ident.$($path:tt)+) => {
-        &$batch.arrays.ids.$($path)+[..]
+        match &$batch.leased {
+            Some(leased) => leased.ids(&leased.extents.ids.$($path)+),
+            None => &$batch.arrays.ids.$($path)+[..],
+        }
+    };
+}
+
+/// One of a batch's lists of counts.
+macro_rules! counts {
+    ($batch:ident.$($path:tt)+) => {
+        $batch.leased.as_ref().map_or(&$batch.arrays.ids.$($path)+, |leased| &leased.extents.ids.$($path)+)
     };
 }
 
 impl Batch {
     pub(super) fn new(step: usize, contents: Arc<Contents>, arrays: Arrays, pool: &Arc<Pool<Arrays>>) -> Self {
-        Self { step, contents, arrays, pool: Arc::downgrade(pool) }
+        Self { step, contents, arrays, leased: None, pool: Arc::downgrade(pool) }
     }
 
     /// Its number within its epoch, from 0.
@@ -105,7 +135,7 @@ impl Batch {
             name: &self.contents.node_types[k],
             n_id: ids!(self.subgraph.nodes[k].n_id),
             batch: self.contents.disjoint.then(|| ids!(self.subgraph.nodes[k].tree)),
-            counts: &self.arrays.ids.subgraph.nodes[k].counts,
+            counts: counts!(self.subgraph.nodes[k].counts),
         }
     }
 
@@ -114,13 +144,16 @@ impl Batch {
             name: &self.contents.edge_types[k],
             edge_index: ids!(self.subgraph.edges[k].edge_index),
             e_id: ids!(self.subgraph.edges[k].e_id),
-            counts: &self.arrays.ids.subgraph.edges[k].counts,
+            counts: counts!(self.subgraph.edges[k].counts),
         }
     }
 
     fn views(&self) -> impl Iterator<Item = (&Key, RowsOf, View<'_>)> {
         let gathered = self.contents.gathered.iter().zip(&self.arrays.gathered);
-        gathered.map(|((key, of), rows)| (key, *of, View::new(&rows.layout, &rows.bytes)))
+        gathered.enumerate().map(|(source, ((key, of), rows))| {
+            let bytes = self.leased.as_ref().and_then(|leased| leased.rows(source)).unwrap_or(&rows.bytes);
+            (key, *of, View::new(&rows.layout, bytes))
+        })
     }
 
     /// Every gathered tensor. A node tensor has a row for each node of its type in the batch, and

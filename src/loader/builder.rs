@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::link_options::{Exclude, LinkOptions, Negatives, Pairs};
 use super::options::Options;
 use super::plan::Plan;
-use super::{FromLinks, Loader, Seeds, Values};
+use super::{FromLinks, Loader, SamplerProgram, Seeds, Values};
 use crate::dataset::Dataset;
 use crate::error::Result;
 use crate::group::Rank;
@@ -217,10 +217,16 @@ impl<K> LoaderBuilder<'_, K> {
         self.with(|o| o.tensors = Some(Vec::new()))
     }
 
-    /// The threads that prepare batches. With 0, the thread that asks for a batch makes it. The
+    /// The threads or processes that prepare batches. With 0, the thread that asks for a batch makes it. The
     /// default is this shard's part of the cores, and at most 8.
     pub fn workers(self, workers: usize) -> Self {
         self.with(|o| o.delivery.workers = Some(workers))
+    }
+
+    /// Makes the workers processes that run `program`, and not threads. They map the dataset, and hand
+    /// batches over in shared memory. They last from one whole epoch to the next.
+    pub fn processes(self, program: SamplerProgram) -> Self {
+        self.with(|o| o.delivery.program = Some(program))
     }
 
     /// The most batches that are being prepared or waiting. The default is one more than the workers.

@@ -2,14 +2,17 @@
 
 use std::fmt;
 use std::iter::FusedIterator;
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::batch::Batch;
 use super::plan::Plan;
+use super::processes::Processes;
 use super::threads::Threads;
 use crate::error::{Error, Result};
 use crate::os::futex::Stopwatch;
+use crate::os::process;
 use crate::sample::Stop;
 
 /// How soon a wait for a batch notices that the group has failed.
@@ -28,7 +31,21 @@ pub struct Epoch {
     /// The next of them, but for its mutable tensors.
     ready: Option<Result<Batch>>,
     /// With the process that they work for.
-    workers: Option<(u32, Threads)>,
+    workers: Option<(u32, Workers)>,
+}
+
+enum Workers {
+    Threads(Threads),
+    Processes(Processes),
+}
+
+impl Workers {
+    fn start(plan: &Arc<Plan>, epoch: u64, steps: Range<usize>) -> Result<Self> {
+        match &plan.delivery.program {
+            Some(program) => Processes::start(plan, program, epoch, steps).map(Self::Processes),
+            None => Threads::start(plan, epoch, steps).map(Self::Threads),
+        }
+    }
 }
 
 impl Epoch {
@@ -60,7 +77,7 @@ impl Epoch {
     }
 
     fn poll(&mut self, timeout: Duration) -> Result<Option<Batch>> {
-        let (plan, pid) = (&self.plan, std::process::id());
+        let (plan, pid) = (&self.plan, process::current());
         let steps = plan.steps() - self.left..plan.steps();
         plan.check_group()?;
         let workers = match &mut self.workers {
@@ -69,14 +86,19 @@ impl Epoch {
             }
             Some((owner, workers)) if *owner == pid => workers,
             Some(_) => return Err(Error::invalid("this epoch's workers did not survive a fork; start a new epoch")),
-            none => &mut none.insert((pid, Threads::start(plan, self.number, steps)?)).1,
+            none => &mut none.insert((pid, Workers::start(plan, self.number, steps)?)).1,
         };
-        workers.next(timeout).transpose()
+        match workers {
+            Workers::Threads(threads) => threads.next(timeout).transpose(),
+            Workers::Processes(processes) => processes.next(plan, timeout),
+        }
     }
 
-    fn end_workers(&mut self) {
-        if let Some(inherited) = self.workers.take().filter(|(owner, _)| *owner != std::process::id()) {
-            std::mem::forget(inherited);
+    fn end_workers(&mut self, all_given: bool) {
+        match self.workers.take() {
+            Some((owner, Workers::Threads(threads))) if owner != process::current() => std::mem::forget(threads),
+            Some((_, Workers::Processes(processes))) if all_given => processes.finish(&self.plan),
+            _ => {}
         }
     }
 }
@@ -91,7 +113,7 @@ impl Iterator for Epoch {
         let batch = self.ready.take().unwrap_or_else(late).and_then(|batch| self.plan.finish(batch));
         self.left = if batch.is_ok() { left } else { 0 };
         if self.left == 0 {
-            self.end_workers();
+            self.end_workers(batch.is_ok());
         }
         Some(batch)
     }
@@ -105,7 +127,7 @@ impl FusedIterator for Epoch {}
 
 impl Drop for Epoch {
     fn drop(&mut self) {
-        self.end_workers();
+        self.end_workers(false);
     }
 }
 

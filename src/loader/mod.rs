@@ -13,6 +13,7 @@ mod options;
 mod order;
 mod plan;
 mod pool;
+mod processes;
 mod recipe;
 mod schedule;
 mod seeds;
@@ -33,11 +34,15 @@ pub use batch::{Batch, SampledEdges, SampledNodes};
 pub use builder::LoaderBuilder;
 pub use epoch::Epoch;
 pub use link_options::{Exclude, Negatives};
+pub use processes::SamplerProgram;
 pub use seeds::Seeds;
 pub use values::Values;
 
 use self::plan::Plan;
+use self::processes::Crew;
 use crate::dataset::Dataset;
+use crate::error::Result;
+use crate::os::process::pss_bytes;
 
 /// Samples the neighbourhoods of seed nodes into mini-batches, and gathers their rows.
 ///
@@ -129,6 +134,12 @@ impl<K> Loader<K> {
     /// that is all of them.
     pub fn buffer_bytes(&self) -> usize {
         self.0.idle_bytes()
+    }
+
+    /// The memory of the sampler processes that wait for the next epoch, as
+    /// [`Rank::group_pss_bytes`](crate::Rank::group_pss_bytes) counts it.
+    pub fn sampler_pss_bytes(&self) -> Result<u64> {
+        self.0.crews.each(Crew::pids).into_iter().flatten().map(pss_bytes).sum()
     }
 }
 

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::link_options::LinkOptions;
+use super::processes::SamplerProgram;
 use super::seeds::Seeds;
 use super::values::Values;
 use crate::error::{Error, Result};
@@ -64,6 +65,8 @@ impl Default for Dealing {
 pub(super) struct Delivery<Count = Option<usize>> {
     pub workers: Count,
     pub prefetch: Count,
+    /// What workers run, if they are processes.
+    pub program: Option<SamplerProgram>,
     pub in_order: bool,
     pub timeout: Duration,
     pub group: Option<Arc<Poison>>,
@@ -71,21 +74,42 @@ pub(super) struct Delivery<Count = Option<usize>> {
 
 impl Default for Delivery {
     fn default() -> Self {
-        Self { workers: None, prefetch: None, in_order: true, timeout: Duration::from_secs(30 * 60), group: None }
+        Self {
+            workers: None,
+            prefetch: None,
+            program: None,
+            in_order: true,
+            timeout: Duration::from_secs(30 * 60),
+            group: None,
+        }
     }
 }
 
 impl Delivery {
     /// Fills in the defaults for one of `ranks` shards.
     pub fn resolve(self, ranks: usize) -> Result<Delivery<usize>> {
-        let Self { in_order, timeout, group, .. } = self;
+        let Self { program, in_order, timeout, group, .. } = self;
         let workers = self.workers.unwrap_or_else(|| parallel::cores().div_ceil(ranks).min(MOST_DEFAULT_WORKERS));
         if workers > MOST_WORKERS {
             return Err(Error::invalid(format!("a loader may have up to {MOST_WORKERS} workers, not {workers}")));
         }
+        program.as_ref().map_or(Ok(()), SamplerProgram::check)?;
         match self.prefetch.unwrap_or(workers + 1) {
             0 => Err(Error::invalid("the prefetch must be at least 1")),
-            prefetch => Ok(Delivery { workers, prefetch, in_order, timeout, group }),
+            prefetch => Ok(Delivery { workers, prefetch, program, in_order, timeout, group }),
         }
+    }
+}
+
+impl Delivery<usize> {
+    /// The workers that so many steps have work for.
+    pub fn busy_workers(&self, steps: usize) -> usize {
+        self.workers.min(self.prefetch).min(steps)
+    }
+
+    /// The most batch buffers to keep for reuse. Besides the batches ahead, a user often holds the
+    /// current one and the one before.
+    pub fn most_idle(&self) -> usize {
+        self.prefetch.saturating_add(2)
     }
 }

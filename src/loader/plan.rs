@@ -2,22 +2,26 @@
 
 use std::sync::Arc;
 
-use super::batch::{Batch, Contents};
+use super::batch::{Batch, Contents, Leased};
 use super::gather::{self, Source, gather};
 use super::options::{Delivery, Options};
 use super::pool::{Arrays, IdArrays, Pool};
+use super::processes::{Crew, Extents};
 use super::recipe::Recipe;
 use super::table::Table;
 use crate::dataset::Dataset;
 use crate::error::Result;
+use crate::os::lease::Lease;
 use crate::os::poison::Poison;
 use crate::sample::{Sampler, Stop};
+use crate::tensor::Tensor;
 
 pub(super) struct Plan {
     pub recipe: Recipe,
     pub table: Table,
     pub sources: Vec<Source>,
     pub delivery: Delivery<usize>,
+    pub crews: Pool<Crew>,
     contents: Arc<Contents>,
     buffers: Arc<Pool<Arrays>>,
     samplers: Pool<Sampler>,
@@ -31,8 +35,8 @@ impl Plan {
         let delivery = options.delivery.resolve(options.dealing.ranks)?;
         Ok(Self {
             contents: Arc::new(Contents::new(data.graph().schema(), &recipe, &sources)),
-            // Besides those ahead, a user often holds the current batch and the one before.
-            buffers: Arc::new(Pool::new(delivery.prefetch.saturating_add(2))),
+            buffers: Arc::new(Pool::new(delivery.most_idle())),
+            crews: Pool::new(1),
             samplers: Pool::new(delivery.workers.max(1)),
             recipe,
             table,
@@ -46,40 +50,59 @@ impl Plan {
     }
 
     pub fn idle_bytes(&self) -> usize {
-        self.buffers.idle_bytes()
+        self.buffers.each(Arrays::peak_bytes).into_iter().chain(self.crews.each(Crew::block_bytes)).sum()
     }
 
     /// A batch that has yet to be filled.
-    pub fn blank(&self, step: usize) -> Batch {
+    fn blank(&self, step: usize) -> Batch {
         let arrays =
             self.buffers.take().unwrap_or_else(|| Arrays::new(IdArrays::for_recipe(&self.recipe), &self.sources));
         Batch::new(step, self.contents.clone(), arrays, &self.buffers)
     }
 
-    /// Samples a batch and gathers its frozen tensors.
+    /// Samples a batch and gathers the tensors that cannot change.
     pub fn prepare(&self, epoch: u64, step: usize, stop: &Stop) -> Result<Batch> {
         let mut batch = self.blank(step);
         let mut sampler = self.samplers.take().unwrap_or_else(|| self.recipe.sampler());
         self.recipe.sample(&self.table, (epoch, step), &mut sampler, stop, &mut batch.arrays.ids)?;
         self.samplers.give_back(sampler);
-        self.gather(&mut batch, stop, |source| source.tensor.is_frozen())?;
+        self.gather(&mut batch, stop, Tensor::is_constant)?;
         Ok(batch)
     }
 
-    /// Gathers the mutable tensors. This waits until the batch is asked for, so that prefetching
-    /// never gives stale rows.
+    /// The batch that a sampler process has left in shared memory.
+    pub fn leased(&self, step: usize, lease: Lease, extents: Extents) -> Result<Batch> {
+        let (mut batch, leased) = (self.blank(step), Leased { lease, extents });
+        for (source, rows) in self.sources.iter().zip(&mut batch.arrays.gathered) {
+            rows.layout.set_rows(leased.ids(leased.extents.ids.rows(source.rows_of)).len())?;
+        }
+        batch.leased = Some(leased);
+        Ok(batch)
+    }
+
+    /// Gathers what the workers left. Mutable tensors wait until the batch is asked for, so that
+    /// prefetching never gives stale rows, and a sampler process cannot ask other ranks for theirs.
     pub fn finish(&self, mut batch: Batch) -> Result<Batch> {
-        self.gather(&mut batch, &Stop::default(), |source| !source.tensor.is_frozen())?;
+        let is_leased = batch.leased.is_some();
+        self.gather(&mut batch, &Stop::default(), |tensor| is_leased || !tensor.is_constant())?;
         Ok(batch)
     }
 
-    fn gather(&self, batch: &mut Batch, stop: &Stop, chosen: impl Fn(&Source) -> bool) -> Result<()> {
-        for (source, rows) in self.sources.iter().zip(&mut batch.arrays.gathered).filter(|(source, _)| chosen(source)) {
-            let ids = batch.arrays.ids.rows(source.rows_of);
-            rows.layout.set_rows(ids.len())?;
-            rows.bytes.truncate(0);
-            rows.bytes.resize(rows.layout.bytes())?;
-            gather(&source.tensor, source.rows_of, ids, &mut rows.bytes, stop)?;
+    /// Gathers the `chosen` tensors, but for those that a sampler process has.
+    fn gather(&self, batch: &mut Batch, stop: &Stop, chosen: impl Fn(&Tensor) -> bool) -> Result<()> {
+        for (k, (Source { tensor, rows_of, .. }, rows)) in
+            self.sources.iter().zip(&mut batch.arrays.gathered).enumerate()
+        {
+            if chosen(tensor) && batch.leased.as_ref().is_none_or(|leased| leased.rows(k).is_none()) {
+                let ids = match &batch.leased {
+                    Some(leased) => leased.ids(leased.extents.ids.rows(*rows_of)),
+                    None => batch.arrays.ids.rows(*rows_of),
+                };
+                rows.layout.set_rows(ids.len())?;
+                rows.bytes.truncate(0);
+                rows.bytes.resize(rows.layout.bytes())?;
+                gather(tensor, *rows_of, ids, &mut rows.bytes, stop)?;
+            }
         }
         Ok(())
     }

@@ -77,7 +77,7 @@ impl Arrays {
         Self { ids, gathered: sources.iter().map(empty).collect() }
     }
 
-    fn peak_bytes(&self) -> usize {
+    pub fn peak_bytes(&self) -> usize {
         let mut bytes = self.gathered.iter().map(|rows| rows.bytes.peak_bytes()).sum();
         self.ids.map(|ids| bytes += ids.peak_bytes());
         bytes
@@ -107,13 +107,8 @@ impl<T> Pool<T> {
         }
     }
 
-    pub fn sum(&self, measure: impl Fn(&T) -> usize) -> usize {
-        lock_cache(&self.idle).map_or(0, |idle| idle.iter().map(measure).sum())
-    }
-}
-
-impl Pool<Arrays> {
-    pub fn idle_bytes(&self) -> usize {
-        self.sum(Arrays::peak_bytes)
+    /// What `look` sees in each.
+    pub fn each<U>(&self, look: impl Fn(&T) -> U) -> Vec<U> {
+        lock_cache(&self.idle).map_or(Vec::new(), |idle| idle.iter().map(look).collect())
     }
 }

@@ -28,7 +28,7 @@ struct Queue {
 
 impl Threads {
     pub fn start(plan: &Arc<Plan>, epoch: u64, steps: Range<usize>) -> Result<Self> {
-        let count = plan.delivery.workers.min(plan.delivery.prefetch).min(steps.len());
+        let count = plan.delivery.busy_workers(steps.len());
         let window = Mutex::new(Window::new(steps, &plan.delivery));
         let queue = Queue { window, stop: Stop::default(), has_room: Condvar::new(), has_batch: Condvar::new() };
         let mut workers = Self { queue: Arc::new(queue), threads: Vec::new() };

@@ -9,6 +9,7 @@ pub(crate) mod buffer;
 pub(crate) mod child;
 pub(crate) mod cpu;
 pub(crate) mod futex;
+pub(crate) mod lease;
 mod mapping;
 pub(crate) mod parallel;
 pub(crate) mod poison;

@@ -242,6 +242,10 @@ impl Shared {
         Unmapped::new(descriptor)?.map_shared()
     }
 
+    pub(super) fn into_parts(self) -> (Mapping, OwnedFd) {
+        (self.mapping, self.file.into_file().into())
+    }
+
     pub fn unmap(self) -> Unmapped {
         Unmapped(self.file)
     }

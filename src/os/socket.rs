@@ -60,11 +60,12 @@ impl Link {
     pub fn pair() -> Result<[Self; 2]> {
         let ends =
             sys::socketpair(AddressFamily::Unix, SockType::SeqPacket, None, FLAGS).cannot("connect to a rank")?;
-        Ok([(ends.0, "a rank"), (ends.1, "the supervisor")].map(|(socket, peer)| Self {
-            socket,
-            peer: peer.into(),
-            trusted: true,
-        }))
+        Ok([Self::over(ends.0, "a rank"), Self::over(ends.1, "the supervisor")])
+    }
+
+    /// One end of a [pair](Self::pair), whose other end errors call `peer`.
+    pub fn over(socket: OwnedFd, peer: &str) -> Self {
+        Self { socket, peer: peer.into(), trusted: true }
     }
 
     /// Connects to a process of `user`, or gives `None` if nobody listens at the address.

@@ -96,6 +96,11 @@ impl Tensor {
         if self.is_frozen() { Err(Error::Frozen { what: self.layout.label.to_string() }) } else { Ok(()) }
     }
 
+    /// Whether a row is the same whenever it is gathered. A handler may give anything.
+    pub(crate) fn is_constant(&self) -> bool {
+        self.is_frozen() && self.handlers.as_ref().is_none_or(|handlers| handlers.pull.is_none())
+    }
+
     /// Copies the rows `ids`, which are in range.
     pub(crate) fn gather(&self, ids: &[i64], out: &mut [u8]) -> Result<()> {
         match (&self.memory, self.handlers.as_ref().and_then(|handlers| handlers.pull.as_ref())) {

@@ -55,6 +55,7 @@ enum Command {
 }
 
 fn main() -> ExitCode {
+    hivemem::SamplerProgram::enter();
     let cli = Cli::parse();
     // A write beyond `ulimit -f` then fails with an error, and can be cleaned up after.
     let _ = SigSet::from(Signal::SIGXFSZ).thread_block();

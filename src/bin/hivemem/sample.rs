@@ -5,7 +5,9 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use hivemem::{Communities, Dataset, Domain, Error, Group, LoaderBuilder, OpenOptions, Rank, Result, TensorInfo};
+use hivemem::{
+    Communities, Dataset, Domain, Error, Group, LoaderBuilder, OpenOptions, Rank, Result, SamplerProgram, TensorInfo,
+};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -42,9 +44,13 @@ pub struct Args {
     #[arg(long)]
     no_features: bool,
 
-    /// Threads that prepare batches in each rank [default: its share of all the cores]
+    /// Workers that prepare batches in each rank [default: its share of all the cores]
     #[arg(long, value_name = "N", allow_negative_numbers = true)]
     workers: Option<usize>,
+
+    /// Make the workers processes, and not threads
+    #[arg(long)]
+    processes: bool,
 
     /// Write each batch to a .safetensors file in this folder
     #[arg(long, value_name = "FOLDER")]
@@ -70,7 +76,7 @@ struct Tally {
     edges: usize,
     buffer_bytes: usize,
     seconds: f64,
-    /// Of all processes. Rank 0 alone measures it.
+    /// Of its sampler processes and, in rank 0, of the whole group.
     pss_bytes: usize,
 }
 
@@ -90,6 +96,7 @@ fn sample<K>(args: &Args, data: &Dataset, loader: LoaderBuilder<K>) -> Result<Ou
     let loader = loader.tensors(gathered).batch_size(args.batch_size).shuffle(true);
     let parts = data.partition_book()?.map(|book| book.parts());
     let loader = loader.random_seed(args.seed).workers(workers).local_seeds(parts.is_some());
+    let loader = if args.processes { loader.processes(SamplerProgram::current()) } else { loader };
     // A bad option is refused here, before a folder is made and a rank can be blamed. The ranks
     // share the indexes that this loader holds.
     let probe = loader.clone().batch_size(1).workers(0).build()?;
@@ -99,8 +106,8 @@ fn sample<K>(args: &Args, data: &Dataset, loader: LoaderBuilder<K>) -> Result<Ou
     let tallies =
         Group::builder(args.ranks).grace(GRACE).fork(|rank| run_rank(&rank, loader.clone(), args, files.as_ref()))?;
     let total = |field: fn(&Tally) -> usize| tallies.iter().map(field).sum::<usize>();
-    let (batches, buffer_bytes, Tally { seconds, pss_bytes, .. }) =
-        (total(|t| t.batches), total(|t| t.buffer_bytes), &tallies[0]);
+    let (batches, buffer_bytes, pss_bytes) = (total(|t| t.batches), total(|t| t.buffer_bytes), total(|t| t.pss_bytes));
+    let seconds = tallies[0].seconds;
     let [nodes, edges] = [total(|t| t.nodes), total(|t| t.edges)].map(|sum| sum as f64 / batches.max(1) as f64);
     let rate = batches as f64 / seconds;
     Ok(Output {
@@ -109,7 +116,7 @@ fn sample<K>(args: &Args, data: &Dataset, loader: LoaderBuilder<K>) -> Result<Ou
              a batch has {nodes:.0} nodes and {edges:.0} edges on average\n\
              all processes use {} (PSS), for a dataset of {} and batch buffers of {}\n",
             args.ranks,
-            size(*pss_bytes),
+            size(pss_bytes),
             size(data.bytes()),
             size(buffer_bytes),
         )],
@@ -169,9 +176,7 @@ fn run_rank<K>(rank: &Rank, loader: LoaderBuilder<K>, args: &Args, files: Option
 
     // Every rank still has its buffers, and keeps them until the last barrier.
     tally.buffer_bytes = loader.buffer_bytes();
-    if first {
-        tally.pss_bytes = rank.group_pss_bytes()? as usize;
-    }
+    tally.pss_bytes = (loader.sampler_pss_bytes()? + if first { rank.group_pss_bytes()? } else { 0 }) as usize;
     rank.barrier()?;
     Ok(tally)
 }
