@@ -4,8 +4,9 @@ import argparse
 import subprocess
 import sys
 from pathlib import Path
+from statistics import median
 
-from alternate import TUNED, Command, cores, medians
+from alternate import TUNED, Command, cores, figures, medians
 
 # The graph of each mode, and the options that make `hivemem sample` do what modes_pyg.py does.
 MODES = {
@@ -38,14 +39,19 @@ def main() -> None:
             "PyG, sampling in workers": [*pyg, "--threads=1", f"--workers={cores()}"],
             "PyG, all in workers": [*pyg, "--threads=1", f"--workers={cores()}", "--gather-in-workers"],
         }
+        # The first round tries every setting, and the others keep to the best.
         tried = medians(settings, 1)
         best = max(tried, key=lambda name: tried[name]["batches_per_s"])
         ours = [args.hivemem, "sample", dataset, *flags.split(), "--json"]
-        runs = medians({best: settings[best], "hivemem": ours}, args.rounds)
-        for name, run in runs.items():
-            rate, nodes, edges = (run[key] for key in ("batches_per_s", "nodes_per_batch", "edges_per_batch"))
-            ratio = rate / runs[best]["batches_per_s"]
-            print(f"{mode}: {name}: {rate:.2f} batches/s ({ratio:.1f} times), {nodes:.0f} nodes and {edges:.0f} edges")
+        runs = {best: [tried[best]], "hivemem": [figures(ours)]}
+        for _ in range(args.rounds - 1):
+            runs[best].append(figures(settings[best]))
+            runs["hivemem"].append(figures(ours))
+        rates = {name: [run["batches_per_s"] for run in seen] for name, seen in runs.items()}
+        for name, (first, *_) in runs.items():
+            rate, each = median(rates[name]), ", ".join(f"{rate:.2f}" for rate in rates[name])
+            size = f"{first['nodes_per_batch']:.0f} nodes and {first['edges_per_batch']:.0f} edges"
+            print(f"{mode}: {name}: {rate:.2f} batches/s ({each}), {rate / median(rates[best]):.1f} times; {size}")
 
 
 if __name__ == "__main__":
