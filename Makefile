@@ -8,6 +8,7 @@ test:
 
 lint: $(LINT)/bin/ruff
 	cargo fmt --all --check
+	rustfmt --edition 2024 --check fuzz/harness.rs fuzz/targets/*.rs
 	cargo clippy --locked --all-targets -- -D warnings
 	cargo clippy --locked --no-default-features -- -D warnings
 	RUSTDOCFLAGS="-D warnings" cargo doc --locked --no-deps

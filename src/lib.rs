@@ -23,6 +23,7 @@
 //! | To | Start at |
 //! |---|---|
 //! | Make a dataset | [`Import`], [`Dataset`], [`Graph`], [`Communities`] |
+//! | Get results out under your own IDs | [`Names`], [`Export`] |
 //! | Share, pull and push rows | [`Tensor`], [`Store`], [`Embedding`] |
 //! | Run ranks | [`Group`], [`Rank`], [`testing`] |
 //! | Share a dataset with other programs | [`Host`], [`Client`] |
@@ -56,6 +57,8 @@ mod dataset;
 
 mod import;
 
+mod export;
+
 mod partition;
 
 mod sample;
@@ -67,6 +70,7 @@ pub mod testing;
 pub use dataset::{Client, Communities, Dataset, Host, HostBuilder, Name, Names, OpenOptions, Summary};
 pub use embedding::{Duplicates, Embedding, EmbeddingBuilder, Optimizer};
 pub use error::{Error, Failure, Result};
+pub use export::Export;
 pub use graph::{Aggregate, Degrees, Graph, GraphBuilder};
 pub use group::{
     Entry, Group, GroupBuilder, Launched, Rank, RankStatus, Reduce, Status, StatusKind, TensorStatus, Transport,

@@ -4,10 +4,9 @@ mod common;
 
 use std::fs;
 
+use common::imports::{Files, edges, floats, integers};
 use common::{assert_says, file_names, folder_with, npy, npy_raw, npy_with_header, npz};
 use hivemem::{DType, Dataset, Domain, Import, ImportReport};
-
-type Files<'a> = [(&'a str, Vec<u8>)];
 
 fn import(files: &Files, undirected: bool) -> (Dataset, ImportReport) {
     let (source, out) = (folder_with(files), tempfile::tempdir().unwrap());
@@ -21,15 +20,6 @@ fn refusal(files: &Files) -> String {
     let error = Import::new(source.path()).run(parent.path().join("out")).unwrap_err();
     assert_eq!(file_names(parent.path()), [""; 0]);
     error.to_string()
-}
-
-/// The edges in the order of their IDs.
-fn edges(data: &Dataset) -> Vec<(i64, i64)> {
-    let mut edges = vec![(-1, -1); data.graph().num_edges()];
-    for node in 0..data.graph().num_nodes() as i64 {
-        data.graph().in_edges(None, node).unwrap().for_each(|(source, id)| edges[id as usize] = (source, node));
-    }
-    edges
 }
 
 fn edge_index() -> (&'static str, Vec<u8>) {
@@ -47,7 +37,7 @@ fn edges_read_the_same_however_they_were_saved() {
             [([2, 3], false, rows), ([2, 3], true, pairs), ([3, 2], false, pairs), ([3, 2], true, rows)]
         {
             let file = npy_raw(descr, fortran, &shape, &ids.map(widen).concat().concat());
-            assert_eq!(edges(&import(&[("edge_index.npy", file)], false).0), [(0, 1), (1, 2), (3, 0)], "{descr}");
+            assert_eq!(edges(&import(&[("edge_index.npy", file)], false).0, None), [(0, 1), (1, 2), (3, 0)], "{descr}");
         }
     }
 }
@@ -94,7 +84,7 @@ fn missing_reverses_are_numbered_last_and_keep_their_attributes() {
     let ends = [[0i64, 1, 2, 2, 0, 0], [1, 0, 2, 0, 1, 3]].concat();
     let files = [("edge_index.npy", npy(&[2, 6], &ends)), ("weight.npy", npy(&[6], &[10f32, 11., 12., 13., 14., 15.]))];
     let (data, report) = import(&files, true);
-    assert_eq!(edges(&data), [(0, 1), (1, 0), (2, 2), (2, 0), (0, 1), (0, 3), (0, 2), (1, 0), (3, 0)]);
+    assert_eq!(edges(&data, None), [(0, 1), (1, 0), (2, 2), (2, 0), (0, 1), (0, 3), (0, 2), (1, 0), (3, 0)]);
     assert_eq!(
         data.tensor("weight").unwrap().as_slice::<f32>().unwrap(),
         [10., 11., 12., 13., 14., 15., 13., 14., 15.]
@@ -144,7 +134,9 @@ fn no_changed_byte_causes_a_panic_or_passes_an_archives_checksum() {
             bytes[at] = if rng.bool() { rng.u8(..) } else { *rng.choice(b"0189(),'[ -").unwrap() };
             let (source, out) = (folder_with(&[(name, bytes)]), tempfile::tempdir().unwrap());
             match Import::new(source.path()).run(&out) {
-                Ok(_) => assert_eq!(edges(&Dataset::open(&out).unwrap()), [(0, 1), (1, 2), (3, 0)], "{name} at {at}"),
+                Ok(_) => {
+                    assert_eq!(edges(&Dataset::open(&out).unwrap(), None), [(0, 1), (1, 2), (3, 0)], "{name} at {at}")
+                }
                 Err(_) => assert_eq!(file_names(out.path()), [""; 0]),
             }
         }
@@ -160,4 +152,75 @@ fn a_tensor_larger_than_the_disk_is_refused_before_it_is_read() {
     let out = source.path().join("out");
     assert_says(Import::new(source.path()).run(&out).unwrap_err(), &["tensor \"x\" needs 8.0 TiB on disk"]);
     assert!(!out.exists());
+}
+
+#[test]
+fn a_column_major_array_of_several_bands_is_reordered() {
+    let (rows, width) = (1100, 4001);
+    let values = Vec::from_iter((0..rows * width).map(|at| (at % rows * width + at / rows) as i64));
+    let files = [edge_index(), ("x.npy", npy_raw("<i8", true, &[rows, width], bytemuck::cast_slice(&values)))];
+    assert!(integers(&import(&files, false).0, "x").into_iter().eq(0..(rows * width) as i64));
+}
+
+#[test]
+fn types_are_read_from_the_names_and_reversed_where_they_differ() {
+    let files = [
+        ("edge_index__user__rates__top_item.npy", npy(&[3, 2], &[0i32, 1, 1, 0, 1, 1])),
+        ("stars__user__rates__top_item.npy", npy(&[3], &[5u8, 4, 3])),
+        ("edge_index__user__knows__user.npy", npy(&[2, 1], &[0i64, 1])),
+        ("x_top_item.npy", npy(&[3, 1], &[0.5f32, 1.5, 2.5])),
+        ("train_idx_user.npy", npy(&[2], &[1i64, 0])),
+        ("num_nodes_tag.npy", npy(&[], &[7i64])),
+    ];
+    let (data, report) = import(&files, true);
+    let counts = report.schema.node_types().iter().map(|t| (t.name.as_str(), t.count));
+    assert_eq!(Vec::from_iter(counts), [("user", 2), ("top_item", 3), ("tag", 7)]);
+    assert_eq!(edges(&data, Some("user:knows:user")), [(0, 1), (1, 0)]);
+    assert_eq!(edges(&data, Some("top_item:rev_rates:user")), [(1, 0), (0, 1), (1, 1)]);
+    assert_eq!(integers(&data, ("top_item:rev_rates:user", "stars")), [5, 4, 3]);
+    assert_eq!(
+        (floats(&data, ("top_item", "x")), integers(&data, ("user", "train_idx"))),
+        (vec![0.5, 1.5, 2.5], vec![1, 0])
+    );
+}
+
+#[test]
+fn safetensors_files_are_read_and_a_cut_one_is_refused() {
+    use safetensors::{Dtype, tensor::TensorView};
+    let (ends, x) = ([0u32, 1, 3, 1, 2, 0], [1.0, -2.0, 0.5, 4.0].map(hivemem::bf16::from_f32));
+    let views = [
+        ("edge_index", TensorView::new(Dtype::U32, vec![2, 3], bytemuck::cast_slice(&ends)).unwrap()),
+        ("x", TensorView::new(Dtype::BF16, vec![4, 1], bytemuck::cast_slice(&x)).unwrap()),
+    ];
+    let bytes = safetensors::serialize(views, None).unwrap();
+    let data = import(&[("graph.safetensors", bytes.clone())], false).0;
+    assert_eq!((edges(&data, None), floats(&data, "x")), (vec![(0, 1), (1, 2), (3, 0)], vec![1.0, -2.0, 0.5, 4.0]));
+    for len in 0..bytes.len() {
+        assert_says(refusal(&[("graph.safetensors", bytes[..len].to_vec())]), &["truncated"]);
+    }
+}
+
+fn sparse(format: &str, shape: [i64; 2], indices: [(&str, &[i32]); 2]) -> Vec<u8> {
+    let [a, b] = indices.map(|(name, values)| (name, npy(&[values.len()], values)));
+    let format = npy_raw("|S3", false, &[], format.as_bytes());
+    npz(&[a, b, ("format", format), ("shape", npy(&[2], &shape)), ("data", npy(&[3], &[0.5f32, 2.0, 4.0]))])
+}
+
+#[test]
+fn a_sparse_matrix_gives_edges_or_dense_features() {
+    let forms = [
+        sparse("csr", [4, 4], [("indptr", &[0, 1, 2, 2, 3]), ("indices", &[0, 2, 2])]),
+        sparse("csc", [4, 4], [("indptr", &[0, 1, 1, 3, 3]), ("indices", &[0, 1, 3])]),
+        sparse("coo", [4, 4], [("row", &[0, 1, 3]), ("col", &[0, 2, 2])]),
+    ];
+    for form in forms {
+        let data = import(&[("adj.npz", form.clone()), ("x.npz", form)], false).0;
+        assert_eq!((edges(&data, None), floats(&data, "weight")), (vec![(0, 0), (1, 2), (3, 2)], vec![0.5, 2.0, 4.0]));
+        assert_eq!(floats(&data, "x"), [[0.5, 0., 0., 0.], [0., 0., 2., 0.], [0.; 4], [0., 0., 4., 0.]].concat());
+    }
+    let coordinates = |shape, rows| refusal(&[("adj.npz", sparse("coo", shape, [("row", rows), ("col", &[0, 2, 2])]))]);
+    assert_says(coordinates([4, 4], &[0, 1, 4]), &["adj.npz", "outside its shape"]);
+    assert_says(coordinates([1 << 40; 2], &[0, 1, 3]), &["1099511627776 nodes", "needs"]);
+    let falling = sparse("csr", [2, 2], [("indptr", &[0, 4, 3]), ("indices", &[0, 1, 1])]);
+    assert_says(refusal(&[("adj.npz", falling)]), &["indptr does not rise"]);
 }

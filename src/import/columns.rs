@@ -5,7 +5,7 @@ use super::table::{Kind, Table, normalised};
 use crate::error::{Error, List, Result};
 
 /// What columns of times are usually called.
-const TIMES: [&str; 5] = ["time", "timestamp", "ts", "date", "datetime"];
+pub(super) const TIMES: [&str; 5] = ["time", "timestamp", "ts", "date", "datetime"];
 
 /// A table's columns, and the roles that they have so far.
 pub(super) struct Columns<'a> {

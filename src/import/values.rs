@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::columns::Columns;
+use super::columns::{Columns, TIMES};
 use super::id_list::{IdList, grow};
 use super::numbering::{NameList, Namespace};
 use super::options::IdRule;
@@ -137,11 +137,20 @@ impl Values {
         }
     }
 
+    /// Whether all are dates from 1954 to 2064, as a spreadsheet counts them.
+    fn may_be_days(&self) -> bool {
+        let Self::Numbers(numbers) = self else { return false };
+        !numbers.words.is_empty() && (0..numbers.words.len()).all(|row| (2e4..6e4).contains(&numbers.float(row)))
+    }
+
     /// What the column was taken for, in words.
     pub fn account(&self, column: &ValueColumn, names: Option<&NameList>) -> String {
         let holds = match (names, column.kind) {
             (Some(names), _) => format!("{} classes", names.len()),
             (None, Kind::Date) => "seconds since 1970".into(),
+            (None, _) if TIMES.contains(&column.name.as_str()) && self.may_be_days() => {
+                "numbers, kept as they are though they look like a spreadsheet's days since 1900".into()
+            }
             (None, _) => "numbers".into(),
         };
         let missing = match self.missing() {

@@ -3,6 +3,7 @@
 
 mod bars;
 mod batch_files;
+mod export;
 mod host;
 mod import;
 mod info;
@@ -38,6 +39,8 @@ struct Cli {
 enum Command {
     /// Make a dataset from edge lists, node tables, matrices, arrays, or a folder of OGB or GraphBolt
     Import(Box<import::Args>),
+    /// Write a tensor or the edges as .npy, or as CSV under the original IDs
+    Export(export::Args),
     /// Verify a dataset, and show its types, tensors, sizes and degrees
     Info(info::Args),
     /// Divide a dataset's nodes into balanced parts with few edges between them
@@ -62,6 +65,7 @@ fn main() -> ExitCode {
     let mut status = 1;
     let output = match &cli.command {
         Command::Import(args) => import::run(args),
+        Command::Export(args) => export::run(args),
         Command::Info(args) => info::run(args),
         Command::Partition(args) => partition::run(args),
         Command::Sample(args) => sample::run(args),

@@ -90,18 +90,29 @@ impl<'a> Survey<'a> {
     }
 }
 
-/// Whether the row is the header that pandas writes for columns without names: `,0,1`.
-fn is_numbering(row: &Row) -> bool {
-    row.cells.len() > 2
-        && row.cell(0).is_empty()
-        && (1..row.cells.len()).all(|at| row.cell(at) == (at - 1).to_string().as_bytes())
+/// Whether the row has the numbers that pandas gives columns without names, as in `,0,1`.
+fn numbers_its_columns(row: &Row) -> bool {
+    let numbers = Vec::from_iter(row.cells.iter().filter(|cell| Kind::of([&cell[..]]) == Kind::Number));
+    numbers.len() > 1 && numbers.iter().enumerate().all(|(at, cell)| **cell == at.to_string().as_bytes())
+}
+
+/// Whether the first cells differ only in their digits, as `node1` and `node7` do.
+fn look_alike(a: &Row, b: &Row) -> bool {
+    let letters = |row: &Row| Vec::from_iter(row.cell(0).iter().copied().filter(|byte| !byte.is_ascii_digit()));
+    a.cells != b.cells && letters(a) == letters(b)
 }
 
 /// Finds the table in `rows`, of which there are some. `header` is the user's word on it.
 pub(super) fn find(rows: &[Row], header: Option<bool>, purpose: &Purpose) -> Result<Extent, Fault> {
     let survey = Survey::new(rows);
     let extent = |start, has_header| Ok(Extent { start, has_header, width: survey.width });
-    let known = rows.iter().take(TOP).position(|row| (purpose.is_header)(&names(row)) || is_numbering(row));
+    // `node1,node2,0.5` is an edge, and `id,0,1` is a header.
+    let has_names =
+        |row: &Row| header.is_some() || survey.evidence(row) != Evidence::Values || numbers_its_columns(row);
+    let is_known = |row: &Row| {
+        (purpose.is_header)(&names(row)) && has_names(row) || row.cell(0).is_empty() && numbers_its_columns(row)
+    };
+    let known = rows.iter().take(TOP).position(is_known);
     let known = known.filter(|_| header != Some(false));
     let flag = purpose.flag;
 
@@ -113,7 +124,8 @@ pub(super) fn find(rows: &[Row], header: Option<bool>, purpose: &Purpose) -> Res
             Err(Fault::new(row.line, None, reason))
         };
         if known == Some(at) {
-            let doubt = header.is_none() && evidence == Evidence::None && survey.recurs(at);
+            let like_data = || survey.recurs(at) || rows[at + 1..].iter().any(|later| look_alike(row, later));
+            let doubt = header.is_none() && evidence == Evidence::None && like_data();
             return if doubt { ambiguous() } else { extent(at, true) };
         }
         if !survey.fits(row) {

@@ -105,7 +105,7 @@ impl Table {
         };
         let notes = titles.iter().map(note).collect();
         let form = form(delimiter, header.as_ref(), marks);
-        let first_line = if extent.has_header { rows.first().map_or(u64::MAX, |row| row.line) } else { first_line };
+        let first_line = first_line + u64::from(extent.has_header);
         let doubt_comments = options.comments.is_none().then_some(options.skip_lines + 1);
         let dialect = Dialect { delimiter, comments: sample.comments };
         let source = Source::Text(Text { dialect, first_line, header, doubt_comments, flag });

@@ -1,0 +1,163 @@
+//! Writing a tensor, or a graph's edges, as a file for other programs.
+
+mod csv;
+mod npy;
+
+use std::fs::Permissions;
+use std::io::{BufWriter, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use crate::dataset::{Dataset, Names};
+use crate::error::{Context, Error, Result};
+use crate::graph::Csc;
+use crate::os::buffer::Buffer;
+use crate::schema::{Domain, EdgeType};
+use crate::store::Key;
+use crate::tensor::Tensor;
+
+/// Writes a tensor as `.npy`, or as CSV under the user's own IDs.
+///
+/// Text in the CSV cannot act as a formula in a spreadsheet: where it begins like one, an apostrophe
+/// is put before it.
+///
+/// ```
+/// # let folder = tempfile::tempdir()?;
+/// # let [edges, out, csv] = ["edges.csv", "out", "scores.csv"].map(|name| folder.path().join(name));
+/// use hivemem::{Dataset, Export, Import, Tensor};
+///
+/// std::fs::write(&edges, "source,target\nbob,alice\n")?;
+/// Import::new(edges).run(&out)?;
+/// let (data, scores) = (Dataset::open(out)?, Tensor::frozen(&[2], &[0.5f32, 0.25])?);
+/// Export::new("score", &scores).of_nodes(&data, None)?.run(&csv)?;
+/// assert_eq!(std::fs::read_to_string(csv)?, "\"id\",\"score\"\n\"alice\",0.5\n\"bob\",0.25\n");
+/// # Ok::<(), hivemem::Error>(())
+/// ```
+#[derive(Clone)]
+#[must_use]
+pub struct Export<'a> {
+    name: String,
+    /// Without one, the edges alone are written.
+    tensor: Option<&'a Tensor>,
+    rows: Rows<'a>,
+    /// What the tensor's integers stand for.
+    names: Option<Names<'a>>,
+    replace: bool,
+}
+
+/// What the rows stand for, with the IDs of their nodes.
+#[derive(Clone, Copy)]
+enum Rows<'a> {
+    Plain,
+    Nodes(Option<Names<'a>>),
+    Edges(Csc<'a>, [Option<Names<'a>>; 2]),
+}
+
+impl<'a> Export<'a> {
+    /// An export of any tensor. `name` heads its columns in a CSV file.
+    pub fn new(name: &str, tensor: &'a Tensor) -> Self {
+        Self { name: name.into(), tensor: Some(tensor), rows: Rows::Plain, names: None, replace: false }
+    }
+
+    /// An export of one of a dataset's tensors. In a CSV file, each row begins with its node's ID or
+    /// its edge's ends, classes have their names, and the nodes in a list such as `train_idx` have
+    /// their IDs.
+    pub fn tensor(data: &'a Dataset, key: impl Into<Key>) -> Result<Self> {
+        let key = key.into();
+        let (domain, tensor) = data.store().entry(&key)?;
+        let export = Self { names: data.class_names(&key)?, ..Self::new(key.name(), tensor) };
+        match domain {
+            Domain::Node => export.of_nodes(data, key.group()),
+            Domain::Edge => export.of_edges(data, key.group()),
+            _ if tensor.dtype().is_integer() && (key.name().ends_with("_idx") || key.name() == "seeds") => {
+                Ok(Self { names: data.original_ids(key.group()).ok().flatten(), ..export })
+            }
+            _ => Ok(export),
+        }
+    }
+
+    /// An export of the edges of one type, in the order of their IDs: an array of shape `[2, E]`, or
+    /// a CSV file with the IDs of their ends.
+    pub fn edges<'t>(data: &'a Dataset, edge_type: impl Into<Option<&'t str>>) -> Result<Self> {
+        Self { name: String::new(), tensor: None, rows: Rows::Plain, names: None, replace: false }
+            .of_edges(data, edge_type)
+    }
+
+    /// Says that the tensor has a row for each node of this type, as an embedding has.
+    pub fn of_nodes<'t>(self, data: &'a Dataset, node_type: impl Into<Option<&'t str>>) -> Result<Self> {
+        let (node_type, schema) = (node_type.into(), data.graph().schema());
+        let ids = data.original_ids(node_type)?;
+        let count = node_type.map_or(Ok(data.graph().num_nodes()), |name| schema.node_type(name).map(|t| t.count))?;
+        self.with_rows(Rows::Nodes(ids), count, Domain::Node)
+    }
+
+    /// Says that the tensor has a row for each edge of this type.
+    pub fn of_edges<'t>(self, data: &'a Dataset, edge_type: impl Into<Option<&'t str>>) -> Result<Self> {
+        let (edge_type, schema) = (edge_type.into(), data.graph().schema());
+        let csc = data.graph().csc(edge_type)?;
+        let EdgeType { source, destination, count, .. } =
+            edge_type.map_or_else(|| Ok(&schema.edge_types()[0]), |name| schema.edge_type(name))?;
+        let ids = [data.original_ids(source.as_str())?, data.original_ids(destination.as_str())?];
+        self.with_rows(Rows::Edges(csc, ids), *count, Domain::Edge)
+    }
+
+    fn with_rows(self, rows: Rows<'a>, count: usize, domain: Domain) -> Result<Self> {
+        match self.tensor.filter(|tensor| tensor.shape().first() != Some(&count)) {
+            None => Ok(Self { rows, ..self }),
+            Some(tensor) => {
+                let expected = format!("a row for each of {count} {domain}s");
+                Err(Error::wrong_shape(&tensor.layout().label, expected, format!("shape {:?}", tensor.shape())))
+            }
+        }
+    }
+
+    /// Whether to replace a file that is already there. The default refuses.
+    pub fn replace(self, replace: bool) -> Self {
+        Self { replace, ..self }
+    }
+
+    /// Writes the file, whose name ends in `.npy` or `.csv`. It appears only once it is whole.
+    pub fn run(&self, path: impl AsRef<Path>) -> Result<()> {
+        let path = path.as_ref();
+        let write = match path.extension().map(|ending| ending.to_ascii_lowercase()) {
+            Some(ending) if ending == "npy" => npy::write,
+            Some(ending) if ending == "csv" => csv::write,
+            _ => return Err(Error::bad_file(path, "an export's name ends in .npy or .csv")),
+        };
+        if !self.replace && path.symlink_metadata().is_ok() {
+            return Err(Error::AlreadyExists { what: path.display().to_string() });
+        }
+        let mut draft = tempfile::Builder::new();
+        let draft = draft.prefix(".hivemem-partial-").permissions(Permissions::from_mode(0o666));
+        let draft = draft.tempfile_in(path.with_file_name(".")).cannot_at("create", path)?;
+        let mut out = BufWriter::with_capacity(1 << 18, draft.as_file());
+        write(self, &mut |bytes| out.write_all(bytes).cannot_at("write", path))?;
+        out.flush().and_then(|()| draft.as_file().sync_all()).cannot_at("write", path)?;
+        drop(out);
+        let moved = if self.replace { draft.persist(path) } else { draft.persist_noclobber(path) };
+        moved.map(drop).cannot_at("create", path)
+    }
+}
+
+impl std::fmt::Debug for Export<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Export").field("name", &self.name).finish_non_exhaustive()
+    }
+}
+
+/// Takes the next bytes of the file.
+type Out<'a> = &'a mut dyn FnMut(&[u8]) -> Result<()>;
+
+/// Every edge's source, and then every edge's destination.
+fn edge_index(csc: &Csc) -> Result<Buffer<i64>> {
+    let edges = csc.indices.len();
+    let mut ends = Buffer::zeroed(2 * edges, "the edge list")?;
+    let (sources, destinations) = ends.split_at_mut(edges);
+    for node in 0..csc.destinations() {
+        for at in csc.column(node) {
+            let edge = csc.edge_ids.get(at);
+            (sources[edge], destinations[edge]) = (csc.indices.get(at) as i64, node as i64);
+        }
+    }
+    Ok(ends)
+}
