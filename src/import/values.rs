@@ -1,5 +1,6 @@
 //! Columns that become tensors of their own, and are held in memory until then.
 
+use std::collections::HashMap;
 use std::rc::Rc;
 
 use super::columns::{Columns, TIMES};
@@ -7,6 +8,7 @@ use super::id_list::{IdList, grow};
 use super::numbering::{NameList, Namespace};
 use super::options::IdRule;
 use super::parts::{Owner, Pending};
+use super::table::cell::shown;
 use super::table::chunk::{Chunk, Read};
 use super::table::{Kind, Want};
 use crate::dataset::Names;
@@ -93,6 +95,18 @@ fn to_floats(words: &mut [i64]) {
     words.iter_mut().for_each(|word| *word = (*word as f64).to_bits() as i64);
 }
 
+/// Points out two classes that differ only in case or punctuation, and so may be meant as one.
+fn look_alikes(names: &NameList) -> Option<String> {
+    /// A column with more is free text, and no list of classes.
+    const MOST: usize = 10_000;
+    let NameList::Texts(texts) = names else { return None };
+    let letters = |text: &str| String::from_iter(text.to_lowercase().chars().filter(|c| c.is_alphanumeric()));
+    let mut seen = HashMap::new();
+    let mut words = texts.iter().take(MOST).filter(|text| text.contains(char::is_alphabetic));
+    let (a, b) = words.find_map(|text| Some((seen.insert(letters(text), text)?, text)))?;
+    Some(format!(", of which {} and {} look alike", shown(a.as_bytes()), shown(b.as_bytes())))
+}
+
 impl Collector {
     /// Classes keep the numbers that they have in `earlier`.
     pub fn new(kind: Kind, earlier: Option<Names>) -> Result<Self> {
@@ -146,7 +160,7 @@ impl Values {
     /// What the column was taken for, in words.
     pub fn account(&self, column: &ValueColumn, names: Option<&NameList>) -> String {
         let holds = match (names, column.kind) {
-            (Some(names), _) => format!("{} classes", names.len()),
+            (Some(names), _) => format!("{} classes{}", names.len(), look_alikes(names).unwrap_or_default()),
             (None, Kind::Date) => "seconds since 1970".into(),
             (None, _) if TIMES.contains(&column.name.as_str()) && self.may_be_days() => {
                 "numbers, kept as they are though they look like a spreadsheet's days since 1900".into()

@@ -136,10 +136,10 @@ impl<'a> Blocks<'a> {
         loop {
             let start = rows.at;
             match rows.advance() {
-                Ok(false) => return text.len(),
+                Ok(true) => {}
                 Err(fault) if fault.unfinished => return start,
                 // Whoever parses the block reports any other fault.
-                _ => {}
+                _ => return text.len(),
             }
         }
     }

@@ -119,10 +119,11 @@ fn column(rows: &[Row], header: Option<&Row>, at: usize) -> Column {
     let title = header.map(|header| String::from_utf8_lossy(header.cell(at)).into_owned());
     // A few words among numbers are more likely faults than IDs.
     let words = cells().filter(|&cell| !cell.is_empty() && Kind::of([cell]) != Kind::Number).count();
+    let numbers = cells().filter(|cell| !cell.is_empty()).count() - words;
     let counts_from = |first: i64| cells().zip(first..).all(|(cell, number)| cell::id(cell) == Id::Int(number));
     Column {
         kind: Kind::of(cells()),
-        numeric_ids: 2 * words <= rows.len() && (words <= 2 || 20 * words < rows.len()),
+        numeric_ids: words == 0 || words < numbers && (words <= 2 || 20 * words < numbers),
         is_row_number: counts_from(0) || counts_from(1),
         title: title.filter(|title| !title.is_empty()),
     }
