@@ -40,6 +40,7 @@ pub struct Embedding {
     states: Vec<Tensor>,
     steps: Option<Tensor>,
     policy: Policy,
+    group: u64,
     owners: Vec<usize>,
     optimizer: Optimizer,
     duplicates: Duplicates,
@@ -118,7 +119,17 @@ impl<'a> EmbeddingBuilder<'a> {
         let mut states = made.iter().map(|key| store.tensor(key).cloned()).collect::<Result<Vec<_>>>()?;
         let (weights, steps) = (states.remove(0), states.pop_if(|_| optimizer.counts_steps()));
         let (owners, pending) = (rank.members().into(), Gradients::default());
-        Ok(Embedding { weights, states, steps, policy, owners, optimizer, duplicates, pending })
+        Ok(Embedding {
+            weights,
+            states,
+            steps,
+            policy,
+            group: rank.member().group,
+            owners,
+            optimizer,
+            duplicates,
+            pending,
+        })
     }
 }
 
@@ -172,9 +183,9 @@ impl Embedding {
     /// too. Each row is updated once, by its owner, and every rank sees the result afterwards.
     pub fn step(&mut self, rank: &Rank) -> Result<()> {
         let (label, width) = (&self.weights.layout().label, self.weights.row_len());
-        if rank.members() != self.owners {
-            return Err(Error::invalid(format!(
-                "{label} was made by {}, and its steps are for them to take",
+        if (rank.member().group, rank.members()) != (self.group, &self.owners) {
+            return rank.refuse(Error::invalid(format!(
+                "{label} was made by {} of its group, and its steps are for them to take",
                 Ranks(&self.owners)
             )));
         }

@@ -31,7 +31,7 @@ pub enum Reduce {
 impl Team {
     pub fn all_reduce<T: Element>(&self, values: &mut [T], reduce: Reduce) -> Result<()> {
         if reduce == Reduce::Mean && !T::DTYPE.is_float() {
-            return Err(Error::wrong_dtype("the array of a mean all-reduce", "float", T::DTYPE));
+            return self.refuse(Error::wrong_dtype("the array of a mean all-reduce", "float", T::DTYPE));
         }
         let call = Call::AllReduce { reduce, dtype: T::DTYPE, len: values.len() };
         if values.is_empty() {

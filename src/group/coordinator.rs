@@ -18,11 +18,13 @@ use super::world::{State, World};
 use super::{GroupBuilder, Transport};
 use crate::error::{Error, Failure, Result};
 use crate::os::address::{Address, own_user};
+use crate::os::budget;
 use crate::os::futex::Stopwatch;
 use crate::os::process::{self, Watch};
 use crate::os::ready;
 use crate::os::segment::Shared;
 use crate::os::socket::{Link, Listener, PATIENCE, Received};
+use crate::random;
 
 pub(super) struct Coordinator {
     pub world: Arc<World>,
@@ -35,6 +37,7 @@ pub(super) struct Coordinator {
     /// Where a launcher has not chosen, the first rank to join does.
     transport: Option<Transport>,
     timeout: Duration,
+    id: u64,
     exchange: Option<Shared>,
     listener: Option<Listener>,
     /// Those who have yet to say what they want.
@@ -65,6 +68,8 @@ enum Source {
 impl Coordinator {
     pub fn new(options: &GroupBuilder, address: Address, job: Option<String>) -> Result<Self> {
         let world = Arc::new(World::new(options.checked_size()?)?);
+        // A socket, a pidfd, the grants and three inboxes for each rank, and a launcher's two pipes.
+        budget::allow_descriptors(512 + 11 * world.size as u64);
         Ok(Self {
             listener: Some(Listener::bind(&address)?),
             places: (0..world.size).map(|_| Place::default()).collect(),
@@ -74,7 +79,8 @@ impl Coordinator {
             arguments: Vec::new(),
             job,
             transport: options.transport,
-            timeout: options.timeout,
+            timeout: options.timeout.unwrap_or(Duration::from_secs(30 * 60)),
+            id: random::fresh(),
             exchange: None,
             callers: Vec::new(),
             catalogue: Catalogue::default(),
@@ -91,8 +97,13 @@ impl Coordinator {
             self.exchange = Some(Shared::zeroed(self.world.size * EXCHANGE, "the channel transport")?);
         }
         let supervisor = self.job.is_none().then(process::current);
-        let welcome =
-            Welcome { transport: chosen, supervisor, timeout: self.timeout, arguments: self.arguments.clone() };
+        let welcome = Welcome {
+            group: self.id,
+            transport: chosen,
+            supervisor,
+            timeout: self.timeout,
+            arguments: self.arguments.clone(),
+        };
         Ok((welcome, self.exchange.as_ref().map(Shared::descriptor)))
     }
 
@@ -195,6 +206,9 @@ impl Coordinator {
         let refusal = match &self.job {
             Some(job) if *job != join.job => Some("belongs to another job; give each its own name".into()),
             Some(_) if taken && self.world.seat(rank).state() == State::Gone => return Ok(false),
+            None if taken && self.world.seat(rank).state() == State::Gone => {
+                Some(format!("has had its rank {rank}; a launched rank joins only once"))
+            }
             _ if join.size != size || rank >= size => {
                 Some(format!("has {size} ranks, and this is rank {rank} of {}", join.size))
             }
@@ -207,9 +221,9 @@ impl Coordinator {
         let (pid, myself, world) = (link.pid()?, Watch::current()?, self.world.clone());
         let (welcome, exchange) = self.welcome(join.transport)?;
         let descriptors = Vec::from_iter([myself.as_fd(), world.segment.descriptor()].into_iter().chain(exchange));
+        world.seat(rank).set_pid(pid);
         answer(link, Some(welcome), &descriptors)?;
 
-        world.seat(rank).set_pid(pid);
         let place = &mut self.places[rank];
         (place.taken, place.watch) = (true, Some(watch).filter(|_| place.child != Some(pid)));
         Ok(true)

@@ -5,7 +5,7 @@
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
-use std::io;
+use std::{io, panic};
 
 use ipc_channel::ipc::{self, IpcOneShotServer, IpcReceiver, IpcSender};
 use serde::{Deserialize, Serialize};
@@ -69,7 +69,10 @@ impl Endpoints {
                 "its path is too long for a socket, or is not text; set TMPDIR to another",
             ));
         }
-        let (server, name) = IpcOneShotServer::new().cannot_at("make a socket in", &folder)?;
+        // It also panics where it cannot make its folder.
+        tempfile::tempdir().cannot_at("make a folder in", &folder)?;
+        let opened = panic::catch_unwind(IpcOneShotServer::new).unwrap_or_else(|_| Err(io::ErrorKind::Other.into()));
+        let (server, name) = opened.cannot_at("make a socket in", &folder)?;
         self.servers.insert(rank, server);
         Ok(name)
     }

@@ -1,8 +1,8 @@
 //! Entering a group by its name, and leaving it.
 
 use std::os::fd::AsFd;
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex, Weak};
 use std::thread;
 use std::time::Duration;
 
@@ -18,6 +18,7 @@ use crate::error::{Context, Error, Failure, Result};
 use crate::os::address::{Address, own_user};
 use crate::os::background::Background;
 use crate::os::futex::Stopwatch;
+use crate::os::parallel::lock_cache;
 use crate::os::process::{self, Watch};
 use crate::os::ready;
 use crate::os::segment::Shared;
@@ -63,11 +64,31 @@ impl GroupBuilder {
             let options = Self { transport: Some(self.transport.unwrap_or_default()), ..self.clone() };
             coordinate(Coordinator::new(&options, address.clone(), Some(place.job))?)?;
         }
-        let (presence, _) = connect(&address, hello, Some(self.timeout), patience)?;
+        let (presence, _) = connect(&address, hello, self.timeout, patience)?;
+        leave_at_exit(&presence.member);
         let rank = Rank { team: Team::whole(presence.member.clone()), presence: Some(presence) };
         rank.team.meet_by(Transport::Shared, Call::Other("the group's start"), self.join_timeout)?;
         rank.member().spins.store(member::spins(&rank.member().world), Relaxed);
         Ok(rank)
+    }
+}
+
+/// Has a call of `exit`, which drops nothing, count as leaving and not as a death.
+fn leave_at_exit(member: &Arc<Member>) {
+    static JOINED: Mutex<Vec<Weak<Member>>> = Mutex::new(Vec::new());
+    extern "C" fn leave_all() {
+        for member in lock_cache(&JOINED).iter().flat_map(|joined| joined.iter().filter_map(Weak::upgrade)) {
+            if member.is_own_process() {
+                member.world.advance(member.index, State::Gone);
+            }
+        }
+    }
+    if let Some(mut joined) = lock_cache(&JOINED) {
+        if joined.is_empty() {
+            process::at_exit(leave_all);
+        }
+        joined.retain(|member| member.strong_count() > 0);
+        joined.push(Arc::downgrade(member));
     }
 }
 
@@ -96,7 +117,7 @@ pub(super) fn connect(
 ) -> Result<(Arc<Presence>, Vec<u8>)> {
     let (index, size, myself) = (hello.index, hello.size, Watch::current()?);
     let (hello, mut stopwatch) = (Hello::Join(hello), Stopwatch::start());
-    let (link, mut welcome, descriptors) = loop {
+    let (mut link, mut welcome, descriptors) = loop {
         if let Some(link) = Link::connect(address, own_user())? {
             match link.ask::<Option<Welcome>>(&hello, &[myself.as_fd()], patience.max(PATIENCE)) {
                 Ok(Ok((Some(welcome), descriptors))) => break (link, welcome, descriptors),
@@ -117,12 +138,13 @@ pub(super) fn connect(
 
     let mut descriptors = descriptors.into_iter();
     let mut next = || descriptors.next().ok_or_else(|| Error::refused("the group's segments did not come"));
-    let (coordinator, world) = (Watch(next()?), Arc::new(World::map(next()?, size)?));
+    let (coordinator, world) = (Arc::new(Watch(next()?)), Arc::new(World::map(next()?, size)?));
     // From here on the others count on this rank, so they must hear if it gives up.
     let give_up = |error: Error| world.fail_rank(index, index, Failure::Error(Box::new(error)));
     let exchange =
         (welcome.transport == Transport::Channel).then(|| Shared::map(next()?)).transpose().map_err(give_up)?;
     welcome.timeout = timeout.unwrap_or(welcome.timeout);
+    link.process = Some(coordinator.clone());
     let line = Line::new(link, None, welcome.timeout);
     let member = Arc::new(Member::new(index, world.clone(), line, &welcome, exchange));
     let watcher = watch(member.clone(), coordinator).map_err(give_up).inspect_err(|_| member.leave())?;
@@ -130,7 +152,7 @@ pub(super) fn connect(
 }
 
 /// Watches for the end of the coordinator's process.
-fn watch(member: Arc<Member>, coordinator: Watch) -> Result<Background> {
+fn watch(member: Arc<Member>, coordinator: Arc<Watch>) -> Result<Background> {
     Background::start("hivemem-watcher", move |stop| {
         loop {
             match ready::wait(&[stop.as_fd(), coordinator.as_fd()], Duration::MAX).as_deref() {
@@ -149,14 +171,16 @@ impl Rank {
     /// Leaves a group that was [joined](super::Group::join), once no other rank needs this one.
     ///
     /// Rank 0 waits for all others if it coordinates, and on the channel transport every rank serves
-    /// its rows until all are done. Dropping a joined rank, with its roles and subgroups, leaves at
-    /// once. A forked or spawned rank leaves when its function returns, and this does nothing.
+    /// its rows until all are done. That takes as long as their work does. Exiting, or dropping a
+    /// joined rank with its roles and subgroups, leaves at once.
+    ///
+    /// A forked or spawned rank leaves when its function returns, and this does nothing.
     pub fn leave(self) -> Result<()> {
         let Some(Presence { member, .. }) = self.presence.as_deref() else { return Ok(()) };
         member.check()?;
         let stayed = match (member.index, member.supervisor, member.transport) {
-            (0, None, _) => member.outstay(State::Gone, member.timeout),
-            (.., Transport::Channel) => member.outstay(State::Returned, member.timeout),
+            (0, None, _) => member.outstay(State::Gone),
+            (.., Transport::Channel) => member.outstay(State::Returned),
             _ => Ok(()),
         };
         member.leave();

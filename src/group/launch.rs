@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use super::supervisor::{Start, Supervisor};
 use super::{GroupBuilder, environment};
 use crate::error::{Error, Failure, Result};
-use crate::os::child::Child;
+use crate::os::child::{self, Child};
 
 /// Ranks that [`GroupBuilder::launch`] has started. They are supervised only while a wait is under
 /// way, and dropping this kills them.
@@ -23,9 +23,11 @@ impl GroupBuilder {
     /// Runs the command that `command` gives for each rank, as `hivemem launch` does. Wherever those
     /// programs or their children [join](super::Group::join), they join this group.
     ///
-    /// Each rank leads a process group, which ends with it.
+    /// Each rank leads a process group, which ends with it. If this process ignores `SIGCHLD`, it
+    /// stops doing so.
     pub fn launch(&self, mut command: impl FnMut(usize) -> Result<Command>) -> Result<Launched> {
         let mut supervisor = Supervisor::new(self, Start::Launch)?;
+        child::keep_statuses();
         for index in 0..self.size {
             let mut command = command(index)?;
             command.env(environment::GROUP, supervisor.coordinator.address.text());

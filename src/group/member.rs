@@ -13,7 +13,7 @@ use super::line::Line;
 use super::post::Post;
 use super::protocol::{Item, Request, Welcome};
 use super::world::{State, Waiting, World};
-use crate::error::{Error, Failure, Ranks, Result};
+use crate::error::{Error, Failure, Result};
 use crate::os::futex::Stopwatch;
 use crate::os::parallel::{self, lock};
 use crate::os::segment::Shared;
@@ -26,6 +26,8 @@ const SPINS: u32 = 2000;
 
 #[derive(Debug)]
 pub(crate) struct Member {
+    /// What tells the group from any other.
+    pub group: u64,
     pub index: usize,
     pub transport: Transport,
     pub timeout: Duration,
@@ -62,6 +64,10 @@ pub(super) fn spins(world: &World) -> u32 {
     if world.size <= cores { SPINS } else { 0 }
 }
 
+fn orphaned_error() -> Error {
+    Error::Gone { what: "rank 0, which coordinates the group and should leave it last,".into() }
+}
+
 impl Member {
     pub(super) fn new(
         index: usize,
@@ -70,10 +76,14 @@ impl Member {
         welcome: &Welcome,
         exchange: Option<Shared>,
     ) -> Self {
-        world.seat(index).set_pid(process::current());
+        // The coordinator's number for this process is the one that its users know.
+        if world.seat(index).pid() == 0 {
+            world.seat(index).set_pid(process::current());
+        }
         world.advance(index, State::Running);
         poison::set_current(&world.poison);
         Self {
+            group: welcome.group,
             index,
             transport: welcome.transport,
             timeout: welcome.timeout,
@@ -158,9 +168,7 @@ impl Member {
                     return Err(self.world.fail_rank(self.index, rank, Failure::Returned));
                 }
                 if orphaned {
-                    return Err(Error::Gone {
-                        what: "rank 0, which coordinates the group and should leave it last,".into(),
-                    });
+                    return Err(orphaned_error());
                 }
                 self.make_room().map(|()| left.is_zero().then_some(None))
             };
@@ -184,11 +192,11 @@ impl Member {
     }
 
     /// Says that this rank has returned, and waits until all others have reached `state`.
-    pub(super) fn outstay(&self, state: State, timeout: Duration) -> Result<()> {
+    pub(super) fn outstay(&self, state: State) -> Result<()> {
         self.world.advance(self.index, State::Returned);
-        let late = || Vec::from_iter(self.world.before(state).filter(|&rank| rank != self.index));
-        let left = self.wait(Sleeper::Caller, timeout, || None, || Ok(late().is_empty().then_some(())))?;
-        left.ok_or_else(|| self.time_out(format!("{} to leave the group", Ranks(&late()))))
+        let look = || Ok(self.world.before(state).all(|rank| rank == self.index).then_some(()));
+        // The others may have long to work. If they are stuck, their own waits time out.
+        self.wait(Sleeper::Caller, Duration::MAX, || None, look).map(drop)
     }
 
     /// Gives up the rank and all that it holds of the group, and waits for no other.
@@ -214,6 +222,9 @@ impl Member {
                 self.world.fail_rank(self.index, 0, Failure::Vanished);
             }
             self.world.poison.check()?;
+            if self.supervisor.is_none() {
+                return Err(orphaned_error());
+            }
         }
         result
     }

@@ -55,7 +55,7 @@ pub(crate) use world::State;
 
 use crate::error::{Error, Result};
 
-/// The supervisor holds three descriptors for each rank, and a process often may have 1,024.
+/// The coordinator holds at least three descriptors for each rank, and may be allowed only 1,024.
 const MOST_RANKS: usize = 256;
 
 /// Starts groups of ranks.
@@ -131,7 +131,7 @@ impl Group {
             name: None,
             placement: None,
             transport: None,
-            timeout: Duration::from_secs(30 * 60),
+            timeout: None,
             join_timeout: Duration::from_secs(5 * 60),
             grace: Duration::from_secs(2),
         }
@@ -181,7 +181,7 @@ pub struct GroupBuilder {
     name: Option<String>,
     placement: Option<Placement>,
     transport: Option<Transport>,
-    timeout: Duration,
+    timeout: Option<Duration>,
     join_timeout: Duration,
     grace: Duration,
 }
@@ -192,9 +192,10 @@ impl GroupBuilder {
         Self { transport: Some(transport), ..self }
     }
 
-    /// How long a rank waits for ranks that are alive. The default is 30 minutes.
+    /// How long a rank waits for ranks that are alive. A rank that joins and sets none takes the
+    /// coordinator's, which by default is 30 minutes.
     pub fn timeout(self, timeout: Duration) -> Self {
-        Self { timeout, ..self }
+        Self { timeout: Some(timeout), ..self }
     }
 
     /// How long a rank that joins waits for the others to start. The default is 5 minutes.

@@ -2,7 +2,7 @@
 //!
 //! Its sends and receives can block past a death, so neither is called unless it cannot block. A
 //! letter is one fragment, its sender first takes credit that keeps the socket from filling, and its
-//! receiver reads only what a count in shared memory says has arrived. All waiting is on the bell.
+//! receiver only polls, when a count in shared memory has changed. All waiting is on the bell.
 
 use std::collections::{HashMap, VecDeque};
 use std::io;
@@ -10,6 +10,7 @@ use std::sync::Mutex;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
 use ipc_channel::ipc::{IpcReceiver, IpcSender, IpcSharedMemory};
+use ipc_channel::{IpcError, TryRecvError};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -66,6 +67,8 @@ impl Parcel {
         }
         budget::require(bytes.len(), what)?;
         budget::require_file(bytes.len()).cannot(format_args!("send {what}"))?;
+        // `ipc-channel` panics where it gets no descriptor.
+        io::pipe().cannot(format_args!("send {what}"))?;
         Ok(Self::Shared(IpcSharedMemory::from_bytes(&bytes)))
     }
 
@@ -102,7 +105,8 @@ pub(super) struct Post {
 #[derive(Debug, Default)]
 struct Inbox {
     receiver: Option<Receiver>,
-    read: u32,
+    /// The count of deliveries when the socket was last emptied.
+    seen: u32,
     /// Letters that are off the socket, and that nobody has asked for yet.
     kept: VecDeque<Letter>,
 }
@@ -135,7 +139,7 @@ impl Member {
         if let Err(error) = sender.send(Letter { from: self.index, topic, body }) {
             used.fetch_sub(cost, Release);
             let error = match error {
-                ipc_channel::IpcError::Io(error) => error,
+                IpcError::Io(error) => error,
                 other => io::Error::other(other),
             };
             // A closed inbox means an end, which the coordinator is about to name.
@@ -181,21 +185,28 @@ impl Member {
 
     fn read_all(&self, lane: Lane, inbox: &mut Inbox) -> Result<()> {
         let [used, delivered] = self.world.seat(self.index).lane(lane as usize);
-        for _ in 0..delivered.load(Acquire).wrapping_sub(inbox.read) {
-            let receiver = match &mut inbox.receiver {
-                Some(receiver) => receiver,
-                none => none.insert(self.on_line(|line| line.endpoint(Endpoint::Inbox(lane)))?.receiver()?),
+        let delivered = delivered.load(Acquire);
+        if delivered == inbox.seen {
+            return Ok(());
+        }
+        let receiver = match &mut inbox.receiver {
+            Some(receiver) => receiver,
+            none => none.insert(self.on_line(|line| line.endpoint(Endpoint::Inbox(lane)))?.receiver()?),
+        };
+        // A lost letter would leave its sender's protocol hanging, so it fails the group.
+        let lost = |error| self.fail(error);
+        // Letters that are not counted yet may stand ahead of those that are, but no more than fit.
+        for _ in 0..CREDIT {
+            let Letter { from, topic, body } = match receiver.try_recv() {
+                Err(TryRecvError::Empty | TryRecvError::IpcError(IpcError::Disconnected)) => break,
+                letter => letter.map_err(io::Error::other).cannot("receive a message").map_err(lost)?,
             };
-            // A lost letter would leave its sender's protocol hanging, so it fails the group.
-            let lost = |error| self.fail(error);
-            let Letter { from, topic, body } =
-                receiver.recv().map_err(io::Error::other).cannot("receive a message").map_err(lost)?;
-            inbox.read = inbox.read.wrapping_add(1);
             if used.fetch_sub(body.cost(), AcqRel) + LARGE_COST > CREDIT {
                 self.world.bell().ring(EVERYONE);
             }
             inbox.kept.push_back(Letter { from, topic, body: body.into_bytes("a message").map_err(lost)? });
         }
+        inbox.seen = delivered;
         Ok(())
     }
 }

@@ -37,6 +37,7 @@ pub(crate) struct Join {
 /// exchange segment.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Welcome {
+    pub group: u64,
     pub transport: Transport,
     /// The coordinator's process ID, if it is a supervisor and no rank.
     pub supervisor: Option<u32>,

@@ -70,7 +70,7 @@ impl Rank {
 
     /// Copies the array of rank `root` over every other rank's, which is as long.
     pub fn broadcast<T: Element>(&self, values: &mut [T], root: usize) -> Result<()> {
-        self.member_at(root)?;
+        self.member_at(root).or_else(|error| self.refuse(error))?;
         self.team.broadcast(values, root)
     }
 
@@ -87,7 +87,7 @@ impl Rank {
     pub(crate) fn all_to_all_in<T: Element>(&self, call: Call, parts: &[impl AsRef<[T]>]) -> Result<Vec<Vec<T>>> {
         if parts.len() != self.size() {
             let expected = format!("{} parts, one for each rank", self.size());
-            return Err(Error::wrong_shape("an all-to-all", expected, parts.len()));
+            return self.refuse(Error::wrong_shape("an all-to-all", expected, parts.len()));
         }
         self.team.transfer(call, &Vec::from_iter(parts.iter().map(AsRef::as_ref)))
     }
@@ -104,6 +104,10 @@ impl Rank {
         let Member { world, supervisor, .. } = &*self.team.member;
         let pids = world.before(State::Gone).map(|rank| world.seat(rank).pid()).filter(|&pid| pid != 0);
         pids.chain(*supervisor).map(process::pss_bytes).sum()
+    }
+
+    pub(crate) fn refuse<T>(&self, error: Error) -> Result<T> {
+        self.team.refuse(error)
     }
 
     pub(crate) fn poison(&self) -> Arc<Poison> {

@@ -159,8 +159,9 @@ impl Supervisor {
 /// Runs a supervised rank from start to end. How that went, the supervisor hears from the group.
 pub(crate) fn run_rank<T: Serialize>(member: &Arc<Member>, body: impl FnOnce(Rank) -> Result<T>) {
     let run = || {
-        let body = Parcel::new(&body(Rank { team: Team::whole(member.clone()), presence: None })?, "the result")?;
+        // No work is done whose result could not be sent.
         let results = member.on_line(|line| line.endpoint(Endpoint::Results))?.sender()?;
+        let body = Parcel::new(&body(Rank { team: Team::whole(member.clone()), presence: None })?, "the result")?;
         // The supervisor empties this channel in every turn, and its death is this rank's too.
         results
             .send(Letter { from: member.index, topic: Topic::Plain, body })
@@ -168,7 +169,7 @@ pub(crate) fn run_rank<T: Serialize>(member: &Arc<Member>, body: impl FnOnce(Ran
             .cannot("send the result")
     };
     match panic::catch_unwind(AssertUnwindSafe(run)) {
-        Ok(Ok(())) if member.transport == Transport::Channel => _ = member.outstay(State::Returned, Duration::MAX),
+        Ok(Ok(())) if member.transport == Transport::Channel => _ = member.outstay(State::Returned),
         Ok(Ok(())) => {}
         Ok(Err(error)) => _ = member.fail(error),
         Err(payload) => {

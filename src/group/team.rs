@@ -94,6 +94,13 @@ impl Team {
         met.ok_or_else(|| member.world.fail(member.index, Error::Timeout { what: self.lateness(call), after: timeout }))
     }
 
+    /// Gives an error in a collective's arguments. Ranks that all have one stay in step, and others
+    /// hear of a mismatch. Without the meeting, their call would be paired with this rank's next.
+    pub fn refuse<T>(&self, error: Error) -> Result<T> {
+        let _ = self.meet(Call::Other("a collective with bad arguments"));
+        Err(error)
+    }
+
     fn meeting(&self) -> u64 {
         self.id.wrapping_add(self.meetings.get())
     }

@@ -5,7 +5,7 @@ use std::fmt::Display;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use nix::sys::resource::{RLIM_INFINITY, Resource, getrlimit};
+use nix::sys::resource::{RLIM_INFINITY, Resource, getrlimit, setrlimit};
 use procfs::process::Process;
 use procfs::{Current, Meminfo};
 
@@ -32,6 +32,13 @@ pub(crate) fn require_file(bytes: usize) -> io::Result<()> {
         return Err(io::Error::other("it is over the limit on file size (ulimit -f)"));
     }
     Ok(())
+}
+
+/// Raises the soft limit on open descriptors to `count`, as far as the hard one lets it.
+pub(crate) fn allow_descriptors(count: u64) {
+    if let Some((_, hard)) = getrlimit(Resource::RLIMIT_NOFILE).ok().filter(|&(soft, _)| soft < count) {
+        let _ = setrlimit(Resource::RLIMIT_NOFILE, count.min(hard), hard);
+    }
 }
 
 /// The tightest of the limits that can be read.

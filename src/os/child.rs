@@ -27,6 +27,17 @@ fn end_with(parent: Pid) -> nix::Result<()> {
     if getppid() == parent { Ok(()) } else { Err(Errno::ESRCH) }
 }
 
+/// Stops ignoring `SIGCHLD`, which a process inherits, and under which children's statuses are lost.
+pub(crate) fn keep_statuses() {
+    // SAFETY: zeros are a valid `sigaction`, the first call only fills it, and the default action runs no code.
+    unsafe {
+        let mut current: libc::sigaction = std::mem::zeroed();
+        if libc::sigaction(libc::SIGCHLD, ptr::null(), &mut current) == 0 && current.sa_sigaction == libc::SIG_IGN {
+            libc::signal(libc::SIGCHLD, libc::SIG_DFL);
+        }
+    }
+}
+
 /// Proof that the process had one thread, and so may fork. Its holder starts no thread.
 pub(crate) struct Forker(());
 

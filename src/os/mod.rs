@@ -11,6 +11,7 @@ pub(crate) mod cpu;
 pub(crate) mod futex;
 pub(crate) mod lease;
 mod mapping;
+mod no_fork;
 pub(crate) mod parallel;
 pub(crate) mod poison;
 pub(crate) mod process;

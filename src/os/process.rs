@@ -1,6 +1,7 @@
 //! Processes, and learning of their end through pidfds.
 
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
+use std::os::unix::fs::MetadataExt;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::time::Duration;
@@ -30,6 +31,17 @@ pub(crate) fn current() -> u32 {
         ID.store(id, Relaxed);
     }
     id
+}
+
+/// Has `exit` call `handler`, unless there is no memory to note that.
+pub(crate) fn at_exit(handler: extern "C" fn()) {
+    // SAFETY: the handler is a safe function, and the C library runs it before it unloads this code.
+    unsafe { libc::atexit(handler) };
+}
+
+/// What tells this process's PID namespace from any other. It is never 0.
+pub(crate) fn namespace() -> u64 {
+    std::fs::metadata("/proc/self/ns/pid").map_or(1, |metadata| metadata.ino())
 }
 
 /// Ends this process as the kernel would.

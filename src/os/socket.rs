@@ -7,6 +7,7 @@ use std::fs::{self, Permissions};
 use std::io::{IoSlice, IoSliceMut};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
 use std::os::unix::fs::{FileTypeExt, PermissionsExt};
+use std::sync::Arc;
 use std::time::Duration;
 
 use nix::errno::Errno;
@@ -19,6 +20,8 @@ use serde::de::DeserializeOwned;
 
 use super::address::{Address, own_user};
 use super::futex::Stopwatch;
+use super::no_fork::NoFork;
+use super::process::Watch;
 use super::segment::{Draft, Frozen};
 use super::{process, ready};
 use crate::error::{Context, Error, Result};
@@ -46,6 +49,8 @@ pub(crate) struct Link {
     peer: String,
     /// Whether descriptors, and with them large values, are taken from the other end.
     trusted: bool,
+    /// The other end's process. A child of that could keep the socket open after its death.
+    pub process: Option<Arc<Watch>>,
 }
 
 /// What a link had to give.
@@ -65,7 +70,7 @@ impl Link {
 
     /// One end of a [pair](Self::pair), whose other end errors call `peer`.
     pub fn over(socket: OwnedFd, peer: &str) -> Self {
-        Self { socket, peer: peer.into(), trusted: true }
+        Self { socket, peer: peer.into(), trusted: true, process: None }
     }
 
     /// Connects to a process of `user`, or gives `None` if nobody listens at the address.
@@ -82,7 +87,7 @@ impl Link {
                 Err(errno) => return Err(errno).cannot(action),
             }
         }
-        let link = Self { socket, peer: address.to_string(), trusted: true };
+        let link = Self { socket, peer: address.to_string(), trusted: true, process: None };
         match link.user()? {
             found if found == user => Ok(Some(link)),
             found => Err(Error::refused(format!("{address} is held by user {found}, and not by user {user}"))),
@@ -208,11 +213,12 @@ impl Link {
             let Some(left) = timeout.checked_sub(stopwatch.read()) else {
                 return Err(Error::Timeout { what: format!("{} to answer", self.peer), after: timeout });
             };
-            ready::wait(&[self.as_fd()], left.min(Stopwatch::LONGEST_SLEEP))?;
+            let watched = Vec::from_iter([self.as_fd()].into_iter().chain(self.process.as_deref().map(Watch::as_fd)));
+            let has_ended = ready::wait(&watched, left.min(Stopwatch::LONGEST_SLEEP))?.contains(&1);
             match self.receive::<Result<T>>()? {
                 Received::Value(answer, descriptors) => return Ok(answer.map(|value| (value, descriptors))),
-                Received::Nothing => {}
-                Received::Closed => return Err(Error::Gone { what: self.peer.clone() }),
+                Received::Nothing if !has_ended => {}
+                _ => return Err(Error::Gone { what: self.peer.clone() }),
             }
         }
     }
@@ -232,7 +238,7 @@ impl AsFd for Link {
 /// A bound address. Dropping it, in the process that bound it, frees the address.
 #[derive(Debug)]
 pub(crate) struct Listener {
-    socket: OwnedFd,
+    socket: NoFork,
     address: Address,
     process: u32,
 }
@@ -243,7 +249,7 @@ impl Listener {
         if address.path().is_none() && address.user() != own_user() {
             return Err(Error::invalid(format!("cannot {action}, which is another user's name")));
         }
-        let (socket, place) = (open().cannot(&action)?, address.socket_address().cannot(&action)?);
+        let (socket, place) = (NoFork::new(open().cannot(&action)?), address.socket_address().cannot(&action)?);
         // A killed process leaves its socket's file behind.
         if let Some(path) =
             address.path().filter(|path| fs::symlink_metadata(path).is_ok_and(|m| m.file_type().is_socket()))
@@ -251,7 +257,7 @@ impl Listener {
         {
             fs::remove_file(path).cannot(&action)?;
         }
-        match sys::bind(socket.as_raw_fd(), &place) {
+        match sys::bind(socket.as_fd().as_raw_fd(), &place) {
             Err(Errno::EADDRINUSE) => {
                 let kinds = if address.path().is_some() { "a file, group or host at" } else { "a group or host named" };
                 return Err(Error::AlreadyExists { what: format!("{kinds} {address}") });
@@ -275,7 +281,7 @@ impl Listener {
             Err(Errno::EAGAIN | Errno::EINTR | Errno::ECONNABORTED) => return Ok(None),
             Err(errno) => return Err(errno).cannot(format_args!("take a call at {}", self.address)),
         };
-        let link = Link { socket, peer: "the caller".into(), trusted: false };
+        let link = Link { socket, peer: "the caller".into(), trusted: false, process: None };
         Ok(Some(Link { trusted: link.user()? == own_user(), ..link }))
     }
 }
@@ -289,8 +295,6 @@ impl AsFd for Listener {
 impl Drop for Listener {
     fn drop(&mut self) {
         if self.process == process::current() {
-            // A forked child may keep the socket open. It then refuses callers, and strands none.
-            let _ = sys::shutdown(self.socket.as_raw_fd(), sys::Shutdown::Both);
             let _ = self.address.path().map(fs::remove_file);
         }
     }

@@ -33,8 +33,7 @@ impl Store {
                 self.tensor_mut(&key)?.note_frozen();
             }
         }
-        let (tensor, sharing) = self.owned_by(rank, &key)?;
-        rank.agree(&call, if rank.index() == 0 { sharing.publish(rank, &key, tensor, true) } else { Ok(()) })
+        rank.agree(&call, self.announce_change(rank, &key))
     }
 
     /// The kernel seals a segment only while nobody has it mapped for writing.
@@ -59,6 +58,9 @@ impl Store {
     ///
     /// On the shared transport it runs in the caller. On the channel transport it runs where the rows
     /// are owned, with some of the IDs at a time, and can reach only that rank's rows of any tensor.
+    ///
+    /// Other roles hear of a handler through [`map_shared_data`](Self::map_shared_data). On the shared
+    /// transport they must then set one of their own, since a function cannot be sent.
     pub fn set_pull_handler<T: Element>(
         &mut self,
         rank: &Rank,
@@ -95,7 +97,7 @@ impl Store {
             table.set_handlers(handlers.clone());
         }
         self.tensor_mut(&key)?.set_handlers(handlers);
-        rank.agree(&call, Ok(()))
+        rank.agree(&call, self.announce_change(rank, &key))
     }
 
     /// A collective of the ranks that made `out`, which sets it to the bitwise OR of `a` and `b`. All

@@ -1,8 +1,9 @@
 //! Saving a group's mutable tensors, and loading them back into a group of any size.
 
+use std::collections::HashSet;
 use std::path::Path;
 
-use super::{Store, folder};
+use super::{Key, Store, folder};
 use crate::error::{Error, Result};
 use crate::group::Rank;
 use crate::progress::Progress;
@@ -37,9 +38,16 @@ impl Store {
     }
 
     fn on_first_rank(&self, rank: &Rank, call: &str, work: impl FnOnce(Self) -> Result<()>) -> Result<()> {
-        rank.agree(call, Ok(()))?;
         let mut mutable = self.clone();
         mutable.entries.retain(|_, (_, tensor)| !tensor.is_frozen());
+        let labels = Vec::from_iter(mutable.keys().filter(|key| self.sharing.contains_key(key)).map(Key::label));
+        let labels = rank.share(call, Ok(labels))?;
+        let first = HashSet::<_>::from_iter(&labels[0]);
+        if let Some(label) = labels.iter().flatten().find(|label| !first.contains(label)) {
+            return Err(Error::invalid(format!(
+                "the first rank lacks {label}, so {call} would too; call map_shared_data first"
+            )));
+        }
         rank.agree(call, if rank.index() == 0 { work(mutable) } else { Ok(()) })
     }
 }

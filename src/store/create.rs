@@ -80,7 +80,15 @@ impl Store {
     ) -> Result<()> {
         let (layout, policy) = rank.agree(call, self.check_free(&key).and(plan))?;
         let id = rank.share(call, Ok(random::fresh()))?[0];
-        let mut sharing = Sharing { id, policy, owners: rank.members().into(), graph_data, table: None };
+        let mut sharing = Sharing {
+            group: rank.member().group,
+            id,
+            version: id,
+            policy,
+            owners: rank.members().into(),
+            graph_data,
+            table: None,
+        };
         let (is_first, mut catalogue_holds) = (rank.index() == 0, None);
         let tensor = match rank.transport() {
             Transport::Shared => {

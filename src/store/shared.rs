@@ -1,6 +1,6 @@
 //! Tensors that ranks make together, and their entries in the group's catalogue.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::fmt;
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
@@ -13,7 +13,7 @@ use crate::error::{Error, Ranks, Result};
 use crate::group::{Item, Rank, TensorStatus, Transport, decode, encode};
 use crate::os::segment::Unmapped;
 use crate::schema::{Domain, Policy, PolicyRecord};
-use crate::tensor::{Layout, Tensor};
+use crate::tensor::{Handlers, Layout, Tensor};
 
 /// What every catalogue key of a tensor starts with.
 const PREFIX: &str = "tensor ";
@@ -23,7 +23,10 @@ const BLOCK: usize = 1 << 20;
 /// What a store knows of a tensor that ranks made together.
 #[derive(Clone)]
 pub(super) struct Sharing {
+    pub group: u64,
     pub id: u64,
+    /// It starts as the ID, and rises when the tensor is frozen or gets a handler.
+    pub version: u64,
     pub policy: Policy,
     /// The ranks that made it, to whom its parts are dealt.
     pub owners: Vec<usize>,
@@ -38,19 +41,24 @@ struct Record {
     policy: PolicyRecord,
     owners: Vec<usize>,
     graph_data: bool,
+    has_pull_handler: bool,
+    has_push_handler: bool,
 }
 
 impl Sharing {
-    /// What tells this tensor, as it is now, from any other under its key.
-    fn version(&self, tensor: &Tensor) -> u64 {
-        self.id ^ u64::from(tensor.is_frozen())
-    }
-
     pub fn publish(&self, rank: &Rank, key: &Key, tensor: &Tensor, replace: bool) -> Result<()> {
         let Self { id, graph_data, .. } = *self;
-        let record = Record { id, policy: self.policy.to_record(), owners: self.owners.clone(), graph_data };
-        let item =
-            Item { id: self.version(tensor), record: encode(&record, "a policy")?, tensor: Some(status(key, tensor)) };
+        let (policy, owners, Handlers { pull, push }) =
+            (self.policy.to_record(), self.owners.clone(), tensor.handlers());
+        let record = Record {
+            id,
+            policy,
+            owners,
+            graph_data,
+            has_pull_handler: pull.is_some(),
+            has_push_handler: push.is_some(),
+        };
+        let item = Item { id: self.version, record: encode(&record, "a policy")?, tensor: Some(status(key, tensor)) };
         let segment = self.table.as_ref().and_then(|table| table.holders.descriptor()).or(tensor.descriptor());
         rank.member().publish(&key.label(), item, segment, replace)
     }
@@ -80,6 +88,13 @@ impl Sharing {
     }
 }
 
+fn check_current(rank: &Rank, key: &Key, sharing: &Sharing) -> Result<()> {
+    if rank.member().list(&key.label())?.contains(&(key.label(), sharing.version)) {
+        return Ok(());
+    }
+    Err(Error::invalid(format!("{} was changed or deleted through another store; call map_shared_data", key.label())))
+}
+
 pub(crate) fn status(key: &Key, tensor: &Tensor) -> TensorStatus {
     let (group, name, shape) = (key.group.clone(), key.name.clone(), tensor.shape().into());
     TensorStatus { group, name, dtype: tensor.dtype(), shape, bytes: tensor.bytes(), frozen: tensor.is_frozen() }
@@ -102,32 +117,43 @@ impl Store {
     }
 
     fn map_catalogue(&mut self, rank: &Rank) -> Result<()> {
-        let listed = rank.member().list(PREFIX)?;
-        let is_current =
-            |key: &Key, sharing: &Sharing| listed.contains(&(key.label(), sharing.version(&self.entries[key].1)));
-        let stale = Vec::from_iter(
-            self.sharing.iter().filter(|(key, sharing)| !is_current(key, sharing)).map(|(key, _)| key.clone()),
-        );
-        stale.iter().try_for_each(|key| self.remove(key).map(drop))?;
-
-        let held = HashSet::<String>::from_iter(self.sharing.keys().map(Key::label));
-        for (label, _) in listed.iter().filter(|(label, _)| !held.contains(label)) {
-            match rank.member().fetch(label) {
+        let listed = HashSet::<_>::from_iter(rank.member().list(PREFIX)?);
+        let (mut current, mut earlier) = (HashSet::new(), HashMap::new());
+        for (key, sharing) in
+            self.sharing.clone().into_iter().filter(|(_, sharing)| sharing.group == rank.member().group)
+        {
+            if listed.contains(&(key.label(), sharing.version)) {
+                current.insert(key.label());
+            } else {
+                earlier.insert(sharing.id, self.remove(&key)?);
+            }
+        }
+        for (label, _) in listed.iter().filter(|(label, _)| !current.contains(label)) {
+            match rank.member().fetch(label).and_then(|(item, segment)| self.map_item(rank, item, segment, &earlier)) {
                 // Ranks of another role have deleted it since.
                 Err(Error::NotFound { .. }) => {}
-                fetched => fetched.and_then(|(item, segment)| self.map_item(rank, item, segment))?,
+                mapped => mapped?,
             }
         }
         Ok(())
     }
 
-    fn map_item(&mut self, rank: &Rank, item: Item, segment: Option<OwnedFd>) -> Result<()> {
+    /// `earlier` has the handles, by ID, that this store had before their tensors changed.
+    fn map_item(
+        &mut self,
+        rank: &Rank,
+        item: Item,
+        segment: Option<OwnedFd>,
+        earlier: &HashMap<u64, Tensor>,
+    ) -> Result<()> {
         let (status, segment) =
             item.tensor.zip(segment).ok_or_else(|| Error::refused("a tensor's segment did not come"))?;
-        let Record { id, policy, owners, graph_data } = decode(&item.record, "a policy")?;
+        let Record { id, policy, owners, graph_data, has_pull_handler, has_push_handler } =
+            decode(&item.record, "a policy")?;
         let key = Key { group: status.group, name: status.name };
-        let layout = Layout::new(key.label(), status.dtype, &status.shape)?;
-        let mut sharing = Sharing { id, policy: Policy::from_record(policy)?, owners, graph_data, table: None };
+        let (layout, policy) = (Layout::new(key.label(), status.dtype, &status.shape)?, Policy::from_record(policy)?);
+        let mut sharing =
+            Sharing { group: rank.member().group, id, version: item.id, policy, owners, graph_data, table: None };
         let mut tensor = match rank.transport() {
             Transport::Shared => Tensor::map(layout, Unmapped::new(segment)?)?,
             Transport::Channel => sharing.open_table(rank, layout, Holders::map(segment)?)?,
@@ -135,7 +161,24 @@ impl Store {
         if status.frozen {
             tensor.note_frozen();
         }
+        let mut handlers = earlier.get(&id).map(Tensor::handlers).unwrap_or_default();
+        handlers.stand_in(has_pull_handler, has_push_handler);
+        tensor.set_handlers(handlers);
         self.insert_shared(key, tensor, sharing)
+    }
+
+    /// Notes, in the catalogue too, that these ranks have changed what a tensor is or does.
+    pub(super) fn announce_change(&mut self, rank: &Rank, key: &Key) -> Result<()> {
+        let is_ours = |sharing: &&mut Sharing| {
+            sharing.group == rank.member().group && rank.members().contains(&sharing.owners[0])
+        };
+        let Some(sharing) = self.sharing.get_mut(key).filter(is_ours) else { return Ok(()) };
+        let is_first_owner = sharing.owners[0] == rank.member().index;
+        if is_first_owner {
+            check_current(rank, key, sharing)?;
+        }
+        sharing.version = sharing.version.wrapping_add(1);
+        if is_first_owner { sharing.publish(rank, key, &self.entries[key].1, true) } else { Ok(()) }
     }
 
     pub(super) fn insert_shared(&mut self, key: Key, tensor: Tensor, sharing: Sharing) -> Result<()> {
@@ -152,6 +195,9 @@ impl Store {
     /// A tensor that these very ranks made.
     pub(super) fn owned_by(&self, rank: &Rank, key: &Key) -> Result<(&Tensor, &Sharing)> {
         let sharing = self.sharing_of(key)?;
+        if sharing.group != rank.member().group {
+            return Err(Error::invalid(format!("{} was made by another group", key.label())));
+        }
         if sharing.owners != rank.members() {
             return Err(Error::invalid(format!(
                 "{} was made by {}, and this is for them to call",
@@ -159,6 +205,7 @@ impl Store {
                 Ranks(&sharing.owners)
             )));
         }
+        check_current(rank, key, sharing)?;
         Ok((self.tensor(key)?, sharing))
     }
 

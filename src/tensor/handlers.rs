@@ -16,6 +16,23 @@ pub(crate) struct Handlers {
 }
 
 impl Handlers {
+    /// Fills in for the handlers that a tensor's owners have and this process lacks. They are called
+    /// only where rows are not sent to their owners.
+    pub fn stand_in(&mut self, pull: bool, push: bool) {
+        fn missing(tensor: &Tensor, kind: &str) -> Result<()> {
+            Err(Error::invalid(format!(
+                "{} has a {kind} handler; call set_{kind}_handler in this role too",
+                tensor.layout.label
+            )))
+        }
+        if pull {
+            self.pull.get_or_insert_with(|| Arc::new(|tensor, _, _| missing(tensor, "pull")));
+        }
+        if push {
+            self.push.get_or_insert_with(|| Arc::new(|tensor, _, _| missing(tensor, "push")));
+        }
+    }
+
     pub fn on_pull<T: Element>(
         &mut self,
         handler: impl Fn(&Tensor, &[i64], &mut [T]) -> Result<()> + Send + Sync + 'static,

@@ -1,14 +1,16 @@
 //! The rows of a mutable tensor, read and written under striped locks.
 //!
-//! The segment holds the rows from offset 0, and then the locks.
+//! The segment holds the rows from offset 0, then the locks, and then the PID namespace of all who
+//! map it.
 
 use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use bytemuck::Zeroable;
 
 use super::dtype::{Element, Scalar};
 use super::layout::Layout;
-use super::row_lock::RowLock;
+use super::row_lock::{RowLock, SEVERAL_NAMESPACES};
 use crate::error::{Error, Result};
 use crate::os::cpu::CACHE_LINE;
 use crate::os::process;
@@ -27,11 +29,11 @@ pub(super) struct Rows {
     stripes: usize,
 }
 
-/// Where the locks start, how many there are, and where they end.
+/// Where the locks start, how many there are, and where the segment ends.
 fn locks_of(layout: &Layout) -> (usize, usize, usize) {
     let (at, stripes) =
         (layout.bytes().next_multiple_of(CACHE_LINE), layout.rows().min(MOST_STRIPES).next_power_of_two());
-    (at, stripes, at + stripes * size_of::<AtomicU64>())
+    (at, stripes, at + (stripes + 1) * size_of::<AtomicU64>())
 }
 
 impl Rows {
@@ -47,6 +49,10 @@ impl Rows {
         if segment.len() < end {
             return Err(Error::refused(format!("the segment of {} is too small", layout.label)));
         }
+        let (namespace, own): (&AtomicU64, _) = (segment.atomic(end - size_of::<AtomicU64>()), process::namespace());
+        if namespace.compare_exchange(0, own, Relaxed, Relaxed).is_err_and(|first| first != own) {
+            namespace.store(SEVERAL_NAMESPACES, Relaxed);
+        }
         Ok(Self { segment, row_bytes: layout.row_bytes(), locks_at, stripes })
     }
 
@@ -58,13 +64,13 @@ impl Rows {
         ids: &[i64],
         mut visit: impl FnMut(usize, usize, RowLock<'_>) -> Result<()>,
     ) -> Result<()> {
-        let locks: &[AtomicU64] = self.segment.atomics(self.locks_at, self.stripes);
+        let locks: &[AtomicU64] = self.segment.atomics(self.locks_at, self.stripes + 1);
         for (i, &id) in ids.iter().enumerate() {
             if let Some(&later) = ids.get(i + ROWS_AHEAD) {
                 self.segment.prefetch(later as usize * self.row_bytes, self.row_bytes);
             }
             let word = &locks[id as usize & (self.stripes - 1)];
-            visit(i, id as usize * self.row_bytes, RowLock { word, label })?;
+            visit(i, id as usize * self.row_bytes, RowLock { word, namespace: &locks[self.stripes], label })?;
         }
         Ok(())
     }

@@ -1,6 +1,7 @@
 //! The lock on one stripe of a mutable tensor's rows: how long to wait for it, and for whom.
 
 use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 use std::{hint, thread};
 
@@ -16,9 +17,14 @@ const TIMEOUT: Duration = Duration::from_secs(60);
 /// A dead holder is blamed only after this long, by when its supervisor has named it as a rank.
 const SUSPECT_AFTER: Duration = Duration::from_millis(200);
 
+/// Process IDs then say nothing of who lives, and only a group's poison or the timeout ends a wait.
+pub(super) const SEVERAL_NAMESPACES: u64 = u64::MAX;
+
 #[derive(Clone, Copy)]
 pub(super) struct RowLock<'a> {
     pub word: &'a AtomicU64,
+    /// The PID namespace of all who use the lock.
+    pub namespace: &'a AtomicU64,
     /// What errors call the tensor.
     pub label: &'a str,
 }
@@ -109,8 +115,9 @@ impl RowLock<'_> {
     /// Whether a dead reader holds the lock. A dead writer, or a holder that is stuck, is an error.
     fn is_abandoned(self, word: u64, waited: Duration) -> Result<bool> {
         let pid = (word & PID) as u32;
+        let is_suspect = waited >= SUSPECT_AFTER && self.namespace.load(Relaxed) != SEVERAL_NAMESPACES;
         // The second load tells a holder that died from one that released and then exited.
-        if waited >= SUSPECT_AFTER && process::has_ended(pid) && SeqLock(self.word).peek() == word {
+        if is_suspect && process::has_ended(pid) && SeqLock(self.word).peek() == word {
             return if word & READING != 0 { Ok(true) } else { Err(Error::TornRow { what: self.label.into(), pid }) };
         }
         if waited >= TIMEOUT {
@@ -123,17 +130,29 @@ impl RowLock<'_> {
 
 #[cfg(test)]
 mod tests {
-    use std::sync::atomic::Ordering::Relaxed;
-
     use super::*;
 
     /// Process IDs end at 2^22, so none has this one.
     const DEAD: u32 = (1 << 22) + 1;
 
+    fn lock_on(word: &AtomicU64) -> RowLock<'_> {
+        static NAMESPACE: AtomicU64 = AtomicU64::new(1);
+        RowLock { word, namespace: &NAMESPACE, label: "the tensor" }
+    }
+
+    #[test]
+    fn a_holder_that_may_be_in_another_namespace_is_not_taken_for_dead() {
+        let (word, namespace) = (AtomicU64::new(DEAD.into()), AtomicU64::new(SEVERAL_NAMESPACES));
+        assert_eq!(
+            RowLock { namespace: &namespace, ..lock_on(&word) }.is_abandoned(DEAD.into(), SUSPECT_AFTER),
+            Ok(false)
+        );
+    }
+
     #[test]
     fn a_lock_that_a_dead_writer_holds_is_an_error_and_no_hang() {
         let word = AtomicU64::new(DEAD.into());
-        let lock = RowLock { word: &word, label: "the tensor" };
+        let lock = lock_on(&word);
         let torn = Err(Error::TornRow { what: "the tensor".into(), pid: DEAD });
         assert_eq!((lock.read(|| ()), lock.write(1, || ())), (torn.clone(), torn));
     }
@@ -142,7 +161,7 @@ mod tests {
     fn a_dead_reader_or_waiter_leaves_the_lock_usable() {
         for left in [u64::from(DEAD) | READING, WANTED] {
             let word = AtomicU64::new(left);
-            RowLock { word: &word, label: "the tensor" }.write(1, || ()).unwrap();
+            lock_on(&word).write(1, || ()).unwrap();
             assert_eq!(word.into_inner(), RELEASE);
         }
     }
@@ -150,7 +169,7 @@ mod tests {
     #[test]
     fn a_reader_that_writers_keep_interrupting_takes_the_lock() {
         let word = AtomicU64::new(0);
-        let lock = RowLock { word: &word, label: "the tensor" };
+        let lock = lock_on(&word);
         let mut held = false;
         let interrupt = || {
             held = word.load(Relaxed) & HOLDER != 0;
@@ -165,7 +184,7 @@ mod tests {
     #[test]
     fn a_writer_that_never_pauses_lets_a_reader_in() {
         let (word, reads) = (AtomicU64::new(0), AtomicU64::new(0));
-        let (lock, slowly) = (RowLock { word: &word, label: "the tensor" }, || thread::sleep(10 * POLL));
+        let (lock, slowly) = (lock_on(&word), || thread::sleep(10 * POLL));
         thread::scope(|scope| {
             scope.spawn(|| (0..20).for_each(|_| lock.read(slowly).map(|()| _ = reads.fetch_add(1, Relaxed)).unwrap()));
             let mut writes = (0..5000).map(|_| lock.write(std::process::id(), slowly).unwrap());

@@ -99,7 +99,11 @@ fn a_subgroup_numbers_its_ranks_in_the_order_given(transport: Transport) {
 
 fn different_collectives_are_an_error_that_names_both(transport: Transport) {
     type Call = fn(&hivemem::Rank) -> Result<(), Error>;
-    let cases: [(Call, &str); 4] = [
+    let cases: [(Call, &str); 5] = [
+        (
+            |rank| rank.broadcast(&mut [0i32; 2], 9).or_else(|_| rank.broadcast(&mut [0i32; 2], 0)),
+            "a collective with bad arguments",
+        ),
         (|rank| rank.barrier(), "a barrier"),
         (|rank| rank.broadcast(&mut [0i32; 2], 1), "a broadcast (2 i32 from rank 1)"),
         (|rank| rank.all_gather(&[0f32]).map(drop), "an all-gather (f32)"),

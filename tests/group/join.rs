@@ -85,6 +85,54 @@ fn those_who_outlive_rank_0_get_an_error_and_no_hang() {
     start_ranks(&fresh_name(), OURS, 2).into_iter().for_each(|rank| drop(rank.wait().text()));
 }
 
+#[test]
+#[allow(unsafe_code)]
+fn a_child_of_a_dead_rank_0_keeps_neither_the_name_nor_the_others() {
+    if let Some(name) = part() {
+        let (rank, mut store) = (Group::join(&name).unwrap(), Store::new());
+        let alone = rank.role(&rank.index().to_string()).unwrap();
+        if rank.index() == 0 {
+            // SAFETY: the child takes no lock but the allocator's, which `fork` resets.
+            // It lives until the test removes its folder.
+            if unsafe { nix::unistd::fork() }.unwrap().is_child() {
+                while std::env::current_dir().is_ok() {
+                    std::thread::sleep(Duration::from_millis(20));
+                }
+                hivemem::testing::die();
+            }
+            // Rank 1 is then sure to be waiting for an answer.
+            kill(std::process::id(), Signal::SIGSTOP);
+            std::thread::sleep(crate::common::TIMEOUT);
+        }
+        return println!("{}", (0..).find_map(|_| store.map_shared_data(&alone).err()).unwrap());
+    }
+    let (name, folder) = (fresh_name(), tempfile::tempdir().unwrap());
+    let [first, second] = ["0", "1"].map(|index| {
+        let mut command = this_test_as(&name);
+        command.env(OURS[0], index).env(OURS[1], "2").current_dir(&folder);
+        start(command)
+    });
+    let state = || procfs::process::Process::new(first.pid() as i32).unwrap().stat().unwrap().state;
+    eventually("rank 0 to stop", || (state() == 'T').then_some(()));
+    kill(first.pid(), Signal::SIGKILL);
+    assert_says(second.wait().text(), &["rank 0", "ended without leaving"]);
+    Group::builder(1).rank(0).join(&name).unwrap().leave().unwrap();
+}
+
+#[test]
+fn rank_0_waits_to_leave_for_longer_than_the_timeout() {
+    let name = &fresh_name();
+    let work = |index| {
+        let rank = Group::builder(2).rank(index).timeout(Duration::from_secs(1)).join(name)?;
+        std::thread::sleep(Duration::from_millis(1300) * index as u32);
+        rank.leave()
+    };
+    let left = std::thread::scope(|scope| {
+        [0, 1].map(|index| scope.spawn(move || work(index))).map(|rank| rank.join().unwrap())
+    });
+    assert_eq!(left, [Ok(()), Ok(())]);
+}
+
 /// Runs `test` while a thread waits as rank 0 of 2.
 fn with_rank_0(name: &str, test: impl FnOnce()) {
     std::thread::scope(|scope| {
@@ -177,4 +225,15 @@ fn another_protocol_version_is_refused_at_both_ends() {
         socket::send(socket::accept4(&listener, SockFlag::SOCK_CLOEXEC)?.as_raw_fd(), frame, MsgFlags::empty())
     });
     assert_says(Group::builder(2).rank(1).join(&theirs).unwrap_err(), &["speaks version 9", "this process version 1"]);
+}
+
+#[test]
+fn a_temporary_folder_that_is_missing_is_named() {
+    if part().is_some() {
+        let rank = Group::builder(1).rank(0).join(&fresh_name()).unwrap();
+        return println!("{}", rank.send(0, &0).unwrap_err());
+    }
+    let mut command = this_test_as("a rank");
+    command.env("TMPDIR", "/no/such/folder");
+    assert_says(run(command).text(), &["cannot make a folder in /no/such/folder"]);
 }

@@ -44,7 +44,7 @@ fn launched_ranks_join_and_attach_on_the_launchers_transport() {
         let mut nodes = [data.graph().num_nodes() as i64];
         rank.all_reduce(&mut nodes, Reduce::Sum).unwrap();
         println!("\n{} nodes over {}", nodes[0], rank.transport());
-        return rank.leave().unwrap();
+        std::process::exit(0);
     }
     let folder = tempfile::tempdir().unwrap();
     Communities::new().nodes(500).generate().unwrap().save(&folder).unwrap();
@@ -76,6 +76,13 @@ fn the_status_is_the_first_failures_and_the_rest_are_ended() {
         assert_says(&ended.stderr, &["error: rank 1 (pid ", cause]);
         assert_eq!(ended.status.code(), Some(status));
     }
+    let mut ignoring = Command::new("python3");
+    ignoring.args([
+        "-c",
+        "import os, signal, sys; signal.signal(signal.SIGCHLD, signal.SIG_IGN); os.execv(sys.argv[1], sys.argv[1:])",
+    ]);
+    ignoring.args([env!("CARGO_BIN_EXE_hivemem"), "launch", "-n", "2", "true"]);
+    run(ignoring).text();
     run(hivemem("launch -n 2 -- no-such-program", &[])).refused(&["cannot run \"no-such-program\""]);
     run(hivemem("launch -n 0 -- true", &[])).refused(&["from 1 to 256 ranks"]);
     run(hivemem("launch -n 1 --transport tcp -- true", &[])).refused(&["shared and channel"]);

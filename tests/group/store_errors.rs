@@ -8,6 +8,9 @@ on_both_transports! {
     a_bad_tensor_is_refused_on_every_rank_and_leaves_nothing,
     a_refused_push_has_written_nothing,
     roles_cannot_take_the_same_name,
+    a_checkpoint_that_would_lack_a_tensor_is_refused,
+    another_role_never_bypasses_a_handler,
+    a_stale_store_or_another_group_cannot_harm_a_tensor,
 }
 
 fn ranks_that_disagree_on_a_tensor_get_both_descriptions(transport: Transport) {
@@ -86,6 +89,53 @@ fn roles_cannot_take_the_same_name(transport: Transport) {
         rank.barrier().map(|()| made.map_err(|error| error.to_string()))
     });
     assert!(made.contains(&Ok(())) && made.contains(&Err("tensor \"x\" already exists".into())));
+}
+
+fn a_checkpoint_that_would_lack_a_tensor_is_refused(transport: Transport) {
+    let folder = hivemem::testing::folder().join("checkpoint");
+    ranks(2, transport).run(|rank| {
+        let mut store = Store::new();
+        rank.subgroup(&[1])?.map(|trainer| store.put(&trainer, "x", &[1], &[7u8])).transpose()?;
+        assert_says(store.checkpoint(&rank, &folder).unwrap_err(), &["lacks tensor \"x\"", "map_shared_data"]);
+        assert_says(store.restore(&rank, &folder).unwrap_err(), &["lacks tensor \"x\""]);
+        store.map_shared_data(&rank).and_then(|()| store.checkpoint(&rank, &folder))
+    });
+    assert_eq!(Store::open(&folder).unwrap().pull::<u8>("x", &[0]).unwrap(), [7]);
+}
+
+fn another_role_never_bypasses_a_handler(transport: Transport) {
+    ranks(2, transport).run(|rank| {
+        let (mut store, role) = (Store::new(), rank.role(["owner", "guest"][rank.index()])?);
+        let add = |tensor: &Tensor, ids: &[i64], values: &[u8]| tensor.push_with(ids, values, hivemem::Update::Add);
+        (rank.index() == 0).then(|| store.put(&role, "x", &[1], &[100u8])).transpose()?;
+        store.map_shared_data(&rank)?;
+        (rank.index() == 0).then(|| store.set_push_handler(&role, "x", add)).transpose()?;
+        store.map_shared_data(&rank)?;
+        if rank.index() == 1 && transport == Transport::Shared {
+            assert_says(store.push("x", &[0], &[1u8]).unwrap_err(), &["call set_push_handler in this role too"]);
+            store.set_push_handler(&role, "x", add)?;
+        }
+        store.push("x", &[0], &[1u8]).and_then(|()| store.map_shared_data(&rank))?;
+        assert_eq!(store.pull::<u8>("x", &[0])?, [102]);
+        Ok(())
+    });
+}
+
+fn a_stale_store_or_another_group_cannot_harm_a_tensor(transport: Transport) {
+    ranks(1, transport).run(|rank| {
+        let mut store = Store::new();
+        store.put(&rank, "x", &[1], &[1u8])?;
+        let mut stale = store.clone();
+        store.delete_data(&rank, "x").and_then(|()| store.put(&rank, "x", &[1], &[2u8]))?;
+        assert_says(stale.delete_data(&rank, "x").unwrap_err(), &["deleted through another store"]);
+        stale.map_shared_data(&rank)?;
+
+        let other = hivemem::Group::builder(1).rank(0).join(&crate::fresh_name())?;
+        assert_says(stale.delete_data(&other, "x").unwrap_err(), &["made by another group"]);
+        stale.map_shared_data(&other)?;
+        assert_eq!(stale.pull::<u8>("x", &[0])?, [2]);
+        Ok(())
+    });
 }
 
 #[test]

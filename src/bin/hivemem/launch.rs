@@ -7,7 +7,6 @@ use std::time::Duration;
 use std::{env, io};
 
 use hivemem::{Error, Group, Host, Launched, OpenOptions, Result, Transport};
-use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::signal::Signal::{SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGSTOP, SIGTERM, SIGTSTP, SIGUSR1, SIGUSR2};
 use nix::sys::signal::{SigSet, raise};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
@@ -61,7 +60,6 @@ pub fn run(args: &Args, status: &mut u8) -> Result<()> {
     let signals =
         SignalFd::with_flags(&forwarded, SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK).map_err(Error::other)?;
     let host = dataset.map(|dataset| Host::start(&dataset)).transpose()?;
-    make_room_for_descriptors(args.ranks);
 
     let mut group = Group::builder(args.ranks.into()).grace(args.grace);
     group = args.name.iter().fold(group, |group, name| group.name(name));
@@ -89,11 +87,4 @@ fn supervise(ranks: &mut Launched, signals: &SignalFd) -> Result<()> {
         }
     }
     Ok(())
-}
-
-/// Each rank takes two pipes, three descriptors in the coordinator, and six more for its inboxes.
-fn make_room_for_descriptors(ranks: u16) {
-    if let Ok((soft, hard)) = getrlimit(Resource::RLIMIT_NOFILE) {
-        let _ = setrlimit(Resource::RLIMIT_NOFILE, soft.max(512 + 11 * u64::from(ranks)).min(hard), hard);
-    }
 }

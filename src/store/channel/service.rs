@@ -80,7 +80,7 @@ impl Service {
 
     fn serve(self: &Arc<Self>, request: Request, rows: &mut Buffer<u8>) -> Result<()> {
         let Request { table, update, handled, count, ids_at, rows_at } = request;
-        let (table, exchange) = (self.table(table).ok_or_else(|| deleted("the tensor"))?, self.exchange()?);
+        let (table, exchange) = (self.table(table).ok_or_else(|| deleted("such tensor"))?, self.exchange()?);
         let mut ids = vec![0; count];
         exchange.read(ids_at, bytemuck::cast_slice_mut(&mut ids));
         table.layout.check_ids(&ids)?;

@@ -170,5 +170,5 @@ impl Table {
 }
 
 pub(super) fn deleted(what: &str) -> Error {
-    Error::invalid(format!("{what} has been deleted"))
+    Error::not_found(format_args!("{what} any more"), [""; 0])
 }
