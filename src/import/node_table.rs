@@ -146,7 +146,11 @@ impl NodeTable {
         let missing = BitSet::new(names.len())?;
         for list in &lists[..TABLE_LIST] {
             let rows = &rows[..];
-            list.visit(|node| (rows[node as usize] == 0).then(|| missing.insert(node as usize)).unwrap_or_default())?;
+            list.visit(|node| {
+                if rows[node as usize] == 0 {
+                    missing.insert(node as usize);
+                }
+            })?;
         }
         if let Some(node) = missing.iter().next().filter(|_| !allow_missing) {
             let reason = format!(

@@ -108,9 +108,8 @@ fn with_mark(text: &str, mark: char) -> Option<Number> {
     if digits.contains(parts) {
         let mut groups = digits.split(parts);
         let first = groups.next()?;
-        if !((1..=3).contains(&first.len()) && !first.starts_with('0') && groups.all(|group| group.len() == 3))
-            || !digits.chars().all(|c| c.is_ascii_digit() || parts(c))
-        {
+        let in_threes = (1..=3).contains(&first.len()) && groups.all(|group| group.len() == 3);
+        if !in_threes || first.starts_with('0') || digits.contains(|c: char| !c.is_ascii_digit() && !parts(c)) {
             return None;
         }
     }

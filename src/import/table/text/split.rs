@@ -125,7 +125,7 @@ impl<'a> Splitter<'a> {
     fn is_comment(&self) -> bool {
         /// A row that starts with a spreadsheet's error value is a broken row, and must not vanish.
         const ERRORS: [&[u8]; 7] = [b"#N/A", b"#REF!", b"#VALUE!", b"#NAME?", b"#DIV/0!", b"#NUM!", b"#NULL!"];
-        self.peek().is_some_and(|first| self.dialect.comments.iter().any(|&mark| mark == first))
+        self.peek().is_some_and(|first| self.dialect.comments.contains(&first))
             && !ERRORS.iter().any(|error| self.text[self.at..].starts_with(error))
     }
 

@@ -4,12 +4,14 @@ use super::*;
 use crate::graph::tests::seeded;
 use crate::import::table::cell::NoNumber;
 
+type Cells = Vec<Vec<u8>>;
+
 fn dialect(delimiter: u8) -> Dialect {
     Dialect { delimiter, comments: b"#".into() }
 }
 
 /// The line and the cells of each row that is not blank, up to the first fault.
-fn split(text: &[u8], dialect: &Dialect, line: u64) -> Result<Vec<(u64, Vec<Vec<u8>>)>, Fault> {
+fn split(text: &[u8], dialect: &Dialect, line: u64) -> Result<Vec<(u64, Cells)>, Fault> {
     let (mut rows, mut all) = (Splitter::new(text, dialect, line), Vec::new());
     while rows.advance()? {
         all.extend((!rows.is_blank()).then(|| (rows.line, rows.cells().map(Vec::from).collect())));
