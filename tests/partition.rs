@@ -9,7 +9,7 @@ use std::path::Path;
 use common::{assert_says, file_names, hivemem, real_data, run};
 use fastrand::Rng;
 use hivemem::{
-    Communities, Dataset, Domain, Graph, LinkNeighborLoader, LoaderBuilder, Method, NeighborLoader, Partition,
+    Communities, Dataset, Domain, Graph, Import, LinkNeighborLoader, LoaderBuilder, Method, NeighborLoader, Partition,
     PartitionBook, Partitioner, Policy, Tensor,
 };
 use serde_json::json;
@@ -415,13 +415,23 @@ fn the_sample_command_gives_each_rank_its_own_part() {
     assert_eq!(seeds.map(sorted), [0, 1].map(|part| book.policy("node").unwrap().ids(part).unwrap()));
 }
 
-/// A file in METIS's format, with no weights.
-fn metis_graph(path: &Path) -> Dataset {
-    let text = fs::read_to_string(path).unwrap();
-    let numbers = |line: &str| Vec::from_iter(line.split_whitespace().map(|word| word.parse::<i64>().unwrap()));
-    let mut lines = text.lines().map(numbers);
-    let nodes = lines.next().unwrap()[0] as usize;
-    dataset(nodes, lines.zip(0..).flat_map(|(others, node)| others.into_iter().map(move |other| (other - 1, node))))
+fn imported(path: &Path) -> Dataset {
+    let folder = tempfile::tempdir().unwrap();
+    Import::new(path).run(folder.path()).unwrap();
+    Dataset::open(&folder).unwrap()
+}
+
+#[test]
+fn real_graphs_with_types_and_directions_are_cut_far_less_than_by_chance() {
+    for name in ["acm", "wn18rr/train.txt", "snap-wiki-vote/wiki-Vote.txt"] {
+        let Some(path) = real_data(name) else { return };
+        let mut data = imported(&path);
+        for method in [Method::Metis, Method::Clustered] {
+            let partition = partition(&mut data, 4, |p| p.method(method).balance_edges(true));
+            // Chance cuts three edges in four.
+            assert!(partition.edges.is_balanced() && partition.cut < data.graph().num_edges() * 2 / 5, "{partition:?}");
+        }
+    }
 }
 
 #[test]
@@ -429,7 +439,7 @@ fn real_graphs_are_cut_as_well_as_by_gpmetis() {
     let Some(folder) = real_data("metis") else { return };
     // The mean cuts of gpmetis 5.1.0 into 8 parts over seeds 1 to 5, with each edge counted both ways.
     for (name, theirs) in [("4elt", 1238.0), ("PGPgiantcompo", 2496.0), ("hep-th", 2899.0), ("wing", 6079.0)] {
-        let mut data = metis_graph(&folder.join(format!("{name}.graph")));
+        let mut data = imported(&folder.join(format!("{name}.graph")));
         for method in [Method::Auto, Method::Clustered] {
             let cut = partition(&mut data, 8, |p| p.method(method)).cut;
             assert!(cut as f64 <= 1.05 * theirs, "{name}, {method}: {cut}");

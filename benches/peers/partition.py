@@ -43,9 +43,8 @@ def main() -> None:
         # The other benchmarks want the dataset with no parts.
         copy = shutil.copytree(dataset, Path(folder) / "dataset")
         commands: dict[str, Command] = {
-            "KaMinPar": [*peak, *peer],
             "hivemem": [*peak, args.hivemem, "partition", copy, f"--parts={args.parts}", "--json"],
-            "KaMinPar, allocator tuned": [*peak, *TUNED, *peer],
+            "KaMinPar": [*peak, *TUNED, *peer],
         }
         for name, run in medians(commands, args.rounds).items():
             print(f"{name}: {run['seconds']:.1f} s, {run['peak_bytes'] / 2**30:.2f} GiB, cut {run['cut']:.0f}")

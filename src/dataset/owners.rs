@@ -75,6 +75,7 @@ impl Dataset {
     /// Records the owners of the nodes, which come type after type, in place of any earlier ones.
     pub(crate) fn set_owners(&mut self, mut owners: impl Iterator<Item = i16>) -> Result<()> {
         let keys = self.owner_keys();
+        keys.iter().try_for_each(Key::check)?;
         let layout = |(key, t): (&Key, &NodeType)| Layout::new(key.label(), DType::I16, &[t.count]);
         let layouts = keys.iter().zip(self.graph.schema().node_types()).map(layout).collect::<Result<_>>()?;
         let tensors = Tensor::pack("the owners", layouts, |parts| {

@@ -54,10 +54,12 @@ pub fn run(args: &Args) -> Result<Output> {
     let start = Instant::now();
     let partitioner = Partitioner::new(args.parts).method(args.method).balance_edges(args.balance_edges);
     let partitioner = args.balance.iter().map(|text| key(text)).fold(partitioner, Partitioner::balance);
-    // A file that cannot be written is refused before the work is done.
-    let owners = args.owners.as_deref().map(OwnersFile::create).transpose()?;
+    // A file that cannot be written is refused before the work is done. The draft goes again, so that
+    // an interrupted run leaves none.
+    let owners = || args.owners.as_deref().map(OwnersFile::create).transpose();
+    owners()?;
     let partition = partitioner.random_seed(args.seed).progress(bars::steps()).partition_folder(&args.dir)?;
-    owners.map(|file| file.write(&partition.book)).transpose()?;
+    owners()?.map(|file| file.write(&partition.book)).transpose()?;
     Ok(report(args, &partition, start.elapsed().as_secs_f64()))
 }
 
