@@ -19,6 +19,7 @@ impl Weights {
         Ok(Self { kinds, values: Buffer::zeroed(rows.saturating_mul(kinds), SCRATCH)? })
     }
 
+    #[cfg(feature = "metis")]
     pub fn kinds(&self) -> usize {
         self.kinds
     }
