@@ -14,6 +14,7 @@ use hivemem::{
 };
 
 type Ends = [Vec<i64>; 2];
+type Line = (Vec<String>, [i64; 2]);
 
 /// A graph as its files list it. Each node has a made-up feature `h`.
 struct Lists {
@@ -117,7 +118,7 @@ fn counts(ids: &[i64]) -> HashMap<i64, usize> {
 
 /// The fields of each line that is no comment, and its ends: the `first` field and the `second`,
 /// numbered as they appear.
-fn read_text(path: &Path, [first, second]: [usize; 2]) -> (usize, Vec<(Vec<String>, [i64; 2])>) {
+fn read_text(path: &Path, [first, second]: [usize; 2]) -> (usize, Vec<Line>) {
     let (text, mut numbers) = (fs::read_to_string(path).unwrap(), HashMap::new());
     let lines = Vec::from_iter(text.lines().filter(|line| !line.starts_with('%')).map(|line| {
         let fields = Vec::from_iter(line.split([' ', '\t', ',']).map(String::from));

@@ -15,6 +15,11 @@ MODES = {
     "temporal": ("rich", "--seeds=seeds --time=edge_time --seed-times=seed_times"),
     "link": ("rich", "--seeds=links --links --negatives=1 --batch-size=256"),
 }
+SETTINGS = {
+    "threads": f"--threads={cores()} --workers=0",
+    "sampling-in-workers": f"--threads=1 --workers={cores()}",
+    "all-in-workers": f"--threads=1 --workers={cores()} --gather-in-workers",
+}
 
 
 def main() -> None:
@@ -22,6 +27,7 @@ def main() -> None:
     parser.add_argument("workload", type=Path, help="the folder that workload.py wrote")
     parser.add_argument("--hivemem", default="target/release/hivemem")
     parser.add_argument("--modes", nargs="+", choices=MODES, default=list(MODES))
+    parser.add_argument("--settings", nargs="+", choices=SETTINGS, default=list(SETTINGS), help="PyG's, to try")
     parser.add_argument("--rounds", type=int, default=5)
     args = parser.parse_args()
     here = Path(__file__).parent
@@ -33,12 +39,8 @@ def main() -> None:
         dataset = args.workload / f"{graph}-dataset"
         if not dataset.exists():
             subprocess.run([args.hivemem, "import", args.workload / graph, "--out", dataset], check=True)
-        pyg = [*TUNED, sys.executable, here / "modes_pyg.py", args.workload, mode]
-        settings: dict[str, Command] = {
-            "PyG, threads": [*pyg, f"--threads={cores()}", "--workers=0"],
-            "PyG, sampling in workers": [*pyg, "--threads=1", f"--workers={cores()}"],
-            "PyG, all in workers": [*pyg, "--threads=1", f"--workers={cores()}", "--gather-in-workers"],
-        }
+        pyg: Command = [*TUNED, sys.executable, here / "modes_pyg.py", args.workload, mode]
+        settings: dict[str, Command] = {f"PyG, {name}": [*pyg, *SETTINGS[name].split()] for name in args.settings}
         # The first round tries every setting, and the others keep to the best.
         tried = medians(settings, 1)
         best = max(tried, key=lambda name: tried[name]["batches_per_s"])

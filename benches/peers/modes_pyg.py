@@ -36,7 +36,10 @@ def rich_loader(mode: str, folder: Path, options: dict[str, Any]) -> NeighborLoa
     if mode == "weighted":
         name, options = "edge_weight", {**options, "weight_attr": "edge_weight"}
     else:
-        name, options = "edge_time", {**options, "time_attr": "edge_time", "input_time": load(folder / "seed_times.npy")}
+        name, options = (
+            "edge_time",
+            {**options, "time_attr": "edge_time", "input_time": load(folder / "seed_times.npy")},
+        )
     data[name] = load(folder / f"{name}.npy")
     loader = NeighborLoader(data, fanout, input_nodes=load(folder / "seeds.npy"), batch_size=1024, **options)
     # The sampler keeps it. Batches are to gather x alone, as hivemem's do.
