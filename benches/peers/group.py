@@ -18,7 +18,9 @@ SHARED_MEMORY = ["--mca", "pml", "ob1", "--mca", "btl", "self,vader", "--mca", "
 def compare(ours: str, peers: dict[str, Command], rounds: int) -> None:
     runs = medians({"hivemem": ["cargo", "bench", "--quiet", "--bench", "group", "--", ours], **peers}, rounds)
     for figure, value in runs.pop("hivemem").items():
-        ratios = {peer: run[figure] / value if figure.endswith("_us") else value / run[figure] for peer, run in runs.items()}
+        ratios = {
+            peer: run[figure] / value if figure.endswith("_us") else value / run[figure] for peer, run in runs.items()
+        }
         best = min(ratios, key=ratios.__getitem__)
         print(f"{figure}: hivemem {value:.3g}, {best} {runs[best][figure]:.3g}: {ratios[best]:.2f} times as fast")
 
@@ -35,7 +37,13 @@ def main() -> None:
             compare("collectives", {"Open MPI": [*LOOPBACK, *TUNED, *MPIRUN, *SHARED_MEMORY, program]}, args.rounds)
     if args.only != "collectives":
         dgl: dict[str, Command] = {
-            f"DGL with {threads} threads": [*LOOPBACK, *TUNED, f"OMP_NUM_THREADS={threads}", sys.executable, HERE / "group_dgl.py"]
+            f"DGL with {threads} threads": [
+                *LOOPBACK,
+                *TUNED,
+                f"OMP_NUM_THREADS={threads}",
+                sys.executable,
+                HERE / "group_dgl.py",
+            ]
             for threads in (1, cores())
         }
         compare("rows", dgl, args.rounds)
