@@ -42,7 +42,16 @@ impl Team {
             self.next_turn()?;
             self.segment.write(self.chunk_of(self.index), bytemuck::cast_slice(chunk));
             self.meet(call)?;
-            if size <= 2 || size * size_of_val(chunk) <= CHUNK / 2 {
+            if size == 2 {
+                match reduce {
+                    Reduce::Sum => self.combine_pair(chunk, Number::plus),
+                    Reduce::Mean => self.combine_pair(chunk, |first, second| first.plus(second).over(2)),
+                    Reduce::Min => self.combine_pair(chunk, Number::least),
+                    Reduce::Max => self.combine_pair(chunk, Number::greatest),
+                }
+                continue;
+            }
+            if size == 1 || size * size_of_val(chunk) <= CHUNK / 2 {
                 self.combine(0, chunk, reduce);
                 continue;
             }
@@ -54,6 +63,22 @@ impl Team {
             self.read(self.result_chunk(), chunk)?;
         }
         Ok(())
+    }
+
+    /// Like [`combine`](Self::combine), in one pass, since two ranks need no running totals.
+    fn combine_pair<T: Element>(&self, own: &mut [T], combine: impl Fn(T::Wide, T::Wide) -> T::Wide) {
+        let mut raw = [<T as Scalar>::Raw::zeroed(); BLOCK];
+        let other = self.chunk_of(1 - self.index);
+        for (block, own) in own.chunks_mut(BLOCK).enumerate() {
+            let raw = &mut raw[..own.len()];
+            self.segment.read(other + block * BLOCK * size_of::<T>(), bytemuck::cast_slice_mut(raw));
+            let pairs = own.iter_mut().zip(raw.iter().map(|&raw| T::widen_raw(raw)));
+            if self.index == 0 {
+                pairs.for_each(|(own, other)| *own = T::narrow(combine(own.widen(), other)));
+            } else {
+                pairs.for_each(|(own, other)| *own = T::narrow(combine(other, own.widen())));
+            }
+        }
     }
 
     /// Replaces this rank's values, which start at element `first` of its chunk, by the result.
