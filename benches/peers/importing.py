@@ -23,6 +23,8 @@ def measure(command: list[str]) -> None:
     if "--out" in command:
         shutil.rmtree(command[command.index("--out") + 1], ignore_errors=True)
         os.sync()
+    # Whichever ran first would otherwise read the disk for the others.
+    subprocess.run(["cat", *(word for word in command if word.endswith(".csv"))], stdout=subprocess.DEVNULL, check=True)
     start = time.perf_counter()
     output = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
     seconds = time.perf_counter() - start
