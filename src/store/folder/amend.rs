@@ -34,9 +34,8 @@ impl Amendment {
         let progress = Progress::default();
         self.manifest.tensors.retain(|record| !keys.contains(&record.key()));
         for key in keys {
-            let ((domain, tensor), Key { group, name }) = (store.entry(key)?, key.clone());
-            let file = self.save.write_tensor(&name, tensor, &progress.step("writing", tensor.bytes()))?;
-            self.manifest.tensors.push(TensorRecord { group, name, domain: *domain, frozen: tensor.is_frozen(), file });
+            let entry @ (_, tensor) = store.entry(key)?;
+            self.manifest.tensors.push(self.save.write_entry(key, entry, &progress.step("writing", tensor.bytes()))?);
         }
         self.manifest.tensors.sort_by_cached_key(TensorRecord::key);
         self.save.commit(&self.manifest)

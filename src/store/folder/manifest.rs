@@ -61,6 +61,10 @@ pub(super) struct FileRecord {
 }
 
 impl TensorRecord {
+    pub fn new(key: &Key, domain: Domain, frozen: bool, file: FileRecord) -> Self {
+        Self { group: key.group.clone(), name: key.name.clone(), domain, frozen, file }
+    }
+
     pub fn key(&self) -> Key {
         Key { group: self.group.clone(), name: self.name.clone() }
     }

@@ -93,13 +93,7 @@ impl Save {
         fill: impl FnOnce(&mut Writer) -> Result<()>,
     ) -> Result<()> {
         let file = self.write_file(&key.name, layout, fill)?;
-        self.streamed.push(TensorRecord {
-            group: key.group.clone(),
-            name: key.name.clone(),
-            domain,
-            frozen: true,
-            file,
-        });
+        self.streamed.push(TensorRecord::new(key, domain, true, file));
         Ok(())
     }
 
@@ -109,10 +103,8 @@ impl Save {
 
         let graph = graph.map(|(schema, csc)| self.write_graph(schema, csc, &step)).transpose()?;
         let mut tensors = std::mem::take(&mut self.streamed);
-        for (key, (domain, tensor)) in &store.entries {
-            let (group, name, file) =
-                (key.group.clone(), key.name.clone(), self.write_tensor(&key.name, tensor, &step)?);
-            tensors.push(TensorRecord { group, name, domain: *domain, frozen: tensor.is_frozen(), file });
+        for (key, entry) in &store.entries {
+            tensors.push(self.write_entry(key, entry, &step)?);
         }
         self.commit(&Manifest::new(graph, tensors))
     }
@@ -127,7 +119,16 @@ impl Save {
         Ok(GraphRecord { node_types: schema.node_types().to_vec(), edge_types })
     }
 
-    pub(super) fn write_tensor(&mut self, name: &str, tensor: &Tensor, step: &Step) -> Result<FileRecord> {
+    pub(super) fn write_entry(
+        &mut self,
+        key: &Key,
+        (domain, tensor): &(Domain, Tensor),
+        step: &Step,
+    ) -> Result<TensorRecord> {
+        Ok(TensorRecord::new(key, *domain, tensor.is_frozen(), self.write_tensor(&key.name, tensor, step)?))
+    }
+
+    fn write_tensor(&mut self, name: &str, tensor: &Tensor, step: &Step) -> Result<FileRecord> {
         self.write_file(name, tensor.layout(), |writer| writer.put_all(tensor, step))
     }
 
