@@ -2,12 +2,11 @@
 #![allow(missing_docs)]
 
 use std::hint::black_box;
-use std::time::{Duration, Instant};
 
 use criterion::{Criterion, Throughput, criterion_group, criterion_main};
 use hivemem::{
-    Communities, DType, Domain, Exclude, Graph, Group, LinkNeighborLoader, LoaderBuilder, Negatives, NeighborLoader,
-    Rank, Reduce, Result, SubgraphType, Tensor, Update,
+    Communities, DType, Domain, Exclude, Graph, LinkNeighborLoader, LoaderBuilder, Negatives, NeighborLoader,
+    SubgraphType, Tensor, Update,
 };
 
 const NODES: usize = 1_000_000;
@@ -80,26 +79,5 @@ fn tensor(c: &mut Criterion) {
     }
 }
 
-/// The time that two ranks take to call `collective` so many times.
-fn in_two_ranks(calls: u64, mut collective: impl FnMut(&Rank) -> Result<()>) -> Duration {
-    let times = Group::fork(2, |rank| {
-        collective(&rank)?;
-        let start = Instant::now();
-        (0..calls).try_for_each(|_| collective(&rank)).map(|()| start.elapsed())
-    });
-    times.unwrap()[0]
-}
-
-fn group(c: &mut Criterion) {
-    let mut group = c.benchmark_group("group");
-    group.bench_function("barrier", |b| b.iter_custom(|calls| in_two_ranks(calls, Rank::barrier)));
-    for bytes in [4 << 10, 4 << 20] {
-        let mut values = vec![0f32; bytes / 4];
-        group.bench_function(format!("all-reduce {bytes}"), |b| {
-            b.iter_custom(|calls| in_two_ranks(calls, |rank| rank.all_reduce(&mut values, Reduce::Sum)));
-        });
-    }
-}
-
-criterion_group!(benches, graph, loader, modes, tensor, group);
+criterion_group!(benches, graph, loader, modes, tensor);
 criterion_main!(benches);
