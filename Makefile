@@ -1,9 +1,11 @@
 # `make lint` installs its tools under target/.
 LINT := target/lint
 
-.PHONY: test lint bench
+.PHONY: test test-rust lint bench
 
-test:
+test: test-rust
+
+test-rust:
 	cargo test --locked
 
 lint: $(LINT)/bin/ruff
@@ -22,3 +24,6 @@ bench:
 $(LINT)/bin/ruff:
 	python3 -m venv $(LINT)
 	$(LINT)/bin/pip install --quiet mypy==2.5.0 ruff==0.17.8 numpy==2.4.6
+
+# Each binding adds its own targets to `test` and `lint`.
+include $(wildcard */binding.mk)
