@@ -3,8 +3,10 @@
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::{Arc, Mutex, Weak};
+use std::time::Duration;
 
 use super::cpu::CACHE_LINE;
+use super::futex::Stopwatch;
 use super::parallel::lock_cache;
 use super::segment::Shared;
 use crate::error::{Error, Failure, Result};
@@ -14,7 +16,7 @@ const RECORD: usize = 4096;
 const CLAIM: usize = 8;
 
 /// Each process writes its error to a record of its own and only then claims the word, so one that
-/// is killed midway leaves nothing half said, and nobody ever waits here.
+/// is killed midway leaves nothing half said, and no other process waits for it.
 #[derive(Debug)]
 pub(crate) struct Poison {
     /// The word, and then the records, from the segment's start.
@@ -37,12 +39,16 @@ impl Poison {
     }
 
     /// Records `error` unless another came first. Of the threads of one `writer`, only the first
-    /// gets to write, and the word may be set only after the others have returned.
+    /// gets to write, and the others wait for it, so that the group has failed once any returns.
     pub fn set(&self, writer: usize, error: Error) {
         let claim: &AtomicU32 = self.segment.atomic(Self::room(writer));
         if self.word().load(Relaxed) == 0 && claim.swap(1, Relaxed) == 0 {
             self.segment.write(Self::room(writer) + CLAIM, &encode(error));
             let _ = self.word().compare_exchange(0, writer as u32 + 1, Release, Relaxed);
+        }
+        let mut stopwatch = Stopwatch::start();
+        while self.word().load(Relaxed) == 0 && stopwatch.read() < Duration::from_secs(5) {
+            std::thread::yield_now();
         }
     }
 
@@ -114,6 +120,21 @@ mod tests {
         poison.set(0, Error::other("second"));
         poison.set(1, Error::other("third"));
         assert_eq!(poison.check(), Err(Error::other("first")));
+    }
+
+    #[test]
+    fn a_writers_second_thread_waits_for_its_first() {
+        let poison = poison(1);
+        poison.segment.atomic::<AtomicU32>(Poison::room(0)).store(1, Relaxed);
+        std::thread::scope(|scope| {
+            scope.spawn(|| {
+                std::thread::sleep(Duration::from_millis(20));
+                poison.segment.write(Poison::room(0) + CLAIM, &encode(Error::other("first")));
+                poison.word().store(1, Release);
+            });
+            poison.set(0, Error::other("second"));
+            assert_eq!(poison.check(), Err(Error::other("first")));
+        });
     }
 
     #[test]
