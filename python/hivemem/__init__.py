@@ -1,0 +1,58 @@
+"""Graph learning from one shared copy of a graph.
+
+A graph and its tensors live once in shared memory, and any number of processes sample, pull, push and train from it.
+`hivemem.pyg` has loaders and stores for PyG, and `hivemem.torch` has embeddings. Only those two import torch.
+"""
+
+from ._batch import Batch, SampledEdges, SampledNodes
+from ._dataset import Dataset
+from ._errors import GroupError, RankError, SamplerError
+from ._group import Rank, current_rank, join
+from ._host import Client, Host, attach
+from ._importing import ImportReport, TableOptions, import_dataset
+from ._init import Normal, Uniform
+from ._keys import EdgeType, Key
+from ._launch import launch
+from ._loader import Epoch, LinkNeighborLoader, Loader, Negatives, NeighborLoader
+from ._names import Names
+from ._native import __version__
+from ._partition import Balance, Partition, PartitionBook, Policy
+from ._store import Store
+from ._tensor import Tensor
+
+__all__ = [
+    "Balance",
+    "Batch",
+    "Client",
+    "Dataset",
+    "EdgeType",
+    "Epoch",
+    "GroupError",
+    "Host",
+    "ImportReport",
+    "Key",
+    "LinkNeighborLoader",
+    "Loader",
+    "Names",
+    "Negatives",
+    "NeighborLoader",
+    "Normal",
+    "Partition",
+    "PartitionBook",
+    "Policy",
+    "Rank",
+    "RankError",
+    "SampledEdges",
+    "SampledNodes",
+    "SamplerError",
+    "Store",
+    "TableOptions",
+    "Tensor",
+    "Uniform",
+    "__version__",
+    "attach",
+    "current_rank",
+    "import_dataset",
+    "join",
+    "launch",
+]

@@ -1,0 +1,193 @@
+"""A sampled subgraph with its rows gathered."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Generic, TypeVar
+
+from . import _native
+from ._arrays import Elements, NDArray, to_torch
+from ._keys import EdgeType, Key, NativeKey, inward, missing, outward
+
+if TYPE_CHECKING:
+    import torch
+
+A = TypeVar("A")
+
+
+@dataclass(frozen=True, eq=False)
+class SampledNodes(Generic[A]):
+    """A batch's nodes of one type."""
+
+    n_id: A
+    """Their IDs in the graph: the seeds, and then the others as they were found."""
+    batch: A | None
+    """In a disjoint batch, the seed that each belongs to."""
+    num_sampled_nodes: list[int]
+    """The number that were seeds, and then the number that each hop added."""
+
+
+@dataclass(frozen=True, eq=False)
+class SampledEdges(Generic[A]):
+    """A batch's edges of one type."""
+
+    edge_index: A
+    """Shape `[2, E]`: their sources and destinations, as positions among the nodes of those types."""
+    e_id: A
+    """Their IDs in the graph. A reverse that a bidirectional subgraph added, and that the graph lacks, may have -1."""
+    num_sampled_edges: list[int]
+    """The number that each hop added. It is empty in a bidirectional or induced subgraph."""
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What all the batches of one loader have in common."""
+
+    node_types: list[str]
+    edge_types: list[EdgeType]
+    seed_type: str
+    places: dict[NativeKey, int]
+
+
+def to_numpy(array: _native.Array) -> NDArray:
+    return Elements.of(array).numpy()
+
+
+class Batch(Generic[A]):
+    """One mini-batch, laid out as PyG's loaders lay it out. Its arrays are NumPy's, and those of `torch()` are torch's.
+
+    No array is a copy, and each may be written in place. The batch's memory is reused only once the batch and all of
+    its arrays are gone. A pickle of it has the values.
+    """
+
+    def __init__(self, parts: _native.BatchParts, layout: Layout, convert: Callable[[_native.Array], A]) -> None:
+        """Batches come from loaders."""
+        self._parts, self._layout, self._convert = parts, layout, convert
+        self.step, self._nodes, self._edges, self._tensors, self._of_seeds = parts
+
+    step: int
+    """Its number within its epoch, from 0."""
+
+    def torch(self) -> Batch[torch.Tensor]:
+        """The same memory, as torch tensors."""
+        return Batch(self._parts, self._layout, to_torch)
+
+    def numpy(self) -> Batch[NDArray]:
+        """The same memory, as NumPy arrays."""
+        return Batch(self._parts, self._layout, to_numpy)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Batch, (self._parts, self._layout, self._convert)
+
+    def _optional(self, array: _native.Array | None) -> A | None:
+        return None if array is None else self._convert(array)
+
+    @cached_property
+    def nodes(self) -> dict[str, SampledNodes[A]]:
+        """The nodes of every type, empty ones too."""
+        return {
+            name: SampledNodes(self._convert(n_id), self._optional(batch), counts)
+            for name, (n_id, batch, counts) in zip(self._layout.node_types, self._nodes, strict=True)
+        }
+
+    @cached_property
+    def edges(self) -> dict[EdgeType, SampledEdges[A]]:
+        """The edges of every type, empty ones too."""
+        return {
+            name: SampledEdges(self._convert(edge_index), self._convert(e_id), counts)
+            for name, (edge_index, e_id, counts) in zip(self._layout.edge_types, self._edges, strict=True)
+        }
+
+    @cached_property
+    def tensors(self) -> dict[Key, A]:
+        """Every gathered tensor, with a row for each node or edge of its type in the batch."""
+        return {outward(key): self._convert(self._tensors[place]) for key, place in self._layout.places.items()}
+
+    def __getitem__(self, key: Key) -> A:
+        """One gathered tensor."""
+        if key not in self:
+            raise missing(f"tensor {key!r} in the batch", [*map(outward, self._layout.places)])
+        return self._convert(self._tensors[self._layout.places[inward(key)]])
+
+    def __contains__(self, key: Key) -> bool:
+        return inward(key) in self._layout.places
+
+    __iter__ = None
+
+    @property
+    def batch_size(self) -> int:
+        """The number of seeds. Where those are nodes, they are the first of their type."""
+        return self._of_seeds["input_id"].shape[0]
+
+    @property
+    def input_id(self) -> A:
+        """Each seed's position among the loader's seeds or, where those are a mask, its ID."""
+        return self._convert(self._of_seeds["input_id"])
+
+    @property
+    def seed_time(self) -> A | None:
+        """In temporal sampling, the time of each seed, and then of each binary negative."""
+        return self._optional(self._of_seeds.get("seed_time"))
+
+    @property
+    def edge_label_index(self) -> A | None:
+        """Shape `[2, N]`: the places of the ends of the seed links, and then of the binary negatives."""
+        return self._optional(self._of_seeds.get("edge_label_index"))
+
+    @property
+    def edge_label(self) -> A | None:
+        """A row for each link of `edge_label_index`, where there are labels or binary negatives."""
+        return self._optional(self._of_seeds.get("edge_label"))
+
+    @property
+    def src_index(self) -> A | None:
+        """With triplet negatives, the place of each seed's source."""
+        return self._optional(self._of_seeds.get("src_index"))
+
+    @property
+    def dst_pos_index(self) -> A | None:
+        """With triplet negatives, the place of each seed's destination."""
+        return self._optional(self._of_seeds.get("dst_pos_index"))
+
+    @property
+    def dst_neg_index(self) -> A | None:
+        """With triplet negatives, shape `[seeds, count]`: the places of each seed's negative destinations."""
+        return self._optional(self._of_seeds.get("dst_neg_index"))
+
+    @property
+    def n_id(self) -> A:
+        """`SampledNodes.n_id` of the seeds' type, or of their sources'. So too for `batch` and `num_sampled_nodes`."""
+        return self.nodes[self._layout.seed_type].n_id
+
+    @property
+    def batch(self) -> A | None:
+        return self.nodes[self._layout.seed_type].batch
+
+    @property
+    def num_sampled_nodes(self) -> list[int]:
+        return self.nodes[self._layout.seed_type].num_sampled_nodes
+
+    def _only_edges(self) -> SampledEdges[A]:
+        if len(self._edges) != 1:
+            raise AttributeError(f"the graph has {len(self._edges)} edge types, so one must be named to batch.edges")
+        return self.edges[self._layout.edge_types[0]]
+
+    @property
+    def edge_index(self) -> A:
+        """`SampledEdges.edge_index` in a graph of one edge type. So too for `e_id` and `num_sampled_edges`."""
+        return self._only_edges().edge_index
+
+    @property
+    def e_id(self) -> A:
+        return self._only_edges().e_id
+
+    @property
+    def num_sampled_edges(self) -> list[int]:
+        return self._only_edges().num_sampled_edges
+
+    def __repr__(self) -> str:
+        nodes, edges = sum(n_id.shape[0] for n_id, *_ in self._nodes), sum(e_id.shape[0] for _, e_id, _ in self._edges)
+        keys = [*map(outward, self._layout.places)]
+        return f"Batch(step={self.step}, seeds={self.batch_size}, nodes={nodes}, edges={edges}, tensors={keys})"

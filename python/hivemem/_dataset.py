@@ -1,0 +1,286 @@
+"""A graph together with its tensors."""
+
+from __future__ import annotations
+
+import operator
+import os
+from collections.abc import Iterable, Mapping
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from . import _keys, _native
+from ._arrays import ArrayLike, Elements, NDArray, id_array, lend_ids
+from ._group import Rank
+from ._keys import EdgeType, Key, inward, optional_type_name, outward, type_name
+from ._lending import Lender, borrow
+from ._names import Names
+from ._partition import Balance, Partition, PartitionBook
+from ._tensor import Tensor, as_tensors, wrap
+from ._tensors import Tensors
+
+Domain: TypeAlias = Literal["node", "edge", "other"]
+Edges: TypeAlias = "ArrayLike | tuple[ArrayLike, ArrayLike]"
+Data: TypeAlias = "Mapping[Any, Tensor | ArrayLike]"
+
+_ONLY_NODE_TYPE = "_N"
+_ONLY_EDGE_TYPE = (_ONLY_NODE_TYPE, "_E", _ONLY_NODE_TYPE)
+
+
+class Dataset(Tensors):
+    """A graph and its tensors, once in shared memory however many processes use them. It maps keys to tensors.
+
+    A graph of one node type and one edge type is homogeneous, and its tensors' keys are plain names. In any other,
+    the key of a node or edge tensor is `(type, name)`.
+
+    A forked child's dataset, an unpickled one and a copy share the memory of the graph and of the tensors.
+    """
+
+    _native: _native.Dataset
+    _host: str | None
+
+    def __init__(
+        self,
+        edges: Edges | Mapping[EdgeType, Edges],
+        num_nodes: int | Mapping[str, int] | None = None,
+        *,
+        node_data: Data | None = None,
+        edge_data: Data | None = None,
+        other_data: Data | None = None,
+    ) -> None:
+        """Copies a graph and its arrays into frozen shared memory. A `Tensor` is taken as it is.
+
+        `edges` has sources and then destinations, as an array of shape `[2, E]` or as two lists, or maps each edge
+        type to such. An edge's ID is its position. Where `num_nodes` lacks a type, the rows of its node data count,
+        or else its greatest ID.
+        """
+        given = edges if isinstance(edges, Mapping) else {_ONLY_EDGE_TYPE: edges}
+        lists = {_keys.edge_type(type_name(of)): _ends(pairs) for of, pairs in given.items()}
+        counts = _node_counts(lists, num_nodes, node_data or {})
+        lent = [(of, lend_ids(sources), lend_ids(destinations)) for of, (sources, destinations) in lists.items()]
+        self._hold(_native.Dataset(list(counts.items()), lent))
+        self.insert_all(node_data=node_data, edge_data=edge_data, other_data=other_data)
+
+    def _hold(self, native: _native.Dataset, host: str | None = None) -> Dataset:
+        self._tensors, self._lender = {}, Lender()
+        self._become(native)
+        self._host = host
+        return self
+
+    def _become(self, native: _native.Dataset, renew: str | None = None) -> None:
+        """Keeps the handles of the tensors that stay, since their pickles last only as long as they do."""
+        entries = native.tensors()
+        kept = {key: tensor for key, tensor in self._tensors.items() if key[1] != renew}
+        self._domains = {key: domain for key, domain, _ in entries}
+        self._tensors = {key: kept[key] if key in kept else wrap(tensor) for key, _, tensor in entries}
+        self._native, self._host = native, None
+        self._lender.update(lambda: native)
+
+    @staticmethod
+    def open(
+        folder: str | os.PathLike[str], *, tensors: Iterable[Key] | None = None, rank: Rank | None = None
+    ) -> Dataset:
+        """Loads a saved dataset, and verifies its checksums.
+
+        `tensors` loads only those, beside the original IDs and the partition. With a `rank` this is a collective, in
+        which one rank on each machine loads and the others share its copy.
+        """
+        if rank is not None:
+            return rank.share(lambda: Dataset.open(folder, tensors=tensors))
+        wanted = None if tensors is None else [inward(key) for key in several(tensors)]
+        return adopt(_native.Dataset.open(folder, wanted))
+
+    @staticmethod
+    def generate(
+        nodes: int = 20_000, *, degree: int = 20, features: int = 64, communities: int = 8, random_seed: int = 0
+    ) -> Dataset:
+        """A graph of communities, with features `x`, labels `y`, and lists of nodes such as `train_idx`."""
+        return adopt(_native.Dataset.generate(nodes, degree, features, communities, random_seed))
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Saves to a folder that is new, empty or holds a dataset. It ends up with all the old or all the new."""
+        self._native.save(folder)
+
+    @property
+    def node_types(self) -> dict[str, int]:
+        """The number of nodes of each type. The type of a graph that names none is `"_N"`."""
+        return dict(self._native.node_types())
+
+    @property
+    def edge_types(self) -> dict[EdgeType, int]:
+        """The number of edges of each type. The type of a graph that names none is `("_N", "_E", "_N")`."""
+        return dict(self._native.edge_types())
+
+    @property
+    def is_homogeneous(self) -> bool:
+        return len(self.node_types) == 1 and len(self.edge_types) == 1
+
+    @property
+    def num_nodes(self) -> int:
+        """Of all types together."""
+        return sum(self.node_types.values())
+
+    @property
+    def num_edges(self) -> int:
+        """Of all types together."""
+        return sum(self.edge_types.values())
+
+    @property
+    def nbytes(self) -> int:
+        """The size of the graph and all the tensors."""
+        return self._native.bytes
+
+    def edge_index(self, edge_type: EdgeType | str | None = None) -> NDArray:
+        """A new array of shape `[2, E]`, with the sources and the destinations in the order of the edges' IDs."""
+        return np.asarray(self._native.edge_index(optional_type_name(edge_type)))
+
+    def in_edges(self, node: int, edge_type: EdgeType | str | None = None) -> tuple[NDArray, NDArray]:
+        """The sources and the IDs of the edges into a node."""
+        sources, ids = np.asarray(self._native.in_edges(optional_type_name(edge_type), node))
+        return sources, ids
+
+    def aggregate(
+        self,
+        tensor: Key | Tensor,
+        nodes: range | None = None,
+        *,
+        how: Literal["mean", "sum"] = "mean",
+        edge_type: EdgeType | str | None = None,
+    ) -> NDArray:
+        """For a run of nodes, by default all, the mean or sum of the float rows at the sources of their in-edges."""
+        rows = tensor if isinstance(tensor, Tensor) else self[tensor]
+        name = optional_type_name(edge_type)
+        nodes = range(self._native.destinations(name)) if nodes is None else nodes
+        if nodes.step != 1:
+            raise ValueError(f"the nodes are a run of IDs, unlike {nodes}")
+        out = Elements.empty((len(nodes), *rows.shape[1:]), "float64" if rows.dtype == "float64" else "float32")
+        self._native.aggregate_into(name, rows._native, (nodes.start, nodes.start + len(nodes)), how, out.lend())
+        return out.array
+
+    def domain(self, key: Key) -> Domain:
+        """What the rows of a tensor stand for. Loaders gather node and edge tensors."""
+        self[key]
+        return self._domains[inward(key)]
+
+    def insert(self, key: Key, values: Tensor | ArrayLike, domain: Domain, *, frozen: bool = True) -> Tensor:
+        """Adds a tensor, or a copy of an array, under a key that is not yet taken."""
+        self._become(self._native.with_tensors([(inward(key), domain, as_tensors([values], frozen)[0]._native)]))
+        return self[key]
+
+    def insert_all(
+        self, *, node_data: Data | None = None, edge_data: Data | None = None, other_data: Data | None = None
+    ) -> None:
+        """Adds all of these or none. The arrays are copied into one frozen segment, which takes one descriptor."""
+        domains: dict[Domain, Data | None] = {"node": node_data, "edge": edge_data, "other": other_data}
+        entries = [(inward(key), of, values) for of, data in domains.items() for key, values in (data or {}).items()]
+        tensors = as_tensors((values for _, _, values in entries), frozen=True)
+        added = [(key, of, tensor._native) for (key, of, _), tensor in zip(entries, tensors, strict=True)]
+        self._become(self._native.with_tensors(added))
+
+    def __delitem__(self, key: Key) -> None:
+        """Takes a tensor out. Its memory lasts for as long as anything else in its segment is held."""
+        self._become(self._native.without(inward(key)))
+
+    def original_ids(self, node_type: str | None = None) -> Names | None:
+        """The IDs that the nodes had in the imported files, or `None` if those numbered them from 0."""
+        names = self._native.original_ids(node_type)
+        return None if names is None else Names(names)
+
+    def class_names(self, key: Key) -> Names | None:
+        """What the integers in a tensor stand for, if it was imported from a column of text."""
+        self[key]
+        names = self._native.class_names(inward(key))
+        return None if names is None else Names(names)
+
+    def partition(
+        self,
+        parts: int,
+        *,
+        method: Literal["auto", "metis", "clustered", "random", "range"] = "auto",
+        balance: Iterable[Key] = (),
+        balance_edges: bool = False,
+        random_seed: int = 0,
+        threads: int | None = None,
+    ) -> Partition:
+        """Gives each node a part, so that the parts are of nearly equal size and few edges run between them.
+
+        No ID changes. The owners replace any earlier ones, as int16 tensors named `"_owners"`, which `save` stores.
+        `balance` names lists of nodes, or masks, that are to be spread evenly too.
+        """
+        keys = [inward(key) for key in several(balance)]
+        native, book, used, cut, nodes, edges, tensors = self._native.partitioned(
+            parts, method, keys, balance_edges, random_seed, threads or 0
+        )
+        self._become(native, renew=_native.OWNERS)
+        balanced = {outward(key): Balance(*balance) for key, balance in tensors}
+        return Partition(PartitionBook(book), used, cut, Balance(*nodes), Balance(*edges), balanced)
+
+    def partition_book(self) -> PartitionBook | None:
+        """Which part owns each node and edge, or `None` if the dataset is not partitioned."""
+        book = self._native.partition_book()
+        return None if book is None else PartitionBook(book)
+
+    def __bool__(self) -> bool:
+        return True
+
+    def __repr__(self) -> str:
+        nodes, edges = (self.num_nodes, self.num_edges) if self.is_homogeneous else (self.node_types, self.edge_types)
+        return f"Dataset(nodes={nodes}, edges={edges}, tensors={list(self)})"
+
+    def __copy__(self) -> Dataset:
+        return adopt(self._native, self._host)
+
+    def __deepcopy__(self, memo: object) -> Dataset:
+        return self.__copy__()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickle, (self._lender.name(lambda: self._native), self._host)
+
+
+def adopt(native: _native.Dataset, host: str | None = None) -> Dataset:
+    return Dataset.__new__(Dataset)._hold(native, host)
+
+
+def _unpickle(name: str, host: str | None) -> Dataset:
+    return adopt(borrow(name, host), host)
+
+
+def several(keys: Iterable[Key]) -> Iterable[Key]:
+    """A name is itself a sequence of strings, but is never meant as one."""
+    return [keys] if isinstance(keys, str) else keys
+
+
+def _ends(edges: Any) -> tuple[NDArray, NDArray]:
+    rows = edges if isinstance(edges, tuple | list) else id_array(edges, "the ends of edges")
+    if np.size(rows) == 0 if isinstance(rows, np.ndarray) else not rows:
+        rows = [[], []]
+    ends = [id_array(row, "the ends of edges") for row in rows] if np.iterable(rows) and len(rows) == 2 else []
+    if not ends or any(end.ndim != 1 for end in ends):
+        found = f"shape {rows.shape}" if isinstance(rows, np.ndarray) else f"a list of {len(rows)}"
+        raise ValueError(
+            f"edges are an array of shape [2, E], or a list of sources and one of destinations, not {found}"
+        )
+    return ends[0], ends[1]
+
+
+def _node_counts(
+    lists: Mapping[EdgeType, tuple[NDArray, NDArray]], given: int | Mapping[str, int] | None, node_data: Data
+) -> dict[str, int]:
+    ends = [(of[2 * end], pair[end]) for of, pair in lists.items() for end in (0, 1)]
+    named = list(dict.fromkeys(node_type for node_type, _ in ends))
+    if given is not None and not isinstance(given, Mapping):
+        if len(named) != 1:
+            raise TypeError(f"the edges have {len(named)} node types, so num_nodes must map each to its number")
+        given = {named[0]: given}
+    counts = {node_type: operator.index(count) for node_type, count in (given or {}).items()}
+    for key, values in node_data.items():
+        node_type = inward(key)[0] or (named[0] if len(named) == 1 else None)
+        if node_type is not None and (shape := np.shape(values)):  # type: ignore[arg-type]
+            counts.setdefault(node_type, shape[0])
+    for node_type in named:
+        if node_type not in counts:
+            counts[node_type] = max(int(ids.max(initial=-1)) + 1 for of, ids in ends if of == node_type)
+    for node_type, count in counts.items():
+        if count < 0:
+            raise ValueError(f"there cannot be {count} nodes of type {node_type!r}")
+    return counts

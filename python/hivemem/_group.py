@@ -1,0 +1,271 @@
+"""Processes that work together, and fail together instead of hanging."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+import os
+import pickle
+import sys
+import traceback
+from collections.abc import Callable, Sequence
+from multiprocessing.util import Finalize
+from typing import Any, Literal, NoReturn, Self, TypeAlias, TypeVar
+
+import numpy as np
+
+from . import _native, _placement
+from ._arrays import Elements, elements, is_torch
+from ._errors import GroupError
+
+T = TypeVar("T")
+Transport: TypeAlias = Literal["shared", "channel"]
+
+_own: Rank | None = None
+
+
+class Rank:
+    """One process of a group on this machine, or of a role or subgroup within it.
+
+    Every rank must call the same collectives in the same order, from one thread at a time. When one dies, raises or
+    leaves too soon, every wait in the group ends with a `RankError` that names it. Collectives stay on this machine.
+    """
+
+    index: int
+    """This rank's number on this machine, from 0."""
+    size: int
+    """The number of ranks on this machine."""
+    global_index: int
+    """This rank's number over all machines, by which loaders share seeds out."""
+    global_size: int
+    """The number of ranks on all machines."""
+    members: list[int]
+    """Each rank's number in the whole group. In a role or subgroup, that is not its index."""
+    transport: Transport
+
+    def __init__(self, native: _native.Rank, place: tuple[int, int] | None = None) -> None:
+        """Use `launch` or `join`."""
+        self._native = native
+        self.index, self.members, self.transport = native.describe()
+        self.size = len(self.members)
+        self.global_index, self.global_size = place or (self.index, self.size)
+
+    def barrier(self) -> None:
+        """Waits for every rank. What any of them pushed before, all of them can pull after."""
+        self._native.barrier()
+
+    def all_reduce(self, values: T, reduce: Literal["sum", "mean", "min", "max"] = "sum") -> T:
+        """Combines the ranks' values element by element, to the same bits on each.
+
+        An array or torch tensor is changed in place, and given back. A number or a list gives a new one.
+        """
+        is_mean = reduce == "mean" and not hasattr(values, "dtype")
+        return _in_place(values, lambda lent: self._native.all_reduce(lent, reduce), "float64" if is_mean else None)
+
+    def broadcast(self, values: T, root: int = 0) -> T:
+        """Copies the values of rank `root` over every other rank's, as many of one dtype. See `all_reduce`."""
+        return _in_place(values, lambda lent: self._native.broadcast(lent, root))
+
+    def all_gather(self, values: T) -> list[T]:
+        """Every rank's array or torch tensor, in rank order. Their numbers of rows may differ."""
+        given = elements(values)
+        return [_shaped(part, given, values) for part in self._native.all_gather(given.lend())]
+
+    def all_to_all(self, parts: Sequence[T]) -> list[T]:
+        """Sends `parts[i]` to rank `i`, and gives what each rank sent to this one. Any may have no rows."""
+        given = [elements(part) for part in parts]
+        first = max(range(len(given)), key=lambda at: given[at].array.size > 0, default=0)
+        lent = [(part if part.array.size else elements([], given[first].dtype)).lend() for part in given]
+        return [_shaped(part, given[first], parts[first]) for part in self._native.all_to_all(lent)]
+
+    def all_gather_object(self, value: T) -> list[T]:
+        """Every rank's value, of any kind that can be pickled."""
+        parts = self.all_gather(np.frombuffer(pickle.dumps(value), np.uint8))
+        values = [value if index == self.index else pickle.loads(part.data) for index, part in enumerate(parts)]
+        # A handle's pickle is good only while its owner waits.
+        self.barrier()
+        return values
+
+    def share(self, make: Callable[[], T], root: int = 0) -> T:
+        """Calls `make` on rank `root` alone, and gives every rank the result, or raises its exception on each.
+
+        The others get it by pickle, so a dataset, store or tensor stays one copy.
+        """
+        if not 0 <= root < self.size:
+            raise ValueError(f"there is no rank {root}, since the ranks are 0 to {self.size - 1}")
+        made: Any = None
+        error, pickled = None, b""
+        if self.index == root:
+            try:
+                made = make()
+                pickled = pickle.dumps((made, None))
+            except Exception as raised:
+                error, pickled = raised, pickle.dumps((None, portable(raised)))
+        part = self.all_gather(np.frombuffer(pickled, np.uint8))[root]
+        if self.index != root:
+            made, error = pickle.loads(part.data)
+        self.barrier()
+        if error is not None:
+            raise error
+        return made  # type: ignore[no-any-return]
+
+    def send(self, to: int, value: object) -> None:
+        """Sends a pickle of any size to a rank. Messages from one rank to another keep their order."""
+        self._native.send(to, pickle.dumps(value))
+
+    def receive(self, source: int) -> Any:
+        """Waits for the next message from a rank."""
+        return pickle.loads(self._native.receive(source))
+
+    def receive_any(self, timeout: float | None = None) -> tuple[int, Any]:
+        """The sender and the next message from any rank. After `timeout` seconds it raises `TimeoutError`."""
+        received = self._native.receive_any(timeout)
+        if received is None:
+            raise TimeoutError(f"no message came within {timeout} seconds")
+        return received[0], pickle.loads(received[1])
+
+    def role(self, name: str) -> Rank:
+        """A collective in which every rank names its role. It gives this process as a rank among those of that role."""
+        return self._within(self._native.role(name))
+
+    def ranks_in_role(self, name: str) -> list[int]:
+        return self._native.ranks_in_role(name)
+
+    def subgroup(self, indices: Sequence[int]) -> Rank | None:
+        """A collective in which every rank gives the same list. Those in it get a rank among them."""
+        native = self._native.subgroup(list(indices))
+        return None if native is None else self._within(native)
+
+    def _within(self, native: _native.Rank) -> Rank:
+        """Over several machines, each is taken to have formed the same role or subgroup."""
+        rank = Rank(native)
+        machine, machines = self.global_index // self.size, -(-self.global_size // self.size)
+        rank.global_index, rank.global_size = machine * rank.size + rank.index, machines * rank.size
+        return rank
+
+    def check(self) -> None:
+        """Raises if the group has failed. A long loop with no collective can call it."""
+        self._native.check()
+
+    def group_pss_bytes(self) -> int:
+        """The memory that the group's processes use, with each shared page counted once."""
+        return self._native.group_pss_bytes()
+
+    def leave(self) -> None:
+        """Leaves the group, once no other rank needs this one. The end of a `with` block or of the program does so."""
+        global _own
+        if _own is self:
+            _own = None
+        self._native.leave()
+
+    def _end(self, error: BaseException | None) -> None:
+        """Leaves, after telling the others of an exception that ends this rank's work."""
+        if error is None or isinstance(error, SystemExit) and not error.code:
+            return self.leave()
+        self._native.fail(summary(error))
+        with contextlib.suppress(GroupError, TimeoutError, ValueError):
+            self.leave()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        self._end(error)
+
+    def __repr__(self) -> str:
+        return f"Rank({self.index} of {self.size})"
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a rank is its own process and cannot be pickled; pass its index and size instead")
+
+
+def join(
+    name: str | None = None,
+    *,
+    index: int | None = None,
+    size: int | None = None,
+    transport: Transport | None = None,
+    timeout: float | None = None,
+    join_timeout: float = 300,
+) -> Rank:
+    """Makes this process a rank of a group, once all of its ranks have come.
+
+    Under torchrun, mpirun or `hivemem launch` it needs no arguments: each machine's ranks form one group. A process
+    that nothing launched is a group of one. With no `name` or `index`, a process that is a rank already gets that rank.
+
+    `timeout` is the seconds that a rank waits for others that are alive, by default 30 minutes.
+    """
+    global _own
+    if (index is None) != (size is None) or index is not None and name is None:
+        raise ValueError("to choose this process's place in a group, give all of name, index and size")
+    if name is None and _own is not None:
+        if transport not in (None, _own.transport) or timeout is not None:
+            raise ValueError("this process is a rank already, so its group's transport and timeout are settled")
+        return _own
+    place = None if index is None or size is None else (index, size)
+    if name is None and not _placement.is_launched():
+        name, place = f"alone-{os.urandom(12).hex()}", (0, 1)
+    native = _native.Rank(_placement.job_name() if name is None else name, place, transport, timeout, join_timeout)
+    _own = Rank(native, None if place else _placement.global_place())
+    # Unlike `atexit`, this also runs in the children of `multiprocessing`, and never in a forked copy of the rank.
+    Finalize(None, _leave_at_exit, (_own,), exitpriority=0)
+    return _own
+
+
+def _leave_at_exit(rank: Rank) -> None:
+    # A group that has failed has said so to whoever was waiting.
+    with contextlib.suppress(GroupError, TimeoutError):
+        rank._end(getattr(sys, "last_value", None))
+
+
+def current_rank() -> Rank | None:
+    """The rank that this process last became through `launch` or `join`, unless it has left."""
+    return _own
+
+
+def or_own(rank: Rank | None) -> Rank:
+    return join() if rank is None else rank
+
+
+def summary(error: BaseException) -> str:
+    """The line with which a traceback ends."""
+    return traceback.format_exception_only(error)[0].strip()
+
+
+def portable(error: BaseException) -> BaseException:
+    """The exception if it survives pickling, and otherwise one with its text."""
+    try:
+        pickle.loads(pickle.dumps(error))
+    except Exception:
+        return RuntimeError(summary(error))
+    return error
+
+
+def _in_place(values: Any, collective: Callable[[_native.Lent], None], dtype: str | None = None) -> Any:
+    given = elements(values, dtype)
+    if not (isinstance(values, np.ndarray) or is_torch(values)):
+        if hasattr(values, "_elements"):
+            raise TypeError("a collective changes an array of this process's own; pull the tensor's rows for it")
+        given = given._replace(array=given.array.copy())
+        collective(given.lend())
+        return given.array[()] if isinstance(values, np.generic) else given.array.tolist()
+    if isinstance(values, np.ndarray) and not values.flags.writeable:
+        raise ValueError("a collective changes its array in place, and this one is read-only")
+    collective(given.lend())
+    if is_torch(values):
+        if given.array.ctypes.data != values.data_ptr():
+            values.detach().copy_(given.torch())
+    elif not np.may_share_memory(given.array, values):
+        values[...] = given.array.view(values.dtype) if given.dtype == "bfloat16" else given.array
+    return values
+
+
+def _shaped(part: _native.Array, given: Elements, example: object) -> Any:
+    """Another rank's elements, in rows like this rank's own."""
+    flat, row = Elements.of(part), given.array.shape[1:]
+    rows, rest = divmod(flat.array.size, math.prod(row) or 1)
+    if rest or flat.array.size and not all(row):
+        raise ValueError(f"another rank's {flat.array.size} values are no rows of shape {row}")
+    shape = () if given.array.ndim == 0 and rows == 1 else (rows, *row)
+    shaped = flat._replace(array=flat.array.reshape(shape)).like(example)
+    return shaped if hasattr(example, "dtype") else shaped.tolist()

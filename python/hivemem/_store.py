@@ -1,0 +1,181 @@
+"""Named tensors, which ranks may make together."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from . import _native
+from ._arrays import ArrayLike, DTypeLike, Elements, NDArray, dtype_name, elements
+from ._group import Rank, or_own
+from ._init import Init, native_init
+from ._keys import Key, NativeKey, inward, outward
+from ._lending import Lender, borrow, bundle
+from ._partition import Policy
+from ._tensor import Tensor, as_tensors, shape_of, wrap
+from ._tensors import Tensors
+
+
+class Store(Tensors):
+    """Named tensors. `store["x"][ids]` pulls rows, and `store["x"][ids] = rows` pushes them.
+
+    A process that inherits or unpickles a store shares the tensors that it holds at that time. One that is inserted
+    later is that process's alone, so running ranks make tensors together, with `init_data` and `put`.
+
+    The methods that take a `rank` are collectives. By default it is the one that `hivemem.join()` gives.
+    """
+
+    def __init__(self, tensors: Mapping[Any, Tensor | ArrayLike] | None = None) -> None:
+        """A store of these tensors. Arrays are copied into mutable ones."""
+        self._native, self._tensors, self._lender = _native.Store(), {}, Lender()
+        for key, values in (tensors or {}).items():
+            self.insert(key, values)
+
+    @staticmethod
+    def open(folder: str | os.PathLike[str]) -> Store:
+        """Loads the tensors of a saved store or dataset, and verifies their checksums."""
+        store = Store()
+        with store._changing():
+            store._native = _native.Store.open(folder)
+        return store
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Saves to a folder that is new, empty or holds a saved store. It ends up with all the old or all the new."""
+        self._native.save(folder)
+
+    @contextmanager
+    def _changing(self, *keys: NativeKey) -> Iterator[None]:
+        """Reads never wait for a collective, since they go to handles of their own. This brings those up to date."""
+        try:
+            yield
+        finally:
+            kept = {key: tensor for key, tensor in self._tensors.items() if key not in keys}
+            self._tensors = {
+                key: kept[key] if key in kept else wrap(self._native.tensor(key)) for key in self._native.keys()
+            }
+            self._lender.update(self._contents)
+
+    def _contents(self) -> _native.Dataset:
+        return bundle({key: tensor._native for key, tensor in self._tensors.items()})
+
+    def insert(self, key: Key, values: Tensor | ArrayLike, *, frozen: bool = False) -> Tensor:
+        """Adds a tensor, or a copy of an array, under a key that is not yet taken."""
+        with self._changing():
+            self._native.insert(inward(key), as_tensors([values], frozen)[0]._native)
+        return self[key]
+
+    def __setitem__(self, key: Key, values: Tensor | ArrayLike) -> None:
+        self.insert(key, values)
+
+    def __delitem__(self, key: Key) -> None:
+        """Takes a tensor out of this store alone. Its memory goes with the last handle to it."""
+        with self._changing():
+            self._native.remove(inward(key))
+
+    def init_data(
+        self,
+        key: Key,
+        shape: int | Sequence[int],
+        dtype: DTypeLike = "float32",
+        *,
+        init: Init | None = None,
+        policy: Policy | None = None,
+        graph_data: bool = True,
+        rank: Rank | None = None,
+    ) -> Tensor:
+        """Makes a mutable tensor, by default of zeros. Each rank initialises the rows that `policy` gives it."""
+        shape, dtype = shape_of(shape), dtype_name(dtype)
+        start = None if init is None else native_init(init, shape, dtype)
+        with self._changing():
+            owners = None if policy is None else policy._native
+            self._native.init_data(or_own(rank)._native, inward(key), (dtype, shape), start, owners, graph_data)
+        return self[key]
+
+    def put(self, key: Key, values: ArrayLike, *, frozen: bool = False, rank: Rank | None = None) -> Tensor:
+        """Makes a tensor of the ranks' slices, end to end. An empty slice's dtype and shape do not count."""
+        with self._changing():
+            self._native.put(or_own(rank)._native, inward(key), elements(values).lend())
+        return self.freeze(key, rank=rank) if frozen else self[key]
+
+    def freeze(self, key: Key, *, rank: Rank | None = None) -> Tensor:
+        """Makes a tensor frozen, with no copy. No process may hold a handle to it, other than the store's own."""
+        with self._changing():
+            self._tensors = {other: tensor for other, tensor in self._tensors.items() if other != inward(key)}
+            self._lender.update(self._contents)
+            self._native.freeze(or_own(rank)._native, inward(key))
+        return self[key]
+
+    def delete_data(self, key: Key, *, rank: Rank | None = None) -> None:
+        """Frees the key of a tensor that these ranks made. A handle that is still held keeps working."""
+        with self._changing():
+            self._native.delete_data(or_own(rank)._native, inward(key))
+
+    def map_shared_data(self, *, rank: Rank | None = None) -> None:
+        """Maps the tensors that other roles have made, and drops those that they have deleted."""
+        with self._changing(*self._tensors):
+            self._native.map_shared_data(or_own(rank)._native)
+
+    def union(self, a: Key, b: Key, out: Key, *, rank: Rank | None = None) -> None:
+        """Sets `out` to the bitwise OR of two tensors of booleans or integers."""
+        self._native.union(or_own(rank)._native, inward(a), inward(b), inward(out))
+
+    def set_pull_handler(
+        self, key: Key, handler: Callable[[Tensor, NDArray], ArrayLike], *, rank: Rank | None = None
+    ) -> None:
+        """Has pulls give `handler(plain_tensor, ids)`. On the channel transport it runs at the rows' owner."""
+
+        def call(native: _native.Tensor, ids: _native.Array) -> _native.Lent:
+            rows = handler(wrap(native), np.asarray(ids))
+            return elements(rows, native.dtype, (*ids.shape, *native.shape[1:])).lend()
+
+        with self._changing(inward(key)):
+            self._native.set_pull_handler(or_own(rank)._native, inward(key), call)
+
+    def set_push_handler(
+        self, key: Key, handler: Callable[[Tensor, NDArray, NDArray], object], *, rank: Rank | None = None
+    ) -> None:
+        """Has pushes call `handler(plain_tensor, ids, rows)`. Several may run at once. bfloat16 comes as float32."""
+
+        def call(native: _native.Tensor, ids: _native.Array, rows: _native.Array) -> None:
+            given = Elements.of(rows)
+            values = elements(given, "float32") if given.dtype == "bfloat16" else given
+            handler(wrap(native), np.asarray(ids), values.array)
+
+        with self._changing(inward(key)):
+            self._native.set_push_handler(or_own(rank)._native, inward(key), call)
+
+    def checkpoint(self, folder: str | os.PathLike[str], *, rank: Rank | None = None) -> None:
+        """Saves the mutable tensors, with all that any rank pushed before."""
+        self._native.checkpoint(or_own(rank)._native, folder)
+
+    def restore(self, folder: str | os.PathLike[str], *, rank: Rank | None = None) -> None:
+        """Overwrites every mutable tensor from a checkpoint, which a group of any size may have made."""
+        self._native.restore(or_own(rank)._native, folder)
+
+    def policy(self, key: Key) -> Policy:
+        """Who owns the rows of a tensor that ranks made together."""
+        return Policy(self._native.policy(inward(key)))
+
+    def graph_data_keys(self) -> list[Key]:
+        """The keys, but for those of tensors that were made as no graph data, such as an optimizer's state."""
+        return [outward(key) for key in self._native.graph_data_keys()]
+
+    def __repr__(self) -> str:
+        return f"Store({dict(self)})"
+
+    def __copy__(self) -> Store:
+        return Store(self)
+
+    def __deepcopy__(self, memo: object) -> Store:
+        return Store(self)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickle, (self._lender.name(self._contents),)
+
+
+def _unpickle(name: str) -> Store:
+    return Store({outward(key): wrap(tensor) for key, _, tensor in borrow(name).tensors()})
