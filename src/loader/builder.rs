@@ -39,18 +39,18 @@ use crate::store::Key;
 pub struct LoaderBuilder<'a, K> {
     data: &'a Dataset,
     options: Options,
-    kind: PhantomData<K>,
+    earlier: Option<Loader<K>>,
 }
 
 impl<K> Clone for LoaderBuilder<'_, K> {
     fn clone(&self) -> Self {
-        Self { options: self.options.clone(), ..*self }
+        Self { options: self.options.clone(), earlier: self.earlier.as_ref().map(Loader::handle), ..*self }
     }
 }
 
 impl<'a, K> LoaderBuilder<'a, K> {
     pub(super) fn new(data: &'a Dataset, links: Option<LinkOptions>) -> Self {
-        Self { data, options: Options { links, ..Options::default() }, kind: PhantomData }
+        Self { data, options: Options { links, ..Options::default() }, earlier: None }
     }
 
     fn with(mut self, change: impl FnOnce(&mut Options)) -> Self {
@@ -64,7 +64,11 @@ impl<'a, K> LoaderBuilder<'a, K> {
     /// same frozen tensors share one for as long as any of them lives. So build one loader before
     /// forking, and keep it: the ranks' loaders then find its indexes in shared memory.
     pub fn build(self) -> Result<Loader<K>> {
-        Ok(Loader(Arc::new(Plan::new(self.data, self.options)?), PhantomData))
+        let mut plan = Plan::new(self.data, self.options)?;
+        if let Some(earlier) = &self.earlier {
+            plan.share_buffers(&earlier.0);
+        }
+        Ok(Loader(Arc::new(plan), PhantomData))
     }
 }
 
@@ -238,6 +242,12 @@ impl<K> LoaderBuilder<'_, K> {
     /// or each as soon as it is ready.
     pub fn in_order(self, in_order: bool) -> Self {
         self.with(|o| o.delivery.in_order = in_order)
+    }
+
+    /// Shares the batch buffers of an `earlier` loader, if its batches have the same types and
+    /// tensors. That spares a program that builds a loader for each list of seeds from fresh pages.
+    pub fn reuse_buffers(self, earlier: &Loader<K>) -> Self {
+        Self { earlier: Some(earlier.handle()), ..self }
     }
 
     /// How long an epoch waits for workers that are alive to give a batch. The default is 30 minutes.

@@ -109,6 +109,10 @@ impl LinkNeighborLoader {
 }
 
 impl<K> Loader<K> {
+    fn handle(&self) -> Self {
+        Self(self.0.clone(), PhantomData)
+    }
+
     /// The number of batches in an epoch. It is the same for every shard.
     pub fn len(&self) -> usize {
         self.0.steps()

@@ -24,7 +24,7 @@ pub(super) struct Plan {
     pub crews: Pool<Crew>,
     contents: Arc<Contents>,
     buffers: Arc<Pool<Arrays>>,
-    samplers: Pool<Sampler>,
+    samplers: Arc<Pool<Sampler>>,
 }
 
 impl Plan {
@@ -37,12 +37,27 @@ impl Plan {
             contents: Arc::new(Contents::new(data.graph().schema(), &recipe, &sources)),
             buffers: Arc::new(Pool::new(delivery.most_idle())),
             crews: Pool::new(1),
-            samplers: Pool::new(delivery.workers.max(1)),
+            samplers: Arc::new(Pool::new(delivery.workers.max(1))),
             recipe,
             table,
             sources,
             delivery,
         })
+    }
+
+    /// Takes up the pools of `other`, if what is in them suits this plan's batches.
+    pub fn share_buffers(&mut self, other: &Self) {
+        let (ours, theirs) = (&self.recipe.topology, &other.recipe.topology);
+        let alike = |(one, other): (&Source, &Source)| {
+            (&one.key, one.rows_of, one.tensor.dtype(), one.tensor.shape().get(1..))
+                == (&other.key, other.rows_of, other.tensor.dtype(), other.tensor.shape().get(1..))
+        };
+        if (&ours.nodes, ours.edge_types(), ours.mode.disjoint, self.sources.len())
+            == (&theirs.nodes, theirs.edge_types(), theirs.mode.disjoint, other.sources.len())
+            && self.sources.iter().zip(&other.sources).all(alike)
+        {
+            (self.buffers, self.samplers) = (other.buffers.clone(), other.samplers.clone());
+        }
     }
 
     pub fn steps(&self) -> usize {
