@@ -236,6 +236,14 @@ pub enum Error {
         after: Duration,
     },
 
+    /// A servable cannot take a request now, as when its queue is full. It may later.
+    #[error("{reason}")]
+    #[non_exhaustive]
+    Unavailable {
+        /// Why.
+        reason: String,
+    },
+
     /// An error of the caller's own, from [`Error::other`].
     #[error("{message}")]
     #[non_exhaustive]
@@ -275,6 +283,10 @@ impl Error {
 
     pub(crate) fn refused(reason: impl Display) -> Self {
         Self::Refused { reason: reason.to_string() }
+    }
+
+    pub(crate) fn unavailable(reason: impl Display) -> Self {
+        Self::Unavailable { reason: reason.to_string() }
     }
 
     pub(crate) fn bad_file(path: &Path, reason: impl Display) -> Self {

@@ -29,6 +29,7 @@
 //! | Share a dataset with other programs | [`Host`], [`Client`] |
 //! | Divide a graph into parts | [`Partitioner`], [`PartitionBook`] |
 //! | Sample mini-batches | [`NeighborLoader`], [`LinkNeighborLoader`], [`LoaderBuilder`], [`Batch`] |
+//! | Serve a model | [`serve`] |
 
 #[cfg(not(all(target_os = "linux", target_pointer_width = "64", target_endian = "little")))]
 compile_error!("hivemem runs on 64-bit little-endian Linux");
@@ -64,6 +65,8 @@ mod partition;
 mod sample;
 
 mod loader;
+
+pub mod serve;
 
 pub mod testing;
 

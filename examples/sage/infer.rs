@@ -4,7 +4,7 @@
 use hivemem::{Aggregate, Element, Error, Graph, Init, NewTensor, Rank, Result, Store, Tensor};
 use ndarray::{Array2, ArrayView2, s};
 
-use super::{HIDDEN, Sage};
+use super::{HIDDEN, Sage, likeliest};
 
 /// The nodes that are computed at a time.
 const BLOCK: usize = 1024;
@@ -35,8 +35,7 @@ impl Sage {
         let classes = compute(&mut store, rank, "classes", [nodes, 1], |ids| {
             let own = matrix(ids.len(), hidden.pull(ids)?)?;
             let scores = own.dot(&second.own) + mean(&hidden, ids)?.dot(&second.neighbours) + second.bias;
-            let best = |row: usize| (0i64..).zip(scores.row(row)).max_by(|a, b| a.1.total_cmp(b.1)).map_or(0, |b| b.0);
-            Ok(Array2::from_shape_fn((ids.len(), 1), |(row, _)| best(row)))
+            Ok(Array2::from_shape_fn((ids.len(), 1), |(row, _)| likeliest(scores.row(row))))
         })?;
         ["messages", "hidden", "classes"].into_iter().try_for_each(|name| store.delete_data(rank, name))?;
         Ok(classes)

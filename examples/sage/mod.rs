@@ -1,11 +1,14 @@
 //! GraphSAGE with two mean layers, its gradient, and Adam. Nothing here is particular to hivemem
-//! but the layout of a batch. Inference, which is, has a file of its own.
+//! but the layout of a batch. Training and inference, which are, have files of their own.
 
 mod infer;
+mod task;
 
 use fastrand::Rng;
 use hivemem::Batch;
-use ndarray::{Array2, ArrayView2, ArrayViewMut2, Axis, s};
+use ndarray::{Array2, ArrayView1, ArrayView2, ArrayViewMut2, Axis, s};
+use serde::{Deserialize, Serialize};
+pub use task::Task;
 
 const HIDDEN: usize = 64;
 const DROPOUT: f32 = 0.5;
@@ -13,19 +16,24 @@ const LEARNING_RATE: f32 = 0.01;
 const WEIGHT_DECAY: f32 = 5e-4;
 
 /// The edges that one layer averages over, and the nodes that it gives an output for.
-struct Hop<'a> {
-    sources: &'a [i64],
-    destinations: &'a [i64],
+pub struct Hop<'a> {
+    pub sources: &'a [i64],
+    pub destinations: &'a [i64],
     /// One over the in-degree of each node with an output.
     shares: Vec<f32>,
 }
 
 impl<'a> Hop<'a> {
     /// A batch lists its nodes and edges hop by hop, so those within `hops` of the seeds are a prefix.
-    fn within(batch: &'a Batch, hops: usize) -> Self {
+    pub fn within(batch: &'a Batch, hops: usize) -> Self {
         let edges: usize = batch.num_sampled_edges()[..hops].iter().sum();
         let [sources, destinations] = batch.edge_index().map(|ends| &ends[..edges]);
-        let mut degrees = vec![0f32; batch.num_sampled_nodes()[..hops].iter().sum()];
+        Self::new(sources, destinations, batch.num_sampled_nodes()[..hops].iter().sum())
+    }
+
+    /// The first `nodes` nodes get an output.
+    pub fn new(sources: &'a [i64], destinations: &'a [i64], nodes: usize) -> Self {
+        let mut degrees = vec![0f32; nodes];
         destinations.iter().for_each(|&node| degrees[node as usize] += 1.0);
         Self { sources, destinations, shares: degrees.iter().map(|degree| 1.0 / degree.max(1.0)).collect() }
     }
@@ -35,7 +43,7 @@ impl<'a> Hop<'a> {
     }
 
     /// For each node with an output: its own row, the mean of its neighbours' rows, and a 1 for the bias.
-    fn inputs(&self, h: &Array2<f32>) -> Array2<f32> {
+    pub fn inputs(&self, h: ArrayView2<'_, f32>) -> Array2<f32> {
         let (nodes, width) = (self.shares.len(), h.ncols());
         let mut inputs = Array2::zeros((nodes, 2 * width + 1));
         inputs.slice_mut(s![.., ..width]).assign(&h.slice(s![..nodes, ..]));
@@ -58,7 +66,13 @@ impl<'a> Hop<'a> {
     }
 }
 
+/// The class with the highest score.
+pub fn likeliest(scores: ArrayView1<'_, f32>) -> i64 {
+    (0..).zip(scores).max_by(|a, b| a.1.total_cmp(b.1)).map_or(0, |best| best.0)
+}
+
 /// Both layers' weights lie in one array, so that a gradient takes one all-reduce.
+#[derive(Serialize, Deserialize)]
 pub struct Sage {
     shapes: [(usize, usize); 2],
     weights: Vec<f32>,
@@ -82,7 +96,7 @@ impl Sage {
         self.weights.len()
     }
 
-    fn layers(&self) -> [ArrayView2<'_, f32>; 2] {
+    pub fn layers(&self) -> [ArrayView2<'_, f32>; 2] {
         let parts: [_; 2] = self.weights.split_at(self.shapes[0].0 * HIDDEN).into();
         [0, 1].map(|i| ArrayView2::from_shape(self.shapes[i], parts[i]).expect("the weights have these shapes"))
     }
@@ -91,12 +105,12 @@ impl Sage {
     /// negative label count for nothing.
     pub fn gradient(&self, batch: &Batch, x: &Array2<f32>, labels: &[i64], rng: &mut Rng, out: &mut [f32]) -> f32 {
         let ([first, second], outer, inner) = (self.layers(), Hop::within(batch, 2), Hop::within(batch, 1));
-        let first_inputs = outer.inputs(x);
+        let first_inputs = outer.inputs(x.view());
         let mut hidden = first_inputs.dot(&first);
         // The slope of ReLU and dropout together.
         let slope = hidden.mapv(|value| if value > 0.0 && rng.f32() >= DROPOUT { 1.0 / (1.0 - DROPOUT) } else { 0.0 });
         hidden *= &slope;
-        let second_inputs = inner.inputs(&hidden);
+        let second_inputs = inner.inputs(hidden.view());
 
         let (mut d_scores, mut loss) = (second_inputs.dot(&second), 0.0);
         for (mut row, &label) in d_scores.axis_iter_mut(Axis(0)).zip(labels) {

@@ -55,6 +55,16 @@ impl Client {
         self.generation
     }
 
+    /// What tells this generation from any other, of any host.
+    pub(crate) fn id(&self) -> u64 {
+        self.id
+    }
+
+    /// The [ID](Self::id) of what the host `name` serves now. Nothing is mapped.
+    pub(crate) fn current_id(name: &str) -> Result<u64> {
+        Ok(call(&Address::parse(name)?)?.ask::<Contents>(&Hello::Attach, &[], PATIENCE)??.0.id)
+    }
+
     /// Moves to the host's current generation, whole, and says whether that is another. After an error,
     /// the client is where it was.
     pub fn refresh(&mut self) -> Result<bool> {

@@ -1,13 +1,9 @@
 //! Keeping a dataset in memory for other processes.
 
 use std::fmt;
-use std::os::fd::AsFd;
 use std::path::{self, Path, PathBuf};
 use std::sync::{Arc, Mutex};
-use std::thread::{self, ScopedJoinHandle};
 use std::time::Duration;
-
-use serde::de::DeserializeOwned;
 
 use super::generation::Generation;
 use super::{Dataset, OpenOptions, client};
@@ -15,10 +11,9 @@ use crate::error::{Context, Error, Result};
 use crate::group::{Hello, Status, StatusKind, answer};
 use crate::os::address::{self, Address, own_user};
 use crate::os::background::Background;
-use crate::os::futex::Stopwatch;
 use crate::os::parallel::lock;
-use crate::os::ready::{self, Stop};
-use crate::os::socket::{Link, Listener, PATIENCE, Received};
+use crate::os::ready::Stop;
+use crate::os::socket::{Link, Listener, PATIENCE};
 use crate::progress::Progress;
 
 /// Further callers wait their turn.
@@ -158,34 +153,17 @@ impl Server {
         Ok(number)
     }
 
-    /// Each call has a thread, so that a client that stalls holds up no other.
     fn listen(&self, listener: Listener, stop: &Stop) {
-        thread::scope(|scope| {
-            let (listener, mut calls) = (listener, Vec::<ScopedJoinHandle<()>>::new());
-            while !ready::wait(&[stop.as_fd(), listener.as_fd()], Duration::MAX).is_ok_and(|ready| ready.contains(&0)) {
-                calls.retain(|call| !call.is_finished());
-                let Some(Ok(Some(link))) = (calls.len() < MOST_CALLS).then(|| listener.accept()) else {
-                    // Calls that end will free threads and descriptors.
-                    thread::sleep(Duration::from_millis(2));
-                    continue;
-                };
-                match self.admit(&link) {
-                    Ok(user) => {
-                        let talk = move || self.talk(&link, user, stop).unwrap_or_else(|error| link.refuse(error));
-                        calls.extend(thread::Builder::new().spawn_scoped(scope, talk));
-                    }
-                    Err(error) => link.refuse(error),
-                }
-            }
-        });
+        let talk = |link: Link| self.talk(&link, stop).unwrap_or_else(|error| link.refuse(error));
+        listener.answer_calls(stop, MOST_CALLS, |link| self.admit(link), talk);
     }
 
-    fn admit(&self, link: &Link) -> Result<u32> {
+    fn admit(&self, link: &Link) -> Result<()> {
         let user = link.user()?;
         let is_in_a_group =
             || link.user_groups().map(|groups| groups.iter().any(|group| self.user_groups.contains(group)));
         if user == own_user() || self.users.contains(&user) || is_in_a_group()? {
-            return Ok(user);
+            return Ok(());
         }
         Err(Error::refused(format!(
             "host {} does not let in user {user}; start it with --allow-user or --allow-group",
@@ -193,17 +171,18 @@ impl Server {
         )))
     }
 
-    fn talk(&self, link: &Link, user: u32, stop: &Stop) -> Result<()> {
+    fn talk(&self, link: &Link, stop: &Stop) -> Result<()> {
         let address = &self.address;
-        match next(link, stop)? {
+        match link.question(stop, PATIENCE)?.map(|(hello, _)| hello) {
             None => Ok(()),
             Some(Hello::Join(_)) => Err(Error::refused(format!("{address} is a host, and no group"))),
+            Some(Hello::Serve) => Err(Error::refused(format!("{address} is a host, and no servable"))),
             Some(Hello::Status) => {
                 let current = self.current();
                 let status = Status::new(StatusKind::Host, address, current.tensors.clone());
                 answer(link, Status { generation: Some(current.contents.number), ..status }, &[])
             }
-            Some(Hello::Reload) if user != own_user() => {
+            Some(Hello::Reload) if link.user()? != own_user() => {
                 Err(Error::refused(format!("only its own user can reload host {address}")))
             }
             Some(Hello::Reload) => {
@@ -218,7 +197,7 @@ impl Server {
                 let generation = self.current();
                 answer(link, &generation.contents, &[])?;
                 for _ in 0..generation.segments.len() {
-                    let Some(number) = next::<usize>(link, stop)? else { break };
+                    let Some((number, _)) = link.question::<usize>(stop, PATIENCE)? else { break };
                     let segment =
                         generation.segments.get(number).ok_or_else(|| Error::refused("there is no such segment"))?;
                     answer(link, (), &[segment.descriptor()])?;
@@ -227,21 +206,6 @@ impl Server {
             }
         }
     }
-}
-
-/// The caller's next question, unless it hangs up or stalls, or the host stops.
-fn next<T: DeserializeOwned>(link: &Link, stop: &Stop) -> Result<Option<T>> {
-    let mut stopwatch = Stopwatch::start();
-    while stopwatch.read() < PATIENCE
-        && !ready::wait(&[stop.as_fd(), link.as_fd()], Stopwatch::LONGEST_SLEEP)?.contains(&0)
-    {
-        match link.receive()? {
-            Received::Value(question, _) => return Ok(Some(question)),
-            Received::Closed => break,
-            Received::Nothing => {}
-        }
-    }
-    Ok(None)
 }
 
 impl fmt::Debug for Host {

@@ -193,6 +193,9 @@ impl Coordinator {
                 Err(error) => link.refuse(error),
             },
             Ok(Received::Value(Hello::Status, _)) => _ = answer(&link, self.status(), &[]),
+            Ok(Received::Value(Hello::Serve, _)) => {
+                link.refuse(Error::refused(format!("{} is a group, and no servable", self.address)));
+            }
             Ok(Received::Value(..)) => link.refuse(Error::refused(format!("{} is a group, and no host", self.address))),
             Ok(_) => {}
             Err(error) => link.refuse(error),

@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use super::line::Line;
 use super::member::Member;
 use super::supervisor::{Start, Supervisor, run_rank};
-use super::{GroupBuilder, Rank};
+use super::{GroupBuilder, Launched, Rank};
 use crate::error::{Context, Result};
 use crate::os::child::{Forked, Forker};
 use crate::os::segment::Shared;
@@ -17,7 +17,16 @@ use crate::os::socket::Link;
 
 impl GroupBuilder {
     /// Like [`Group::fork`](super::Group::fork), with these options.
-    pub fn fork<T: Serialize + DeserializeOwned>(&self, mut body: impl FnMut(Rank) -> Result<T>) -> Result<Vec<T>> {
+    pub fn fork<T: Serialize + DeserializeOwned>(&self, body: impl FnMut(Rank) -> Result<T>) -> Result<Vec<T>> {
+        self.fork_ranks(body)?.finish(Duration::MAX)?.all()
+    }
+
+    /// Forks ranks that are then supervised as launched ones are.
+    pub(crate) fn fork_launched(&self, body: impl FnMut(Rank) -> Result<()>) -> Result<Launched> {
+        self.fork_ranks(body).map(Launched::new)
+    }
+
+    fn fork_ranks<T: Serialize>(&self, mut body: impl FnMut(Rank) -> Result<T>) -> Result<Supervisor> {
         let mut supervisor = Supervisor::new(self, Start::Fork)?;
         let forker = Forker::new()?;
         let world = supervisor.coordinator.world.clone();
@@ -38,6 +47,6 @@ impl GroupBuilder {
                 }),
             }
         }
-        supervisor.finish(Duration::MAX)?.all()
+        Ok(supervisor)
     }
 }

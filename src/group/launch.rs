@@ -34,11 +34,15 @@ impl GroupBuilder {
             command.env(environment::RANK, index.to_string()).env(environment::SIZE, self.size.to_string());
             supervisor.adopt(Child::spawn(command, true)?, None);
         }
-        Ok(Launched { supervisor, thread: PhantomData })
+        Ok(Launched::new(supervisor))
     }
 }
 
 impl Launched {
+    pub(super) fn new(supervisor: Supervisor) -> Self {
+        Self { supervisor, thread: PhantomData }
+    }
+
     /// Supervises until all ranks have ended, or for `timeout`, and says whether they have.
     ///
     /// It fails once they have ended if the group has failed, as it does when a rank exits with a

@@ -56,7 +56,7 @@ pub(crate) use world::State;
 use crate::error::{Error, Result};
 
 /// The coordinator holds at least three descriptors for each rank, and may be allowed only 1,024.
-const MOST_RANKS: usize = 256;
+pub(crate) const MOST_RANKS: usize = 256;
 
 /// Starts groups of ranks.
 ///

@@ -1,4 +1,4 @@
-//! What callers say to a coordinator or a host. Every answer is a `Result`.
+//! What callers say to a coordinator, a host or a servable. Every answer is a `Result`.
 //!
 //! A change here, or to the layout of a shared segment, needs a new version in `os::socket`.
 
@@ -22,6 +22,8 @@ pub(crate) enum Hello {
     Attach,
     /// For the number of the generation that a host then has.
     Reload,
+    /// For a servable's pidfd. Its own protocol follows.
+    Serve,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -14,7 +14,7 @@ use crate::os::socket::Link;
 use crate::os::{parallel, process};
 use crate::tensor::DType;
 
-/// A live group or host, as `hivemem ls` shows it.
+/// A live group, host or servable, as `hivemem ls` shows it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Status {
@@ -22,13 +22,13 @@ pub struct Status {
     pub name: String,
     /// What it is.
     pub kind: StatusKind,
-    /// The process ID of the coordinator or the host.
+    /// The process ID of the coordinator, the host or the server.
     pub pid: u32,
     /// The memory of that process and the ranks, with each shared page counted once.
     pub pss_bytes: u64,
     /// A group's transport, once that is settled.
     pub transport: Option<Transport>,
-    /// The error that has poisoned a group.
+    /// The error that has poisoned a group, or that keeps a servable from being ready.
     pub failure: Option<String>,
     /// A group's ranks.
     pub ranks: Vec<RankStatus>,
@@ -47,6 +47,8 @@ pub enum StatusKind {
     Group,
     /// A host.
     Host,
+    /// A servable's server. Its ranks are a group of their own.
+    Servable,
     /// A process that does not answer, as when it is stopped, or that is of another release.
     Unknown,
 }

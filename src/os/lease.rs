@@ -1,7 +1,7 @@
-//! Blocks of shared memory that one process fills and another then reads where they lie.
+//! Blocks of shared memory that one process fills and others then read where they lie.
 //!
 //! A block's first word says whose turn it is, and every slice of the rest comes with that turn. So
-//! the reader gives a block back with one store, and needs no message and no living writer.
+//! a reader gives a block back with one subtraction, and needs no message and no living writer.
 
 use std::os::fd::OwnedFd;
 use std::slice;
@@ -16,9 +16,10 @@ use super::segment::Shared;
 use crate::error::{Error, Result};
 
 const FREE: u32 = 0;
-const WRITING: u32 = 1;
-const FULL: u32 = 2;
-const READING: u32 = 3;
+const WRITING: u32 = u32::MAX;
+/// Otherwise the word's upper half counts the readers that are yet to come, and its lower half those
+/// that are reading.
+const AWAITED: u32 = 1 << 16;
 
 /// It keeps no descriptor, so that any number may be held.
 pub(crate) struct Block(Mapping);
@@ -52,8 +53,8 @@ impl Block {
         self.0.start().wrapping_add(CACHE_LINE)
     }
 
-    fn take_turn(&self, from: u32, to: u32) -> Result<()> {
-        let taken = self.turn().compare_exchange(from, to, Acquire, Relaxed);
+    fn take_turn(&self, next: impl Fn(u32) -> Option<u32>) -> Result<()> {
+        let taken = self.turn().fetch_update(Acquire, Relaxed, next);
         taken.map(drop).map_err(|_| Error::refused("a batch's shared memory was used out of turn"))
     }
 
@@ -61,17 +62,22 @@ impl Block {
         self.turn().load(Relaxed) == FREE
     }
 
-    /// Has `write` fill a free block. If that fails, the block is free again.
-    pub fn fill(&self, write: impl FnOnce(&mut [u8]) -> Result<()>) -> Result<()> {
-        self.take_turn(FREE, WRITING)?;
+    /// Has `write` fill a free block for this many readers. If that fails, the block is free again.
+    pub fn fill(&self, readers: u16, write: impl FnOnce(&mut [u8]) -> Result<()>) -> Result<()> {
+        self.take_turn(|word| (word == FREE).then_some(WRITING))?;
         // SAFETY: the range is mapped and its size is sealed. Until the store, the turn is ours alone.
         let written = write(unsafe { slice::from_raw_parts_mut(self.start(), self.len()) });
-        self.turn().store(if written.is_ok() { FULL } else { FREE }, Release);
+        self.turn().store(if written.is_ok() { u32::from(readers) * AWAITED } else { FREE }, Release);
         written
+    }
+
+    /// Waits for no more readers.
+    pub fn withdraw(&self) {
+        let _ = self.take_turn(|word| (word != WRITING).then_some(word % AWAITED));
     }
 }
 
-/// The reader's turn at a block. Dropping it, in the process that took it, frees the block.
+/// A reader's turn at a block, which ends when the process that took it drops it.
 pub(crate) struct Lease {
     block: Arc<Block>,
     process: u32,
@@ -79,7 +85,7 @@ pub(crate) struct Lease {
 
 impl Lease {
     pub fn take(block: Arc<Block>) -> Result<Self> {
-        block.take_turn(FULL, READING)?;
+        block.take_turn(|word| (AWAITED..WRITING).contains(&word).then(|| word - AWAITED + 1))?;
         Ok(Self { block, process: process::current() })
     }
 
@@ -93,7 +99,7 @@ impl Lease {
 impl Drop for Lease {
     fn drop(&mut self) {
         if self.process == process::current() {
-            self.block.turn().store(FREE, Release);
+            self.block.turn().fetch_sub(1, Release);
         }
     }
 }
@@ -106,16 +112,28 @@ mod tests {
     fn a_block_is_written_and_read_only_in_turns() {
         let (writer, descriptor) = Block::new(100, "a test").unwrap();
         let reader = Arc::new(Block::map(descriptor).unwrap());
-        assert!(writer.fill(|_| Err(Error::other("no"))).is_err() && Lease::take(reader.clone()).is_err());
+        assert!(writer.fill(1, |_| Err(Error::other("no"))).is_err() && Lease::take(reader.clone()).is_err());
         let sevens = |bytes: &mut [u8]| {
             bytes.fill(7);
             Ok(())
         };
-        writer.fill(sevens).unwrap();
+        writer.fill(1, sevens).unwrap();
         let lease = Lease::take(reader.clone()).unwrap();
-        assert!(writer.fill(sevens).is_err() && Lease::take(reader).is_err() && !writer.is_free());
+        assert!(writer.fill(1, sevens).is_err() && Lease::take(reader).is_err() && !writer.is_free());
         assert_eq!(lease.bytes(), [7; 100]);
         drop(lease);
         assert!(writer.is_free());
+    }
+
+    #[test]
+    fn a_block_is_free_once_all_its_readers_have_come_and_gone() {
+        let block = Arc::new(Block::new(100, "a test").unwrap().0);
+        block.fill(3, |_| Ok(())).unwrap();
+        drop(Lease::take(block.clone()).unwrap());
+        let second = Lease::take(block.clone()).unwrap();
+        block.withdraw();
+        assert!(!block.is_free() && Lease::take(block.clone()).is_err());
+        drop(second);
+        assert!(block.is_free());
     }
 }

@@ -6,6 +6,7 @@ pub(crate) mod background;
 pub(crate) mod bell;
 pub(crate) mod budget;
 pub(crate) mod buffer;
+mod calls;
 pub(crate) mod child;
 pub(crate) mod cpu;
 pub(crate) mod futex;
@@ -17,7 +18,6 @@ pub(crate) mod poison;
 pub(crate) mod process;
 pub(crate) mod ready;
 pub(crate) mod segment;
-#[cfg(feature = "metis")]
 pub(crate) mod signals;
 pub(crate) mod socket;
 pub(crate) mod sync;

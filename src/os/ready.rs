@@ -19,7 +19,7 @@ pub(crate) fn wait(descriptors: &[BorrowedFd<'_>], timeout: Duration) -> Result<
     }
 }
 
-/// A descriptor that becomes readable, for good, when a thread is to stop.
+/// A descriptor that becomes readable when a thread is to stop what it does, or to stop waiting.
 #[derive(Debug)]
 pub(crate) struct Stop(EventFd);
 
@@ -30,6 +30,10 @@ impl Stop {
 
     pub fn raise(&self) {
         let _ = self.0.write(1);
+    }
+
+    pub fn lower(&self) {
+        let _ = self.0.read();
     }
 }
 

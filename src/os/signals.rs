@@ -1,13 +1,74 @@
-//! Guarding a program's signal handlers from a C library.
+//! The signals that ask a program to end.
 
-use std::mem::MaybeUninit;
-use std::ptr;
+use std::ffi::c_int;
+use std::sync::Mutex;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
-use nix::libc::{SIGABRT, SIGTERM, sigaction};
+use nix::sys::signal::{self, SaFlags, SigAction, SigHandler, SigSet, Signal};
+
+use super::parallel::lock;
+
+const TERMINATION: [Signal; 2] = [Signal::SIGTERM, Signal::SIGINT];
+
+static CAUGHT: AtomicUsize = AtomicUsize::new(0);
+/// How many [`Termination`]s there are, and the actions from before the first.
+static CATCHERS: Mutex<(usize, Vec<(Signal, SigAction)>)> = Mutex::new((0, Vec::new()));
+
+/// Gives the actions that it has replaced.
+fn count_termination(flags: SaFlags) -> Vec<(Signal, SigAction)> {
+    extern "C" fn count(_: c_int) {
+        CAUGHT.fetch_add(1, Relaxed);
+    }
+    let action = SigAction::new(SigHandler::Handler(count), flags | SaFlags::SA_RESTART, SigSet::empty());
+    // SAFETY: the handler only adds to an atomic, and the old one is never called from here.
+    let replace = |signal| Some((signal, unsafe { signal::sigaction(signal, &action) }.ok()?));
+    TERMINATION.into_iter().filter_map(replace).collect()
+}
+
+/// For a process that another one ends. Unlike `SIG_IGN`, this does not pass to the programs that it runs.
+pub(crate) fn ignore_termination() {
+    count_termination(SaFlags::empty());
+}
+
+/// While it lives, the first `SIGTERM` and the first `SIGINT` are noted, and a second of either ends the process.
+pub(crate) struct Termination(usize);
+
+impl Termination {
+    pub fn catch() -> Self {
+        let (mut catchers, before) = (lock(&CATCHERS), CAUGHT.load(Relaxed));
+        if catchers.0 == 0 {
+            catchers.1 = count_termination(SaFlags::SA_RESETHAND);
+        }
+        catchers.0 += 1;
+        Self(before)
+    }
+
+    pub fn has_come(&self) -> bool {
+        CAUGHT.load(Relaxed) != self.0
+    }
+}
+
+impl Drop for Termination {
+    fn drop(&mut self) {
+        let mut catchers = lock(&CATCHERS);
+        catchers.0 -= 1;
+        for (signal, action) in catchers.1.iter().filter(|_| catchers.0 == 0) {
+            // SAFETY: this is the action that the program itself had installed.
+            let _ = unsafe { signal::sigaction(*signal, action) };
+        }
+    }
+}
 
 /// Runs `call`, and then puts back the actions for `SIGTERM` and `SIGABRT`. A library that saves and
 /// restores them with `signal` loses their flags, without which a handler gets the wrong arguments.
+#[cfg(feature = "metis")]
 pub(crate) fn keeping_handlers<T>(call: impl FnOnce() -> T) -> T {
+    use std::mem::MaybeUninit;
+    use std::ptr;
+
+    use nix::libc::{SIGABRT, SIGTERM, sigaction};
+
     let saved = [SIGTERM, SIGABRT].map(|signal| {
         let mut action = MaybeUninit::zeroed();
         // SAFETY: with no new action the call only writes the current one, to memory of that type.

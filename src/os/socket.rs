@@ -208,6 +208,11 @@ impl Link {
         timeout: Duration,
     ) -> Result<Result<(T, Vec<OwnedFd>)>> {
         self.send(question, descriptors)?;
+        self.hear(timeout)
+    }
+
+    /// The second half of [`ask`](Self::ask).
+    pub fn hear<T: DeserializeOwned>(&self, timeout: Duration) -> Result<Result<(T, Vec<OwnedFd>)>> {
         let mut stopwatch = Stopwatch::start();
         loop {
             let Some(left) = timeout.checked_sub(stopwatch.read()) else {

@@ -7,22 +7,24 @@ use crate::output::{Output, escape, size, table, tensor_name};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// One group or host, by its name or its socket's path [default: all that this user has named]
+    /// One group, host or servable, by its name or its socket's path [default: all that this user has named]
     name: Option<String>,
 }
 
 pub fn run(args: &Args) -> Result<Output> {
     let all = args.name.as_deref().map_or_else(Status::all, |name| Ok(vec![Status::of(name)?]))?;
     let of_kind = |kind| Vec::from_iter(all.iter().filter(|status| status.kind == kind));
-    let [groups, hosts, unknown] = [StatusKind::Group, StatusKind::Host, StatusKind::Unknown].map(of_kind);
+    let [groups, hosts, servables, unknown] =
+        [StatusKind::Group, StatusKind::Host, StatusKind::Servable, StatusKind::Unknown].map(of_kind);
     let text =
         if all.is_empty() { vec!["there are no groups or hosts\n".into()] } else { all.iter().map(describe).collect() };
-    Ok(Output { text, json: json!({ "groups": groups, "hosts": hosts, "unknown": unknown }) })
+    Ok(Output { text, json: json!({ "groups": groups, "hosts": hosts, "servables": servables, "unknown": unknown }) })
 }
 
 fn describe(status: &Status) -> String {
     let what = match (status.kind, status.generation) {
         (StatusKind::Group, _) => format!("a group of {}", status.ranks.len()),
+        (StatusKind::Servable, _) => "a servable".into(),
         (_, Some(generation)) => format!("a host of generation {generation}"),
         _ => "unknown".into(),
     };

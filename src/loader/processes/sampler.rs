@@ -143,7 +143,7 @@ impl Worker {
             (self.blocks_made, descriptor) = (self.blocks_made + 1, Some(new));
         }
 
-        self.blocks[&fitting[0]].fill(|bytes| {
+        self.blocks[&fitting[0]].fill(1, |bytes| {
             arrays.into_iter().for_each(|(extent, ids)| bytes[extent].copy_from_slice(bytemuck::cast_slice(ids)));
             let mut gathers = self.sources.iter().flatten().zip(rows.iter().flatten().cloned());
             gathers.try_for_each(|((of, tensor), extent)| {

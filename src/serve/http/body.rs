@@ -1,0 +1,131 @@
+//! Reading requests' bodies, within limits on their size, on their sum and on the time that they take.
+
+use std::io::Read;
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+
+use bytesize::ByteSize;
+use flate2::read::{MultiGzDecoder, ZlibDecoder};
+use http_body_util::BodyExt;
+use hyper::body::{Body as _, Incoming};
+use hyper::header::{CONTENT_ENCODING, EXPECT};
+use hyper::{HeaderMap, StatusCode};
+use tokio::time;
+
+use super::routes::Refusal;
+use crate::error::Error;
+use crate::serve::servable::{HttpOptions, Servable};
+
+pub(super) struct Bodies {
+    options: HttpOptions,
+    /// The bytes of all bodies that are in memory. They count as they come, so that a client cannot take
+    /// room by announcing a length.
+    held: Arc<AtomicUsize>,
+    most_held: usize,
+}
+
+pub(super) struct Body {
+    bytes: Vec<u8>,
+    encoding: Encoding,
+    most: usize,
+    held: Arc<AtomicUsize>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Encoding {
+    Identity,
+    Gzip,
+    Deflate,
+}
+
+fn too_large(most: usize) -> Refusal {
+    let reason = format!("the body is over {}, which is http_max_body", ByteSize(most as u64));
+    Refusal(StatusCode::PAYLOAD_TOO_LARGE, Error::invalid(reason))
+}
+
+impl Bodies {
+    pub fn new(servable: &Servable) -> Self {
+        let most_held = servable.max_queue_bytes.max(servable.http.max_body);
+        Self { options: servable.http, held: Arc::default(), most_held }
+    }
+
+    pub async fn read(&self, headers: &HeaderMap, incoming: &mut Incoming) -> Result<Body, Refusal> {
+        let HttpOptions { max_body: most, timeout, .. } = self.options;
+        let encoding = match headers.get(CONTENT_ENCODING).map(|value| value.as_bytes().to_ascii_lowercase()).as_deref()
+        {
+            None | Some(b"identity") => Encoding::Identity,
+            Some(b"gzip") => Encoding::Gzip,
+            Some(b"deflate") => Encoding::Deflate,
+            Some(_) => {
+                let error = Error::invalid("a body's Content-Encoding is gzip or deflate, if it has one");
+                return Err(Refusal(StatusCode::UNSUPPORTED_MEDIA_TYPE, error));
+            }
+        };
+        if incoming.size_hint().lower() > most as u64 {
+            return Err(too_large(most));
+        }
+        let mut body = Body { bytes: Vec::new(), encoding, most, held: self.held.clone() };
+        let read = async {
+            while let Some(frame) = incoming.frame().await {
+                let frame = frame.map_err(|error| Error::invalid(format!("the body did not come whole: {error}")))?;
+                let Some(part) = frame.data_ref() else { continue };
+                if body.bytes.len() + part.len() > most {
+                    return Err(too_large(most));
+                }
+                body.bytes.extend_from_slice(part);
+                if self.held.fetch_add(part.len(), Relaxed) + part.len() > self.most_held {
+                    return Err(Error::unavailable("too many large requests are coming in; try again later").into());
+                }
+            }
+            Ok(())
+        };
+        let late = |_| Refusal(StatusCode::REQUEST_TIMEOUT, Error::invalid(format!("the body took over {timeout:?}")));
+        time::timeout(timeout, read).await.map_err(late)??;
+        Ok(body)
+    }
+
+    /// Reads what is left of a refused request, and says whether it got to the end. Most clients send all
+    /// before they read, and would get a reset in the place of the reason.
+    pub async fn discard(&self, headers: &HeaderMap, incoming: &mut Incoming) -> bool {
+        // This one waits to be asked for its body.
+        if headers.contains_key(EXPECT) && !incoming.is_end_stream() {
+            return false;
+        }
+        let discard = async { while let Some(Ok(_)) = incoming.frame().await {} };
+        time::timeout(self.options.timeout, discard).await.is_ok()
+    }
+}
+
+impl Body {
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    /// Whether it may be, once it is decoded.
+    pub fn is_larger_than(&self, len: usize) -> bool {
+        self.bytes.len() > len || self.encoding != Encoding::Identity
+    }
+
+    pub fn decoded(mut self) -> Result<Self, Refusal> {
+        let decoder: Box<dyn Read> = match self.encoding {
+            Encoding::Identity => return Ok(self),
+            Encoding::Gzip => Box::new(MultiGzDecoder::new(self.bytes())),
+            Encoding::Deflate => Box::new(ZlibDecoder::new(self.bytes())),
+        };
+        let mut bytes = Vec::new();
+        let read = decoder.take((self.most as u64).saturating_add(1)).read_to_end(&mut bytes);
+        if read.map_err(|error| Error::invalid(format!("the body cannot be decompressed: {error}")))? > self.most {
+            return Err(too_large(self.most));
+        }
+        self.held.fetch_add(bytes.len(), Relaxed);
+        self.held.fetch_sub(std::mem::replace(&mut self.bytes, bytes).len(), Relaxed);
+        Ok(self)
+    }
+}
+
+impl Drop for Body {
+    fn drop(&mut self) {
+        self.held.fetch_sub(self.bytes.len(), Relaxed);
+    }
+}

@@ -1,0 +1,193 @@
+//! The bodies of an inference request and of its answer: JSON, and after it any arrays that are binary.
+
+use std::borrow::Cow;
+use std::time::Duration;
+
+use hyper::HeaderMap;
+use hyper::header::HeaderName;
+use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use super::json::{self, Data, datatype};
+use crate::error::{Error, Result};
+use crate::serve::arrays::{self, Arrays};
+use crate::serve::servable::LONGEST_WAIT;
+use crate::serve::signature::{Field, Interface, Signature, position};
+use crate::tensor::Layout;
+
+pub(super) const HEADER_LENGTH: HeaderName = HeaderName::from_static("inference-header-content-length");
+
+#[derive(Deserialize)]
+struct Request<'a> {
+    id: Option<String>,
+    parameters: Option<Parameters>,
+    #[serde(borrow)]
+    inputs: Vec<Input<'a>>,
+    outputs: Option<Vec<Output>>,
+}
+
+#[derive(Deserialize)]
+struct Input<'a> {
+    #[serde(borrow)]
+    name: Cow<'a, str>,
+    shape: Vec<usize>,
+    #[serde(borrow)]
+    datatype: Cow<'a, str>,
+    parameters: Option<Parameters>,
+    #[serde(borrow)]
+    data: Option<&'a RawValue>,
+}
+
+#[derive(Deserialize)]
+struct Output {
+    name: String,
+    parameters: Option<Parameters>,
+}
+
+/// Those of the request, of an input and of an output. Others, such as a priority, change no answer.
+#[derive(Default, Deserialize)]
+struct Parameters {
+    /// In microseconds, where 0 is the server's.
+    timeout: Option<u64>,
+    binary_data_output: Option<bool>,
+    binary_data_size: Option<usize>,
+    binary_data: Option<bool>,
+    classification: Option<u64>,
+    shared_memory_region: Option<IgnoredAny>,
+}
+
+fn supported(parameters: Option<Parameters>) -> Result<Parameters> {
+    match parameters.unwrap_or_default() {
+        Parameters { classification: Some(1..), .. } => Err(Error::invalid("classification is not supported")),
+        Parameters { shared_memory_region: Some(_), .. } => {
+            Err(Error::invalid("shared memory regions are not supported; a local caller can connect by name"))
+        }
+        parameters => Ok(parameters),
+    }
+}
+
+/// What a request asks of its answer.
+pub(super) struct Wishes {
+    pub timeout: Option<Duration>,
+    id: Option<String>,
+    /// Each with whether it is to be binary.
+    outputs: Vec<(String, bool)>,
+}
+
+/// The length of the body's JSON, if binary arrays may follow it.
+pub(super) fn json_len(headers: &HeaderMap) -> Result<Option<usize>> {
+    let parse = |value: &hyper::header::HeaderValue| value.to_str().ok()?.parse().ok();
+    let bad = || Error::invalid("Inference-Header-Content-Length is not a number of bytes");
+    headers.get(HEADER_LENGTH).map(|value| parse(value).ok_or_else(bad)).transpose()
+}
+
+pub(super) fn read(interface: &Interface, body: &[u8], json_len: Option<usize>) -> Result<(Arrays, Wishes)> {
+    let every_output = |binary| Vec::from_iter(interface.outputs.iter().map(|field| (field.name.clone(), binary)));
+    if json_len == Some(0) {
+        return Ok((read_raw(interface, body)?, Wishes { timeout: None, id: None, outputs: every_output(true) }));
+    }
+    let (text, mut binary) = body.split_at_checked(json_len.unwrap_or(body.len())).ok_or_else(|| {
+        Error::invalid(format!("Inference-Header-Content-Length is beyond the body, of {} bytes", body.len()))
+    })?;
+    let request: Request<'_> = serde_json::from_slice(text.strip_prefix(b"\xef\xbb\xbf").unwrap_or(text))
+        .map_err(|error| Error::invalid(format!("the body is not the JSON of an inference request: {error}")))?;
+
+    let mut inputs = Arrays::new();
+    for Input { name, shape, datatype: given, parameters, data } in request.inputs {
+        let (dtype, what) =
+            (interface.inputs[position("input", &interface.inputs, &name)?].dtype, format!("input {name:?}"));
+        if given != datatype(dtype) {
+            return Err(Error::wrong_dtype(what, datatype(dtype), given));
+        }
+        arrays::check_limits(0, &name, &shape)?;
+        let bytes = match (data, supported(parameters)?.binary_data_size) {
+            (Some(data), None) => Cow::Owned(json::read(&Layout::new(what, dtype, &shape)?, data)?),
+            (None, Some(len)) => Cow::Borrowed(binary.split_off(..len).ok_or_else(|| {
+                Error::invalid(format!("{what} has a binary_data_size of {len}, and the body ends before that"))
+            })?),
+            _ => return Err(Error::invalid(format!("{what} needs either data or a binary_data_size"))),
+        };
+        inputs = inputs.with_bytes(&name, dtype, &shape, &bytes)?;
+    }
+    if !binary.is_empty() {
+        return Err(Error::invalid(format!("the body has {} bytes after its last input", binary.len())));
+    }
+
+    let parameters = supported(request.parameters)?;
+    let (mut outputs, all_binary) = (Vec::new(), parameters.binary_data_output.unwrap_or(false));
+    for Output { name, parameters } in request.outputs.unwrap_or_default() {
+        position("output", &interface.outputs, &name)?;
+        if outputs.iter().any(|(other, _)| *other == name) {
+            return Err(Error::invalid(format!("output {name:?} is asked for twice")));
+        }
+        outputs.push((name, supported(parameters)?.binary_data.unwrap_or(all_binary)));
+    }
+    let timeout = parameters.timeout.filter(|&micros| micros > 0).map(Duration::from_micros);
+    let outputs = if outputs.is_empty() { every_output(all_binary) } else { outputs };
+    Ok((inputs, Wishes { timeout: timeout.map(|timeout| timeout.min(LONGEST_WAIT)), id: request.id, outputs }))
+}
+
+/// A body with no JSON is one row of the only input, and its length settles an axis that is open.
+fn read_raw(interface: &Interface, body: &[u8]) -> Result<Arrays> {
+    let refusal = || Error::invalid("a body with no JSON needs a model of one input, with at most one open axis");
+    let [Field { name, dtype, shape }] = &interface.inputs[..] else { return Err(refusal()) };
+    let open = Vec::from_iter((usize::from(interface.with_batch_dim)..shape.len()).filter(|&axis| shape[axis] == -1));
+    let mut shape = Vec::from_iter(shape.iter().map(|len| len.unsigned_abs() as usize));
+    match open[..] {
+        [] => {}
+        [axis] => shape[axis] = body.len().checked_div(Layout::new(name, *dtype, &shape)?.bytes()).unwrap_or(0),
+        _ => return Err(refusal()),
+    }
+    Arrays::new().with_bytes(name, *dtype, &shape, body)
+}
+
+#[derive(Serialize)]
+struct Response<'a> {
+    model_name: &'a str,
+    model_version: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    id: Option<&'a str>,
+    outputs: Vec<Answer<'a>>,
+}
+
+#[derive(Serialize)]
+struct Answer<'a> {
+    name: &'a str,
+    datatype: &'a str,
+    shape: &'a [usize],
+    #[serde(flatten)]
+    elements: Elements<'a>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "lowercase")]
+enum Elements<'a> {
+    Data(Data<'a>),
+    Parameters { binary_data_size: usize },
+}
+
+impl Wishes {
+    /// The answer's body, and the length of its JSON if any output is binary.
+    pub fn write(&self, signature: &Signature, arrays: &Arrays) -> Result<(Vec<u8>, Option<usize>)> {
+        let (mut outputs, mut binary) = (Vec::new(), Vec::new());
+        for (name, is_binary) in &self.outputs {
+            let view = arrays.get(name)?;
+            binary.extend(is_binary.then(|| view.as_bytes()));
+            let elements = match is_binary {
+                true => Elements::Parameters { binary_data_size: view.as_bytes().len() },
+                false => Elements::Data(Data(view)),
+            };
+            outputs.push(Answer { name, datatype: datatype(view.dtype()), shape: view.shape(), elements });
+        }
+        let (model_name, model_version) = (&*signature.name, signature.version.to_string());
+        let response = Response { model_name, model_version, id: self.id.as_deref(), outputs };
+        let mut body = serde_json::to_vec(&response).map_err(Error::other)?;
+        let json_len = (!binary.is_empty()).then_some(body.len());
+        binary.into_iter().for_each(|bytes| body.extend_from_slice(bytes));
+        Ok((body, json_len))
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,171 @@
+//! An array's elements as JSON, and the protocol's names of the dtypes.
+
+use std::fmt::{self, Display};
+
+use serde::de::{self, DeserializeSeed, Deserializer, SeqAccess, Visitor};
+use serde::{Serialize, Serializer};
+use serde_json::value::RawValue;
+
+use crate::error::{Error, Result};
+use crate::tensor::{DType, Element, Layout, Number, View, with_element};
+
+pub(super) fn datatype(dtype: DType) -> &'static str {
+    match dtype {
+        DType::Bool => "BOOL",
+        DType::U8 => "UINT8",
+        DType::I8 => "INT8",
+        DType::I16 => "INT16",
+        DType::I32 => "INT32",
+        DType::I64 => "INT64",
+        DType::F16 => "FP16",
+        DType::BF16 => "BF16",
+        DType::F32 => "FP32",
+        DType::F64 => "FP64",
+    }
+}
+
+/// JSON has no numbers for these, so they go as text.
+const SPECIAL: [(&str, f64); 3] = [("NaN", f64::NAN), ("Infinity", f64::INFINITY), ("-Infinity", f64::NEG_INFINITY)];
+
+/// The bytes of `data`, which is one flat list or lists that are nested as the shape is.
+pub(super) fn read(layout: &Layout, data: &RawValue) -> Result<Vec<u8>> {
+    let flat = [layout.bytes() / layout.dtype().size()];
+    let shape = match data.get().strip_prefix('[').map(str::trim_start) {
+        Some(rest) if rest.starts_with('[') => layout.shape(),
+        None if layout.shape().is_empty() => &[],
+        _ => &flat,
+    };
+    let mut bytes = Vec::new();
+    let read = Reader { dtype: layout.dtype(), shape, bytes: &mut bytes }.deserialize(data);
+    read.map_err(|error| {
+        Error::invalid(format!("{} of shape {:?}: {error} of its data", layout.label, layout.shape()))
+    })?;
+    Ok(bytes)
+}
+
+struct Reader<'a> {
+    dtype: DType,
+    /// The axes that are still to be entered.
+    shape: &'a [usize],
+    bytes: &'a mut Vec<u8>,
+}
+
+impl Reader<'_> {
+    fn unexpected<E: de::Error>(&self, found: impl Display) -> E {
+        E::custom(format_args!("expected {}, found {found},", self as &dyn de::Expected))
+    }
+
+    fn integer<E: de::Error>(self, value: i128) -> Result<(), E> {
+        let bits = 8 * self.dtype.size() as u32;
+        let range = if self.dtype == DType::U8 { 0..256 } else { -1 << (bits - 1)..1 << (bits - 1) };
+        if self.dtype.is_float() {
+            return self.float(value as f64);
+        } else if !self.shape.is_empty() || !self.dtype.is_integer() || !range.contains(&value) {
+            return Err(self.unexpected(value));
+        }
+        self.bytes.extend(&value.to_le_bytes()[..self.dtype.size()]);
+        Ok(())
+    }
+
+    fn float<E: de::Error>(self, value: f64) -> Result<(), E> {
+        /// Fails if a finite value is beyond the type's range.
+        fn push<T: Element>(bytes: &mut Vec<u8>, value: f64) -> bool {
+            let narrowed = T::narrow(Number::from_f64(value));
+            bytes.extend(bytemuck::bytes_of(&narrowed));
+            narrowed.widen().to_f64().is_finite() == value.is_finite()
+        }
+        // From 2^53 on, a float may not be the integer that was written.
+        if self.dtype.is_integer() && value.fract() == 0.0 && value.abs() < (1u64 << 53) as f64 {
+            return self.integer(value as i128);
+        }
+        let fits = self.shape.is_empty() && self.dtype.is_float();
+        if fits && with_element!(self.dtype, |T| push::<T>(self.bytes, value)) {
+            return Ok(());
+        }
+        Err(self.unexpected(format_args!("{value:?}")))
+    }
+}
+
+impl<'de> DeserializeSeed<'de> for Reader<'_> {
+    type Value = ();
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
+        deserializer.deserialize_any(self)
+    }
+}
+
+impl<'de> Visitor<'de> for Reader<'_> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.shape.first() {
+            Some(len) => write!(f, "a list of {len}"),
+            None => write!(f, "a value of {}", datatype(self.dtype)),
+        }
+    }
+
+    fn visit_bool<E: de::Error>(self, value: bool) -> Result<(), E> {
+        if !self.shape.is_empty() || self.dtype != DType::Bool {
+            return Err(self.unexpected(value));
+        }
+        self.bytes.push(value.into());
+        Ok(())
+    }
+
+    fn visit_i64<E: de::Error>(self, value: i64) -> Result<(), E> {
+        self.integer(value.into())
+    }
+
+    fn visit_u64<E: de::Error>(self, value: u64) -> Result<(), E> {
+        self.integer(value.into())
+    }
+
+    fn visit_f64<E: de::Error>(self, value: f64) -> Result<(), E> {
+        self.float(value)
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<(), E> {
+        match SPECIAL.iter().find(|(name, _)| *name == text) {
+            Some(&(_, value)) => self.float(value),
+            None => Err(self.unexpected("text")),
+        }
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
+        let Some((&len, shape)) = self.shape.split_first() else { return Err(self.unexpected("a list")) };
+        let mut count = 0;
+        while items.next_element_seed(Reader { dtype: self.dtype, shape, bytes: self.bytes })?.is_some() {
+            count += 1;
+        }
+        if count == len { Ok(()) } else { Err(self.unexpected(format_args!("one of {count}"))) }
+    }
+}
+
+/// An array as one flat list.
+pub(super) struct Data<'a>(pub View<'a>);
+
+/// A float with the fewest digits that read as the same one.
+struct Float<T>(T);
+
+impl<T: Serialize + Into<f64> + Copy> Serialize for Float<T> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self.0.into() {
+            value if value.is_finite() => self.0.serialize(serializer),
+            value => {
+                serializer.serialize_str(SPECIAL.iter().find(|(_, other)| *other == value).unwrap_or(&SPECIAL[0]).0)
+            }
+        }
+    }
+}
+
+impl Serialize for Data<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let (view, failed) = (self.0, serde::ser::Error::custom::<Error>);
+        match view.dtype() {
+            DType::Bool => serializer.collect_seq(view.as_bytes().iter().map(|&byte| byte != 0)),
+            DType::F64 => serializer.collect_seq(view.as_slice::<f64>().map_err(failed)?.iter().copied().map(Float)),
+            dtype if dtype.is_float() => serializer.collect_seq(view.to_f32().map_err(failed)?.into_iter().map(Float)),
+            _ => serializer.collect_seq(view.to_i64().map_err(failed)?),
+        }
+    }
+}

@@ -1,0 +1,187 @@
+//! The routes, and the status of each error.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use http_body_util::Full;
+use hyper::body::{Bytes, Incoming};
+use hyper::header::{ALLOW, CONNECTION, CONTENT_TYPE, HeaderValue};
+use hyper::{Method, Request, StatusCode};
+use serde_json::{Value, json};
+use tokio::sync::oneshot;
+use tokio::{task, time};
+
+use super::body::Bodies;
+use super::infer::{self, HEADER_LENGTH};
+use super::json::datatype;
+use crate::error::{Error, Result};
+use crate::os::parallel::lock;
+use crate::serve::front::Front;
+use crate::serve::metrics::Outcome;
+use crate::serve::signature::Field;
+
+type Response = hyper::Response<Full<Bytes>>;
+
+/// Work on more bytes than this leaves the thread that serves all connections.
+const LARGE: usize = 128 << 10;
+/// A message may quote a request, which can be long.
+const LONGEST_MESSAGE: usize = 4000;
+
+/// An error, with its status.
+pub(super) struct Refusal(pub StatusCode, pub Error);
+
+impl From<Error> for Refusal {
+    fn from(error: Error) -> Self {
+        let status = match Outcome::of(&error) {
+            Outcome::Invalid => StatusCode::BAD_REQUEST,
+            Outcome::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
+            Outcome::Timeout => StatusCode::GATEWAY_TIMEOUT,
+            Outcome::Ok | Outcome::Failed => StatusCode::INTERNAL_SERVER_ERROR,
+        };
+        Self(status, error)
+    }
+}
+
+pub(super) struct Routes {
+    front: Arc<Front>,
+    bodies: Bodies,
+}
+
+enum Route {
+    Server,
+    Live,
+    Ready,
+    Model,
+    Infer,
+    Metrics,
+}
+
+impl Routes {
+    pub fn new(front: Arc<Front>) -> Self {
+        Self { bodies: Bodies::new(&front.servable), front }
+    }
+
+    pub async fn answer(&self, request: Request<Incoming>) -> Response {
+        let (head, mut body) = request.into_parts();
+        let route = self.route(head.uri.path());
+        let allowed = if matches!(route, Ok(Route::Infer)) { "POST" } else { "GET, HEAD" };
+        let answer = match (route, &head.method) {
+            (Err(error), _) => Err(Refusal(StatusCode::NOT_FOUND, error)),
+            (Ok(Route::Infer), &Method::POST) => {
+                let start = Instant::now();
+                let answer = self.infer(&head.headers, &mut body).await;
+                self.front.metrics.count(answer.as_ref().err().map(|refusal| &refusal.1), start);
+                answer
+            }
+            (Ok(route), &Method::GET | &Method::HEAD) if allowed != "POST" => self.describe(route).map_err(Into::into),
+            (Ok(_), method) => {
+                Err(Refusal(StatusCode::METHOD_NOT_ALLOWED, Error::invalid(format!("use {allowed}, not {method}"))))
+            }
+        };
+        let Refusal(status, error) = match answer {
+            Ok(response) => return response,
+            Err(refusal) => refusal,
+        };
+        let mut response = json(json!({"error": String::from_iter(error.to_string().chars().take(LONGEST_MESSAGE))}));
+        *response.status_mut() = status;
+        if status == StatusCode::METHOD_NOT_ALLOWED {
+            response.headers_mut().insert(ALLOW, HeaderValue::from_static(allowed));
+        }
+        if status == StatusCode::REQUEST_TIMEOUT || !self.bodies.discard(&head.headers, &mut body).await {
+            response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+        }
+        response
+    }
+
+    fn route(&self, path: &str) -> Result<Route> {
+        let signature = &self.front.servable.signature;
+        let unknown = || Error::not_found(format!("route {path:?}"), [""; 0]);
+        let steps = Vec::from_iter(path.trim_matches('/').split('/'));
+        let rest = match steps[..] {
+            ["v2"] => return Ok(Route::Server),
+            ["v2", "health", "live"] => return Ok(Route::Live),
+            ["v2", "health", "ready"] => return Ok(Route::Ready),
+            ["metrics"] => return Ok(Route::Metrics),
+            ["v2", "models", name, ..] if name != signature.name => {
+                return Err(Error::not_found(format!("model {name:?}"), [&signature.name]));
+            }
+            ["v2", "models", name, "versions", version, ..] if version.parse() != Ok(signature.version) => {
+                return Err(Error::not_found(format!("version {version:?} of model {name:?}"), [signature.version]));
+            }
+            ["v2", "models", _, "versions", _, ref rest @ ..] | ["v2", "models", _, ref rest @ ..] => rest,
+            _ => return Err(unknown()),
+        };
+        match rest {
+            [] => Ok(Route::Model),
+            ["ready"] => Ok(Route::Ready),
+            ["infer"] => Ok(Route::Infer),
+            _ => Err(unknown()),
+        }
+    }
+
+    fn describe(&self, route: Route) -> Result<Response> {
+        let Front { servable, interface, metrics, queue, .. } = &*self.front;
+        let describe =
+            |field: &Field| json!({"name": field.name, "datatype": datatype(field.dtype), "shape": field.shape});
+        Ok(match route {
+            Route::Server => json(json!({
+                "name": "hivemem",
+                "version": env!("CARGO_PKG_VERSION"),
+                "extensions": ["binary_tensor_data"],
+            })),
+            Route::Live => json(json!({"live": true})),
+            Route::Ready => {
+                self.front.readiness()?;
+                json(json!({"name": servable.signature.name, "ready": true}))
+            }
+            Route::Model | Route::Infer => json(json!({
+                "name": servable.signature.name,
+                "versions": [servable.signature.version.to_string()],
+                "platform": "hivemem",
+                "inputs": Vec::from_iter(interface.inputs.iter().map(describe)),
+                "outputs": Vec::from_iter(interface.outputs.iter().map(describe)),
+            })),
+            Route::Metrics => {
+                let (is_ready, queued) = (self.front.readiness().is_ok(), lock(queue).len());
+                respond("text/plain; version=0.0.4", metrics.text(is_ready, queued)?.into())
+            }
+        })
+    }
+
+    async fn infer(&self, headers: &hyper::HeaderMap, body: &mut Incoming) -> Result<Response, Refusal> {
+        let (body, json_len) = (self.bodies.read(headers, body).await?, infer::json_len(headers)?);
+        let front = self.front.clone();
+        let read = aside(body.is_larger_than(LARGE), move || -> Result<_, Refusal> {
+            Ok(infer::read(&front.interface, body.decoded()?.bytes(), json_len)?)
+        });
+        let (inputs, wishes) = read.await??;
+
+        let (reply, answer) = oneshot::channel();
+        let _ticket = self.front.submit(&inputs, Box::new(move |outputs| drop(reply.send(outputs))))?;
+        drop(inputs);
+        let timeout = wishes.timeout.unwrap_or(self.front.servable.timeout);
+        let outputs = time::timeout(timeout, answer).await.map_err(|_| self.front.late(timeout))?;
+        let outputs = outputs.map_err(|_| self.front.closing())??;
+
+        let (front, is_large) = (self.front.clone(), outputs.bytes() > LARGE);
+        let (bytes, json_len) = aside(is_large, move || wishes.write(&front.servable.signature, &outputs)).await??;
+        let Some(json_len) = json_len else { return Ok(respond("application/json", bytes)) };
+        let mut response = respond("application/octet-stream", bytes);
+        response.headers_mut().insert(HEADER_LENGTH, json_len.into());
+        Ok(response)
+    }
+}
+
+async fn aside<T: Send + 'static>(is_large: bool, work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
+    if is_large { task::spawn_blocking(work).await.map_err(Error::other) } else { Ok(work()) }
+}
+
+fn json(value: Value) -> Response {
+    respond("application/json", value.to_string().into())
+}
+
+fn respond(content_type: &'static str, body: Vec<u8>) -> Response {
+    let mut response = Response::new(body.into());
+    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
+    response
+}

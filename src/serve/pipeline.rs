@@ -1,0 +1,157 @@
+//! The batches in flight among one group of ranks.
+//!
+//! The server alone tells a stage what to run, so all of a stage's ranks take the same batches in the
+//! same order. The arrays themselves go straight from stage to stage.
+
+use std::os::fd::OwnedFd;
+use std::time::Duration;
+
+use super::blocks::{self, Inbox, Outbox, tell};
+use super::front::Front;
+use super::protocol::{Order, Placed};
+use super::queue::{Next, Request};
+use crate::error::{Error, Result};
+use crate::os::futex::Stopwatch;
+use crate::os::parallel::lock;
+use crate::os::socket::Link;
+
+pub(super) struct Pipeline<'a> {
+    front: &'a Front,
+    /// By rank.
+    pub links: Vec<Link>,
+    /// By stage.
+    flights: Vec<Option<Flight>>,
+    inputs: Outbox,
+    outputs: Inbox,
+    batches: u64,
+}
+
+struct Flight {
+    number: u64,
+    requests: Vec<Request>,
+    stopwatch: Stopwatch,
+    /// What its stage has put, while the next is busy.
+    outputs: Option<Vec<Placed>>,
+    /// One rank's error, while the others of its stage are yet to finish.
+    failing: Option<Error>,
+}
+
+impl<'a> Pipeline<'a> {
+    pub fn new(front: &'a Front, links: Vec<Link>) -> Self {
+        let signature = &front.servable.signature;
+        let flights = (0..signature.stage_size).map(|_| None).collect();
+        let inputs = Outbox::new(signature.ranks_per_stage());
+        Self { front, links, flights, inputs, outputs: Inbox::default(), batches: 0 }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.flights.iter().all(Option::is_none)
+    }
+
+    fn stage_of(&self, rank: usize) -> usize {
+        rank / self.front.servable.signature.ranks_per_stage()
+    }
+
+    /// There are none beyond the last stage.
+    fn links_of(&self, stage: usize) -> &[Link] {
+        self.links.chunks(self.front.servable.signature.ranks_per_stage()).nth(stage).unwrap_or_default()
+    }
+
+    /// Hands a rank's new block to its readers.
+    pub fn pass_on(&mut self, rank: usize, slot: usize, descriptors: Vec<OwnedFd>) -> Result<()> {
+        match self.links_of(self.stage_of(rank) + 1) {
+            [] => self.outputs.map(slot, descriptors),
+            readers => blocks::announce(readers, slot, &blocks::only(descriptors)?),
+        }
+    }
+
+    pub fn note_failing(&mut self, number: u64, error: Error) {
+        if let Some(flight) = self.flights.iter_mut().flatten().find(|flight| flight.number == number) {
+            flight.failing = Some(error);
+        }
+    }
+
+    /// Takes the outcome of the batch at a rank's stage.
+    pub fn finish(&mut self, rank: usize, outcome: Result<Vec<Placed>>) {
+        let (stage, last) = (self.stage_of(rank), self.flights.len() - 1);
+        let Some(flight) = self.flights[stage].take() else { return };
+        if stage < last && outcome.is_ok() {
+            self.flights[stage] = Some(Flight { outputs: outcome.ok(), ..flight });
+            return;
+        }
+        let rows = Vec::from_iter(flight.requests.iter().map(|request| request.rows));
+        match outcome.and_then(|placed| self.front.interface.split(&self.outputs.take(placed)?, &rows)) {
+            Ok(answers) => {
+                flight.requests.into_iter().zip(answers).for_each(|(request, answer)| (request.reply)(Ok(answer)));
+            }
+            Err(error) => lock(&self.front.queue).blame(flight.requests, error),
+        }
+    }
+
+    /// Moves each batch on that can, and fails if a stage has taken too long.
+    pub fn advance(&mut self) -> Result<()> {
+        let limit = self.front.servable.batch_timeout;
+        for stage in (0..self.flights.len()).rev() {
+            let is_next_free = self.flights.get(stage + 1).is_some_and(Option::is_none);
+            let Some(flight) = &mut self.flights[stage] else { continue };
+            if let Some(placed) = flight.outputs.take_if(|_| is_next_free) {
+                let order = Order::Run(flight.number, placed);
+                flight.stopwatch = Stopwatch::start();
+                self.flights.swap(stage, stage + 1);
+                tell(self.links_of(stage + 1), order)?;
+            } else if flight.outputs.is_none() && flight.stopwatch.read() > limit {
+                return Err(Error::Timeout { what: format!("stage {stage} to finish a batch"), after: limit });
+            }
+        }
+        Ok(())
+    }
+
+    /// Starts a batch if it can, and gives the time after which it may.
+    pub fn feed(&mut self) -> Result<Duration> {
+        let Front { queue, interface, servable, metrics, .. } = self.front;
+        while self.flights[0].is_none() {
+            let next = lock(queue).next(interface, servable.max_wait);
+            let requests = match next {
+                Next::Batch(requests) => requests,
+                Next::Wait(due) => return Ok(due),
+            };
+            let rows = requests.iter().map(|request| request.rows).sum();
+            if let Err(error) = self.join(&requests, rows) {
+                self.inputs.withdraw();
+                lock(queue).blame(requests, error);
+                continue;
+            }
+            metrics.batch_rows.observe(rows as f64);
+            self.batches += 1;
+            let (number, stopwatch) = (self.batches, Stopwatch::start());
+            self.flights[0] = Some(Flight { number, requests, stopwatch, outputs: None, failing: None });
+            let readers = &self.links[..servable.signature.ranks_per_stage()];
+            self.inputs.send(readers, |placed| Order::Run(number, placed))?;
+        }
+        Ok(Duration::MAX)
+    }
+
+    fn join(&mut self, requests: &[Request], rows: usize) -> Result<()> {
+        for (at, (name, first)) in requests[0].inputs.iter().enumerate() {
+            let (mut shape, mut parts) = (first.shape().to_vec(), vec![first.as_bytes()]);
+            if self.front.interface.batched[at] {
+                shape[0] = rows;
+                parts.extend(requests[1..].iter().map(|request| request.inputs.0[at].view().as_bytes()));
+            }
+            self.inputs.put(name, first.dtype(), &shape, &parts)?;
+        }
+        Ok(())
+    }
+
+    /// Fails the requests in flight.
+    pub fn fail(self, cause: &Error) {
+        for Flight { requests, failing, .. } in self.flights.into_iter().flatten() {
+            let error = match (failing, cause) {
+                (None, Error::RankFailed { .. }) => cause.clone(),
+                (None, _) => Error::unavailable(format!("the servable's ranks have failed: {cause}")),
+                (Some(first), _) => Error::unavailable(format!("{cause}, after a rank had failed with: {first}")),
+            };
+            requests.into_iter().for_each(|request| (request.reply)(Err(error.clone())));
+        }
+    }
+}

@@ -1,0 +1,95 @@
+//! What a server's callers, ranks and supervisor say to it, and it to them.
+//!
+//! A change here needs a new version in `os::socket`.
+
+use std::os::fd::AsFd;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::signature::Signature;
+use crate::error::{Error, Result};
+use crate::group::Hello;
+use crate::os::address::Address;
+use crate::os::process::Watch;
+use crate::os::socket::{Link, PATIENCE};
+use crate::tensor::DType;
+
+/// All that follows a [`Greeting`], as the value of a `Result`.
+#[derive(Serialize, Deserialize)]
+pub(super) enum Frame<T> {
+    /// With the descriptor of the block that has this slot from now on.
+    Block(usize),
+    Message(T),
+}
+
+/// An array, and the slot of its block.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Placed {
+    pub name: String,
+    pub dtype: DType,
+    pub shape: Vec<usize>,
+    pub slot: usize,
+}
+
+/// It follows `Hello::Serve`.
+#[derive(Serialize, Deserialize)]
+pub(super) enum Greeting {
+    /// For the server's timeout.
+    Caller,
+    /// For the name of the host to follow, if any. `start` tells this group from earlier ones.
+    Rank { start: u64, index: usize, signature: Signature },
+}
+
+/// From a caller.
+#[derive(Serialize, Deserialize)]
+pub(super) enum Question {
+    /// For a `bool`.
+    IsReady,
+    /// For a `Result<Vec<Placed>>`.
+    Call(Vec<Placed>, Duration),
+}
+
+/// To a rank.
+#[derive(Serialize, Deserialize)]
+pub(super) enum Order {
+    /// A batch, and its number.
+    Run(u64, Vec<Placed>),
+    /// Move to the host's current generation.
+    Refresh,
+    Stop,
+}
+
+/// From a rank.
+#[derive(Serialize, Deserialize)]
+pub(super) enum Report {
+    /// It serves, or has refreshed.
+    Ready,
+    /// It has failed at this batch. If others of its stage are in a collective, the group fails next.
+    Failing(u64, Error),
+    /// From a stage's last rank, once all of the stage's have finished.
+    Done(Result<Vec<Placed>>),
+}
+
+/// To the supervisor, which answers a start with a `Result<()>` once those ranks have ended.
+#[derive(Serialize, Deserialize)]
+pub(super) enum Control {
+    Start(u64),
+    Kill,
+}
+
+/// Opens a connection to a server, and gives its answer to the greeting.
+pub(super) fn greet<T: serde::de::DeserializeOwned>(address: &Address, greeting: &Greeting) -> Result<(Link, T)> {
+    let link = Link::connect(address, address.user())?;
+    let mut link = link.ok_or_else(|| Error::not_found(format!("servable {address}"), [""; 0]))?;
+    let ((), mut descriptors) = link.ask(&Hello::Serve, &[], PATIENCE)??;
+    link.process = descriptors.pop().map(|descriptor| Arc::new(Watch(descriptor)));
+    let answer = link.ask(greeting, &[], PATIENCE)??.0;
+    Ok((link, answer))
+}
+
+/// The server's side of [`greet`], up to the greeting.
+pub(super) fn invite(link: &Link) -> Result<()> {
+    crate::group::answer(link, (), &[Watch::current()?.as_fd()])
+}

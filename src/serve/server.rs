@@ -1,0 +1,151 @@
+//! Starting a servable, and the handle of one that runs.
+
+use std::fmt;
+use std::os::fd::AsFd;
+use std::process::Command;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::caller::Caller;
+use super::front::{Event, Front, State};
+#[cfg(feature = "http")]
+use super::http::Http;
+use super::servable::{LONGEST_WAIT, Servable};
+use super::stage::Stage;
+use super::supervisor::Supervisor;
+use super::{calls, engine};
+use crate::dataset::Client;
+use crate::error::{Error, Result};
+use crate::os::address::Address;
+use crate::os::background::Background;
+use crate::os::ready::{self, Stop};
+use crate::os::signals::Termination;
+use crate::os::socket::Listener;
+use crate::os::{budget, process};
+
+/// How often a followed host is asked for its generation, and a signal looked for.
+const GLANCE: Duration = Duration::from_millis(100);
+
+/// A servable that runs, on threads of this process. Dropping it [stops](Self::stop) it.
+pub struct Server {
+    front: Arc<Front>,
+    process: u32,
+    // They end in this order, so that every answer still finds its way out.
+    engine: Background,
+    #[cfg(feature = "http")]
+    http: Option<Http>,
+    _calls: Background,
+    _follower: Option<Background>,
+}
+
+impl Servable {
+    /// Starts the server, with ranks that are forked, and waits until it is ready. Each rank runs `body`,
+    /// which loads its part of the model and then calls [`Stage::serve`].
+    ///
+    /// Ranks share the tensors and datasets that exist now, after a restart too. The calling process must
+    /// have one thread, and has more from then on.
+    pub fn fork(&self, body: impl FnMut(&Stage<'_>) -> Result<()>) -> Result<Server> {
+        let address = self.check()?;
+        self.start(Supervisor::fork(self, &address, body)?, address)
+    }
+
+    /// Like [`fork`](Self::fork), for a program that has threads, or ranks that are other programs. Each
+    /// rank runs the command that `command` gives for its index, and that calls [`join`](Self::join).
+    pub fn launch(&self, command: impl FnMut(usize) -> Result<Command> + Send + 'static) -> Result<Server> {
+        if Self::is_rank() {
+            return Err(Error::invalid("a servable's rank went on to launch in its turn; have it join instead"));
+        }
+        let address = self.check()?;
+        self.start(Supervisor::launch(self, &address, command)?, address)
+    }
+
+    fn start(&self, supervisor: Supervisor, address: Address) -> Result<Server> {
+        // Callers, HTTP connections, and what a launcher holds for each rank.
+        budget::allow_descriptors(4096 + 12 * self.signature.rank_size as u64);
+        let listener = Listener::bind(&address)?;
+        let front = Arc::new(Front::new(self, address)?);
+        #[cfg(feature = "http")]
+        let http = self.http.port.map(|port| Http::start(front.clone(), port)).transpose()?;
+        let [for_calls, for_follower, for_engine] = [(); 3].map(|()| front.clone());
+        let start_following = |host| Background::start("hivemem-follow", move |stop| follow(&for_follower, host, stop));
+        let server = Server {
+            _calls: Background::start("hivemem-calls", move |stop| calls::listen(&for_calls, listener, stop))?,
+            _follower: self.host.clone().map(start_following).transpose()?,
+            engine: Background::start("hivemem-serve", move |stop| engine::run(&for_engine, supervisor, stop))?,
+            #[cfg(feature = "http")]
+            http,
+            process: process::current(),
+            front,
+        };
+        loop {
+            match server.front.state_after(GLANCE, |state| matches!(state, State::Starting)) {
+                State::Starting => {}
+                State::Ended(Err(error)) => return Err(error),
+                _ => return Ok(server),
+            }
+        }
+    }
+}
+
+/// Tells the engine of each generation. While the host is away, the ranks keep what they have.
+fn follow(front: &Front, host: String, stop: &Stop) {
+    let mut known = None;
+    while ready::wait(&[stop.as_fd()], GLANCE).is_ok_and(|ready| ready.is_empty()) {
+        if Client::current_id(&host).is_ok_and(|id| known.replace(id) != Some(id)) {
+            front.post(Event::Reloaded);
+        }
+    }
+}
+
+impl Server {
+    /// The way to call it from this process.
+    pub fn caller(&self) -> Caller {
+        Caller::new(self.front.address.clone())
+    }
+
+    /// Where it serves HTTP, if it does.
+    #[cfg(feature = "http")]
+    pub fn http_address(&self) -> Option<std::net::SocketAddr> {
+        self.http.as_ref().map(|http| http.address)
+    }
+
+    /// Waits for `timeout`, unless the server gives up restarting its ranks, and then fails with why.
+    pub fn wait_for(&self, timeout: Duration) -> Result<()> {
+        self.check_process()?;
+        match self.front.state_after(timeout.min(LONGEST_WAIT), |state| !matches!(state, State::Ended(_))) {
+            State::Ended(outcome) => outcome,
+            _ => Ok(()),
+        }
+    }
+
+    /// Serves until `SIGTERM` or `SIGINT`, and then [stops](Self::stop). A second signal ends the process.
+    pub fn run(self) -> Result<()> {
+        let termination = Termination::catch();
+        while !termination.has_come() {
+            self.wait_for(GLANCE)?;
+        }
+        self.stop()
+    }
+
+    /// Drains: it refuses new requests, answers those that it has, and then ends the ranks. It fails if
+    /// the server had given up.
+    pub fn stop(self) -> Result<()> {
+        self.check_process()?;
+        drop(self.engine);
+        match self.front.state_after(Duration::ZERO, |_| false) {
+            State::Ended(outcome) => outcome,
+            _ => Ok(()),
+        }
+    }
+
+    fn check_process(&self) -> Result<()> {
+        let is_own = self.process == process::current();
+        is_own.then_some(()).ok_or_else(|| Error::invalid("only the process that started a server can run or stop it"))
+    }
+}
+
+impl fmt::Debug for Server {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Server").field(&self.front.address.text()).finish()
+    }
+}
