@@ -32,6 +32,11 @@ pub struct Rank {
 }
 
 impl Rank {
+    /// Another handle to this rank, for use in turn with it. It neither keeps the process in the group nor leaves.
+    pub(crate) fn lend(&self) -> Self {
+        Self { team: self.team.clone(), presence: None }
+    }
+
     /// This rank's number, from 0.
     pub fn index(&self) -> usize {
         self.team.index

@@ -4,8 +4,10 @@
 
 use std::cell::Cell;
 use std::hint;
+use std::marker::PhantomData;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::time::Duration;
 
 use super::Transport;
@@ -25,7 +27,8 @@ pub(super) const fn room(size: usize) -> usize {
     SLOT + (1 + 2 * size) * CHUNK
 }
 
-#[derive(Debug)]
+/// A clone is another handle to the same place in the team.
+#[derive(Clone, Debug)]
 pub(super) struct Team {
     pub member: Arc<Member>,
     pub id: u64,
@@ -36,8 +39,15 @@ pub(super) struct Team {
     pub segment: Arc<Shared>,
     at: usize,
     sleepers: u32,
-    meetings: Cell<u64>,
-    turn: Cell<usize>,
+    counts: Arc<Counts>,
+    /// Collectives have an order, so one thread at a time calls them.
+    _unshared: PhantomData<Cell<()>>,
+}
+
+#[derive(Debug, Default)]
+struct Counts {
+    meetings: AtomicU64,
+    turn: AtomicUsize,
 }
 
 impl Team {
@@ -48,7 +58,7 @@ impl Team {
 
     pub fn new(member: Arc<Member>, id: u64, ranks: Vec<usize>, index: usize, segment: Arc<Shared>) -> Self {
         let sleepers = ranks.iter().fold(0, |bits, &rank| bits | Sleeper::Caller.bit(rank));
-        Self { member, id, ranks, index, segment, at: 0, sleepers, meetings: Cell::new(0), turn: Cell::new(0) }
+        Self { member, id, ranks, index, segment, at: 0, sleepers, counts: Arc::default(), _unshared: PhantomData }
     }
 
     pub fn size(&self) -> usize {
@@ -59,14 +69,14 @@ impl Team {
     /// which the others come to when they have read it. One that has given up must not write at all.
     pub fn next_turn(&self) -> Result<()> {
         self.member.check()?;
-        self.turn.set((self.turn.get() + 1) % (2 * self.size()));
+        self.counts.turn.store((self.counts.turn.load(Relaxed) + 1) % (2 * self.size()), Relaxed);
         Ok(())
     }
 
     /// Where a rank's chunk for this turn starts. Chunks go round, so that a rank writes one that it
     /// last read and that is in its own cache. That halves the time of a large all-reduce.
     pub fn chunk_of(&self, index: usize) -> usize {
-        self.result_chunk() + (1 + (2 * index + self.turn.get()) % (2 * self.size())) * CHUNK
+        self.result_chunk() + (1 + (2 * index + self.counts.turn.load(Relaxed)) % (2 * self.size())) * CHUNK
     }
 
     pub fn result_chunk(&self) -> usize {
@@ -83,7 +93,7 @@ impl Team {
         let member = &*self.member;
         member.check()?;
         let waiting = member.show(call);
-        self.meetings.set(self.meetings.get() + 1);
+        self.counts.meetings.store(self.counts.meetings.load(Relaxed) + 1, Relaxed);
         member.world.seat(member.index).meeting().store(self.meeting(), Relaxed);
         let met = match transport {
             Transport::Shared => self.meet_at_the_word(waiting.hash, timeout),
@@ -102,7 +112,7 @@ impl Team {
     }
 
     fn meeting(&self) -> u64 {
-        self.id.wrapping_add(self.meetings.get())
+        self.id.wrapping_add(self.counts.meetings.load(Relaxed))
     }
 
     /// The first of these ranks that will come to no more meetings.

@@ -1,6 +1,6 @@
 //! A rank of a servable.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, Ref, RefCell};
 use std::time::Duration;
 use std::{env, fmt, slice};
 
@@ -124,16 +124,20 @@ impl Stage<'_> {
     /// The dataset of the host that the servable [follows](Servable::follow). One batch finds the same
     /// generation in every rank of every stage.
     pub fn dataset(&self) -> Result<Dataset> {
-        self.client().map(|client| client.dataset().clone())
+        self.followed().map(|client| client.dataset().clone())
     }
 
     /// The number of that generation.
     pub fn generation(&self) -> Result<u64> {
-        self.client().map(|client| client.generation())
+        self.followed().map(|client| client.generation())
     }
 
-    fn client(&self) -> Result<Client> {
-        self.client.borrow().clone().ok_or_else(|| Error::invalid("the servable follows no host"))
+    pub(crate) fn client(&self) -> Option<Ref<'_, Client>> {
+        Ref::filter_map(self.client.borrow(), Option::as_ref).ok()
+    }
+
+    fn followed(&self) -> Result<Ref<'_, Client>> {
+        self.client().ok_or_else(|| Error::invalid("the servable follows no host"))
     }
 
     /// Says that this rank is ready, and runs `function` on each batch until the server stops.
@@ -172,7 +176,8 @@ impl Stage<'_> {
                     }
                 }
                 Order::Refresh => {
-                    match agree_on_a_generation(self.group, self.client().and_then(refreshed)) {
+                    let current = self.followed().map(|client| client.clone());
+                    match agree_on_a_generation(self.group, current.and_then(refreshed)) {
                         Ok(client) => drop(self.client.replace(Some(client))),
                         Err(error) => tracing::warn!(%error, "a servable stays on the generation that it has"),
                     }

@@ -178,7 +178,7 @@ fn each_of_64_clients_gets_its_own_answer_or_a_clear_error_while_ranks_are_kille
             eventually("service to come back", || (answered.load(Relaxed) > enough).then_some(()));
             let pid = board.get(rng.usize(..4)) as u32;
             kill(pid, SIGKILL);
-            eventually("new ranks", || (0..4).all(|rank| board.get(rank) != pid.into()).then_some(()));
+            eventually("new ranks", || (0..4).all(|rank| board.get(rank) != i64::from(pid)).then_some(()));
         }
         is_over.store(true, Relaxed);
         clients.into_iter().map(|client| client.join().unwrap()).sum()
