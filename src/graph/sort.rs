@@ -3,9 +3,12 @@
 //! A plain counting sort misses the cache on every edge, and its threads would share counters. This
 //! one first deals the edges into a few hundred buckets of neighbouring destinations, each thread to
 //! places of its own, and then sorts each bucket within the cache. It is stable, so the result does
-//! not depend on the number of threads. Beyond the result it needs 2 bytes an edge.
+//! not depend on the number of threads.
+//!
+//! It works within the result. Between the two passes, the place of an edge's ID holds its *tag*: its
+//! column in its bucket, and its position in its block of the edge list. Each bucket has its edges in the
+//! order of their blocks, so a count for each block and bucket gives the whole ID back.
 
-use std::ops::Range;
 use std::slice::IterMut;
 
 use bytemuck::cast_slice_mut;
@@ -13,13 +16,17 @@ use bytemuck::cast_slice_mut;
 use super::csc::Id;
 use crate::error::{Error, Result};
 use crate::os::buffer::Buffer;
+use crate::os::cpu::{CACHE_LINE, prefetch_item};
 use crate::os::parallel;
 use crate::progress::Step;
 use crate::tensor::DType;
 
 const SCRATCH: &str = "sorting the edges";
-/// A thread is not worth starting for fewer edges.
-const GRAIN: usize = if cfg!(test) { 4 } else { 1 << 16 };
+/// With a column of 16 bits, a tag fits an `i32`. Unit tests cross many boundaries.
+const BLOCK_BITS: u32 = if cfg!(test) { 3 } else { 15 };
+const BLOCK: usize = 1 << BLOCK_BITS;
+/// How many edges ahead a place is prefetched.
+const AHEAD: usize = 16;
 
 /// The three arrays of a CSC, to be filled.
 pub(super) struct Output<'a> {
@@ -42,10 +49,10 @@ pub(super) fn sort(
 ) -> Result<()> {
     let Output { indptr, indices, edge_ids, node_dtype, edge_dtype } = out;
     let sort = match (node_dtype, edge_dtype) {
-        (DType::I32, DType::I32) => sort_as::<i32, i32, _>,
-        (DType::I32, _) => sort_as::<i32, i64, _>,
-        (_, DType::I32) => sort_as::<i64, i32, _>,
-        _ => sort_as::<i64, i64, _>,
+        (DType::I32, DType::I32) => sort_as::<i32, i32, i32, _>,
+        (DType::I32, _) => sort_as::<i32, i64, i64, _>,
+        (_, DType::I32) => sort_as::<i64, i32, i64, _>,
+        _ => sort_as::<i64, i64, i64, _>,
     };
     sort(edge, [indptr, indices, edge_ids], threads, step)
 }
@@ -60,12 +67,23 @@ fn take<'a, T>(items: &mut &'a mut [T], len: usize) -> &'a mut [T] {
 /// Where one thread puts its edges of one bucket.
 struct Lane<'a, N, E> {
     sources: IterMut<'a, N>,
-    ids: IterMut<'a, E>,
-    /// Each destination, less the first of the bucket.
-    columns: IterMut<'a, u16>,
+    tags: IterMut<'a, E>,
 }
 
-fn sort_as<N: Id, E: Id, F: Fn(usize) -> (usize, usize) + Sync>(
+impl<N: Id, E: Id> Lane<'_, N, E> {
+    #[inline(always)]
+    fn push(&mut self, source: usize, tag: usize) {
+        // The processor follows a few dozen streams by itself, and there are a thousand.
+        prefetch_item(self.sources.as_slice(), CACHE_LINE / size_of::<N>());
+        prefetch_item(self.tags.as_slice(), CACHE_LINE / size_of::<E>());
+        if let (Some(to_source), Some(to_tag)) = (self.sources.next(), self.tags.next()) {
+            (*to_source, *to_tag) = (N::new(source), E::new(tag));
+        }
+    }
+}
+
+/// `W` is the wider of `N` and `E`.
+fn sort_as<N: Id, E: Id, W: Id, F: Fn(usize) -> (usize, usize) + Sync>(
     edge: F,
     [indptr, indices, edge_ids]: [&mut [u8]; 3],
     threads: usize,
@@ -74,40 +92,37 @@ fn sort_as<N: Id, E: Id, F: Fn(usize) -> (usize, usize) + Sync>(
     let (indptr, indices, edge_ids): (&mut [E], &mut [N], &mut [E]) =
         (cast_slice_mut(indptr), cast_slice_mut(indices), cast_slice_mut(edge_ids));
     let (nodes, edges) = (indptr.len() - 1, indices.len());
-    let shift = nodes.max(1).ilog2().saturating_sub(8).min(u16::BITS);
-    let buckets = nodes.div_ceil(1 << shift);
-    let threads = (if threads == parallel::ALL_CORES { parallel::cores() } else { threads }).min(edges / GRAIN + 1);
-    let shares: Vec<Range<usize>> = (0..threads).map(|t| edges * t / threads..edges * (t + 1) / threads).collect();
+    let shift = nodes.max(1).ilog2().saturating_sub(9).min(u16::BITS);
+    let (buckets, blocks) = (nodes.div_ceil(1 << shift).max(1), edges.div_ceil(BLOCK));
+    let block = |number: usize| number * BLOCK..edges.min((number + 1) * BLOCK);
+    let threads = (if threads == parallel::ALL_CORES { parallel::cores() } else { threads }).min(blocks / 2 + 1);
+    // Each thread takes so many blocks in a row.
+    let share = blocks.div_ceil(threads).max(1);
 
-    let counts = parallel::map(threads, shares.clone(), |share| {
-        let mut counts = vec![0; buckets];
-        share.for_each(|i| counts[edge(i).1 >> shift] += 1);
-        Ok::<_, Error>(counts)
-    })?;
+    let mut counts = Buffer::<u16>::zeroed(blocks * buckets, SCRATCH)?;
+    let totals =
+        parallel::map(threads, (0..).step_by(share).zip(counts.chunks_mut(share * buckets)), |(first, rows)| {
+            let mut totals = vec![0; buckets];
+            for (number, counts) in (first..).zip(rows.chunks_mut(buckets)) {
+                block(number).for_each(|i| counts[edge(i).1 >> shift] += 1);
+                totals.iter_mut().zip(&*counts).for_each(|(total, &count)| *total += usize::from(count));
+            }
+            Ok::<_, Error>(totals)
+        })?;
 
-    let mut columns = Buffer::<u16>::zeroed(edges, SCRATCH)?;
-    let mut lanes: Vec<Vec<Lane<N, E>>> = shares.iter().map(|_| Vec::with_capacity(buckets)).collect();
-    let mut rest = (&mut *indices, &mut *edge_ids, &mut columns[..]);
+    let mut lanes: Vec<Vec<Lane<N, E>>> = totals.iter().map(|_| Vec::with_capacity(buckets)).collect();
+    let mut rest = (&mut *indices, &mut *edge_ids);
     for bucket in 0..buckets {
-        for (lanes, counts) in lanes.iter_mut().zip(&counts) {
-            let len = counts[bucket];
-            lanes.push(Lane {
-                sources: take(&mut rest.0, len).iter_mut(),
-                ids: take(&mut rest.1, len).iter_mut(),
-                columns: take(&mut rest.2, len).iter_mut(),
-            });
+        for (lanes, len) in lanes.iter_mut().zip(totals.iter().map(|totals| totals[bucket])) {
+            lanes.push(Lane { sources: take(&mut rest.0, len).iter_mut(), tags: take(&mut rest.1, len).iter_mut() });
         }
     }
-    parallel::for_each(threads, shares.into_iter().zip(lanes), |(share, mut lanes)| {
-        for start in share.clone().step_by(1 << 20) {
-            let block = start..share.end.min(start + (1 << 20));
+    parallel::for_each(threads, (0..).step_by(share).zip(lanes), |(first, mut lanes)| {
+        for block in (first..blocks.min(first + share)).map(block) {
             for i in block.clone() {
                 let (source, destination) = edge(i);
-                let lane = &mut lanes[destination >> shift];
-                if let (Some(to), Some(id), Some(column)) = (lane.sources.next(), lane.ids.next(), lane.columns.next())
-                {
-                    (*to, *id, *column) = (N::new(source), E::new(i), (destination & ((1 << shift) - 1)) as u16);
-                }
+                let column = destination & ((1 << shift) - 1);
+                lanes[destination >> shift].push(source, (column << BLOCK_BITS) | (i % BLOCK));
             }
             step.advance(block.len());
         }
@@ -116,48 +131,60 @@ fn sort_as<N: Id, E: Id, F: Fn(usize) -> (usize, usize) + Sync>(
 
     indptr[nodes] = E::new(edges);
     let (mut rest, mut first) = ((indices, edge_ids), 0);
-    let buckets = indptr[..nodes].chunks_mut(1 << shift).enumerate().map(|(bucket, indptr)| {
-        let len = counts.iter().map(|counts| counts[bucket]).sum();
+    let parts = indptr[..nodes].chunks_mut(1 << shift).enumerate().map(|(bucket, indptr)| {
+        let len = totals.iter().map(|totals| totals[bucket]).sum();
         first += len;
-        let (sources, ids) = (take(&mut rest.0, len), take(&mut rest.1, len));
-        Bucket { first: first - len, columns: &columns[first - len..first], indptr, sources, ids }
+        (bucket, Bucket { first: first - len, indptr, sources: take(&mut rest.0, len), tags: take(&mut rest.1, len) })
     });
-    let scratch = || (Buffer::new(SCRATCH), Buffer::new(SCRATCH));
-    parallel::map_with(threads, buckets, scratch, |(sources, ids), bucket| {
-        let len = bucket.columns.len();
-        bucket.sort(sources, ids).inspect(|()| step.advance(len))
-    })
+    parallel::map_with(
+        threads,
+        parts,
+        || Buffer::<[W; 2]>::new(SCRATCH),
+        |sorted, (number, bucket)| {
+            let len = bucket.tags.len();
+            let counts = counts.iter().skip(number).step_by(buckets).map(|&count| count.into());
+            bucket.sort(counts, sorted).inspect(|()| step.advance(len))
+        },
+    )
     .map(drop)
 }
 
 struct Bucket<'a, N, E> {
     /// The position of its first edge in the whole array.
     first: usize,
-    columns: &'a [u16],
     indptr: &'a mut [E],
     sources: &'a mut [N],
-    ids: &'a mut [E],
+    tags: &'a mut [E],
 }
 
 impl<N: Id, E: Id> Bucket<'_, N, E> {
-    fn sort(self, sources: &mut Buffer<N>, ids: &mut Buffer<E>) -> Result<()> {
-        let mut next = vec![0; self.indptr.len()];
-        self.columns.iter().for_each(|&column| next[usize::from(column)] += 1);
+    /// `counts` has its number of edges from each block. Its tags become IDs.
+    fn sort<W: Id>(self, counts: impl Iterator<Item = usize>, sorted: &mut Buffer<[W; 2]>) -> Result<()> {
+        let (mut next, column) = (vec![0; self.indptr.len()], |tag: &E| tag.get() >> BLOCK_BITS);
+        self.tags.iter().for_each(|tag| next[column(tag)] += 1);
         let mut start = 0;
         for (next, offset) in next.iter_mut().zip(self.indptr) {
             *offset = E::new(self.first + start);
             start += std::mem::replace(next, start);
         }
-        sources.resize(start)?;
-        ids.resize(start)?;
-        let (sources, ids) = (&mut sources[..], &mut ids[..]);
-        for ((&column, &source), &id) in self.columns.iter().zip(&*self.sources).zip(&*self.ids) {
-            let at = &mut next[usize::from(column)];
-            (sources[*at], ids[*at]) = (source, id);
-            *at += 1;
+        // With an edge's source and ID side by side, it touches one cache line.
+        sorted.truncate(0);
+        sorted.resize(start)?;
+        let (sorted, mut end) = (&mut sorted[..], 0);
+        for (block, count) in counts.enumerate() {
+            for i in end..end + count {
+                if let Some(later) = self.tags.get(i + AHEAD) {
+                    prefetch_item(sorted, next[column(later)]);
+                }
+                let (tag, at) = (self.tags[i].get(), &mut next[column(&self.tags[i])]);
+                sorted[*at] = [W::new(self.sources[i].get()), W::new(block * BLOCK + tag % BLOCK)];
+                *at += 1;
+            }
+            end += count;
         }
-        self.sources.copy_from_slice(sources);
-        self.ids.copy_from_slice(ids);
+        for ((source, id), [from, number]) in self.sources.iter_mut().zip(self.tags).zip(sorted) {
+            (*source, *id) = (N::new(from.get()), E::new(number.get()));
+        }
         Ok(())
     }
 }
