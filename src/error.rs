@@ -52,7 +52,8 @@ pub enum Error {
     },
 
     /// A request is beyond what the machine, the cgroup or a resource limit can give.
-    #[error("{what} needs {} of memory and {} is available", ByteSize(*.needed), ByteSize(*.available))]
+    #[error("{what} needs {} of memory and {} is available{}", ByteSize(*.needed), ByteSize(*.available),
+        .cure.as_ref().map(|cure| format!("; {cure}")).unwrap_or_default())]
     #[non_exhaustive]
     OutOfMemory {
         /// What the memory was for.
@@ -61,6 +62,8 @@ pub enum Error {
         needed: u64,
         /// Bytes that could be had.
         available: u64,
+        /// What would help, where that is known.
+        cure: Option<String>,
     },
 
     /// An argument breaks a rule.
@@ -277,7 +280,8 @@ impl Error {
         Self::Other { message: error.to_string() }
     }
 
-    pub(crate) fn invalid(reason: impl Display) -> Self {
+    /// An error that blames the input. From a servable's stage, it is an HTTP status of 400.
+    pub fn invalid(reason: impl Display) -> Self {
         Self::Invalid { reason: reason.to_string() }
     }
 

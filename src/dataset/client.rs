@@ -1,14 +1,12 @@
 //! Attaching to a hosted dataset.
 
-use std::sync::Arc;
-
 use super::Dataset;
 use super::generation::Contents;
 use crate::error::{Error, Result};
 use crate::group::Hello;
 use crate::os::address::Address;
-use crate::os::segment::Frozen;
 use crate::os::socket::{Link, PATIENCE};
+use crate::tensor::Backing;
 
 /// A [hosted](super::Host) dataset, and the way to its later generations.
 ///
@@ -38,8 +36,8 @@ impl Client {
 
     fn map(address: Address, link: &Link, contents: Contents) -> Result<Self> {
         let segment = |number: usize| {
-            let ((), mut descriptors) = link.ask(&number, &[], PATIENCE)??;
-            Frozen::map(descriptors.pop().ok_or_else(|| Error::refused("a segment did not come"))?).map(Arc::new)
+            let (is_file, mut descriptors) = link.ask(&number, &[], PATIENCE)??;
+            Backing::open(is_file, descriptors.pop())
         };
         let segments = (0..contents.segments).map(segment).collect::<Result<Vec<_>>>()?;
         Ok(Self { address, generation: contents.number, id: contents.id, dataset: contents.into_dataset(&segments)? })

@@ -1,6 +1,4 @@
-//! A dataset as a host hands it out: frozen segments, and where in them each array lies.
-
-use std::sync::Arc;
+//! A dataset as a host hands it out: frozen segments and files, and where in them each array lies.
 
 use serde::{Deserialize, Serialize};
 
@@ -8,15 +6,14 @@ use super::Dataset;
 use crate::error::Result;
 use crate::graph::Graph;
 use crate::group::TensorStatus;
-use crate::os::segment::Frozen;
 use crate::random;
 use crate::schema::{Domain, EdgeType, NodeType, Schema};
 use crate::store::{self, Key, Store};
-use crate::tensor::{Place, Tensor};
+use crate::tensor::{Backing, Place, Tensor};
 
 pub(super) struct Generation {
     pub contents: Contents,
-    pub segments: Vec<Arc<Frozen>>,
+    pub segments: Vec<Backing>,
     pub tensors: Vec<TensorStatus>,
 }
 
@@ -41,7 +38,7 @@ impl Generation {
             .map(|key| dataset.store.entry(key).map(|entry| (key, entry)))
             .collect::<Result<Vec<_>>>()?;
         let all = || dataset.graph.tensors().iter().flatten().chain(entries.iter().map(|(_, (_, tensor))| tensor));
-        let loose = Vec::from_iter(all().filter(|tensor| tensor.frozen_place().is_none()));
+        let loose = Vec::from_iter(all().filter(|tensor| tensor.backing().is_none()));
         let fill = |parts: Vec<&mut [u8]>| loose.iter().zip(parts).try_for_each(|(tensor, part)| tensor.copy_to(part));
         let copies =
             Tensor::pack("the hosted tensors", loose.iter().map(|tensor| tensor.layout().clone()).collect(), fill)?;
@@ -69,7 +66,7 @@ impl Generation {
 }
 
 impl Contents {
-    pub fn into_dataset(self, segments: &[Arc<Frozen>]) -> Result<Dataset> {
+    pub fn into_dataset(self, segments: &[Backing]) -> Result<Dataset> {
         let csc = self.csc.iter().map(|place| place.tensor("the graph", segments)).collect::<Result<Vec<_>>>()?;
         let graph =
             Graph::from_checked_csc(Schema::new(self.node_types, self.edge_types)?, csc.as_chunks().0.to_vec())?;

@@ -45,6 +45,7 @@ pub struct HostBuilder {
     name: Option<String>,
     users: Vec<String>,
     user_groups: Vec<String>,
+    on_disk: Vec<String>,
     progress: Progress,
 }
 
@@ -53,9 +54,14 @@ struct Server {
     users: Vec<u32>,
     user_groups: Vec<u32>,
     folder: Option<PathBuf>,
+    on_disk: Vec<String>,
     current: Mutex<Arc<Generation>>,
     /// Held from reading a folder to publishing it, so that an older one never follows a newer.
     publishing: Mutex<()>,
+}
+
+fn leaving(on_disk: &[String]) -> OpenOptions<'static> {
+    on_disk.iter().map(String::as_str).fold(OpenOptions::new(), OpenOptions::on_disk)
 }
 
 impl HostBuilder {
@@ -76,6 +82,12 @@ impl HostBuilder {
         self
     }
 
+    /// Has [`open`](Self::open) and reloads [leave the tensors of this name on disk](OpenOptions::on_disk).
+    pub fn on_disk(mut self, name: &str) -> Self {
+        self.on_disk.push(name.into());
+        self
+    }
+
     /// Where to report the progress of [`open`](Self::open).
     pub fn progress(self, progress: Progress) -> Self {
         Self { progress, ..self }
@@ -91,7 +103,7 @@ impl HostBuilder {
         let folder = folder.as_ref();
         let absolute = path::absolute(folder).cannot_at("open", folder)?;
         self.serve(Some(absolute), || {
-            Generation::new(&OpenOptions::new().progress(self.progress.clone()).open(folder)?, 1)
+            Generation::new(&leaving(&self.on_disk).progress(self.progress.clone()).open(folder)?, 1)
         })
     }
 
@@ -103,7 +115,9 @@ impl HostBuilder {
         drop(Listener::bind(&address)?);
         let current = Mutex::new(Arc::new(load()?));
         let listener = Listener::bind(&address)?;
-        let server = Arc::new(Server { address, users, user_groups, folder, current, publishing: Mutex::default() });
+        let on_disk = self.on_disk.clone();
+        let server =
+            Arc::new(Server { address, users, user_groups, folder, on_disk, current, publishing: Mutex::default() });
         let shared = server.clone();
         Ok(Host { server, _thread: Background::start("hivemem-host", move |stop| shared.listen(listener, stop))? })
     }
@@ -190,7 +204,7 @@ impl Server {
                     .folder
                     .as_ref()
                     .ok_or_else(|| Error::refused(format!("host {address} has no folder to reload")))?;
-                answer(link, self.publish(|| Dataset::open(folder))?, &[])
+                answer(link, self.publish(|| leaving(&self.on_disk).open(folder))?, &[])
             }
             Some(Hello::Attach) => {
                 // The call stays on this generation, whatever is published meanwhile.
@@ -200,7 +214,7 @@ impl Server {
                     let Some((number, _)) = link.question::<usize>(stop, PATIENCE)? else { break };
                     let segment =
                         generation.segments.get(number).ok_or_else(|| Error::refused("there is no such segment"))?;
-                    answer(link, (), &[segment.descriptor()])?;
+                    answer(link, segment.is_file(), &[segment.descriptor()])?;
                 }
                 Ok(())
             }

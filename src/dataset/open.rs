@@ -1,5 +1,6 @@
 //! Opening a saved dataset, whole or in part.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::path::Path;
 
@@ -14,6 +15,7 @@ use crate::store::folder::{self, Loaded, Saved};
 #[must_use]
 pub struct OpenOptions<'a> {
     wanted: Box<dyn Fn(&TensorInfo) -> bool + 'a>,
+    on_disk: Vec<String>,
     progress: Progress,
 }
 
@@ -30,13 +32,21 @@ pub struct Summary {
 impl<'a> OpenOptions<'a> {
     /// Options that load everything.
     pub fn new() -> Self {
-        Self { wanted: Box::new(|_| true), progress: Progress::default() }
+        Self { wanted: Box::new(|_| true), on_disk: Vec::new(), progress: Progress::default() }
     }
 
     /// Loads only the tensors for which `wanted` is true. The dataset then knows of no others, and
     /// saving it saves no others.
     pub fn tensors(mut self, wanted: impl Fn(&TensorInfo) -> bool + 'a) -> Self {
         self.wanted = Box::new(wanted);
+        self
+    }
+
+    /// Leaves the tensors of this name, of any type, in their files, so that they may be larger than
+    /// memory. They are frozen, and are pulled and gathered through the page cache, but lend no slices.
+    /// Their checksums are verified only by [`inspect`](Self::inspect).
+    pub fn on_disk(mut self, name: &str) -> Self {
+        self.on_disk.push(name.into());
         self
     }
 
@@ -67,9 +77,23 @@ impl<'a> OpenOptions<'a> {
         let schema = saved.schema.clone();
         let schema =
             schema.ok_or_else(|| Error::bad_file(folder, "it holds a store and no graph; open it as a store"))?;
-        let Loaded { csc, store } = saved.load(true, wanted, &self.progress)?;
+        if let Some(name) = self.on_disk.iter().find(|name| saved.tensors().all(|info| info.key.name() != *name)) {
+            let known = BTreeSet::from_iter(saved.tensors().map(|info| info.key.name()));
+            return Err(Error::not_found(format!("tensor {name:?} to leave on disk"), known));
+        }
+        let stays = |info: &TensorInfo| self.on_disk.iter().any(|name| name == info.key.name());
+        let Loaded { csc, mut store } =
+            saved.load(true, |info| !stays(info) && wanted(info), &self.progress).map_err(advise)?;
+        saved.leave_on_disk(|info| stays(info) && wanted(info), &mut store)?;
         Ok(Dataset { graph: Graph::from_csc(schema, csc).map_err(|error| saved.damaged(error))?, store })
     }
+}
+
+fn advise(mut error: Error) -> Error {
+    if let Error::OutOfMemory { cure, .. } = &mut error {
+        *cure = Some("large tensors can be left in their files, with on_disk or --on-disk".into());
+    }
+    error
 }
 
 impl Default for OpenOptions<'_> {

@@ -271,7 +271,7 @@ impl fmt::Debug for Batch {
         f.debug_struct("Batch")
             .field("step", &self.step)
             .field("nodes", &Vec::from_iter(self.all_nodes().map(|nodes| (nodes.name, nodes.n_id.len()))))
-            .field("edges", &Vec::from_iter(self.all_edges().map(|edges| (edges.name, edges.e_id.len()))))
+            .field("edges", &Vec::from_iter(self.all_edges().map(|edges| (edges.name, edges.edge_index.len() / 2))))
             .field("tensors", &Vec::from_iter(self.tensors()))
             .finish()
     }
@@ -323,7 +323,8 @@ impl<'a> SampledEdges<'a> {
         self.name
     }
 
-    /// Their positions in the list that the graph was built from.
+    /// Their positions in the list that the graph was built from, unless the loader
+    /// [leaves them out](crate::LoaderBuilder::edge_ids).
     ///
     /// A bidirectional subgraph also has reverses that were not sampled. Within one type, those have
     /// the ID of the edge that they reverse. In another type they have the ID of the graph's edge
@@ -335,7 +336,7 @@ impl<'a> SampledEdges<'a> {
     /// Their sources and destinations, as positions among the nodes of those types. The ends that
     /// were expanded, which for in-edges are the destinations, never fall.
     pub fn edge_index(&self) -> [&'a [i64]; 2] {
-        self.edge_index.split_at(self.e_id.len()).into()
+        self.edge_index.split_at(self.edge_index.len() / 2).into()
     }
 
     /// [`edge_index`](Self::edge_index) as one row-major array of shape `[2, edges]`.

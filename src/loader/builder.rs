@@ -13,6 +13,7 @@ use crate::error::Result;
 use crate::group::Rank;
 use crate::sample::{Direction, SubgraphType, TemporalStrategy};
 use crate::store::Key;
+use crate::tensor::DType;
 
 /// The options of a [`NeighborLoader`](crate::NeighborLoader) or a
 /// [`LinkNeighborLoader`](crate::LinkNeighborLoader). Only the fanout has no default.
@@ -219,6 +220,19 @@ impl<K> LoaderBuilder<'_, K> {
     /// Gathers no tensors, so that a batch is its subgraph alone.
     pub fn no_tensors(self) -> Self {
         self.with(|o| o.tensors = Some(Vec::new()))
+    }
+
+    /// Gathers a tensor of floats as floats of another type. Features that are stored as `f16` or `bf16`
+    /// take half the memory, and reach a model as `f32` this way.
+    pub fn dtype(self, key: impl Into<Key>, dtype: DType) -> Self {
+        self.with(|o| o.dtypes.push((key.into(), dtype)))
+    }
+
+    /// Whether batches need their [`e_id`](crate::SampledEdges::e_id), as they do by default. If not,
+    /// sampling reads half as much, and `e_id` is empty. Edge tensors that are gathered need it all the
+    /// same, and so do bidirectional and induced subgraphs.
+    pub fn edge_ids(self, edge_ids: bool) -> Self {
+        self.with(|o| o.no_edge_ids = !edge_ids)
     }
 
     /// The threads or processes that prepare batches. With 0, the thread that asks for a batch makes it. The

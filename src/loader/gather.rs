@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::options::Options;
 use super::recipe::Recipe;
 use super::table::Table;
 use super::topology::node_type_position;
@@ -10,10 +11,12 @@ use crate::error::{Error, Result};
 use crate::sample::Stop;
 use crate::schema::Domain;
 use crate::store::Key;
-use crate::tensor::Tensor;
+use crate::tensor::{DType, Layout, Tensor};
 
 /// Between pieces of about this many bytes, a gather looks whether it is still wanted.
 const PIECE: usize = 32 << 20;
+/// The more rows are read from a file in one go, the more of them share a page.
+const PIECE_ON_DISK: usize = 512 << 20;
 
 /// The array of a batch that lists a tensor's rows.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -28,14 +31,16 @@ pub(super) struct Source {
     pub key: Key,
     pub rows_of: RowsOf,
     pub tensor: Tensor,
+    /// Of the rows in a batch.
+    pub layout: Layout,
 }
 
-/// The `chosen` node and edge tensors, or all, and then the seeds' times and labels.
-pub(super) fn sources(data: &Dataset, chosen: Option<Vec<Key>>, recipe: &Recipe, table: &Table) -> Result<Vec<Source>> {
+/// The chosen node and edge tensors, or all, and then the seeds' times and labels.
+pub(super) fn sources(data: &Dataset, options: &Options, recipe: &Recipe, table: &Table) -> Result<Vec<Source>> {
     let schema = data.graph().schema();
     let all = || data.store().tensors().filter(|info| info.domain != Domain::Other).map(|info| info.key).collect();
     let mut sources: Vec<Source> = Vec::new();
-    for key in chosen.unwrap_or_else(all) {
+    for key in options.tensors.clone().unwrap_or_else(all) {
         let (domain, tensor) = data.store().entry(&key)?;
         let rows_of = match (domain, key.group()) {
             (Domain::Node, group) => RowsOf::Nodes(group.map_or(0, |name| node_type_position(schema, name))),
@@ -48,44 +53,56 @@ pub(super) fn sources(data: &Dataset, chosen: Option<Vec<Key>>, recipe: &Recipe,
             }
         };
         if sources.iter().all(|other| other.key != key) {
-            sources.push(Source { key, rows_of, tensor: tensor.clone() });
+            let dtype = options.dtypes.iter().rfind(|(other, _)| *other == key).map(|&(_, dtype)| dtype);
+            sources.push(Source::new(key, rows_of, tensor.clone(), dtype)?);
         }
+    }
+    if let Some((key, _)) = options.dtypes.iter().find(|(key, _)| sources.iter().all(|source| source.key != *key)) {
+        let what = format!("{} among the gathered ones to give a dtype", key.label());
+        return Err(Error::not_found(what, sources.iter().map(|source| &source.key)));
     }
     let labels = recipe.links.as_ref().and_then(|links| links.labels);
     for (name, rows_of, of_seeds) in
         [("seed_time", RowsOf::Times, recipe.times), ("edge_label", RowsOf::Labels, labels)]
     {
-        sources.extend(of_seeds.map(|rows| Source {
-            key: name.into(),
-            rows_of,
-            tensor: table.one(rows.tensor).clone(),
-        }));
+        let source = of_seeds.map(|rows| Source::new(name.into(), rows_of, table.one(rows.tensor).clone(), None));
+        sources.extend(source.transpose()?);
     }
     Ok(sources)
 }
 
-/// Copies the rows `ids` of a tensor. A negative ID, which no node has, gets zeros.
-pub(super) fn gather(tensor: &Tensor, rows_of: RowsOf, ids: &[i64], out: &mut [u8], stop: &Stop) -> Result<()> {
-    let row_bytes = tensor.layout().row_bytes();
-    let Some(rows) = PIECE.checked_div(row_bytes).map(|rows| rows.max(1)) else { return Ok(()) };
-    for (ids, out) in ids.chunks(rows).zip(out.chunks_mut(rows * row_bytes)) {
-        stop.check()?;
-        if matches!(rows_of, RowsOf::Nodes(_)) || ids.iter().fold(0, |all, id| all | id) >= 0 {
-            tensor.gather(ids, out)?;
-            continue;
-        }
-        // The rows that exist are gathered to the front, and then spread out from the back.
-        let real = Vec::from_iter(ids.iter().copied().filter(|&id| id >= 0));
-        let mut end = real.len() * row_bytes;
-        tensor.gather(&real, &mut out[..end])?;
-        for (i, &id) in ids.iter().enumerate().rev() {
-            if id < 0 {
-                out[i * row_bytes..][..row_bytes].fill(0);
-            } else {
-                end -= row_bytes;
-                out.copy_within(end..end + row_bytes, i * row_bytes);
+impl Source {
+    /// With a `dtype`, floats are gathered as floats of that type.
+    pub fn new(key: Key, rows_of: RowsOf, tensor: Tensor, dtype: Option<DType>) -> Result<Self> {
+        let dtype = dtype.unwrap_or(tensor.dtype());
+        tensor.check_converts_to(dtype)?;
+        Ok(Self { layout: Layout::new(&tensor.layout().label, dtype, tensor.shape())?, key, rows_of, tensor })
+    }
+
+    /// Copies the rows `ids`. A negative ID, which no node has, gets zeros.
+    pub fn gather(&self, ids: &[i64], out: &mut [u8], stop: &Stop) -> Result<()> {
+        let (Self { tensor, rows_of, .. }, dtype, row_bytes) = (self, self.layout.dtype(), self.layout.row_bytes());
+        let piece = if tensor.is_on_disk() { PIECE_ON_DISK } else { PIECE };
+        let Some(rows) = piece.checked_div(row_bytes).map(|rows| rows.max(1)) else { return Ok(()) };
+        for (ids, out) in ids.chunks(rows).zip(out.chunks_mut(rows * row_bytes)) {
+            stop.check()?;
+            if matches!(rows_of, RowsOf::Nodes(_)) || ids.iter().fold(0, |all, id| all | id) >= 0 {
+                tensor.gather_as(dtype, ids, out)?;
+                continue;
+            }
+            // The rows that exist are gathered to the front, and then spread out from the back.
+            let real = Vec::from_iter(ids.iter().copied().filter(|&id| id >= 0));
+            let mut end = real.len() * row_bytes;
+            tensor.gather_as(dtype, &real, &mut out[..end])?;
+            for (i, &id) in ids.iter().enumerate().rev() {
+                if id < 0 {
+                    out[i * row_bytes..][..row_bytes].fill(0);
+                } else {
+                    end -= row_bytes;
+                    out.copy_within(end..end + row_bytes, i * row_bytes);
+                }
             }
         }
+        Ok(())
     }
-    Ok(())
 }

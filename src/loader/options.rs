@@ -12,6 +12,7 @@ use crate::os::parallel;
 use crate::os::poison::Poison;
 use crate::sample::Mode;
 use crate::store::Key;
+use crate::tensor::DType;
 
 /// Each worker needs a batch's memory, so a large machine gets more than this only on request.
 const MOST_DEFAULT_WORKERS: usize = 8;
@@ -27,6 +28,8 @@ pub(super) struct Options {
     pub links: Option<LinkOptions>,
     pub sampling: Sampling,
     pub tensors: Option<Vec<Key>>,
+    pub dtypes: Vec<(Key, DType)>,
+    pub no_edge_ids: bool,
     pub random_seed: u64,
     pub dealing: Dealing,
     pub delivery: Delivery,

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::batch::{Batch, Contents, Leased};
-use super::gather::{self, Source, gather};
+use super::gather::{self, RowsOf, Source};
 use super::options::{Delivery, Options};
 use super::pool::{Arrays, IdArrays, Pool};
 use super::processes::{Crew, Extents};
@@ -13,7 +13,7 @@ use crate::dataset::Dataset;
 use crate::error::Result;
 use crate::os::lease::Lease;
 use crate::os::poison::Poison;
-use crate::sample::{Sampler, Stop};
+use crate::sample::{Sampler, Stop, SubgraphType};
 use crate::tensor::Tensor;
 
 pub(super) struct Plan {
@@ -30,8 +30,11 @@ pub(super) struct Plan {
 impl Plan {
     pub fn new(data: &Dataset, options: Options) -> Result<Self> {
         let mut table = Table::default();
-        let recipe = Recipe::new(data, &options, &mut table)?;
-        let sources = gather::sources(data, options.tensors, &recipe, &table)?;
+        let mut recipe = Recipe::new(data, &options, &mut table)?;
+        let sources = gather::sources(data, &options, &recipe, &table)?;
+        recipe.topology.mode.no_edge_ids = options.no_edge_ids
+            && recipe.topology.mode.subgraph_type == SubgraphType::Directional
+            && !sources.iter().any(|source| matches!(source.rows_of, RowsOf::Edges(_)));
         let delivery = options.delivery.resolve(options.dealing.ranks)?;
         Ok(Self {
             contents: Arc::new(Contents::new(data.graph().schema(), &recipe, &sources)),
@@ -49,8 +52,8 @@ impl Plan {
     pub fn share_buffers(&mut self, other: &Self) {
         let (ours, theirs) = (&self.recipe.topology, &other.recipe.topology);
         let alike = |(one, other): (&Source, &Source)| {
-            (&one.key, one.rows_of, one.tensor.dtype(), one.tensor.shape().get(1..))
-                == (&other.key, other.rows_of, other.tensor.dtype(), other.tensor.shape().get(1..))
+            (&one.key, one.rows_of, one.layout.dtype(), one.tensor.shape().get(1..))
+                == (&other.key, other.rows_of, other.layout.dtype(), other.tensor.shape().get(1..))
         };
         if (&ours.nodes, ours.edge_types(), ours.mode.disjoint, self.sources.len())
             == (&theirs.nodes, theirs.edge_types(), theirs.mode.disjoint, other.sources.len())
@@ -105,7 +108,7 @@ impl Plan {
 
     /// Gathers the `chosen` tensors, but for those that a sampler process has.
     fn gather(&self, batch: &mut Batch, stop: &Stop, chosen: impl Fn(&Tensor) -> bool) -> Result<()> {
-        for (k, (Source { tensor, rows_of, .. }, rows)) in
+        for (k, (source @ Source { tensor, rows_of, .. }, rows)) in
             self.sources.iter().zip(&mut batch.arrays.gathered).enumerate()
         {
             if chosen(tensor) && batch.leased.as_ref().is_none_or(|leased| leased.rows(k).is_none()) {
@@ -116,7 +119,7 @@ impl Plan {
                 rows.layout.set_rows(ids.len())?;
                 rows.bytes.truncate(0);
                 rows.bytes.resize(rows.layout.bytes())?;
-                gather(tensor, *rows_of, ids, &mut rows.bytes, stop)?;
+                source.gather(ids, &mut rows.bytes, stop)?;
             }
         }
         Ok(())

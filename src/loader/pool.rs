@@ -72,8 +72,7 @@ pub(super) struct Gathered {
 
 impl Arrays {
     pub fn new(ids: IdArrays, sources: &[Source]) -> Self {
-        let empty =
-            |source: &Source| Gathered { layout: source.tensor.layout().clone(), bytes: Buffer::new("a batch's rows") };
+        let empty = |source: &Source| Gathered { layout: source.layout.clone(), bytes: Buffer::new("a batch's rows") };
         Self { ids, gathered: sources.iter().map(empty).collect() }
     }
 

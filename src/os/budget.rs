@@ -21,7 +21,7 @@ pub(crate) fn require(bytes: usize, what: impl Display) -> Result<()> {
     }
     let available = available();
     if bytes as u64 > available {
-        return Err(Error::OutOfMemory { what: what.to_string(), needed: bytes as u64, available });
+        return Err(Error::OutOfMemory { what: what.to_string(), needed: bytes as u64, available, cure: None });
     }
     Ok(())
 }

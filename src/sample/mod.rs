@@ -118,6 +118,7 @@ impl Sampler {
                 far.swap_with_slice(near);
             }
         }
+        out.edges.iter_mut().filter(|_| mode.no_edge_ids).for_each(|edges| edges.e_id.truncate(0));
         for nodes in out.nodes.iter_mut().filter(|_| mode.disjoint) {
             nodes.tree.resize(nodes.n_id.len())?;
             for (node, tree) in nodes.n_id.iter_mut().zip(&mut *nodes.tree) {
@@ -163,13 +164,26 @@ impl Expander {
         edges.resize(first + picked)?;
 
         let (EdgeSlices { far, near, e_id }, csc) = (edges.tail(first), relation.csc);
-        with_ids!(csc.indices, |indices| with_ids!(csc.edge_ids, |ids| read_edges(indices, ids, e_id, far)));
+        with_ids!(csc.indices, |indices| match request.mode.no_edge_ids {
+            true => read_ends(indices, e_id, far),
+            false => with_ids!(csc.edge_ids, |ids| read_edges(indices, ids, e_id, far)),
+        });
         if request.mode.disjoint {
             for (far, &near) in far.iter_mut().zip(&*near) {
                 *far = naming.name(naming.tree(n_id[near as usize]), *far);
             }
         }
         request.stop.check()
+    }
+}
+
+/// Writes the far end of the edge at each position in `picks`.
+fn read_ends<N: Id>(indices: &[N], picks: &[i64], far: &mut [i64]) {
+    for (i, (far, &at)) in far.iter_mut().zip(picks).enumerate() {
+        if let Some(&later) = picks.get(i + AHEAD) {
+            prefetch_item(indices, later as usize);
+        }
+        *far = indices[at as usize].into();
     }
 }
 

@@ -56,6 +56,8 @@ pub(crate) struct Mode {
     pub replace: bool,
     pub disjoint: bool,
     pub labor: bool,
+    /// Leaves `e_id` empty. The subgraph is then directional.
+    pub no_edge_ids: bool,
 }
 
 /// One edge type. The near end of an edge is the one that is expanded, and has a column in `csc`.

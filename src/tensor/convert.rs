@@ -1,13 +1,18 @@
 //! Pulling floats as floats of another width.
 
-use half::slice::HalfFloatSliceExt;
+use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use half::{bf16, f16};
 
-use super::{DType, Element, Number, Tensor};
+use super::gather::{Half, gather_widened};
+use super::{DType, Element, Memory, Number, Tensor};
 use crate::error::{Error, Result};
+use crate::os::buffer::Buffer;
 
-/// Rows are converted in blocks of this many elements, while they are in the cache.
-const BLOCK: usize = 64 << 10;
+/// Rows are converted in blocks of about this many bytes, while they are in the cache.
+const BLOCK: usize = 128 << 10;
+
+/// Writes the elements of its second argument to its first. Both are aligned.
+type Converter = fn(&mut [u8], &[u8]);
 
 impl Tensor {
     /// Like [`pull`](Self::pull), but a tensor of floats may be pulled as floats of any type. Each is
@@ -20,36 +25,70 @@ impl Tensor {
 
     /// Like [`pull_as`](Self::pull_as), into a buffer of exactly the right length.
     pub fn pull_as_into<T: Element>(&self, ids: &[i64], out: &mut [T]) -> Result<()> {
-        match self.dtype() {
-            same if same == T::DTYPE => self.pull_into(ids, out),
-            DType::F16 if T::DTYPE == DType::F32 => T::fill_bytes(out, |out| {
-                self.pull_through(ids, bytemuck::cast_slice_mut(out), |from: &[f16], to| from.convert_to_f32_slice(to))
-            }),
-            DType::F16 if T::DTYPE.is_float() => self.pull_through(ids, out, convert::<f16, T>),
-            DType::BF16 if T::DTYPE.is_float() => self.pull_through(ids, out, convert::<bf16, T>),
-            DType::F32 if T::DTYPE.is_float() => self.pull_through(ids, out, convert::<f32, T>),
-            DType::F64 if T::DTYPE.is_float() => self.pull_through(ids, out, convert::<f64, T>),
-            other => Err(Error::wrong_dtype(
-                &self.layout.label,
-                if T::DTYPE.is_float() { "float".into() } else { T::DTYPE.to_string() },
-                other,
-            )),
-        }
-    }
-
-    fn pull_through<S: Element, T>(&self, ids: &[i64], out: &mut [T], convert: impl Fn(&[S], &mut [T])) -> Result<()> {
+        self.check_converts_to(T::DTYPE)?;
         self.layout.check_len(ids.len(), out.len())?;
         self.layout.check_ids(ids)?;
-        let Some(rows) = BLOCK.checked_div(self.row_len()).map(|rows| rows.max(1)) else { return Ok(()) };
-        let mut stored = self.room_for::<S>(&ids[..rows.min(ids.len())])?;
-        for (ids, out) in ids.chunks(rows).zip(out.chunks_mut(rows * self.row_len())) {
-            self.pull_into(ids, &mut stored[..out.len()])?;
-            convert(&stored[..out.len()], out);
+        T::fill_bytes(out, |bytes| self.gather_as(T::DTYPE, ids, bytes))
+    }
+
+    pub(crate) fn check_converts_to(&self, dtype: DType) -> Result<()> {
+        if dtype == self.dtype() || dtype.is_float() && self.dtype().is_float() {
+            return Ok(());
+        }
+        let expected = if dtype.is_float() { "float".into() } else { dtype.to_string() };
+        Err(Error::wrong_dtype(&self.layout.label, expected, self.dtype()))
+    }
+
+    /// Copies the rows `ids`, which are in range, to `out`, which is aligned, as a dtype that they
+    /// [convert to](Self::check_converts_to).
+    pub(crate) fn gather_as(&self, dtype: DType, ids: &[i64], out: &mut [u8]) -> Result<()> {
+        let (row_bytes, width) = (self.layout.row_bytes(), self.row_len() * dtype.size());
+        if dtype == self.dtype() || width == 0 {
+            return self.gather(ids, out);
+        }
+        let (convert, half) = (converter(self.dtype(), dtype), Half::of(self.dtype()).filter(|_| dtype == DType::F32));
+        match (self.is_constant().then_some(&self.memory), half) {
+            (Some(Memory::Frozen { .. }), Some(half)) => {
+                gather_widened(half, self.view()?.as_bytes(), row_bytes, ids, out)
+            }
+            (Some(Memory::File { file, offset }), _) => {
+                self.read_file(file, *offset, ids, |at, row| convert(&mut out[at * width..][..width], row))?;
+            }
+            _ => {
+                let (rows, mut stored) = ((BLOCK / row_bytes).max(1), Buffer::new("a copy of a tensor's rows"));
+                for (ids, out) in ids.chunks(rows).zip(out.chunks_mut(rows * width)) {
+                    stored.resize(ids.len() * row_bytes)?;
+                    self.gather(ids, &mut stored)?;
+                    convert(out, &stored);
+                }
+            }
         }
         Ok(())
     }
 }
 
-fn convert<S: Element, T: Element>(from: &[S], to: &mut [T]) {
-    to.iter_mut().zip(from).for_each(|(to, from)| *to = T::narrow(Number::from_f64(from.widen().to_f64())));
+/// Both are floats.
+fn converter(from: DType, to: DType) -> Converter {
+    fn rounding<S: Element + Pod>(to: DType) -> Converter {
+        match to {
+            DType::F16 => convert::<S, f16>,
+            DType::BF16 => convert::<S, bf16>,
+            DType::F32 => convert::<S, f32>,
+            _ => convert::<S, f64>,
+        }
+    }
+    match (from, to) {
+        (DType::F16, DType::F32) => |to, from| Half::F16.widen(to, from),
+        (DType::BF16, DType::F32) => |to, from| Half::BF16.widen(to, from),
+        (DType::F16, _) => rounding::<f16>(to),
+        (DType::BF16, _) => rounding::<bf16>(to),
+        (DType::F32, _) => rounding::<f32>(to),
+        _ => rounding::<f64>(to),
+    }
+}
+
+fn convert<S: Element + Pod, T: Element + Pod>(to: &mut [u8], from: &[u8]) {
+    for (to, from) in cast_slice_mut::<_, T>(to).iter_mut().zip(cast_slice::<_, S>(from)) {
+        *to = T::narrow(Number::from_f64(from.widen().to_f64()));
+    }
 }

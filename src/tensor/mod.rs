@@ -24,7 +24,7 @@ pub(crate) use gather::gather;
 pub(crate) use handlers::Handlers;
 pub(crate) use layout::{Layout, first_out_of_range};
 pub(crate) use members::{members, widened};
-pub(crate) use place::Place;
+pub(crate) use place::{Backing, Place};
 pub use rows::Update;
 pub(crate) use sharing::Remote;
 pub use view::View;
@@ -32,6 +32,7 @@ pub use view::View;
 use crate::error::{Error, Result};
 use crate::os::budget;
 use crate::os::cpu::CACHE_LINE;
+use crate::os::row_file::RowFile;
 use crate::os::segment::{Draft, Frozen};
 
 const UNNAMED: &str = "the tensor";
@@ -65,6 +66,7 @@ pub struct Tensor {
 #[derive(Clone)]
 enum Memory {
     Frozen { segment: Arc<Frozen>, offset: usize },
+    File { file: Arc<RowFile>, offset: usize },
     Mutable(Arc<mutable::Rows>),
     Remote { rows: Arc<dyn Remote>, frozen: bool },
 }
@@ -189,15 +191,24 @@ impl Tensor {
 
     /// Whether the tensor is frozen, and not mutable.
     pub fn is_frozen(&self) -> bool {
-        matches!(self.memory, Memory::Frozen { .. } | Memory::Remote { frozen: true, .. })
+        matches!(self.memory, Memory::Frozen { .. } | Memory::File { .. } | Memory::Remote { frozen: true, .. })
     }
 
-    /// Borrows a frozen tensor, unless the channel transport has spread it over the ranks.
+    /// Whether the tensor was [left on disk](crate::OpenOptions::on_disk).
+    pub fn is_on_disk(&self) -> bool {
+        matches!(self.memory, Memory::File { .. })
+    }
+
+    /// Borrows a frozen tensor, unless it is on disk or the channel transport has spread it over the ranks.
     pub fn view(&self) -> Result<View<'_>> {
         match &self.memory {
             Memory::Frozen { segment, offset } => {
                 Ok(View::new(&self.layout, &segment.bytes()[*offset..][..self.bytes()]))
             }
+            Memory::File { .. } => Err(Error::invalid(format!(
+                "{} is on disk, so it lends no memory; pull its rows instead",
+                self.layout.label
+            ))),
             Memory::Mutable(_) => Err(Error::NotFrozen { what: self.layout.label.to_string() }),
             Memory::Remote { .. } => Err(Error::Elsewhere { what: self.layout.label.to_string() }),
         }

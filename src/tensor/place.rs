@@ -1,35 +1,91 @@
-//! Where a frozen tensor lies among some segments, so that a process that gets those can find it.
+//! Where a frozen tensor lies among some segments and files, so that a process that gets those can find it.
 
+use std::os::fd::{BorrowedFd, OwnedFd};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{DType, Layout, Tensor};
+use super::{DType, Layout, Memory, Tensor};
 use crate::error::{Error, Result};
+use crate::os::row_file::RowFile;
 use crate::os::segment::Frozen;
+
+/// What holds frozen tensors. It goes to another process as its descriptor and whether it is a file.
+#[derive(Clone)]
+pub(crate) enum Backing {
+    Segment(Arc<Frozen>),
+    File(Arc<RowFile>),
+}
+
+impl Backing {
+    pub fn open(is_file: bool, descriptor: Option<OwnedFd>) -> Result<Self> {
+        let descriptor = descriptor.ok_or_else(|| Error::refused("a segment did not come"))?;
+        match is_file {
+            true => Ok(Self::File(Arc::new(RowFile::new(descriptor.into())))),
+            false => Ok(Self::Segment(Arc::new(Frozen::map(descriptor)?))),
+        }
+    }
+
+    pub fn is_file(&self) -> bool {
+        matches!(self, Self::File(_))
+    }
+
+    pub fn descriptor(&self) -> BorrowedFd<'_> {
+        match self {
+            Self::Segment(segment) => segment.descriptor(),
+            Self::File(file) => file.descriptor(),
+        }
+    }
+
+    fn is(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Segment(one), Self::Segment(other)) => Arc::ptr_eq(one, other),
+            (Self::File(one), Self::File(other)) => Arc::ptr_eq(one, other),
+            _ => false,
+        }
+    }
+}
+
+impl Tensor {
+    /// What holds a frozen tensor that is all here, and its offset there.
+    pub(crate) fn backing(&self) -> Option<(Backing, usize)> {
+        match &self.memory {
+            Memory::Frozen { segment, offset } => Some((Backing::Segment(segment.clone()), *offset)),
+            Memory::File { file, offset } => Some((Backing::File(file.clone()), *offset)),
+            Memory::Mutable(_) | Memory::Remote { .. } => None,
+        }
+    }
+
+    pub(crate) fn in_file(layout: Layout, file: Arc<RowFile>, offset: usize) -> Self {
+        Self::new(layout, Memory::File { file, offset })
+    }
+}
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Place {
-    segment: usize,
+    backing: usize,
     offset: usize,
     dtype: DType,
     shape: Vec<usize>,
 }
 
 impl Place {
-    /// The place of a frozen tensor that is all here. Its segment is added unless it is there.
-    pub fn of(tensor: &Tensor, segments: &mut Vec<Arc<Frozen>>) -> Option<Self> {
-        let (frozen, offset) = tensor.frozen_place()?;
-        let segment = segments.iter().take_while(|other| !Arc::ptr_eq(other, frozen)).count();
-        if segment == segments.len() {
-            segments.push(frozen.clone());
+    /// The place of a frozen tensor that is all here. Its backing is added unless it is there.
+    pub fn of(tensor: &Tensor, backings: &mut Vec<Backing>) -> Option<Self> {
+        let (own, offset) = tensor.backing()?;
+        let backing = backings.iter().take_while(|other| !other.is(&own)).count();
+        if backing == backings.len() {
+            backings.push(own);
         }
-        Some(Self { segment, offset, dtype: tensor.dtype(), shape: tensor.shape().into() })
+        Some(Self { backing, offset, dtype: tensor.dtype(), shape: tensor.shape().into() })
     }
 
-    pub fn tensor(&self, label: &str, segments: &[Arc<Frozen>]) -> Result<Tensor> {
-        let segment =
-            segments.get(self.segment).ok_or_else(|| Error::refused(format!("the segment of {label} did not come")))?;
-        Tensor::within(Layout::new(label, self.dtype, &self.shape)?, segment.clone(), self.offset)
+    pub fn tensor(&self, label: &str, backings: &[Backing]) -> Result<Tensor> {
+        let layout = Layout::new(label, self.dtype, &self.shape)?;
+        match backings.get(self.backing) {
+            Some(Backing::Segment(segment)) => Tensor::within(layout, segment.clone(), self.offset),
+            Some(Backing::File(file)) => Ok(Tensor::in_file(layout, file.clone(), self.offset)),
+            None => Err(Error::refused(format!("the segment of {label} did not come"))),
+        }
     }
 }

@@ -1,13 +1,14 @@
 //! Pulling, pushing and changing a tensor's rows, wherever they are.
 
-use std::io::Write;
+use std::io::{ErrorKind, Write};
 
 use serde::{Deserialize, Serialize};
 
 use super::{Element, Memory, Number, Scalar, Tensor, gather, with_element};
-use crate::error::{Error, Result};
+use crate::error::{Context, Error, Result};
 use crate::os::budget;
 use crate::os::buffer::Buffer;
+use crate::os::row_file::RowFile;
 
 /// How a push changes the rows that are there.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -75,7 +76,7 @@ impl Tensor {
                 new.iter_mut().zip(old).for_each(|(new, &old)| *new = T::from_raw(old));
                 change(position, new);
             }),
-            Memory::Frozen { .. } => self.check_mutable(),
+            Memory::Frozen { .. } | Memory::File { .. } => self.check_mutable(),
         }
     }
 
@@ -111,6 +112,25 @@ impl Tensor {
                 gather(self.view()?.as_bytes(), self.layout.row_bytes(), ids, out);
                 Ok(())
             }
+            (Memory::File { file, offset }, None) => {
+                self.read_file(file, *offset, ids, |at, row| out[at * row.len()..][..row.len()].copy_from_slice(row))
+            }
+        }
+    }
+
+    pub(super) fn read_file(
+        &self,
+        file: &RowFile,
+        offset: usize,
+        ids: &[i64],
+        take: impl FnMut(usize, &[u8]),
+    ) -> Result<()> {
+        let label = &self.layout.label;
+        match file.read(offset, self.layout.row_bytes(), ids, take) {
+            Err(error) if error.kind() == ErrorKind::UnexpectedEof => {
+                Err(Error::other(format!("the file of {label} has been truncated since it was opened")))
+            }
+            read => read.cannot(format_args!("read {label} from its file")),
         }
     }
 
@@ -122,7 +142,7 @@ impl Tensor {
             return Err(Error::invalid(format!("{label} has a push handler, so it takes only plain pushes")));
         }
         match (&self.memory, handler) {
-            (Memory::Frozen { .. }, _) => self.check_mutable(),
+            (Memory::Frozen { .. } | Memory::File { .. }, _) => self.check_mutable(),
             _ if values.is_empty() => Ok(()),
             (Memory::Remote { rows, .. }, handler) => rows.scatter(ids, values, update, handler.is_some()),
             (_, Some(handler)) => handler(&self.plain(), ids, values),

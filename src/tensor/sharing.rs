@@ -47,7 +47,7 @@ impl Tensor {
         match &self.memory {
             Memory::Frozen { segment, .. } => Some(segment.descriptor()),
             Memory::Mutable(rows) => Some(rows.segment.descriptor()),
-            Memory::Remote { .. } => None,
+            Memory::File { .. } | Memory::Remote { .. } => None,
         }
     }
 
@@ -55,6 +55,7 @@ impl Tensor {
     pub(crate) fn has_other_handles(&self) -> bool {
         1 < match &self.memory {
             Memory::Frozen { segment, .. } => Arc::strong_count(segment),
+            Memory::File { file, .. } => Arc::strong_count(file),
             Memory::Mutable(rows) => Arc::strong_count(rows),
             Memory::Remote { rows, .. } => Arc::strong_count(rows),
         }

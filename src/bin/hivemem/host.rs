@@ -20,6 +20,10 @@ pub struct Args {
     #[arg(long)]
     name: String,
 
+    /// Leave the tensors of this name in their files, for those that are larger than memory
+    #[arg(long, value_name = "TENSOR", value_delimiter = ',')]
+    on_disk: Vec<String>,
+
     /// Let in this user too, by name or ID
     #[arg(long, value_name = "USER")]
     allow_user: Vec<String>,
@@ -32,6 +36,7 @@ pub struct Args {
 /// Prints one line once clients can attach, and serves until SIGINT or SIGTERM.
 pub fn run(args: &Args, as_json: bool) -> Result<()> {
     let mut builder = Host::builder().name(&args.name).progress(bars::steps());
+    builder = args.on_disk.iter().map(String::as_str).fold(builder, HostBuilder::on_disk);
     builder = args.allow_user.iter().map(String::as_str).fold(builder, HostBuilder::allow_user);
     builder = args.allow_group.iter().map(String::as_str).fold(builder, HostBuilder::allow_group);
 

@@ -170,7 +170,7 @@ fn one_of<T: Copy + Send + Sync + 'static, const N: usize>(
     })
 }
 
-fn dtype(text: &str) -> Result<(String, DType)> {
+pub fn dtype(text: &str) -> Result<(String, DType)> {
     let (tensor, dtype) =
         text.rsplit_once('=').ok_or_else(|| Error::other("it names a tensor and a dtype, as in x=f16"))?;
     Ok((tensor.into(), dtype.parse()?))

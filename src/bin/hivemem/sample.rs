@@ -6,15 +6,16 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use hivemem::{
-    Communities, Dataset, Domain, Error, Group, LoaderBuilder, OpenOptions, Rank, Result, SamplerProgram, TensorInfo,
+    Communities, DType, Dataset, Domain, Error, Group, Key, LoaderBuilder, OpenOptions, Rank, Result, SamplerProgram,
+    TensorInfo,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::bars;
 use crate::batch_files::BatchFiles;
 use crate::output::{Output, size};
 use crate::sample_modes::Modes;
+use crate::{bars, import};
 
 /// Once a rank has failed, the others have nothing to save but the file that they are writing.
 const GRACE: Duration = Duration::from_millis(300);
@@ -43,6 +44,18 @@ pub struct Args {
     /// Sample only, and neither load nor gather the node tensors
     #[arg(long)]
     no_features: bool,
+
+    /// Gather a tensor of floats as another type, as in x=f32
+    #[arg(long, value_name = "TENSOR=DTYPE", value_parser = import::dtype, value_delimiter = ',', conflicts_with = "no_features")]
+    dtype: Vec<(String, DType)>,
+
+    /// Leave the tensors of this name in their files, for those that are larger than memory
+    #[arg(long, value_name = "TENSOR", value_delimiter = ',', requires = "dir")]
+    on_disk: Vec<String>,
+
+    /// Read the sampled edges' IDs even if no batch is written
+    #[arg(long)]
+    edge_ids: bool,
 
     /// Workers that prepare batches in each rank [default: its share of all the cores]
     #[arg(long, value_name = "N", allow_negative_numbers = true)]
@@ -93,7 +106,16 @@ fn sample<K>(args: &Args, data: &Dataset, loader: LoaderBuilder<K>) -> Result<Ou
     let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
     let workers = args.workers.unwrap_or(cores.div_ceil(args.ranks));
     let gathered = data.store().tensors().filter(|info| args.gathers(info)).map(|info| info.key);
-    let loader = loader.tensors(gathered).batch_size(args.batch_size).shuffle(true);
+    let mut loader = loader.tensors(gathered).batch_size(args.batch_size).shuffle(true);
+    for (name, dtype) in &args.dtype {
+        let keys = data.store().tensors().map(|info| info.key);
+        let is_meant =
+            |key: &Key| *name == key.name() || *name == format!("{}/{}", key.group().unwrap_or_default(), key.name());
+        let mut keys = keys.filter(is_meant).peekable();
+        keys.peek().ok_or_else(|| Error::other(format!("there is no node tensor {name:?} to give a dtype")))?;
+        loader = keys.fold(loader, |loader, key| loader.dtype(key, *dtype));
+    }
+    let loader = loader.edge_ids(args.edge_ids || args.out.is_some());
     let parts = data.partition_book()?.map(|book| book.parts());
     let loader = loader.random_seed(args.seed).workers(workers).local_seeds(parts.is_some());
     let loader = if args.processes { loader.processes(SamplerProgram::current()) } else { loader };
@@ -142,7 +164,10 @@ fn open(args: &Args) -> Result<Dataset> {
         args.gathers(info) || args.modes.tensors().chain([Dataset::OWNERS]).any(|name| name == info.key.name())
     };
     let data = match &args.dir {
-        Some(dir) => OpenOptions::new().tensors(wanted).progress(bars::steps()).open(dir)?,
+        Some(dir) => {
+            let options = args.on_disk.iter().map(String::as_str).fold(OpenOptions::new(), OpenOptions::on_disk);
+            options.tensors(wanted).progress(bars::steps()).open(dir)?
+        }
         None => {
             Communities::new().generate().inspect(|data| data.store().tensors().for_each(|info| _ = wanted(&info)))?
         }
@@ -167,7 +192,7 @@ fn run_rank<K>(rank: &Rank, loader: LoaderBuilder<K>, args: &Args, files: Option
             files.map(|files| files.write(epoch, rank.index(), &batch)).transpose()?;
             tally.batches += 1;
             tally.nodes += batch.all_nodes().map(|nodes| nodes.n_id().len()).sum::<usize>();
-            tally.edges += batch.all_edges().map(|edges| edges.e_id().len()).sum::<usize>();
+            tally.edges += batch.all_edges().map(|edges| edges.edge_index()[0].len()).sum::<usize>();
             bar.iter().for_each(|bar| bar.inc(rank.size() as u64));
         }
     }

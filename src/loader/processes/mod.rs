@@ -53,8 +53,8 @@ impl Crew {
     fn start(plan: &Plan, program: &SamplerProgram) -> Result<Self> {
         let mut segments = Vec::new();
         let table = plan.table.tensors.iter().filter_map(|tensor| Place::of(tensor, &mut segments)).collect();
-        let sources = plan.sources.iter().map(|Source { tensor, rows_of, .. }| {
-            Some((*rows_of, tensor.is_constant().then(|| Place::of(tensor, &mut segments))??))
+        let sources = plan.sources.iter().map(|Source { tensor, rows_of, layout, .. }| {
+            Some((*rows_of, tensor.is_constant().then(|| Place::of(tensor, &mut segments))??, layout.dtype()))
         });
         let brief = Brief {
             release: RELEASE.into(),
@@ -68,7 +68,7 @@ impl Crew {
         let (mut members, this_process) = (members.collect::<Result<Vec<_>>>()?, Watch::current()?);
         for member in &mut members {
             member.tell(&brief, this_process.as_fd())?;
-            segments.iter().try_for_each(|segment| member.tell(&(), segment.descriptor()))?;
+            segments.iter().try_for_each(|segment| member.tell(&segment.is_file(), segment.descriptor()))?;
         }
         Ok(Self { members, process: process::current() })
     }

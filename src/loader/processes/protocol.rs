@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::loader::gather::RowsOf;
 use crate::loader::pool::IdArrays;
-use crate::tensor::Place;
+use crate::tensor::{DType, Place};
 
 /// It is set in a sampler process, whose standard input is its link.
 pub(super) const VARIABLE: &str = "HIVEMEM_SAMPLER";
@@ -23,7 +23,7 @@ pub(super) struct Brief {
     pub recipe: Vec<u8>,
     pub table: Vec<Place>,
     /// For each of the loader's sources, what to gather, unless the loader does that itself.
-    pub sources: Vec<Option<(RowsOf, Place)>>,
+    pub sources: Vec<Option<(RowsOf, Place, DType)>>,
     pub segments: usize,
     pub most_idle: usize,
 }

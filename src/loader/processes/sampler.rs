@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::os::fd::{AsFd, OwnedFd};
-use std::sync::Arc;
 use std::time::Duration;
 use std::{io, process, thread};
 
@@ -11,17 +10,16 @@ use serde::de::DeserializeOwned;
 use super::protocol::{Brief, Extents, Made, RELEASE};
 use crate::error::{Context, Error, Result};
 use crate::group::decode;
-use crate::loader::gather::{RowsOf, gather};
+use crate::loader::gather::Source;
 use crate::loader::pool::IdArrays;
 use crate::loader::recipe::Recipe;
 use crate::loader::table::Table;
 use crate::os::cpu::CACHE_LINE;
 use crate::os::lease::Block;
 use crate::os::ready;
-use crate::os::segment::Frozen;
 use crate::os::socket::{Link, Received};
 use crate::sample::{Sampler, Stop};
-use crate::tensor::Tensor;
+use crate::tensor::Backing;
 
 const BATCH: &str = "a batch in shared memory";
 
@@ -44,8 +42,8 @@ fn serve(link: &Link) -> Result<std::convert::Infallible> {
     let mut segments = Vec::new();
     for _ in 0..brief.segments {
         link.send(&Ok::<_, Error>(()), &[])?;
-        let ((), segment) = receive(link)?;
-        segments.extend(segment.map(Frozen::map).transpose()?.map(Arc::new));
+        let (is_file, descriptor) = receive(link)?;
+        segments.push(Backing::open(is_file, descriptor)?);
     }
     let mut worker = Worker::new(brief, &segments)?;
     link.send(&Ok::<_, Error>(()), &[])?;
@@ -81,7 +79,7 @@ fn end_with(loader: OwnedFd) -> Result<()> {
 struct Worker {
     recipe: Recipe,
     table: Table,
-    sources: Vec<Option<(RowsOf, Tensor)>>,
+    sources: Vec<Option<Source>>,
     sampler: Sampler,
     ids: IdArrays,
     blocks: BTreeMap<u64, Block>,
@@ -90,11 +88,12 @@ struct Worker {
 }
 
 impl Worker {
-    fn new(brief: Brief, segments: &[Arc<Frozen>]) -> Result<Self> {
+    fn new(brief: Brief, segments: &[Backing]) -> Result<Self> {
         let (recipe, mut table): (Recipe, _) = (decode(&brief.recipe, "the recipe")?, Table::default());
         table.tensors = brief.table.iter().map(|place| place.tensor("the graph", segments)).collect::<Result<_>>()?;
         let sources = brief.sources.into_iter().map(|source| {
-            source.map(|(rows_of, place)| Ok((rows_of, place.tensor("a gathered tensor", segments)?))).transpose()
+            let Some((rows_of, place, dtype)) = source else { return Ok(None) };
+            Source::new("rows".into(), rows_of, place.tensor("a gathered tensor", segments)?, Some(dtype)).map(Some)
         });
         Ok(Self {
             sources: sources.collect::<Result<_>>()?,
@@ -124,8 +123,7 @@ impl Worker {
             arrays.push((extent.clone(), ids));
             extent
         });
-        let bytes =
-            |(of, tensor): &(RowsOf, Tensor)| self.ids.rows(*of).len().saturating_mul(tensor.layout().row_bytes());
+        let bytes = |source: &Source| self.ids.rows(source.rows_of).len().saturating_mul(source.layout.row_bytes());
         let rows = Vec::from_iter(self.sources.iter().map(|source| source.as_ref().map(bytes).map(&mut reserve)));
 
         let free = self.blocks.iter().filter(|(_, block)| block.is_free());
@@ -146,8 +144,8 @@ impl Worker {
         self.blocks[&fitting[0]].fill(1, |bytes| {
             arrays.into_iter().for_each(|(extent, ids)| bytes[extent].copy_from_slice(bytemuck::cast_slice(ids)));
             let mut gathers = self.sources.iter().flatten().zip(rows.iter().flatten().cloned());
-            gathers.try_for_each(|((of, tensor), extent)| {
-                gather(tensor, *of, self.ids.rows(*of), &mut bytes[extent], &stop)
+            gathers.try_for_each(|(source, extent)| {
+                source.gather(self.ids.rows(source.rows_of), &mut bytes[extent], &stop)
             })
         })?;
         Ok((Made { block: fitting[0], retired, extents: Extents { ids, rows } }, descriptor))

@@ -106,6 +106,13 @@ impl<'a> Saved<'a> {
         Ok(Loaded { csc: packed.as_chunks().0.to_vec(), store })
     }
 
+    /// Adds the wanted tensors to `store`, as they lie in their files.
+    pub fn leave_on_disk(&self, wanted: impl Fn(&TensorInfo) -> bool, store: &mut Store) -> Result<()> {
+        self.tensors.iter().filter(|(info, _)| wanted(info)).try_for_each(|(info, file)| {
+            store.insert_in(info.domain, info.key.clone(), file.on_disk()?).map_err(|error| self.damaged(error))
+        })
+    }
+
     /// Verifies every tensor's checksum, without holding any.
     pub fn verify_tensors(&self, progress: &Progress) -> Result<()> {
         let step = progress.step("verifying", self.tensors().map(|info| info.bytes).fold(0, usize::saturating_add));

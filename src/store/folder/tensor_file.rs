@@ -12,7 +12,8 @@ use safetensors::tensor::{Metadata, TensorInfo};
 use super::manifest::FileRecord;
 use crate::error::{Context, Error, Result};
 use crate::os::buffer::Buffer;
-use crate::os::{budget, parallel};
+use crate::os::row_file::RowFile;
+use crate::os::{budget, disk, parallel};
 use crate::progress::Step;
 use crate::tensor::{Layout, Tensor};
 
@@ -70,7 +71,12 @@ impl Writer {
             self.hasher.update(bytes);
             self.summed += bytes.len();
         }
-        self.file.write_all_at(bytes, at as u64).cannot_at("write", &self.path)
+        self.file.write_all_at(bytes, at as u64).cannot_at("write", &self.path)?;
+        // Out of order, pages would be sent while they are partly filled, and again later.
+        if at + bytes.len() == self.summed && at / PIECE != self.summed / PIECE {
+            disk::start_writing(&self.file);
+        }
+        Ok(())
     }
 
     /// A file with no name on the same disk.
@@ -148,6 +154,12 @@ impl Checked {
     /// Copies the data to `out`, and verifies the checksum.
     pub fn read(&self, out: &mut [u8], step: &Step) -> Result<()> {
         self.sum(out.chunks_mut(PIECE).map(Some), step)
+    }
+
+    /// The data where it lies. The tensor holds the file, which a later save may remove from the folder.
+    pub fn on_disk(&self) -> Result<Tensor> {
+        let file = File::open(&self.path).cannot_at("read", &self.path)?;
+        Ok(Tensor::in_file(self.layout.clone(), RowFile::new(file).into(), self.data_at as usize))
     }
 
     /// Verifies the checksum, and keeps nothing.
