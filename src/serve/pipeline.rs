@@ -8,12 +8,12 @@ use std::time::Duration;
 
 use super::blocks::{self, Inbox, Outbox, tell};
 use super::front::Front;
-use super::protocol::{Order, Placed};
+use super::protocol::{Frame, Order, Placed, Report};
 use super::queue::{Next, Request};
 use crate::error::{Error, Result};
 use crate::os::futex::Stopwatch;
 use crate::os::parallel::lock;
-use crate::os::socket::Link;
+use crate::os::socket::{Link, Received};
 
 pub(super) struct Pipeline<'a> {
     front: &'a Front,
@@ -143,8 +143,16 @@ impl<'a> Pipeline<'a> {
         Ok(())
     }
 
-    /// Fails the requests in flight.
-    pub fn fail(self, cause: &Error) {
+    /// Fails the requests in flight, once the ranks have ended.
+    pub fn fail(mut self, cause: &Error) {
+        // One rank's end may have been heard before another's error that led to it.
+        for link in std::mem::take(&mut self.links) {
+            while let Ok(Received::Value(frame, _)) = link.receive::<Result<Frame<Report>>>() {
+                if let Ok(Frame::Message(Report::Failing(number, error))) = frame {
+                    self.note_failing(number, error);
+                }
+            }
+        }
         for Flight { requests, failing, .. } in self.flights.into_iter().flatten() {
             let error = match (failing, cause) {
                 (None, Error::RankFailed { .. }) => cause.clone(),

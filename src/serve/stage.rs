@@ -160,7 +160,8 @@ impl Stage<'_> {
                 Order::Run(number, placed) => {
                     let mut outcome = function(&inbox.take(placed)?, &mut outputs);
                     if size > 1 {
-                        if let Err(error) = &outcome {
+                        // Once the group has failed, an error only echoes that.
+                        if let (Err(error), Ok(())) = (&outcome, self.group.check()) {
                             tell(server, Report::Failing(number, error.clone()))?;
                         }
                         outcome = self.rank.agree("the end of a batch", outcome);
