@@ -70,6 +70,9 @@ pub mod serve;
 
 pub mod testing;
 
+#[doc(hidden)]
+pub mod binding;
+
 pub use dataset::{Client, Communities, Dataset, Host, HostBuilder, Name, Names, OpenOptions, Summary};
 pub use embedding::{Duplicates, Embedding, EmbeddingBuilder, Optimizer};
 pub use error::{Error, Failure, Result};

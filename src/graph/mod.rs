@@ -125,11 +125,7 @@ impl Graph {
     }
 
     pub(crate) fn csc(&self, edge_type: Option<&str>) -> Result<Csc<'_>> {
-        match (edge_type, self.0.csc.len()) {
-            (Some(name), _) => self.csc_at(self.schema().edge_type_position(name)?),
-            (None, 1) => self.csc_at(0),
-            (None, types) => Err(Error::invalid(format!("the graph has {types} edge types, so one must be named"))),
-        }
+        self.csc_at(self.schema().named_or_only_edge_type(edge_type)?)
     }
 
     fn csc_at(&self, position: usize) -> Result<Csc<'_>> {

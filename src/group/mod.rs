@@ -48,7 +48,7 @@ pub use rank::Rank;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 pub use spawn::Entry;
-pub(crate) use spawn::{Assignment, run_and_exit};
+pub(crate) use spawn::{Assignment, enter, run_and_exit};
 pub use status::{RankStatus, Status, StatusKind, TensorStatus};
 pub(crate) use supervisor::Outcome;
 pub(crate) use world::State;

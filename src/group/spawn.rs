@@ -41,10 +41,14 @@ impl<A: Serialize + DeserializeOwned, T: Serialize + DeserializeOwned> Entry<A, 
     /// Call this at the top of `main`. In a rank that was spawned at this entry point, it runs the
     /// function and exits. In any other process it returns at once.
     pub fn enter(&self) {
-        if let Some(assignment) = Assignment::current().filter(|assignment| assignment.entry == self.name) {
-            let (presence, arguments) = assignment.join();
-            run_and_exit(&presence, |rank| (self.body)(rank, decode(&arguments, "the arguments")?));
-        }
+        enter(self.name, self.body);
+    }
+}
+
+pub(crate) fn enter<A: DeserializeOwned, T: Serialize>(entry: &str, body: impl FnOnce(Rank, A) -> Result<T>) {
+    if let Some(assignment) = Assignment::current().filter(|assignment| assignment.entry == entry) {
+        let (presence, arguments) = assignment.join();
+        run_and_exit(&presence, |rank| body(rank, decode(&arguments, "the arguments")?));
     }
 }
 
@@ -95,17 +99,26 @@ pub(crate) fn run_and_exit<T: Serialize>(presence: &Presence, body: impl FnOnce(
 impl GroupBuilder {
     /// Like [`Group::spawn`](super::Group::spawn), with these options.
     pub fn spawn<A: Serialize, T: DeserializeOwned>(&self, entry: &Entry<A, T>, arguments: &A) -> Result<Vec<T>> {
-        let reason = format!("before it came to entry point {:?}; call Entry::enter at the top of main", entry.name);
+        self.spawn_at(entry.name, "Entry::enter", arguments)
+    }
+
+    /// `enter` is the function that the program must have called, in its own language.
+    pub(crate) fn spawn_at<T: DeserializeOwned>(
+        &self,
+        entry: &str,
+        enter: &str,
+        arguments: &impl Serialize,
+    ) -> Result<Vec<T>> {
+        let cure = format!("call {enter} at the top of main");
+        let reason = format!("before it came to entry point {entry:?}; {cure}");
         if Assignment::current().is_some() {
-            return Err(Error::invalid(
-                "a spawned rank went on to spawn in its turn; call Entry::enter at the top of main",
-            ));
+            return Err(Error::invalid(format!("a spawned rank went on to spawn in its turn; {cure}")));
         }
         let same_arguments = |command: &mut Command, _| {
             command.args(env::args_os().skip(1));
             Ok(())
         };
-        self.spawn_with(entry.name, reason, encode(arguments, "the arguments")?, Duration::MAX, same_arguments)?.all()
+        self.spawn_with(entry, reason, encode(arguments, "the arguments")?, Duration::MAX, same_arguments)?.all()
     }
 
     /// `reason` ends the error of a rank that exits before it joins. After `limit`, the group fails.

@@ -10,7 +10,7 @@ use super::processes::Extents;
 use super::recipe::Recipe;
 use crate::error::{Error, Result};
 use crate::os::lease::Lease;
-use crate::schema::{EdgeType, Schema};
+use crate::schema::{EdgeType, Schema, only_edge_type};
 use crate::store::Key;
 use crate::tensor::{Element, View};
 
@@ -130,6 +130,14 @@ impl Batch {
         (0..self.contents.edge_types.len()).map(|edge_type| self.edges_at(edge_type))
     }
 
+    pub(crate) fn named_or_seed_nodes(&self, name: Option<&str>) -> Result<SampledNodes<'_>> {
+        name.map_or_else(|| Ok(self.nodes_at(self.contents.seed_type)), |name| self.nodes(name))
+    }
+
+    pub(crate) fn named_or_only_edges(&self, name: Option<&str>) -> Result<SampledEdges<'_>> {
+        name.map_or_else(|| Ok(self.edges_at(only_edge_type(self.contents.edge_types.len())?)), |name| self.edges(name))
+    }
+
     fn nodes_at(&self, k: usize) -> SampledNodes<'_> {
         SampledNodes {
             name: &self.contents.node_types[k],
@@ -240,8 +248,11 @@ impl Batch {
     /// The sources and the destinations of the seed links, and then of the binary negatives. A
     /// batch of seed nodes or of triplets has none.
     pub fn edge_label_index(&self) -> Option<[&[i64]; 2]> {
-        let links = ids!(self.links);
-        (self.contents.triplets == Some(false)).then(|| links.split_at(links.len() / 2).into())
+        self.flat_edge_label_index().map(|links| links.split_at(links.len() / 2).into())
+    }
+
+    pub(crate) fn flat_edge_label_index(&self) -> Option<&[i64]> {
+        (self.contents.triplets == Some(false)).then(|| ids!(self.links))
     }
 
     /// A row for each link of [`edge_label_index`](Self::edge_label_index), where there are labels

@@ -34,7 +34,7 @@ macro_rules! seeds_from {
 }
 
 seeds_from!(Range: Range<i64>);
-seeds_from!(Values: Vec<i64>, &Vec<i64>, &[i64], Tensor, &str, String, Key, &Key, (&str, &str));
+seeds_from!(Values: Values, Vec<i64>, &Vec<i64>, &[i64], Tensor, &str, String, Key, &Key, (&str, &str));
 
 impl<const N: usize> From<[i64; N]> for Seeds {
     fn from(ids: [i64; N]) -> Self {

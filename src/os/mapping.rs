@@ -46,10 +46,20 @@ impl Mapping {
 
     /// Maps the first `padded(bytes)` of a file.
     pub fn file(file: BorrowedFd<'_>, bytes: usize, protection: ProtFlags, flags: MapFlags) -> nix::Result<Self> {
-        let place = Self::anonymous(bytes, ProtFlags::PROT_NONE)?;
+        Self::part_of_file(file, 0..bytes, protection, flags)
+    }
+
+    /// Maps `padded(range.len())` of a file, from the start of a page.
+    pub fn part_of_file(
+        file: BorrowedFd<'_>,
+        range: Range<usize>,
+        protection: ProtFlags,
+        flags: MapFlags,
+    ) -> nix::Result<Self> {
+        let (place, offset) = (Self::anonymous(range.len(), ProtFlags::PROT_NONE)?, range.start as libc::off_t);
         let len = NonZeroUsize::new(place.len).ok_or(Errno::EINVAL)?;
         // SAFETY: this replaces exactly the range that `place` reserved and that nothing points into.
-        unsafe { mmap(Some(place.start.addr()), len, protection, flags | MapFlags::MAP_FIXED, file, 0)? };
+        unsafe { mmap(Some(place.start.addr()), len, protection, flags | MapFlags::MAP_FIXED, file, offset)? };
         Ok(place)
     }
 

@@ -7,6 +7,7 @@
 use std::ffi::c_void;
 use std::fmt::Display;
 use std::io;
+use std::ops::Range;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::fs::FileExt;
 use std::sync::atomic::Ordering::Relaxed;
@@ -108,7 +109,7 @@ impl Draft {
     }
 }
 
-fn collapse(mapping: &Mapping, range: std::ops::Range<usize>) {
+fn collapse(mapping: &Mapping, range: Range<usize>) {
     if let Err(errno) = mapping.advise(range, Advice::Collapse) {
         tracing::debug!(%errno, "part of a segment stays on small pages, which only costs speed");
     }
@@ -196,6 +197,29 @@ impl Frozen {
         // SAFETY: the seals keep the memory from changing or shrinking while it is mapped.
         unsafe { slice::from_raw_parts(self.mapping.start(), self.mapping.len()) }
     }
+
+    /// Maps `range` again, so that a write goes to a private copy of its page.
+    pub fn map_copy_on_write(&self, range: Range<usize>) -> Result<CopyOnWrite> {
+        let (start, flags) = (range.start / HUGE_PAGE * HUGE_PAGE, MapFlags::MAP_PRIVATE | MapFlags::MAP_NORESERVE);
+        let mapping = Mapping::part_of_file(self.descriptor(), start..range.end, READ_WRITE, flags)
+            .cannot("map shared memory")?;
+        if mapping.len() >= HUGE_PAGE {
+            collapse(&mapping, 0..mapping.len());
+        }
+        Ok(CopyOnWrite { mapping, offset: range.start - start })
+    }
+}
+
+/// A range of a [`Frozen`] segment that foreign code may write.
+pub(crate) struct CopyOnWrite {
+    mapping: Mapping,
+    offset: usize,
+}
+
+impl CopyOnWrite {
+    pub fn start(&self) -> *mut u8 {
+        self.mapping.start().wrapping_add(self.offset)
+    }
 }
 
 /// A segment that any process may write at any time.
@@ -252,6 +276,11 @@ impl Shared {
 
     pub fn descriptor(&self) -> BorrowedFd<'_> {
         self.file.as_file().as_fd()
+    }
+
+    /// For foreign code, which orders its own accesses.
+    pub fn start(&self) -> *mut u8 {
+        self.mapping.start()
     }
 
     pub fn len(&self) -> usize {

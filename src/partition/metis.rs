@@ -10,6 +10,7 @@ use super::undirected::Undirected;
 use super::weights::{TOLERANCE, Weights};
 use crate::error::{Error, Result};
 use crate::os::buffer::Buffer;
+use crate::os::c_random::keeping_random_state;
 use crate::os::signals::keeping_handlers;
 use crate::os::{budget, parallel};
 
@@ -82,7 +83,7 @@ fn call(graph: &Undirected, weights: &Weights, shares: &[usize], key: u64, owner
     let _turn = parallel::lock(&ONE_AT_A_TIME);
     let owners = bytemuck::cast_slice_mut(owners);
     let run = || if shares.len() == 2 { problem.part_recursive(owners) } else { problem.part_kway(owners) };
-    keeping_handlers(run).map(drop).map_err(|error| match error {
+    keeping_handlers(|| keeping_random_state(run)).map(drop).map_err(|error| match error {
         metis::Error::Memory => Error::other("METIS ran out of memory; use the clustered method"),
         _ => Error::other("METIS failed, or was stopped by SIGTERM"),
     })

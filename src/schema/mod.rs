@@ -72,6 +72,15 @@ impl std::fmt::Display for Domain {
     }
 }
 
+/// The position of the edge type that needs no name, in a graph of so many.
+pub(crate) fn only_edge_type(types: usize) -> Result<usize> {
+    if types == 1 {
+        Ok(0)
+    } else {
+        Err(Error::invalid(format!("the graph has {types} edge types, so one must be named")))
+    }
+}
+
 /// The types of a graph. A homogeneous graph has one of each.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Schema {
@@ -146,6 +155,10 @@ impl Schema {
             .iter()
             .position(|t| t.name() == name)
             .ok_or_else(|| Error::not_found(format!("edge type {name:?}"), known))
+    }
+
+    pub(crate) fn named_or_only_edge_type(&self, name: Option<&str>) -> Result<usize> {
+        name.map_or_else(|| only_edge_type(self.edge_types.len()), |name| self.edge_type_position(name))
     }
 
     /// The source and destination types.

@@ -103,17 +103,22 @@ pub trait Element: Scalar {
 }
 
 /// Evaluates `$body`, once compiled for each dtype, with `$element` as the Rust type of `$dtype`.
+#[doc(hidden)]
+#[macro_export]
 macro_rules! with_element {
     ($dtype:expr, |$element:ident| $body:expr) => {
-        $crate::tensor::with_element!(@each $dtype, $element, $body; Bool bool, U8 u8, I8 i8, I16 i16, I32 i32, I64 i64,
-            F16 half::f16, BF16 half::bf16, F32 f32, F64 f64)
+        $crate::with_element!(@each $dtype, $element, $body; Bool bool, U8 u8, I8 i8, I16 i16, I32 i32, I64 i64,
+            F16 $crate::f16, BF16 $crate::bf16, F32 f32, F64 f64)
     };
     (@each $dtype:expr, $element:ident, $body:expr; $($name:ident $type:ty),*) => {
         match $dtype {
-            $($crate::tensor::DType::$name => {
+            $($crate::DType::$name => {
                 type $element = $type;
                 $body
             })*
+            // Other crates must allow for dtypes that a later release adds.
+            #[allow(unreachable_patterns)]
+            other => unreachable!("{other} has no Rust type"),
         }
     };
 }

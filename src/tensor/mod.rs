@@ -121,7 +121,11 @@ impl Tensor {
         Ok(Self::new(layout, Memory::Mutable(Arc::new(rows))))
     }
 
-    fn frozen_from(layout: Layout, fill: impl FnOnce(&mut [u8]) -> Result<()>) -> Result<Self> {
+    pub(crate) fn unnamed_layout(dtype: DType, shape: &[usize]) -> Result<Layout> {
+        Layout::new(UNNAMED, dtype, shape)
+    }
+
+    pub(crate) fn frozen_from(layout: Layout, fill: impl FnOnce(&mut [u8]) -> Result<()>) -> Result<Self> {
         let label = layout.label.clone();
         Ok(Self::pack(&label, vec![layout], |mut parts| fill(parts.remove(0)))?.remove(0))
     }

@@ -51,6 +51,14 @@ impl Tensor {
         }
     }
 
+    /// The first element of a tensor that is all here.
+    pub(crate) fn address(&self) -> Result<*const u8> {
+        match &self.memory {
+            Memory::Mutable(rows) => Ok(rows.segment.start()),
+            _ => Ok(self.view()?.as_bytes().as_ptr()),
+        }
+    }
+
     /// Whether this process has another handle to the same memory.
     pub(crate) fn has_other_handles(&self) -> bool {
         1 < match &self.memory {

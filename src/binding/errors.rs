@@ -1,0 +1,66 @@
+//! The kinds of error, and errors that a binding raises itself.
+
+use std::any::Any;
+use std::fmt::Display;
+
+use crate::error::{Error, panic_message};
+
+macro_rules! kinds {
+    ($($name:ident = $number:literal),*) => {
+        /// The variant of an [`Error`]. Its number is the status in C, and never changes.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[repr(i32)]
+        pub enum Kind {
+            $(#[doc = concat!("[`Error::", stringify!($name), "`].")] $name = $number),*
+        }
+
+        impl Kind {
+            /// Every kind, in the order of their numbers.
+            pub const ALL: &[Self] = &[$(Self::$name),*];
+
+            /// The kind of `error`.
+            pub fn of(error: &Error) -> Self {
+                match error {
+                    $(Error::$name { .. } => Self::$name),*
+                }
+            }
+        }
+    };
+}
+
+kinds! {
+    Other = 1, Invalid = 2, Os = 3, OutOfMemory = 4, NotFound = 5, AlreadyExists = 6, WrongDType = 7, WrongShape = 8,
+    OutOfRange = 9, Frozen = 10, NotFrozen = 11, Elsewhere = 12, TornRow = 13, BadFile = 14, BadLine = 15,
+    Refused = 16, Gone = 17, Threaded = 18, RankFailed = 19, SamplerFailed = 20, CollectiveMismatch = 21, Timeout = 22,
+    Unavailable = 23
+}
+
+/// [`Error::Invalid`].
+pub fn invalid(reason: impl Display) -> Error {
+    Error::invalid(reason)
+}
+
+/// [`Error::NotFound`].
+pub fn not_found(what: impl Display, known: impl IntoIterator<Item: Display>) -> Error {
+    Error::not_found(what, known)
+}
+
+/// [`Error::WrongDType`].
+pub fn wrong_dtype(what: impl Display, expected: impl Display, found: impl Display) -> Error {
+    Error::wrong_dtype(what, expected, found)
+}
+
+/// [`Error::WrongShape`].
+pub fn wrong_shape(what: impl Display, expected: impl Display, found: impl Display) -> Error {
+    Error::wrong_shape(what, expected, found)
+}
+
+/// [`Error::OutOfRange`].
+pub fn out_of_range(place: impl Display, id: i64, owner: impl Display, count: usize, unit: &str) -> Error {
+    Error::out_of_range(place, id, owner, count, unit)
+}
+
+/// The error for a panic that a binding has caught.
+pub fn panicked(payload: &(dyn Any + Send)) -> Error {
+    Error::other(format!("hivemem panicked, which is a bug: {}", panic_message(payload)))
+}

@@ -1,0 +1,62 @@
+//! What the C and Python bindings share. It is no part of the Rust API, and may change in any release.
+
+mod array;
+mod batch;
+pub mod dlpack;
+mod elements;
+mod errors;
+mod serve;
+#[cfg(test)]
+mod tests;
+mod untyped;
+
+use std::time::Duration;
+
+pub use array::{Array, Segment, segment};
+pub use batch::{Field, batch_array};
+pub use elements::{Elements, change_elements};
+pub use errors::{Kind, invalid, not_found, out_of_range, panicked, wrong_dtype, wrong_shape};
+pub use serve::*;
+pub use untyped::*;
+
+use crate::error::Result;
+use crate::graph::Graph;
+use crate::group::{self, GroupBuilder, Rank};
+use crate::tensor::{DType, Tensor};
+pub use crate::with_element;
+
+/// Every dtype.
+pub const DTYPES: [DType; 10] = DType::ALL;
+/// The node type of a graph that names none.
+pub const DEFAULT_NODE_TYPE: &str = crate::schema::DEFAULT_NODE_TYPE;
+/// The relation of a graph that names none.
+pub const DEFAULT_RELATION: &str = crate::schema::DEFAULT_RELATION;
+
+/// Passes on what a binding has made of a collective's arguments. With an error it first meets the
+/// other ranks, lest their call be paired with this rank's next one.
+pub fn collective_arguments<T>(rank: &Rank, arguments: Result<T>) -> Result<T> {
+    arguments.or_else(|error| rank.refuse(error))
+}
+
+/// The frozen `indptr`, `indices` and `edge_ids` of an edge type, which may be `None` if it is the only one.
+pub fn csc(graph: &Graph, edge_type: Option<&str>) -> Result<[Tensor; 3]> {
+    Ok(graph.tensors()[graph.schema().named_or_only_edge_type(edge_type)?].clone())
+}
+
+/// [`Entry::enter`](crate::Entry::enter), for a name and a function that are known only at run time.
+pub fn enter(entry: &str, body: impl FnOnce(Rank, Vec<u8>) -> Result<Vec<u8>>) {
+    group::enter(entry, body);
+}
+
+/// [`GroupBuilder::spawn`], at an entry point of [`enter`]. Errors call that function `enter_name`.
+pub fn spawn(options: &GroupBuilder, entry: &str, enter_name: &str, arguments: &[u8]) -> Result<Vec<Vec<u8>>> {
+    options.spawn_at(entry, enter_name, &arguments)
+}
+
+/// A time of so many seconds, where infinity is no limit. Errors call it `what`.
+pub fn seconds(seconds: f64, what: &str) -> Result<Duration> {
+    if seconds >= 0.0 {
+        return Ok(Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX));
+    }
+    Err(invalid(format!("{what} is a number of seconds that is not negative, unlike {seconds}")))
+}
