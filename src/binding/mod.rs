@@ -5,6 +5,7 @@ mod batch;
 pub mod dlpack;
 mod elements;
 mod errors;
+mod handles;
 mod serve;
 #[cfg(test)]
 mod tests;
@@ -16,12 +17,16 @@ pub use array::{Array, Segment, segment};
 pub use batch::{Field, batch_array};
 pub use elements::{Elements, change_elements};
 pub use errors::{Kind, invalid, not_found, out_of_range, panicked, wrong_dtype, wrong_shape};
+pub use handles::*;
 pub use serve::*;
 pub use untyped::*;
 
 use crate::error::Result;
 use crate::graph::Graph;
+pub use crate::group::Membership;
 use crate::group::{self, GroupBuilder, Rank};
+pub use crate::loader::any::{AnyLoader, build_later, gathered, seed_node_type};
+pub use crate::os::interrupt::on_long_wait;
 use crate::tensor::{DType, Tensor};
 pub use crate::with_element;
 

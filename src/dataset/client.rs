@@ -6,7 +6,6 @@ use crate::error::{Error, Result};
 use crate::group::Hello;
 use crate::os::address::Address;
 use crate::os::socket::{Link, PATIENCE};
-use crate::tensor::Backing;
 
 /// A [hosted](super::Host) dataset, and the way to its later generations.
 ///
@@ -37,10 +36,9 @@ impl Client {
     fn map(address: Address, link: &Link, contents: Contents) -> Result<Self> {
         let segment = |number: usize| {
             let (is_file, mut descriptors) = link.ask(&number, &[], PATIENCE)??;
-            Backing::open(is_file, descriptors.pop())
+            Ok((is_file, descriptors.pop().ok_or_else(|| Error::refused("a segment did not come"))?))
         };
-        let segments = (0..contents.segments).map(segment).collect::<Result<Vec<_>>>()?;
-        Ok(Self { address, generation: contents.number, id: contents.id, dataset: contents.into_dataset(&segments)? })
+        Ok(Self { address, generation: contents.number, id: contents.id, dataset: contents.into_dataset(segment)? })
     }
 
     /// The generation that this client is on.

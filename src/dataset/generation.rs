@@ -1,19 +1,23 @@
 //! A dataset as a host hands it out: frozen segments and files, and where in them each array lies.
 
+use std::os::fd::{BorrowedFd, OwnedFd};
+
 use serde::{Deserialize, Serialize};
 
 use super::Dataset;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::graph::Graph;
 use crate::group::TensorStatus;
+use crate::os::segment::Unmapped;
 use crate::random;
 use crate::schema::{Domain, EdgeType, NodeType, Schema};
 use crate::store::{self, Key, Store};
-use crate::tensor::{Backing, Place, Tensor};
+use crate::tensor::{Backing, DType, Layout, Place, Tensor};
 
 pub(super) struct Generation {
     pub contents: Contents,
-    pub segments: Vec<Backing>,
+    segments: Vec<Backing>,
+    lent: Vec<Tensor>,
     pub tensors: Vec<TensorStatus>,
 }
 
@@ -22,21 +26,41 @@ pub(super) struct Contents {
     pub number: u64,
     /// Tells it from the generation of the same number that an earlier host had.
     pub id: u64,
-    pub segments: usize,
+    segments: usize,
     node_types: Vec<NodeType>,
     edge_types: Vec<EdgeType>,
     csc: Vec<Place>,
-    tensors: Vec<(Option<String>, String, Domain, Place)>,
+    tensors: Vec<(Entry, Place)>,
+    /// Mutable tensors, whose segments follow the frozen ones.
+    lent: Vec<(Entry, DType, Vec<usize>)>,
+}
+
+/// A tensor's group, name and domain.
+type Entry = (Option<String>, String, Domain);
+
+fn entry(key: &Key, domain: Domain) -> Entry {
+    (key.group().map(String::from), key.name().into(), domain)
+}
+
+/// A client of a host that lends must see what the lender does, so a copy will not do for what may change.
+fn check_lendable(tensor: &Tensor) -> Result<()> {
+    let handlers = tensor.handlers();
+    if handlers.pull.is_some() || handlers.push.is_some() {
+        return Err(Error::invalid(format!("{} has a handler, which cannot be sent", tensor.layout().label)));
+    }
+    if tensor.is_frozen() || tensor.descriptor().is_some() { Ok(()) } else { tensor.view().map(drop) }
 }
 
 impl Generation {
-    /// Tensors that are not frozen are copied, into one segment between them.
-    pub fn new(dataset: &Dataset, number: u64) -> Result<Self> {
+    /// Tensors that are not frozen are copied, into one segment between them, unless the host `lends` them.
+    pub fn new(dataset: &Dataset, number: u64, lends: bool) -> Result<Self> {
         let entries = dataset
             .store
             .keys()
             .map(|key| dataset.store.entry(key).map(|entry| (key, entry)))
             .collect::<Result<Vec<_>>>()?;
+        entries.iter().filter(|_| lends).try_for_each(|(_, (_, tensor))| check_lendable(tensor))?;
+        let (lent, entries): (Vec<_>, Vec<_>) = entries.into_iter().partition(|(_, (_, t))| lends && !t.is_frozen());
         let all = || dataset.graph.tensors().iter().flatten().chain(entries.iter().map(|(_, (_, tensor))| tensor));
         let loose = Vec::from_iter(all().filter(|tensor| tensor.backing().is_none()));
         let fill = |parts: Vec<&mut [u8]>| loose.iter().zip(parts).try_for_each(|(tensor, part)| tensor.copy_to(part));
@@ -47,8 +71,7 @@ impl Generation {
         let place = |tensor| Place::of(tensor, &mut segments).or_else(|| Place::of(copies.next()?, &mut segments));
         let mut places = Vec::from_iter(all().filter_map(place));
         let tensors = entries.iter().zip(places.split_off(places.len() - entries.len()));
-        let tensors = tensors
-            .map(|((key, (domain, _)), place)| (key.group().map(String::from), key.name().into(), *domain, place));
+        let tensors = tensors.map(|((key, (domain, _)), place)| (entry(key, *domain), place));
         let schema = dataset.graph.schema();
         let contents = Contents {
             number,
@@ -58,22 +81,38 @@ impl Generation {
             edge_types: schema.edge_types().into(),
             csc: places,
             tensors: tensors.collect(),
+            lent: lent.iter().map(|(key, (domain, t))| (entry(key, *domain), t.dtype(), t.shape().into())).collect(),
         };
         let tensors =
             entries.iter().map(|(key, (_, tensor))| TensorStatus { frozen: true, ..store::status(key, tensor) });
-        Ok(Self { contents, segments, tensors: tensors.collect() })
+        let tensors = tensors.chain(lent.iter().map(|(key, (_, tensor))| store::status(key, tensor))).collect();
+        Ok(Self { contents, segments, lent: lent.iter().map(|(_, (_, tensor))| tensor.clone()).collect(), tensors })
+    }
+
+    /// Each with whether it is a file.
+    pub fn descriptors(&self) -> Vec<(bool, BorrowedFd<'_>)> {
+        let frozen = self.segments.iter().map(|segment| (segment.is_file(), segment.descriptor()));
+        frozen.chain(self.lent.iter().filter_map(|tensor| Some((false, tensor.descriptor()?)))).collect()
     }
 }
 
 impl Contents {
-    pub fn into_dataset(self, segments: &[Backing]) -> Result<Dataset> {
+    /// `fetch` gets the descriptor of a number, and whether it is a file.
+    pub fn into_dataset(self, fetch: impl Fn(usize) -> Result<(bool, OwnedFd)>) -> Result<Dataset> {
+        let backing = |number| fetch(number).and_then(|(is_file, descriptor)| Backing::open(is_file, Some(descriptor)));
+        let segments = &(0..self.segments).map(backing).collect::<Result<Vec<_>>>()?;
         let csc = self.csc.iter().map(|place| place.tensor("the graph", segments)).collect::<Result<Vec<_>>>()?;
         let graph =
             Graph::from_checked_csc(Schema::new(self.node_types, self.edge_types)?, csc.as_chunks().0.to_vec())?;
         let mut store = Store::new();
-        for (group, name, domain, place) in self.tensors {
-            let key = group.map_or_else(|| Key::from(&name), |group| (group, &name).into());
+        for ((group, name, domain), place) in self.tensors {
+            let key = Key::within(group.as_deref(), name);
             store.insert_in(domain, key.clone(), place.tensor(&key.label(), segments)?)?;
+        }
+        for (number, ((group, name, domain), dtype, shape)) in (self.segments..).zip(self.lent) {
+            let key = Key::within(group.as_deref(), name);
+            let tensor = Tensor::map(Layout::new(key.label(), dtype, &shape)?, Unmapped::new(fetch(number)?.1)?)?;
+            store.insert_in(domain, key, tensor)?;
         }
         Ok(Dataset { graph, store })
     }

@@ -47,6 +47,7 @@ pub struct HostBuilder {
     user_groups: Vec<String>,
     on_disk: Vec<String>,
     progress: Progress,
+    lends: bool,
 }
 
 struct Server {
@@ -54,6 +55,7 @@ struct Server {
     users: Vec<u32>,
     user_groups: Vec<u32>,
     folder: Option<PathBuf>,
+    lends: bool,
     on_disk: Vec<String>,
     current: Mutex<Arc<Generation>>,
     /// Held from reading a folder to publishing it, so that an older one never follows a newer.
@@ -95,7 +97,7 @@ impl HostBuilder {
 
     /// Serves `dataset`.
     pub fn start(&self, dataset: &Dataset) -> Result<Host> {
-        self.serve(None, || Generation::new(dataset, 1))
+        self.serve(None, || Generation::new(dataset, 1, self.lends))
     }
 
     /// Serves the dataset in `folder`, which [`Host::reload`] then reads again.
@@ -103,12 +105,13 @@ impl HostBuilder {
         let folder = folder.as_ref();
         let absolute = path::absolute(folder).cannot_at("open", folder)?;
         self.serve(Some(absolute), || {
-            Generation::new(&leaving(&self.on_disk).progress(self.progress.clone()).open(folder)?, 1)
+            Generation::new(&leaving(&self.on_disk).progress(self.progress.clone()).open(folder)?, 1, self.lends)
         })
     }
 
     fn serve(&self, folder: Option<PathBuf>, load: impl FnOnce() -> Result<Generation>) -> Result<Host> {
-        let address = self.name.as_deref().map_or_else(|| Ok(Address::fresh("host")), Address::parse)?;
+        let (lends, kind) = (self.lends, if self.lends { "lent" } else { "host" });
+        let address = self.name.as_deref().map_or_else(|| Ok(Address::fresh(kind)), Address::parse)?;
         let users = self.users.iter().map(|user| address::user_id(user)).collect::<Result<_>>()?;
         let user_groups = self.user_groups.iter().map(|group| address::user_group_id(group)).collect::<Result<_>>()?;
         // A name that is taken is refused before the load, and callers are not kept waiting during it.
@@ -116,8 +119,16 @@ impl HostBuilder {
         let current = Mutex::new(Arc::new(load()?));
         let listener = Listener::bind(&address)?;
         let on_disk = self.on_disk.clone();
-        let server =
-            Arc::new(Server { address, users, user_groups, folder, on_disk, current, publishing: Mutex::default() });
+        let server = Arc::new(Server {
+            address,
+            users,
+            user_groups,
+            folder,
+            on_disk,
+            lends,
+            current,
+            publishing: Mutex::default(),
+        });
         let shared = server.clone();
         Ok(Host { server, _thread: Background::start("hivemem-host", move |stop| shared.listen(listener, stop))? })
     }
@@ -127,6 +138,12 @@ impl Host {
     /// Serves `dataset` to this user, under a generated name.
     pub fn start(dataset: &Dataset) -> Result<Self> {
         Self::builder().start(dataset)
+    }
+
+    /// Like [`start`](Self::start), but clients share the mutable tensors. It is for a handle that goes to
+    /// another process of the same program.
+    pub(crate) fn lend(dataset: &Dataset) -> Result<Self> {
+        HostBuilder { lends: true, ..Self::builder() }.start(dataset)
     }
 
     /// A host with options.
@@ -160,7 +177,7 @@ impl Server {
     fn publish(&self, load: impl FnOnce() -> Result<Dataset>) -> Result<u64> {
         let _publishing = lock(&self.publishing);
         let number = self.current().contents.number + 1;
-        let generation = Arc::new(Generation::new(&load()?, number)?);
+        let generation = Arc::new(Generation::new(&load()?, number, self.lends)?);
         // Freeing the old one takes a while, so the lock is let go first.
         let old = std::mem::replace(&mut *lock(&self.current), generation);
         drop(old);
@@ -210,11 +227,12 @@ impl Server {
                 // The call stays on this generation, whatever is published meanwhile.
                 let generation = self.current();
                 answer(link, &generation.contents, &[])?;
-                for _ in 0..generation.segments.len() {
+                let segments = generation.descriptors();
+                for _ in 0..segments.len() {
                     let Some((number, _)) = link.question::<usize>(stop, PATIENCE)? else { break };
-                    let segment =
-                        generation.segments.get(number).ok_or_else(|| Error::refused("there is no such segment"))?;
-                    answer(link, segment.is_file(), &[segment.descriptor()])?;
+                    let &(is_file, segment) =
+                        segments.get(number).ok_or_else(|| Error::refused("there is no such segment"))?;
+                    answer(link, is_file, &[segment])?;
                 }
                 Ok(())
             }

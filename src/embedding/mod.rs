@@ -36,6 +36,7 @@ const BLOCK: usize = 256;
 /// ```
 #[derive(Debug)]
 pub struct Embedding {
+    key: Key,
     weights: Tensor,
     states: Vec<Tensor>,
     steps: Option<Tensor>,
@@ -101,35 +102,23 @@ impl<'a> EmbeddingBuilder<'a> {
         )?;
         let policy = policy.map_or_else(|| Policy::even(shape[0], rank.size()), Ok)?;
 
-        let state = |name: &str, dtype, shape| {
-            (key.with_name(format!("{}.{name}", key.name())), NewTensor::new(dtype, shape).graph_data(false))
-        };
-        let mut wanted = vec![(key.clone(), NewTensor::new(DType::F32, &shape).init(init))];
-        wanted.extend(optimizer.states().iter().map(|name| state(name, DType::F32, &shape)));
-        wanted.extend(optimizer.counts_steps().then(|| state("step", DType::I64, &shape[..1])));
-        let mut made: Vec<Key> = Vec::new();
-        for (key, new) in wanted {
-            if let Err(error) = store.init_data(rank, &key, new.policy(&policy)) {
-                made.iter().try_for_each(|key| store.delete_data(rank, key))?;
-                return Err(error);
-            }
-            made.push(key);
-        }
-
-        let mut states = made.iter().map(|key| store.tensor(key).cloned()).collect::<Result<Vec<_>>>()?;
-        let (weights, steps) = (states.remove(0), states.pop_if(|_| optimizer.counts_steps()));
-        let (owners, pending) = (rank.members().into(), Gradients::default());
-        Ok(Embedding {
-            weights,
-            states,
-            steps,
+        store.init_data(rank, &key, NewTensor::new(DType::F32, &shape).init(init).policy(&policy))?;
+        let mut embedding = Embedding {
+            weights: store.tensor(&key)?.clone(),
+            key: key.clone(),
+            states: Vec::new(),
+            steps: None,
             policy,
             group: rank.member().group,
-            owners,
-            optimizer,
+            owners: rank.members().into(),
+            optimizer: Optimizer::sgd(0.0),
             duplicates,
-            pending,
-        })
+            pending: Gradients::default(),
+        };
+        match embedding.make_states(rank, store, optimizer) {
+            Ok(()) => Ok(embedding),
+            Err(error) => store.delete_data(rank, &key).and(Err(error)),
+        }
     }
 }
 
@@ -145,6 +134,43 @@ impl Embedding {
             optimizer,
             duplicates: Duplicates::Mean,
         }
+    }
+
+    fn state_keys(&self, optimizer: &Optimizer) -> Vec<Key> {
+        let names = optimizer.states().iter().copied().chain(optimizer.counts_steps().then_some("step"));
+        names.map(|name| self.key.with_name(format!("{}.{name}", self.key.name()))).collect()
+    }
+
+    /// Moves from an optimizer with no state to this one. After an error, the store is as it was.
+    fn make_states(&mut self, rank: &Rank, store: &mut Store, optimizer: Optimizer) -> Result<()> {
+        let (keys, shape) = (self.state_keys(&optimizer), self.weights.shape());
+        for (made, key) in keys.iter().enumerate() {
+            let (dtype, shape) =
+                if made < optimizer.states().len() { (DType::F32, shape) } else { (DType::I64, &shape[..1]) };
+            let new = NewTensor::new(dtype, shape).graph_data(false).policy(&self.policy);
+            if let Err(error) = store.init_data(rank, key, new) {
+                keys[..made].iter().try_for_each(|key| store.delete_data(rank, key))?;
+                return Err(error);
+            }
+        }
+        self.states = keys.iter().map(|key| store.tensor(key).cloned()).collect::<Result<_>>()?;
+        (self.steps, self.optimizer) = (self.states.pop_if(|_| optimizer.counts_steps()), optimizer);
+        Ok(())
+    }
+
+    /// A collective that drops the optimizer's state, and starts another optimizer's.
+    pub(crate) fn set_optimizer(
+        &mut self,
+        rank: &Rank,
+        store: &mut Store,
+        optimizer: Optimizer,
+        duplicates: Duplicates,
+    ) -> Result<()> {
+        rank.agree(&format!("the choice for {} of {optimizer:?} and {duplicates:?}", self.key), optimizer.check())?;
+        self.state_keys(&self.optimizer).iter().try_for_each(|key| store.delete_data(rank, key))?;
+        (self.states, self.steps, self.optimizer) = (Vec::new(), None, Optimizer::sgd(0.0));
+        self.duplicates = duplicates;
+        self.make_states(rank, store, optimizer)
     }
 
     /// The weights, to put in a dataset for a loader to gather.

@@ -18,6 +18,7 @@ use crate::error::{Context, Error, Failure, Result};
 use crate::os::address::{Address, own_user};
 use crate::os::background::Background;
 use crate::os::futex::Stopwatch;
+use crate::os::interrupt::Interrupts;
 use crate::os::parallel::lock_cache;
 use crate::os::process::{self, Watch};
 use crate::os::ready;
@@ -116,7 +117,7 @@ pub(super) fn connect(
     patience: Duration,
 ) -> Result<(Arc<Presence>, Vec<u8>)> {
     let (index, size, myself) = (hello.index, hello.size, Watch::current()?);
-    let (hello, mut stopwatch) = (Hello::Join(hello), Stopwatch::start());
+    let (hello, mut stopwatch, mut interrupts) = (Hello::Join(hello), Stopwatch::start(), Interrupts::default());
     let (mut link, mut welcome, descriptors) = loop {
         if let Some(link) = Link::connect(address, own_user())? {
             match link.ask::<Option<Welcome>>(&hello, &[myself.as_fd()], patience.max(PATIENCE)) {
@@ -127,6 +128,7 @@ pub(super) fn connect(
             }
         }
         let waited = stopwatch.read();
+        interrupts.check(waited)?;
         if waited >= patience {
             return Err(Error::Timeout {
                 what: format!("the coordinator of group {address} to start"),

@@ -15,6 +15,7 @@ use super::protocol::{Item, Request, Welcome};
 use super::world::{State, Waiting, World};
 use crate::error::{Error, Failure, Result};
 use crate::os::futex::Stopwatch;
+use crate::os::interrupt::Interrupts;
 use crate::os::parallel::{self, lock};
 use crate::os::segment::Shared;
 use crate::os::{poison, process};
@@ -154,9 +155,11 @@ impl Member {
         gone: impl Fn() -> Option<usize>,
         mut look: impl FnMut() -> Result<Option<T>>,
     ) -> Result<Option<T>> {
-        let mut stopwatch = Stopwatch::start();
+        let (mut stopwatch, mut interrupts) = (Stopwatch::start(), Interrupts::default());
         loop {
-            let left = timeout.saturating_sub(stopwatch.read());
+            let waited = stopwatch.read();
+            interrupts.check(waited).map_err(|error| self.fail(error))?;
+            let left = timeout.saturating_sub(waited);
             let mut round = || {
                 // Ends are read first and reported last: a rank may do its part and end straight after.
                 let (gone, orphaned, health) = (gone(), self.orphaned.load(Acquire), self.check());

@@ -11,6 +11,7 @@ mod world;
 mod all_reduce;
 mod line;
 mod member;
+mod membership;
 mod messages;
 mod post;
 mod rank;
@@ -42,6 +43,7 @@ use environment::Placement;
 pub(crate) use join::Presence;
 pub use launch::Launched;
 pub(crate) use member::{EXCHANGE, Member, Sleeper};
+pub use membership::Membership;
 pub(crate) use post::{Lane, Topic, decode, encode};
 pub(crate) use protocol::{Hello, Item};
 pub use rank::Rank;
@@ -220,7 +222,7 @@ impl GroupBuilder {
         Self { placement: Some(Placement { index, ..Placement::default() }), ..self }
     }
 
-    fn checked_size(&self) -> Result<usize> {
+    pub(crate) fn checked_size(&self) -> Result<usize> {
         if !(1..=MOST_RANKS).contains(&self.size) {
             return Err(Error::invalid(format!("a group has from 1 to {MOST_RANKS} ranks, not {}", self.size)));
         }

@@ -38,9 +38,9 @@ use crate::tensor::DType;
 #[derive(Debug)]
 #[must_use]
 pub struct LoaderBuilder<'a, K> {
-    data: &'a Dataset,
-    options: Options,
-    earlier: Option<Loader<K>>,
+    pub(super) data: &'a Dataset,
+    pub(super) options: Options,
+    pub(super) earlier: Option<Loader<K>>,
 }
 
 impl<K> Clone for LoaderBuilder<'_, K> {

@@ -3,6 +3,7 @@
 //! A builder checks its options and resolves them to a [`Recipe`](recipe::Recipe): plain data over
 //! a table of frozen tensors, from which any thread or process makes the same batches.
 
+pub(crate) mod any;
 mod batch;
 mod builder;
 mod epoch;

@@ -22,7 +22,7 @@ use crate::error::{Context, Error, Failure, Result};
 ///
 /// That thread stays until the child is gone, so the signal means that the parent died. Unlike a
 /// watching thread, it also reaches a child that is stopped or has not yet joined.
-fn end_with(parent: Pid) -> nix::Result<()> {
+pub(crate) fn end_with(parent: Pid) -> nix::Result<()> {
     prctl::set_pdeathsig(Signal::SIGKILL)?;
     if getppid() == parent { Ok(()) } else { Err(Errno::ESRCH) }
 }

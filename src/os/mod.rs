@@ -12,6 +12,7 @@ pub(crate) mod child;
 pub(crate) mod cpu;
 pub(crate) mod disk;
 pub(crate) mod futex;
+pub(crate) mod interrupt;
 pub(crate) mod lease;
 mod mapping;
 mod no_fork;

@@ -20,6 +20,7 @@ use serde::de::DeserializeOwned;
 
 use super::address::{Address, own_user};
 use super::futex::Stopwatch;
+use super::interrupt::Interrupts;
 use super::no_fork::NoFork;
 use super::process::Watch;
 use super::segment::{Draft, Frozen};
@@ -28,7 +29,7 @@ use crate::error::{Context, Error, Result};
 
 const MAGIC: &[u8; 7] = b"hivemem";
 /// It covers the frames, what they say, and the layout of every segment that they hand over.
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 const STAMP: usize = 12;
 const LARGEST_FRAME: usize = 16 << 10;
 const MOST_DESCRIPTORS: usize = 8;
@@ -213,8 +214,9 @@ impl Link {
 
     /// The second half of [`ask`](Self::ask).
     pub fn hear<T: DeserializeOwned>(&self, timeout: Duration) -> Result<Result<(T, Vec<OwnedFd>)>> {
-        let mut stopwatch = Stopwatch::start();
+        let (mut stopwatch, mut interrupts) = (Stopwatch::start(), Interrupts::default());
         loop {
+            interrupts.check(stopwatch.read())?;
             let Some(left) = timeout.checked_sub(stopwatch.read()) else {
                 return Err(Error::Timeout { what: format!("{} to answer", self.peer), after: timeout });
             };

@@ -18,6 +18,8 @@ use crate::dataset::Client;
 use crate::error::{Error, Result};
 use crate::os::address::Address;
 use crate::os::background::Background;
+use crate::os::futex::Stopwatch;
+use crate::os::interrupt::Interrupts;
 use crate::os::ready::{self, Stop};
 use crate::os::signals::Termination;
 use crate::os::socket::Listener;
@@ -77,9 +79,10 @@ impl Servable {
             process: process::current(),
             front,
         };
+        let (mut stopwatch, mut interrupts) = (Stopwatch::start(), Interrupts::default());
         loop {
             match server.front.state_after(GLANCE, |state| matches!(state, State::Starting)) {
-                State::Starting => {}
+                State::Starting => interrupts.check(stopwatch.read())?,
                 State::Ended(Err(error)) => return Err(error),
                 _ => return Ok(server),
             }

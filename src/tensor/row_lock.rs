@@ -8,6 +8,7 @@ use std::{hint, thread};
 use super::seqlock::{HOLDER, PID, READING, RELEASE, SeqLock, WANTED};
 use crate::error::{Error, Result};
 use crate::os::futex::Stopwatch;
+use crate::os::interrupt::Interrupts;
 use crate::os::{poison, process};
 
 const SPINS: u32 = 200;
@@ -96,9 +97,10 @@ impl RowLock<'_> {
             }
             thread::yield_now();
         }
-        let (mut stopwatch, mut releases) = (Stopwatch::start(), 0);
+        let (mut stopwatch, mut interrupts, mut releases) = (Stopwatch::start(), Interrupts::default(), 0);
         loop {
             poison::check_current()?;
+            interrupts.check(stopwatch.read())?;
             thread::sleep(if stopwatch.read() < SUSPECT_AFTER { POLL } else { 20 * POLL });
             let word = SeqLock(self.word).want();
             if std::mem::replace(&mut releases, word / RELEASE) != word / RELEASE {

@@ -1,0 +1,90 @@
+//! What a runtime needs that starts its own processes, hands them its objects, and is interrupted by its user.
+
+use std::path::Path;
+
+use super::{Array, Elements};
+use crate::dataset::{Dataset, Host};
+use crate::embedding::{Duplicates, Embedding, Optimizer};
+use crate::error::{Context, Result};
+use crate::graph::Graph;
+use crate::group::{GroupBuilder, Rank};
+use crate::os::{budget, child};
+use crate::progress::Progress;
+use crate::store::Store;
+use crate::store::folder::{Replace, Save};
+use crate::tensor::{DType, Tensor};
+
+/// A host for this user under a generated name, whose clients share its mutable tensors and get no copies.
+pub fn lend(data: &Dataset) -> Result<Host> {
+    Host::lend(data)
+}
+
+/// Fails for options that no group can have.
+pub fn check_group(options: &GroupBuilder) -> Result<()> {
+    options.checked_size().map(drop)
+}
+
+/// Has the kernel kill this process when the thread that started it, in process `parent`, ends.
+pub fn end_with_parent(parent: u32) -> Result<()> {
+    child::end_with(nix::unistd::Pid::from_raw(parent as i32)).cannot("watch the parent process")
+}
+
+/// [`Dataset::save`], with reports of progress.
+pub fn save_dataset(data: &Dataset, folder: &Path, progress: &Progress) -> Result<()> {
+    data.write(Save::begin(folder, Replace::StoreOrDataset)?, progress)
+}
+
+/// [`Store::save`], with reports of progress.
+pub fn save_store(store: &Store, folder: &Path, progress: &Progress) -> Result<()> {
+    Save::begin(folder, Replace::Store)?.finish(None, store, progress)
+}
+
+/// A collective that gives an embedding another optimizer, whose state in `store` replaces the earlier one's.
+pub fn set_optimizer(
+    embedding: &mut Embedding,
+    rank: &Rank,
+    store: &mut Store,
+    (optimizer, duplicates): (Optimizer, Duplicates),
+) -> Result<()> {
+    embedding.set_optimizer(rank, store, optimizer, duplicates)
+}
+
+/// Whether pulls give the very bytes of frozen memory that this process has mapped.
+pub fn lies_here(tensor: &Tensor) -> bool {
+    tensor.is_constant() && tensor.frozen_place().is_some()
+}
+
+/// Frozen copies of arrays of these shapes, in one segment.
+pub fn frozen_together(arrays: &[(&[usize], Elements)]) -> Result<Vec<Tensor>> {
+    let layout = |(shape, values): &(&[usize], Elements)| {
+        let layout = Tensor::unnamed_layout(values.dtype, shape)?;
+        layout.check_len(layout.rows(), values.bytes.len() / values.dtype.size()).map(|()| layout)
+    };
+    if arrays.is_empty() {
+        return Ok(Vec::new());
+    }
+    Tensor::pack("the tensors", arrays.iter().map(layout).collect::<Result<_>>()?, |parts| {
+        for (part, (_, values)) in parts.into_iter().zip(arrays) {
+            part.copy_from_slice(&values.bytes[..part.len()]);
+            if values.dtype == DType::Bool {
+                part.iter_mut().for_each(|byte| *byte = u8::from(*byte != 0));
+            }
+        }
+        Ok(())
+    })
+}
+
+/// A new array of shape `[2, edges]`, with the sources and the destinations in the order of the edges' IDs.
+pub fn edge_index(graph: &Graph, edge_type: Option<&str>) -> Result<Array> {
+    let csc = graph.csc(edge_type)?;
+    let edges = csc.indices.len();
+    budget::require(2 * edges * size_of::<i64>(), "a list of edges")?;
+    let mut ends = vec![0; 2 * edges];
+    for node in 0..csc.destinations() {
+        for at in csc.column(node) {
+            let id = csc.edge_ids.get(at);
+            (ends[id], ends[edges + id]) = (csc.indices.get(at) as i64, node as i64);
+        }
+    }
+    Array::from(ends).reshaped(&[2, edges])
+}
