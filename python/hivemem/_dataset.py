@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 import os
 from collections.abc import Iterable, Mapping
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from ._partition import Balance, Partition, PartitionBook
 from ._tensor import Tensor, as_tensors, wrap
 from ._tensors import Tensors
 
+T = TypeVar("T")
 Domain: TypeAlias = Literal["node", "edge", "other"]
 Edges: TypeAlias = "ArrayLike | tuple[ArrayLike, ArrayLike]"
 Data: TypeAlias = "Mapping[Any, Tensor | ArrayLike]"
@@ -78,24 +79,30 @@ class Dataset(Tensors):
 
     @staticmethod
     def open(
-        folder: str | os.PathLike[str], *, tensors: Iterable[Key] | None = None, rank: Rank | None = None
+        folder: str | os.PathLike[str],
+        *,
+        tensors: Iterable[Key] | None = None,
+        on_disk: Iterable[str] = (),
+        rank: Rank | None = None,
     ) -> Dataset:
         """Loads a saved dataset, and verifies its checksums.
 
-        `tensors` loads only those, beside the original IDs and the partition. With a `rank` this is a collective, in
-        which one rank on each machine loads and the others share its copy.
+        `tensors` loads only those, beside the original IDs and the partition. Tensors whose names are in `on_disk` stay
+        in their files, unverified, and may be larger than memory. With a `rank` this is a collective, in which one rank
+        on each machine loads and the others share its copy.
         """
         if rank is not None:
-            return rank.share(lambda: Dataset.open(folder, tensors=tensors))
+            return rank.share(lambda: Dataset.open(folder, tensors=tensors, on_disk=on_disk))
         wanted = None if tensors is None else [inward(key) for key in several(tensors)]
-        return adopt(_native.Dataset.open(folder, wanted))
+        return adopt(_native.Dataset.open(folder, wanted, list(several(on_disk))))
 
     @staticmethod
     def generate(
         nodes: int = 20_000, *, degree: int = 20, features: int = 64, communities: int = 8, random_seed: int = 0
     ) -> Dataset:
         """A graph of communities, with features `x`, labels `y`, and lists of nodes such as `train_idx`."""
-        return adopt(_native.Dataset.generate(nodes, degree, features, communities, random_seed))
+        sizes = {"nodes": nodes, "degree": degree, "features": features, "communities": communities}
+        return adopt(_native.Dataset.generate({**sizes, "random_seed": random_seed}))
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Saves to a folder that is new, empty or holds a dataset. It ends up with all the old or all the new."""
@@ -208,9 +215,9 @@ class Dataset(Tensors):
         `balance` names lists of nodes, or masks, that are to be spread evenly too.
         """
         keys = [inward(key) for key in several(balance)]
-        native, book, used, cut, nodes, edges, tensors = self._native.partitioned(
-            parts, method, keys, balance_edges, random_seed, threads or 0
-        )
+        options = {"parts": parts, "method": method, "balance": keys, "balance_edges": balance_edges}
+        options |= {"random_seed": random_seed, "threads": threads or 0}
+        native, book, used, cut, nodes, edges, tensors = self._native.partitioned(options)
         self._become(native, renew=_native.OWNERS)
         balanced = {outward(key): Balance(*balance) for key, balance in tensors}
         return Partition(PartitionBook(book), used, cut, Balance(*nodes), Balance(*edges), balanced)
@@ -245,7 +252,7 @@ def _unpickle(name: str, host: str | None) -> Dataset:
     return adopt(borrow(name, host), host)
 
 
-def several(keys: Iterable[Key]) -> Iterable[Key]:
+def several(keys: Iterable[T]) -> Iterable[T | str]:
     """A name is itself a sequence of strings, but is never meant as one."""
     return [keys] if isinstance(keys, str) else keys
 

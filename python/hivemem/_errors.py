@@ -19,3 +19,7 @@ class RankError(GroupError):
 
 class SamplerError(RuntimeError):
     """One of a loader's sampler processes ended. So does the epoch, and the next starts new ones."""
+
+
+class UnavailableError(RuntimeError):
+    """A servable cannot take a request now, as while it restarts or drains, or its queue is full."""

@@ -8,7 +8,7 @@ import os
 import pickle
 import sys
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from multiprocessing.util import Finalize
 from typing import Any, Literal, NoReturn, Self, TypeAlias, TypeVar
 
@@ -50,6 +50,17 @@ class Rank:
         self.size = len(self.members)
         self.global_index, self.global_size = place or (self.index, self.size)
 
+    @contextlib.contextmanager
+    def _collective(self) -> Iterator[_native.Rank]:
+        """A rank whose arguments are bad still meets the others, lest their call be paired with its next one."""
+        before = self._native.calls
+        try:
+            yield self._native
+        except Exception:
+            if self._native.calls == before:
+                self._native.refuse()
+            raise
+
     def barrier(self) -> None:
         """Waits for every rank. What any of them pushed before, all of them can pull after."""
         self._native.barrier()
@@ -60,27 +71,32 @@ class Rank:
         An array or torch tensor is changed in place, and given back. A number or a list gives a new one.
         """
         is_mean = reduce == "mean" and not hasattr(values, "dtype")
-        return _in_place(values, lambda lent: self._native.all_reduce(lent, reduce), "float64" if is_mean else None)
+        with self._collective() as native:
+            return _in_place(values, lambda lent: native.all_reduce(lent, reduce), "float64" if is_mean else None)
 
     def broadcast(self, values: T, root: int = 0) -> T:
         """Copies the values of rank `root` over every other rank's, as many of one dtype. See `all_reduce`."""
-        return _in_place(values, lambda lent: self._native.broadcast(lent, root))
+        with self._collective() as native:
+            return _in_place(values, lambda lent: native.broadcast(lent, root))
 
     def all_gather(self, values: T) -> list[T]:
         """Every rank's array or torch tensor, in rank order. Their numbers of rows may differ."""
-        given = elements(values)
-        return [_shaped(part, given, values) for part in self._native.all_gather(given.lend())]
+        with self._collective() as native:
+            given = elements(values)
+            return [_shaped(part, given, values) for part in native.all_gather(given.lend())]
 
     def all_to_all(self, parts: Sequence[T]) -> list[T]:
         """Sends `parts[i]` to rank `i`, and gives what each rank sent to this one. Any may have no rows."""
-        given = [elements(part) for part in parts]
-        first = max(range(len(given)), key=lambda at: given[at].array.size > 0, default=0)
-        lent = [(part if part.array.size else elements([], given[first].dtype)).lend() for part in given]
-        return [_shaped(part, given[first], parts[first]) for part in self._native.all_to_all(lent)]
+        with self._collective() as native:
+            given = [elements(part) for part in parts]
+            first = max(range(len(given)), key=lambda at: given[at].array.size > 0, default=0)
+            lent = [(part if part.array.size else elements([], given[first].dtype)).lend() for part in given]
+            return [_shaped(part, given[first], parts[first]) for part in native.all_to_all(lent)]
 
     def all_gather_object(self, value: T) -> list[T]:
         """Every rank's value, of any kind that can be pickled."""
-        parts = self.all_gather(np.frombuffer(pickle.dumps(value), np.uint8))
+        with self._collective():
+            parts = self.all_gather(np.frombuffer(pickle.dumps(value), np.uint8))
         values = [value if index == self.index else pickle.loads(part.data) for index, part in enumerate(parts)]
         # A handle's pickle is good only while its owner waits.
         self.barrier()
@@ -92,6 +108,7 @@ class Rank:
         The others get it by pickle, so a dataset, store or tensor stays one copy.
         """
         if not 0 <= root < self.size:
+            self._native.refuse()
             raise ValueError(f"there is no rank {root}, since the ranks are 0 to {self.size - 1}")
         made: Any = None
         error, pickled = None, b""
@@ -126,15 +143,17 @@ class Rank:
 
     def role(self, name: str) -> Rank:
         """A collective in which every rank names its role. It gives this process as a rank among those of that role."""
-        return self._within(self._native.role(name))
+        with self._collective() as native:
+            return self._within(native.role(name))
 
     def ranks_in_role(self, name: str) -> list[int]:
         return self._native.ranks_in_role(name)
 
     def subgroup(self, indices: Sequence[int]) -> Rank | None:
         """A collective in which every rank gives the same list. Those in it get a rank among them."""
-        native = self._native.subgroup(list(indices))
-        return None if native is None else self._within(native)
+        with self._collective() as native:
+            made = native.subgroup(list(indices))
+        return None if made is None else self._within(made)
 
     def _within(self, native: _native.Rank) -> Rank:
         """Over several machines, each is taken to have formed the same role or subgroup."""
@@ -227,6 +246,11 @@ def or_own(rank: Rank | None) -> Rank:
     return join() if rank is None else rank
 
 
+def collective(rank: Rank | None) -> contextlib.AbstractContextManager[_native.Rank]:
+    """The block in which the arguments of a collective are converted, and it is called."""
+    return or_own(rank)._collective()
+
+
 def summary(error: BaseException) -> str:
     """The line with which a traceback ends."""
     return traceback.format_exception_only(error)[0].strip()
@@ -241,17 +265,17 @@ def portable(error: BaseException) -> BaseException:
     return error
 
 
-def _in_place(values: Any, collective: Callable[[_native.Lent], None], dtype: str | None = None) -> Any:
+def _in_place(values: Any, call: Callable[[_native.Lent], None], dtype: str | None = None) -> Any:
     given = elements(values, dtype)
     if not (isinstance(values, np.ndarray) or is_torch(values)):
         if hasattr(values, "_elements"):
             raise TypeError("a collective changes an array of this process's own; pull the tensor's rows for it")
         given = given._replace(array=given.array.copy())
-        collective(given.lend())
+        call(given.lend())
         return given.array[()] if isinstance(values, np.generic) else given.array.tolist()
     if isinstance(values, np.ndarray) and not values.flags.writeable:
         raise ValueError("a collective changes its array in place, and this one is read-only")
-    collective(given.lend())
+    call(given.lend())
     if is_torch(values):
         if given.array.ctypes.data != values.data_ptr():
             values.detach().copy_(given.torch())

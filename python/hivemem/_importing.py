@@ -104,5 +104,6 @@ def import_dataset(
         "drop_duplicates": drop_duplicates,
         "force": force,
     }
-    node_counts, edge_counts, keys, changed, files, notes = _native.import_dataset(options, out)
-    return ImportReport(dict(node_counts), dict(edge_counts), [*map(outward, keys)], *changed, dict(files), notes)
+    node_counts, edge_counts, keys, (added, loops, duplicates), files, notes = _native.import_dataset(options, out)
+    tensors = [*map(outward, keys)]
+    return ImportReport(dict(node_counts), dict(edge_counts), tensors, added, loops, duplicates, dict(files), notes)

@@ -26,7 +26,11 @@ class Lender:
     def update(self, contents: Callable[[], _native.Dataset]) -> None:
         """Follows a change of the handle, so that nothing is kept that it has let go of."""
         if host := self._hosts.get(os.getpid()):
-            host.publish(contents())
+            try:
+                host.publish(contents())
+            except ValueError:
+                # It can no longer be lent, and its next pickle says why.
+                self._hosts.pop(os.getpid()).close()
 
 
 def bundle(tensors: Mapping[NativeKey, _native.Tensor]) -> _native.Dataset:

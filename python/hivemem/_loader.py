@@ -6,11 +6,11 @@ import dataclasses
 import os
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, InitVar, dataclass, field
 from typing import Any, Literal, Self, TypeAlias
 
 from . import _native
-from ._arrays import ArrayLike, NDArray, elements, id_array
+from ._arrays import ArrayLike, DTypeLike, NDArray, dtype_name, elements, id_array
 from ._batch import Batch, Layout, to_numpy
 from ._dataset import Dataset, several
 from ._group import Rank
@@ -111,6 +111,10 @@ class Loader:
     strictly_before: bool = False
     tensors: Iterable[Key] | None = None
     """What to gather. The default is all node and edge tensors."""
+    dtypes: Mapping[Any, DTypeLike] = field(default_factory=dict)
+    """By key, the floats to gather a tensor of floats as, such as float32 for one that is stored as float16."""
+    edge_ids: bool = True
+    """Whether batches need `e_id`. If not, sampling reads half as much, and it is empty."""
     workers: int | None = None
     """With 0 the caller makes the batches. The default is this rank's share of the cores, and at most 8."""
     processes: bool = False
@@ -120,12 +124,14 @@ class Loader:
     in_order: bool = True
     timeout: float = 1800
     """The seconds to wait for a batch from workers that are alive."""
+    reuse_buffers: InitVar[Loader | None] = None
+    """An earlier loader whose batch buffers to share, if they suit. That loader is not kept."""
 
     _native: _native.Loader = field(init=False)
     _layout: Layout = field(init=False)
     _next_epoch: int = field(init=False, default=0)
 
-    def __post_init__(self) -> None:
+    def __post_init__(self, reuse_buffers: Loader | None) -> None:
         if not isinstance(self.data, Dataset):
             raise TypeError(f"a loader takes a Dataset, not {type(self.data).__name__}; hivemem.pyg takes PyG's data")
         # What a pickle or `with_options` builds again is then what was given, whatever has changed since.
@@ -133,9 +139,11 @@ class Loader:
         vars(self).update(data=self.data.__copy__(), tensors=tensors)
         _freeze(self, "seeds", "seed_times")
         rank = self.shard._native if isinstance(self.shard, Rank) else None
-        native = _native.Loader(self.data._native, self._native_options(), self._native_links(), rank)
+        earlier = None if reuse_buffers is None else reuse_buffers._native
+        native = _native.Loader(self.data._native, self._native_options(), self._native_links(), rank, earlier)
         places = {key: place for place, key in enumerate(native.gathered)}
-        layout = Layout(list(self.data.node_types), list(self.data.edge_types), native.seed_type, places)
+        node_types = list(self.data.node_types)
+        layout = Layout(node_types, list(self.data.edge_types), node_types[native.seed_type], places)
         vars(self).update(_native=native, _layout=layout)
 
     def _native_links(self) -> dict[str, object] | None:
@@ -143,7 +151,7 @@ class Loader:
 
     def _native_options(self) -> dict[str, object]:
         by_type = {**(self.fanout if isinstance(self.fanout, Mapping) else {}), **self.fanout_of}
-        program = [sys.executable, "-I", "-S", "-c", _SAMPLER, os.path.dirname(os.path.abspath(_native.__file__))]
+        program = sys.executable, ["-I", "-S", "-c", _SAMPLER, os.path.dirname(os.path.abspath(_native.__file__))]
         return self._options() | {
             "fanout": None if isinstance(self.fanout, Mapping) else list(self.fanout),
             "fanout_of": [(type_name(of), list(fanout)) for of, fanout in by_type.items()],
@@ -153,6 +161,7 @@ class Loader:
             "shard": self._share(),
             "reverse_types": [(type_name(one), type_name(other)) for one, other in self.reverse_types.items()],
             "tensors": None if self.tensors is None else [inward(key) for key in self.tensors],
+            "dtypes": [(inward(key), dtype_name(dtype)) for key, dtype in self.dtypes.items()],
             "program": program if self.processes else None,
         }
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from . import _native
 from ._arrays import ArrayLike, DTypeLike, Elements, NDArray, dtype_name, elements
-from ._group import Rank, or_own
+from ._group import Rank, collective
 from ._init import Init, native_init
 from ._keys import Key, NativeKey, inward, outward
 from ._lending import Lender, borrow, bundle
@@ -88,73 +88,76 @@ class Store(Tensors):
         rank: Rank | None = None,
     ) -> Tensor:
         """Makes a mutable tensor, by default of zeros. Each rank initialises the rows that `policy` gives it."""
-        shape, dtype = shape_of(shape), dtype_name(dtype)
-        start = None if init is None else native_init(init, shape, dtype)
-        with self._changing():
+        with collective(rank) as native, self._changing():
+            shape, dtype = shape_of(shape), dtype_name(dtype)
+            start = None if init is None else native_init(init, shape, dtype)
             owners = None if policy is None else policy._native
-            self._native.init_data(or_own(rank)._native, inward(key), (dtype, shape), start, owners, graph_data)
+            self._native.init_data(native, inward(key), (dtype, shape, graph_data), start, owners)
         return self[key]
 
     def put(self, key: Key, values: ArrayLike, *, frozen: bool = False, rank: Rank | None = None) -> Tensor:
         """Makes a tensor of the ranks' slices, end to end. An empty slice's dtype and shape do not count."""
-        with self._changing():
-            self._native.put(or_own(rank)._native, inward(key), elements(values).lend())
+        with collective(rank) as native, self._changing():
+            self._native.put(native, inward(key), elements(values).lend())
         return self.freeze(key, rank=rank) if frozen else self[key]
 
     def freeze(self, key: Key, *, rank: Rank | None = None) -> Tensor:
         """Makes a tensor frozen, with no copy. No process may hold a handle to it, other than the store's own."""
-        with self._changing():
+        with collective(rank) as native, self._changing():
             self._tensors = {other: tensor for other, tensor in self._tensors.items() if other != inward(key)}
             self._lender.update(self._contents)
-            self._native.freeze(or_own(rank)._native, inward(key))
+            self._native.freeze(native, inward(key))
         return self[key]
 
     def delete_data(self, key: Key, *, rank: Rank | None = None) -> None:
         """Frees the key of a tensor that these ranks made. A handle that is still held keeps working."""
-        with self._changing():
-            self._native.delete_data(or_own(rank)._native, inward(key))
+        with collective(rank) as native, self._changing():
+            self._native.delete_data(native, inward(key))
 
     def map_shared_data(self, *, rank: Rank | None = None) -> None:
         """Maps the tensors that other roles have made, and drops those that they have deleted."""
-        with self._changing(*self._tensors):
-            self._native.map_shared_data(or_own(rank)._native)
+        with collective(rank) as native, self._changing(*self._tensors):
+            self._native.map_shared_data(native)
 
     def union(self, a: Key, b: Key, out: Key, *, rank: Rank | None = None) -> None:
         """Sets `out` to the bitwise OR of two tensors of booleans or integers."""
-        self._native.union(or_own(rank)._native, inward(a), inward(b), inward(out))
+        with collective(rank) as native:
+            self._native.union(native, inward(a), inward(b), inward(out))
 
     def set_pull_handler(
         self, key: Key, handler: Callable[[Tensor, NDArray], ArrayLike], *, rank: Rank | None = None
     ) -> None:
         """Has pulls give `handler(plain_tensor, ids)`. On the channel transport it runs at the rows' owner."""
 
-        def call(native: _native.Tensor, ids: _native.Array) -> _native.Lent:
-            rows = handler(wrap(native), np.asarray(ids))
-            return elements(rows, native.dtype, (*ids.shape, *native.shape[1:])).lend()
+        def call(tensor: _native.Tensor, ids: _native.Array) -> _native.Lent:
+            rows = handler(wrap(tensor), np.asarray(ids))
+            return elements(rows, tensor.dtype, (*ids.shape, *tensor.shape[1:])).lend()
 
-        with self._changing(inward(key)):
-            self._native.set_pull_handler(or_own(rank)._native, inward(key), call)
+        with collective(rank) as native, self._changing(inward(key)):
+            self._native.set_pull_handler(native, inward(key), call)
 
     def set_push_handler(
         self, key: Key, handler: Callable[[Tensor, NDArray, NDArray], object], *, rank: Rank | None = None
     ) -> None:
         """Has pushes call `handler(plain_tensor, ids, rows)`. Several may run at once. bfloat16 comes as float32."""
 
-        def call(native: _native.Tensor, ids: _native.Array, rows: _native.Array) -> None:
+        def call(tensor: _native.Tensor, ids: _native.Array, rows: _native.Array) -> None:
             given = Elements.of(rows)
             values = elements(given, "float32") if given.dtype == "bfloat16" else given
-            handler(wrap(native), np.asarray(ids), values.array)
+            handler(wrap(tensor), np.asarray(ids), values.array)
 
-        with self._changing(inward(key)):
-            self._native.set_push_handler(or_own(rank)._native, inward(key), call)
+        with collective(rank) as native, self._changing(inward(key)):
+            self._native.set_push_handler(native, inward(key), call)
 
     def checkpoint(self, folder: str | os.PathLike[str], *, rank: Rank | None = None) -> None:
         """Saves the mutable tensors, with all that any rank pushed before."""
-        self._native.checkpoint(or_own(rank)._native, folder)
+        with collective(rank) as native:
+            self._native.checkpoint(native, folder)
 
     def restore(self, folder: str | os.PathLike[str], *, rank: Rank | None = None) -> None:
         """Overwrites every mutable tensor from a checkpoint, which a group of any size may have made."""
-        self._native.restore(or_own(rank)._native, folder)
+        with collective(rank) as native:
+            self._native.restore(native, folder)
 
     def policy(self, key: Key) -> Policy:
         """Who owns the rows of a tensor that ranks made together."""

@@ -74,6 +74,11 @@ class Tensor:
     def frozen(self) -> bool:
         return self._native.frozen
 
+    @property
+    def on_disk(self) -> bool:
+        """Whether it was left in its file. It is then frozen, and read only by copying."""
+        return self._native.on_disk
+
     def __len__(self) -> int:
         return self._native.rows
 
@@ -152,7 +157,7 @@ class Tensor:
         return Elements.of(self._native.whole(copy=None))
 
     def numpy(self) -> NDArray:
-        """A read-only array: the shared memory of a frozen tensor, or a copy of a mutable one."""
+        """A read-only array: the shared memory of a frozen tensor, or a copy of a mutable one or one on disk."""
         return self._elements().numpy()
 
     def torch(self) -> torch.Tensor:

@@ -1,0 +1,269 @@
+"""Serving a model from ranks that are arranged in pipeline stages.
+
+Declare a `Servable`, and start it with a function that loads one rank's part of the model. Its `Server` batches
+requests, restarts the ranks if one dies, and answers a `Caller` on this machine and HTTP clients.
+"""
+
+from __future__ import annotations
+
+import logging
+import os
+import pickle
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
+from multiprocessing import spawn
+from typing import Any, Self, TypeAlias
+
+from . import _native
+from ._arrays import BFLOAT16, ArrayLike, DTypeLike, Elements, dtype_name, elements
+from ._dataset import Dataset
+from ._errors import UnavailableError
+from ._group import Rank, Transport, summary
+
+__all__ = ["Caller", "Servable", "Server", "Stage", "UnavailableError"]
+
+Fields: TypeAlias = "Mapping[str, tuple[DTypeLike, Sequence[int]]]"
+Function: TypeAlias = "Callable[[dict[str, Any]], Mapping[str, ArrayLike] | None]"
+
+_GLANCE = 0.1
+
+
+@dataclass(frozen=True)
+class Servable:
+    """A model's declaration, and the options of its server. Its rules are checked at the start.
+
+    `inputs` and `outputs` map each name to a dtype and a shape, which leaves out the batch dimension and has -1 for an
+    axis of any length. Times are in seconds. An option that is `None` has the default that the manual gives.
+    """
+
+    name: str
+    inputs: Fields
+    outputs: Fields
+    _: KW_ONLY
+    version: int = 1
+    rank_size: int = 1
+    stage_size: int = 1
+    with_batch_dim: bool = True
+    without_batch_dim_inputs: int | Sequence[int] | None = None
+    max_batch_size: int | None = None
+    max_wait: float | None = None
+    max_queue: int | None = None
+    max_queue_bytes: int | None = None
+    timeout: float | None = None
+    batch_timeout: float | None = None
+    start_timeout: float | None = None
+    max_restarts: int | None = None
+    max_backoff: float | None = None
+    address: str | None = None
+    follow: str | None = None
+    transport: Transport = "shared"
+    http_port: int | None = None
+    http_ip: str | None = None
+    http_max_body: int | None = None
+    http_timeout: float | None = None
+
+    def start(self, load: Callable[..., Function], args: Sequence[object] = ()) -> Server:
+        """Starts the server and its ranks, and waits until it is ready.
+
+        Each rank is a new interpreter that calls `load(stage, *args)`, again after a restart. That gives the stage's
+        function, from a dict of NumPy arrays to a mapping of arrays or torch tensors. `load` is at the top of a module,
+        and a script guards this call with `if __name__ == "__main__"`. Datasets and tensors in `args` stay one copy.
+        """
+        if _native.Servable.is_rank():
+            raise RuntimeError('a rank went on to start a servable; guard that call with `if __name__ == "__main__"`')
+        if not callable(load):
+            raise TypeError(f"start takes the function that loads a rank's part of the model, not {load!r}")
+        work = pickle.dumps((self._options(), _program(), pickle.dumps((load, tuple(args)))))
+        command = [sys.executable, "-c", f"import {__name__}; {__name__}._be_a_rank()"]
+        # The pickles of handles last as long as the handles do.
+        return Server(_native.Servable(self._options()).launch(command, work), self, args)
+
+    def launch(self, command: Sequence[str | os.PathLike[str]]) -> Server:
+        """Like `start`, with ranks that each run `command`: a program in any language that calls `join`."""
+        if isinstance(command, str):
+            raise TypeError("a command is a list of the program and its arguments")
+        return Server(_native.Servable(self._options()).launch(list(map(os.fspath, command)), None), self)
+
+    def join(self, load: Callable[[Stage], Function]) -> None:
+        """Serves as a rank of the server that launched this process, until that stops. Their declarations must agree."""
+        _join(self._options(), load)
+
+    @staticmethod
+    def is_rank() -> bool:
+        """Whether a server has launched this process as a rank."""
+        return _native.Servable.is_rank()
+
+    def _options(self) -> dict[str, Any]:
+        positions = self.without_batch_dim_inputs
+        return vars(self) | {
+            "inputs": _fields("inputs", self.inputs),
+            "outputs": _fields("outputs", self.outputs),
+            "without_batch_dim_inputs": [positions] if isinstance(positions, int) else list(positions or ()),
+        }
+
+
+class Stage:
+    """A pipeline stage, as one of its ranks sees it."""
+
+    index: int
+    """The stage's number, from 0."""
+    rank: Rank
+    """This process among the stage's ranks, whose collectives wait for no other stage."""
+    group: Rank
+    """This process among all ranks. Its collectives are for loading."""
+
+    def __init__(self, index: int, rank: _native.Rank, group: _native.Rank) -> None:
+        """A rank's `load` function is given one."""
+        self.index, self.rank, self.group = index, Rank(rank), Rank(group)
+        self._followed: tuple[int, Dataset] | None = None
+
+    @property
+    def dataset(self) -> Dataset:
+        """The dataset of the host that the servable follows. One batch finds the same generation in every stage."""
+        return self._generation()[1]
+
+    @property
+    def generation(self) -> int:
+        """The number of that generation."""
+        return self._generation()[0]
+
+    def _generation(self) -> tuple[int, Dataset]:
+        if self._followed is None:
+            raise ValueError("the servable follows no host")
+        return self._followed
+
+    def _move(self, news: tuple[int, _native.Dataset] | None) -> None:
+        if news is not None:
+            self._followed = news[0], Dataset.__new__(Dataset)._hold(news[1])
+
+
+class Caller:
+    """The way to a servable that this user runs on this machine. Threads may share it, and it can be pickled."""
+
+    def __init__(self, name: str, timeout: float | None = None) -> None:
+        """Connects by the servable's name or address. `timeout` takes the place of the servable's own."""
+        self._native, self._arguments = _native.Caller(name, timeout), (name, timeout)
+
+    def __call__(self, inputs: Mapping[str, ArrayLike]) -> dict[str, Any]:
+        """Gives the outputs for these inputs, which have the declared dtypes and any batch dimension."""
+        return _arrays(self._native.call([(name, elements(values).lend()) for name, values in inputs.items()]))
+
+    def is_ready(self) -> bool:
+        """Whether all ranks serve, and the server is not draining."""
+        return self._native.is_ready()
+
+    def __reduce__(self) -> tuple[type[Caller], tuple[str, float | None]]:
+        return Caller, self._arguments
+
+
+class Server:
+    """A servable that runs, on threads of this process. It stops at the end of a `with` block, or with its last use."""
+
+    http_address: tuple[str, int] | None
+    """The IP address and the port at which it serves HTTP, if it does."""
+
+    def __init__(self, native: _native.Server, servable: Servable, *kept: object) -> None:
+        """Use `Servable.start`."""
+        self._native, self._kept, self._address = native, kept, servable.address or servable.name
+        self._lock, self._is_ending = threading.Lock(), False
+        self.http_address = native.http_address
+
+    def caller(self, timeout: float | None = None) -> Caller:
+        """The way to call it from this process."""
+        return Caller(self._address, timeout)
+
+    def run(self) -> None:
+        """Serves until SIGTERM, SIGINT or `stop`, and then stops. It raises if the server gives up on its ranks."""
+        signals = [signal.SIGTERM, signal.SIGINT] if threading.current_thread() is threading.main_thread() else []
+        handlers = {number: signal.signal(number, lambda *_: setattr(self, "_is_ending", True)) for number in signals}
+        try:
+            while not self._is_ending:
+                with self._lock:
+                    self._native.check()
+                time.sleep(_GLANCE)
+        finally:
+            for number, handler in handlers.items():
+                signal.signal(number, signal.SIG_DFL if handler is None else handler)
+        self.stop()
+
+    def stop(self) -> None:
+        """Drains: it refuses new requests, answers those that it has, and then ends the ranks."""
+        self._is_ending = True
+        with self._lock:
+            self._native.stop()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+
+def _fields(what: str, fields: Fields) -> list[tuple[str, str, list[int]]]:
+    if not isinstance(fields, Mapping) or not all(isinstance(f, tuple | list) and len(f) == 2 for f in fields.values()):
+        raise TypeError(f'{what} map each name to a dtype and a shape, as in {{"x": ("float32", [3])}}')
+    return [(name, dtype_name(dtype), list(shape)) for name, (dtype, shape) in fields.items()]
+
+
+def _arrays(named: list[tuple[str, _native.Array]]) -> dict[str, Any]:
+    """NumPy has no bfloat16, so those are torch tensors."""
+    given = ((name, Elements.of(array)) for name, array in named)
+    return {name: values.torch() if values.dtype == BFLOAT16 else values.array for name, values in given}
+
+
+def _program() -> dict[str, Any]:
+    """What a new interpreter needs to find this one's functions, in the form that `multiprocessing` has for it."""
+    main, program = sys.modules["__main__"], {"sys_path": sys.path, "sys_argv": sys.argv, "dir": os.getcwd()}
+    if spec := getattr(main, "__spec__", None):
+        return program | {"init_main_from_name": spec.name}
+    return program | ({"init_main_from_path": os.path.abspath(path)} if (path := vars(main).get("__file__")) else {})
+
+
+def _be_a_rank() -> None:
+    options, program, work = pickle.load(sys.stdin.buffer)
+
+    def load(stage: Stage) -> Function:
+        # By now the rank is in its group, which hears of any exception.
+        spawn.prepare(program)
+        load_part, args = pickle.loads(work)
+        function: Function = load_part(stage, *args)
+        return function
+
+    _join(options, load)
+
+
+def _join(options: dict[str, Any], load: Callable[[Stage], Function]) -> None:
+    def prepare(index: int, rank: _native.Rank, group: _native.Rank, news: Any) -> Callable[..., object]:
+        stage = Stage(index, rank, group)
+        stage._move(news)
+        if not callable(function := load(stage)):
+            raise TypeError(f"a rank's load function gives the function of its stage, not {function!r}")
+        is_last = index + 1 == options["stage_size"]
+        declared = {name: dtype for name, dtype, _ in options["outputs"] if is_last}
+
+        def run(inputs: list[tuple[str, _native.Array]], news: Any) -> object:
+            """The outputs, or else whether the request is at fault, and why."""
+            try:
+                stage._move(news)
+                outputs = function(_arrays(inputs))
+            except (ValueError, IndexError) as error:
+                return True, summary(error)
+            except BaseException as error:
+                logging.getLogger(__name__).exception("stage %d failed at a batch", index)
+                return False, summary(error)
+            if stage.rank.index + 1 < stage.rank.size:
+                return []
+            if not isinstance(outputs, Mapping):
+                return False, f"stage {index} gave {type(outputs).__name__}, and not a mapping of names to arrays"
+            try:
+                return [(str(name), elements(values, declared.get(name)).lend()) for name, values in outputs.items()]
+            except Exception as error:
+                return False, f"an output of stage {index} is no array of its dtype: {summary(error)}"
+
+        return run
+
+    _native.Servable(options).join(prepare)

@@ -1,0 +1,103 @@
+//! From users' files to a dataset.
+
+use std::path::PathBuf;
+
+use hivemem::binding::invalid;
+use hivemem::{DecimalMark, FileReport, Format, IdRule, Import, Role, TableOptions};
+use pyo3::prelude::*;
+
+use crate::call::interruptible;
+use crate::convert::{self, EdgeType, Key, Options, choose, outward};
+use crate::error::{Error, Result};
+
+const FORMATS: [(&str, Format); 7] = [
+    ("text", Format::Text),
+    ("parquet", Format::Parquet),
+    ("mtx", Format::MatrixMarket),
+    ("metis", Format::Metis),
+    ("arrays", Format::Arrays),
+    ("ogb", Format::Ogb),
+    ("graphbolt", Format::GraphBolt),
+];
+const ID_RULES: [(&str, IdRule); 4] =
+    [("auto", IdRule::Auto), ("keep", IdRule::Keep), ("renumber", IdRule::Renumber), ("text", IdRule::Text)];
+const MARKS: [(&str, DecimalMark); 2] = [(".", DecimalMark::Point), (",", DecimalMark::Comma)];
+const ROLES: [(&str, Role); 9] = [
+    ("source", Role::Source),
+    ("destination", Role::Destination),
+    ("relation", Role::Relation),
+    ("weight", Role::Weight),
+    ("time", Role::Time),
+    ("id", Role::Id),
+    ("label", Role::Label),
+    ("classes", Role::Classes),
+    ("ignore", Role::Ignore),
+];
+
+type Counts<T> = Vec<(T, usize)>;
+type Report = (Counts<String>, Counts<EdgeType>, Vec<Key>, [usize; 3], Vec<(String, String)>, Vec<String>);
+
+fn table(options: Options) -> Result<TableOptions> {
+    let mut table = TableOptions::new()
+        .header(options.get::<Option<bool>>("header")?)
+        .delimiter(options.get::<Option<char>>("delimiter")?)
+        .skip_lines(options.get("skip_lines")?)
+        .comments(options.get::<Option<String>>("comments")?.as_deref())
+        .decimal(options.optional_choice("decimal", &MARKS)?)
+        .time_format(options.get::<Option<String>>("time_format")?.as_deref());
+    for (role, column) in options.get::<Vec<(String, String)>>("columns")? {
+        table = table.column(choose("a column's role", &role, &ROLES)?, column);
+    }
+    Ok(table)
+}
+
+fn import(options: &Options) -> Result<Import> {
+    let mut sources = options.get::<Vec<PathBuf>>("sources")?.into_iter();
+    let first = sources.next().ok_or_else(|| invalid("an import needs at least one source"))?;
+    let mut import = sources.fold(Import::new(first), Import::source);
+    for (node_type, table) in options.get::<Vec<(Option<String>, PathBuf)>>("nodes")? {
+        import = import.nodes(node_type.as_deref(), table);
+    }
+    for (tensor, dtype) in options.get::<Vec<(String, String)>>("dtypes")? {
+        import = import.dtype(tensor, convert::dtype(&dtype)?);
+    }
+    if let Some([source, destination]) = options.get::<Option<[String; 2]>>("node_types")? {
+        import = import.node_types(&source, &destination);
+    }
+    Ok((options.get::<Option<PathBuf>>("ids_from")?.into_iter().fold(import, Import::ids_from))
+        .format(options.optional_choice("format", &FORMATS)?)
+        .edge_options(table(options.get("edge_options")?)?)
+        .node_options(table(options.get("node_options")?)?)
+        .allow_missing_nodes(options.flag("allow_missing_nodes")?)
+        .ids(options.choice("ids", &ID_RULES)?)
+        .undirected(options.flag("undirected")?)
+        .drop_loops(options.flag("drop_loops")?)
+        .drop_duplicates(options.flag("drop_duplicates")?)
+        .replace(options.flag("force")?))
+}
+
+fn file(file: &FileReport) -> (String, String) {
+    let columns: String = file.columns.iter().map(|c| format!("\n{}: {}", c.column, c.taken_for)).collect();
+    (file.path.display().to_string(), format!("{}{columns}", file.read_as))
+}
+
+#[pyfunction]
+pub fn import_dataset(py: Python, options: Options, out: PathBuf) -> Result<Report> {
+    let import = import(&options)?;
+    let report = interruptible(py, move |progress| {
+        import.progress(progress).run(out).map_err(|error| match &error {
+            hivemem::Error::AlreadyExists { what, .. } if what.starts_with("a dataset") => {
+                Error::from(error).of_a_place()
+            }
+            _ => error.into(),
+        })
+    })?;
+    Ok((
+        convert::node_types(&report.schema),
+        convert::edge_types(&report.schema),
+        report.tensors.iter().map(|tensor| outward(&tensor.key)).collect(),
+        [report.added_edges, report.dropped_loops, report.dropped_duplicates],
+        report.files.iter().map(file).collect(),
+        report.notes,
+    ))
+}

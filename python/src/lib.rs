@@ -1,0 +1,49 @@
+//! `hivemem._native`, whose types are in `_native.pyi`. The package's Python modules check and convert what
+//! users give, so the calls here take few forms.
+
+mod array;
+mod call;
+mod convert;
+mod dataset;
+mod embedding;
+mod error;
+mod host;
+mod import;
+mod lent;
+mod loader;
+mod loader_options;
+mod names;
+mod partition;
+mod rank;
+mod serve;
+mod store;
+mod tensor;
+
+use pyo3::prelude::*;
+
+/// Sampler processes load this module alone, so it imports nothing as it starts.
+#[pymodule]
+fn _native(module: &Bound<PyModule>) -> PyResult<()> {
+    hivemem::binding::on_long_wait(call::check_signals);
+    module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    module.add("OWNERS", hivemem::Dataset::OWNERS)?;
+    module.add_class::<array::Array>()?;
+    module.add_class::<dataset::Dataset>()?;
+    module.add_class::<embedding::Embedding>()?;
+    module.add_class::<host::Client>()?;
+    module.add_class::<host::Host>()?;
+    module.add_class::<loader::Epoch>()?;
+    module.add_class::<loader::Loader>()?;
+    module.add_class::<names::Names>()?;
+    module.add_class::<partition::PartitionBook>()?;
+    module.add_class::<partition::Policy>()?;
+    module.add_class::<rank::Rank>()?;
+    module.add_class::<serve::Caller>()?;
+    module.add_class::<serve::Servable>()?;
+    module.add_class::<serve::Server>()?;
+    module.add_class::<store::Store>()?;
+    module.add_class::<tensor::Tensor>()?;
+    module.add_function(wrap_pyfunction!(import::import_dataset, module)?)?;
+    module.add_function(wrap_pyfunction!(loader::enter_sampler, module)?)?;
+    module.add_function(wrap_pyfunction!(rank::end_with_parent, module)?)
+}

@@ -1,0 +1,73 @@
+//! The names of a dataset's nodes and classes.
+
+use hivemem::{Dataset, Key, Name};
+use pyo3::IntoPyObjectExt;
+use pyo3::exceptions::PyTypeError;
+use pyo3::prelude::*;
+use pyo3::types::PyString;
+
+use crate::array::Array;
+use crate::error::Result;
+use crate::lent::Lent;
+
+pub enum Of {
+    Nodes(Option<String>),
+    Classes(Key),
+}
+
+#[pyclass(frozen, module = "hivemem._native")]
+pub struct Names {
+    data: Dataset,
+    of: Of,
+}
+
+impl Names {
+    pub fn of(data: &Dataset, of: Of) -> Result<Option<Self>> {
+        let names = Self { data: data.clone(), of };
+        Ok(names.look_up()?.is_some().then_some(names))
+    }
+
+    fn look_up(&self) -> hivemem::Result<Option<hivemem::Names<'_>>> {
+        match &self.of {
+            Of::Nodes(node_type) => self.data.original_ids(node_type.as_deref()),
+            Of::Classes(key) => self.data.class_names(key),
+        }
+    }
+
+    fn names(&self) -> Result<hivemem::Names<'_>> {
+        Ok(self.look_up()?.expect("the names were there when this was made, and its dataset never changes"))
+    }
+}
+
+#[pymethods]
+impl Names {
+    fn __len__(&self) -> Result<usize> {
+        Ok(self.names()?.len())
+    }
+
+    fn get(&self, py: Python, numbers: Lent) -> Result<Vec<Py<PyAny>>> {
+        let names = self.names()?;
+        let named = |&number: &i64| match names.get(number)? {
+            Name::Number(number) => Ok(number.into_py_any(py)?),
+            name => Ok(name.to_string().into_py_any(py)?),
+        };
+        numbers.integers()?.iter().map(named).collect()
+    }
+
+    fn find(&self, wanted: Vec<Bound<PyAny>>) -> Result<Array> {
+        let names = self.names()?;
+        let number = |name: &Bound<PyAny>| {
+            let found = if let Ok(text) = name.cast::<PyString>() {
+                names.find(text.to_str()?)
+            } else if let Ok(number) = name.extract::<i64>() {
+                names.find(number)
+            } else if name.hasattr("__index__")? {
+                names.find(name.str()?.to_str()?)
+            } else {
+                return Err(PyTypeError::new_err(format!("a name is an integer or a string, not {name:?}")));
+            };
+            Ok(found.unwrap_or(-1))
+        };
+        Ok(wanted.iter().map(number).collect::<PyResult<Vec<_>>>()?.into())
+    }
+}
