@@ -72,32 +72,32 @@ pub(crate) fn map_with<I: Send, S, T: Send, E: Send>(
         0 | 1 => 1,
         count => count.min(if threads == ALL_CORES { cores() } else { threads }),
     };
+    let results = Mutex::new(Vec::from_iter(items.iter().map(|_| None)));
     let queue = Mutex::new(items.into_iter().enumerate());
     let next = || lock(&queue).next();
-    let drain = || {
-        let (mut scratch, mut done) = (scratch(), Vec::new());
+    on_threads(threads, &|| {
+        let mut scratch = scratch();
         while let Some((index, item)) = next() {
             let result = work(&mut scratch, item);
             if result.is_err() {
                 // Items are handed out in order, so every earlier one is already under way.
                 lock(&queue).by_ref().for_each(drop);
             }
-            done.push((index, result));
+            lock(&results)[index] = Some(result);
         }
-        done
-    };
-    let mut done = thread::scope(|scope| {
-        // Where the system has no more threads to give, the ones that exist do all the work.
-        let helpers: Vec<_> =
-            (1..threads).map_while(|_| thread::Builder::new().spawn_scoped(scope, drain).ok()).collect();
-        let mut done = drain();
-        for helper in helpers {
-            done.extend(helper.join().unwrap_or_else(|payload| panic::resume_unwind(payload)));
-        }
-        done
     });
-    done.sort_unstable_by_key(|&(index, _)| index);
-    done.into_iter().map(|(_, result)| result).collect()
+    results.into_inner().unwrap_or_else(PoisonError::into_inner).into_iter().flatten().collect()
+}
+
+/// Runs `work` on so many threads, this one among them. It is not generic, since a copy of the code that starts
+/// threads for each loop would be a good part of the build.
+fn on_threads(threads: usize, work: &(dyn Fn() + Sync)) {
+    thread::scope(|scope| {
+        // Where the system has no more threads to give, the ones that exist do all the work.
+        let helpers = Vec::from_iter((1..threads).map_while(|_| thread::Builder::new().spawn_scoped(scope, work).ok()));
+        work();
+        helpers.into_iter().for_each(|helper| helper.join().unwrap_or_else(|payload| panic::resume_unwind(payload)));
+    });
 }
 
 #[cfg(test)]

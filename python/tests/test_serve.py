@@ -1,0 +1,164 @@
+"""Servables whose stages are Python functions."""
+
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import tritonclient.http as triton
+from conftest import TIMEOUT
+from tritonclient.utils import InferenceServerException
+
+import hivemem
+from hivemem.serve import Caller, Servable
+
+
+def numbers(**options):
+    """The model "m", from integers x to as many y."""
+    address = f"m-{os.urandom(8).hex()}"
+    return Servable("m", {"x": ("int64", [])}, {"y": (np.int64, [])}, address=address, timeout=TIMEOUT, **options)
+
+
+def two_stages(stage, data):
+    def first(inputs):
+        rows = data["x"].pull(inputs["x"])
+        if (inputs["x"] == 3).any():
+            raise RuntimeError("not three")
+        # No other rank of the stage may see this.
+        inputs["x"] += 100
+        wide = np.repeat(stage.rank.all_reduce(rows), 50_000, axis=1)
+        return {"wide": wide, "x": inputs["x"]}
+
+    def second(inputs):
+        kept.append((inputs["wide"], inputs["wide"].sum()))
+        assert all(wide.sum() == total for wide, total in kept)
+        return {"y": (inputs["wide"][:, -1].astype(int) + inputs["x"]).tolist()}
+
+    kept = []
+    assert (stage.index, stage.rank.index) == divmod(stage.group.index, 2)
+    return [first, second][stage.index]
+
+
+def test_stages_pull_from_one_copy_and_a_bad_request_fails_alone():
+    data = hivemem.Dataset([[0], [1]], node_data={"x": np.arange(8, dtype=np.float32)[:, None]})
+    servable = numbers(rank_size=4, stage_size=2, http_port=0, max_wait=0.01)
+    with servable.start(two_stages, [data]) as server, ThreadPoolExecutor(9) as threads:
+        caller = pickle.loads(pickle.dumps(server.caller()))
+        answers = [threads.submit(caller, {"x": [x]}) for x in range(9)]
+        for x in (0, 1, 2, 4, 5, 6, 7):
+            assert answers[x].result()["y"].tolist() == [3 * x + 100]
+        with pytest.raises(RuntimeError, match="not three"):
+            answers[3].result()
+        with pytest.raises(ValueError, match="ID 8 is out of range"):
+            answers[8].result()
+        with pytest.raises(TypeError, match="f64"):
+            caller({"x": [1.0]})
+
+        with triton.InferenceServerClient("{}:{}".format(*server.http_address)) as client:
+
+            def infer(x):
+                return client.infer("m", [triton.InferInput("x", [1], "INT64").set_data_from_numpy(np.array([x]))])
+
+            assert infer(2).as_numpy("y").tolist() == [106]
+            for x, status in [(8, "400"), (3, "500")]:
+                with pytest.raises(InferenceServerException, match=rf"\[{status}\]"):
+                    infer(x)
+    with pytest.raises(FileNotFoundError, match="there is no servable"):
+        Caller(servable.address)
+
+
+def following(stage):
+    def run(inputs):
+        if inputs["x"][0] < 0:
+            os.kill(os.getpid(), signal.SIGKILL)
+        return {"y": stage.dataset["x"].pull(inputs["x"]) + stage.generation}
+
+    return run
+
+
+def test_a_rank_follows_a_reload_and_comes_back_after_its_death():
+    first, second = (hivemem.Dataset([[0], [0]], node_data={"x": [value]}) for value in (10, 20))
+    with hivemem.Host(first) as host, numbers(follow=host.name).start(following) as server:
+        caller = server.caller()
+        assert caller({"x": [0]})["y"] == [11]
+        host.publish(second)
+        while (y := caller({"x": [0]})["y"]) == [11]:
+            time.sleep(0.01)
+        assert y == [22]
+        with pytest.raises(hivemem.RankError, match="SIGKILL"):
+            caller({"x": [-1]})
+        assert caller({"x": [0]})["y"] == [22] and caller.is_ready()
+
+
+def failing(stage, how):
+    return how() if callable(how) else how
+
+
+def test_what_is_wrong_at_the_start_is_named():
+    with pytest.raises(ValueError, match="rank_size 3 is no multiple of stage_size 2"):
+        numbers(rank_size=3, stage_size=2).start(failing)
+    with pytest.raises(ValueError, match="no input has a batch dimension"):
+        numbers(without_batch_dim_inputs=0).start(failing)
+    with pytest.raises(ValueError, match="max_queue"):
+        numbers(max_queue=-1).start(failing)
+    with pytest.raises(TypeError, match="a dtype and a shape"):
+        Servable("m", {"x": "int64"}, {}).start(failing)
+    with pytest.raises(hivemem.RankError, match="rank 0.*TypeError.*missing 1 required"):
+        numbers().start(failing)
+    with pytest.raises(hivemem.RankError, match="gives the function of its stage, not 7"):
+        numbers().start(failing, [7])
+
+
+PROGRAM = """
+    import sys
+    from hivemem.serve import Servable
+
+    def load(stage):
+        return lambda inputs: {"y": inputs["x"] + 1}
+
+    servable = Servable("m", {"x": ("int64", [])}, {"y": ("int64", [])}, rank_size=2, address=sys.argv[1])
+"""
+
+
+def test_a_script_serves_until_sigterm(script):
+    main = """
+    if __name__ == "__main__":
+        server = servable.start(load)
+        print("ready", flush=True)
+        server.run()
+    """
+    address = numbers().address
+    with subprocess.Popen([sys.executable, script(PROGRAM + main), address], stdout=subprocess.PIPE) as process:
+        try:
+            assert process.stdout.readline() == b"ready\n"
+            assert Caller(address)({"x": [1, 2]})["y"].tolist() == [2, 3]
+            while not catches_sigterm(process.pid):
+                time.sleep(0.01)
+            process.terminate()
+            assert process.wait(TIMEOUT) == 0
+        finally:
+            process.kill()
+
+
+def catches_sigterm(pid):
+    with open(f"/proc/{pid}/status") as status:
+        caught = next(int(line.split()[1], 16) for line in status if line.startswith("SigCgt"))
+    return caught >> (signal.SIGTERM - 1) & 1
+
+
+def test_a_script_that_lacks_the_guard_is_told_so(script, run_python):
+    output = run_python(script(PROGRAM + "    servable.start(load)"), numbers().address, status=1)
+    assert '`if __name__ == "__main__"`' in output.splitlines()[-1]
+
+
+def test_ranks_of_any_program_join_unless_they_declare_something_else(script):
+    command = [sys.executable, script(PROGRAM + "    servable.join(load)"), "unused"]
+    with numbers(rank_size=2).launch(command) as server:
+        assert server.caller()({"x": [4]})["y"] == [5]
+    with pytest.raises(hivemem.RankError, match="declares version 1, and its server version 2"):
+        numbers(rank_size=2, version=2).launch(command)
