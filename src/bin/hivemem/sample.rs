@@ -37,6 +37,10 @@ pub struct Args {
     #[arg(long, value_name = "N", default_value = "1", value_parser = positive, allow_negative_numbers = true)]
     epochs: usize,
 
+    /// How many batches each rank makes before the clock starts, which takes the memory of its buffers
+    #[arg(long, value_name = "N", default_value_t = 0, allow_negative_numbers = true)]
+    warm_up: usize,
+
     /// The random seed
     #[arg(long, value_name = "S", default_value_t = 0, allow_negative_numbers = true)]
     seed: u64,
@@ -184,6 +188,9 @@ fn run_rank<K>(rank: &Rank, loader: LoaderBuilder<K>, args: &Args, files: Option
     let bar = first.then(|| bars::bar(total, "{pos}/{len} batches").with_message("sampling"));
     let mut tally = Tally::default();
 
+    if args.warm_up > 0 {
+        loader.epoch(0).take(args.warm_up).try_for_each(|batch| batch.map(drop))?;
+    }
     rank.barrier()?;
     let start = Instant::now();
     for epoch in 0..args.epochs as u64 {
