@@ -78,7 +78,12 @@ class Servable:
         if not callable(load):
             raise TypeError(f"start takes the function that loads a rank's part of the model, not {load!r}")
         work = pickle.dumps((self._options(), _program(), pickle.dumps((load, tuple(args)))))
-        command = [sys.executable, "-c", f"import {__name__}; {__name__}._be_a_rank()"]
+        paths = [path for path in sys.path if isinstance(path, str)]
+        command = [
+            sys.executable,
+            "-c",
+            f"import sys; sys.path = {paths!r}; import {__name__}; {__name__}._be_a_rank()",
+        ]
         # The pickles of handles last as long as the handles do.
         return Server(_native.Servable(self._options()).launch(command, work), self, args)
 
@@ -217,7 +222,7 @@ def _arrays(named: list[tuple[str, _native.Array]]) -> dict[str, Any]:
 
 def _program() -> dict[str, Any]:
     """What a new interpreter needs to find this one's functions, in the form that `multiprocessing` has for it."""
-    main, program = sys.modules["__main__"], {"sys_path": sys.path, "sys_argv": sys.argv, "dir": os.getcwd()}
+    main, program = sys.modules["__main__"], {"sys_argv": sys.argv, "dir": os.getcwd()}
     if spec := getattr(main, "__spec__", None):
         return program | {"init_main_from_name": spec.name}
     return program | ({"init_main_from_path": os.path.abspath(path)} if (path := vars(main).get("__file__")) else {})

@@ -10,9 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-import tritonclient.http as triton
 from conftest import TIMEOUT
-from tritonclient.utils import InferenceServerException
 
 import hivemem
 from hivemem.serve import Caller, Servable
@@ -45,6 +43,10 @@ def two_stages(stage, data):
 
 
 def test_stages_pull_from_one_copy_and_a_bad_request_fails_alone():
+    # Each rank imports this module, and has no use for these.
+    import tritonclient.http as triton
+    from tritonclient.utils import InferenceServerException
+
     data = hivemem.Dataset([[0], [1]], node_data={"x": np.arange(8, dtype=np.float32)[:, None]})
     servable = numbers(rank_size=4, stage_size=2, http_port=0, max_wait=0.01)
     with servable.start(two_stages, [data]) as server, ThreadPoolExecutor(9) as threads:
