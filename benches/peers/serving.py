@@ -72,7 +72,15 @@ def main() -> None:
         ("small", 64, [("hivemem", 64), ("mosec", 1), ("mosec", 16), ("mosec", 32), ("mosec", 64)]),
     ]:
         commands = {
-            f"{kind}, batches of up to {batch}": [sys.executable, __file__, MEASURE, kind, work, str(batch), str(clients)]
+            f"{kind}, batches of up to {batch}": [
+                sys.executable,
+                __file__,
+                MEASURE,
+                kind,
+                work,
+                str(batch),
+                str(clients),
+            ]
             for kind, batch in settings
         }
         for name, run in medians(commands, rounds).items():
