@@ -1,7 +1,7 @@
 # `make lint` installs its tools under target/.
 LINT := target/lint
 
-.PHONY: test test-rust lint bench
+.PHONY: test test-rust lint bench bench-peers
 
 test: test-rust
 
@@ -20,6 +20,12 @@ lint: $(LINT)/bin/ruff
 
 bench:
 	cargo bench --locked
+
+# It rewrites the table and the chart of docs/performance.md.
+PEERS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/hivemem-peers
+bench-peers:
+	benches/peers/setup "$(PEERS)"
+	"$(PEERS)/env-pyg/bin/python" benches/peers/compare.py "$(PEERS)" $(ARGS)
 
 $(LINT)/bin/ruff:
 	python3 -m venv $(LINT)

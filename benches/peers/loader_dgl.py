@@ -1,4 +1,4 @@
-"""Time DGL's DataLoader on the reference workload, after a warm-up, and print one JSON object."""
+"""Time DGL's DataLoader on a workload, after a warm-up, and print one JSON object."""
 
 import argparse
 import itertools
@@ -13,7 +13,7 @@ import dgl
 import numpy as np
 import torch
 
-WARM_UP, BATCHES = 6, 60
+WARM_UP, BATCHES, SECONDS = 6, 30, 4
 
 
 def main() -> None:
@@ -21,7 +21,10 @@ def main() -> None:
     parser.add_argument("workload", type=Path)
     parser.add_argument("--threads", type=int, required=True)
     parser.add_argument("--workers", type=int, required=True)
+    parser.add_argument("--batch-size", type=int, default=1024)
+    parser.add_argument("--fanout", default="15,10,5")
     parser.add_argument("--no-features", action="store_true")
+    parser.add_argument("--f16", action="store_true")
     args = parser.parse_args()
     torch.set_num_threads(args.threads)
     dgl.utils.set_num_threads(args.threads)
@@ -30,17 +33,20 @@ def main() -> None:
         return torch.from_numpy(np.load(args.workload / f"{name}.npy"))
 
     graph = dgl.graph(("csc", (load("csc/indptr"), load("csc/indices").long(), torch.empty(0).long()))).formats("csc")
-    x = None if args.no_features else load("arrays/x")
+    x = None if args.no_features else load("arrays/x").to(torch.float16 if args.f16 else torch.float32)
     # DGL lists the seeds' hop last.
-    sampler = dgl.dataloading.NeighborSampler([5, 10, 15])
-    loader = dgl.dataloading.DataLoader(graph, load("arrays/seeds"), sampler, batch_size=1024, num_workers=args.workers)
+    sampler = dgl.dataloading.NeighborSampler([int(most) for most in reversed(args.fanout.split(","))])
+    options = {"batch_size": args.batch_size, "num_workers": args.workers, "persistent_workers": args.workers > 0}
+    loader = dgl.dataloading.DataLoader(graph, load("arrays/seeds"), sampler, **options)
 
     ends, nodes = [], []
-    for n_id, _, _ in itertools.islice(loader, WARM_UP + BATCHES):
+    for n_id, _, _ in itertools.chain.from_iterable(itertools.repeat(loader)):
         if x is not None:
             x.index_select(0, n_id)
         ends.append(time.perf_counter())
         nodes.append(len(n_id))
+        if len(ends) >= WARM_UP + BATCHES and ends[-1] > ends[WARM_UP - 1] + SECONDS:
+            break
     rate = (len(ends) - WARM_UP) / (ends[-1] - ends[WARM_UP - 1])
     print(json.dumps({"batches_per_s": rate, "nodes_per_batch": sum(nodes) / len(nodes)}))
 

@@ -1,0 +1,209 @@
+"""Each piece of work that hivemem and its peers take turns at, as rows of the table."""
+
+import gzip
+import shutil
+import subprocess
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from alternate import TUNED, Command, Figures, cores, figures, medians
+
+HERE = Path(__file__).parent
+RATE = "batches_per_s"
+SMALL = ["--batch-size=128", "--fanout=15,10"]
+
+
+@dataclass
+class Row:
+    work: str
+    unit: str
+    ours: float
+    against: str = ""
+    theirs: float | None = None
+    # How many times better ours is meant to be.
+    target: float | None = None
+    less_is_better: bool = False
+
+
+@dataclass
+class Bench:
+    """The folder that `setup` has filled."""
+
+    folder: Path
+    rounds: int
+    ddi: Path | None
+
+    @property
+    def workload(self) -> Path:
+        return self.folder / "workload"
+
+    @property
+    def command(self) -> Path:
+        return self.folder / "env-pyg" / "bin" / "hivemem"
+
+    def python(self, script: str, *arguments: str | Path, env: str = "pyg") -> Command:
+        return [self.folder / f"env-{env}" / "bin" / "python", HERE / script, *arguments]
+
+    def dataset(self, workload: Path, dtype: str = "f32") -> Path:
+        dataset = workload / f"dataset-{dtype}"
+        if not dataset.exists():
+            narrowing = [] if dtype == "f32" else [f"--dtype=x={dtype}"]
+            subprocess.run([self.command, "import", workload / "arrays", "--out", dataset, *narrowing], check=True)
+        return dataset
+
+    def ours(self, *flags: str, workload: Path | None = None, dtype: str = "f32") -> Command:
+        fanout = [] if any(flag.startswith("--fanout") for flag in flags) else ["--fanout=15,10,5"]
+        dataset = self.dataset(workload or self.workload, dtype)
+        return [self.command, "sample", dataset, "--seeds=seeds", "--warm-up=6", "--json", *fanout, *flags]
+
+    def dgl(self, *flags: str, workload: Path | None = None) -> list[Command]:
+        script = [*TUNED, *self.python("loader_dgl.py", workload or self.workload, *flags, env="dgl")]
+        return [[*script, f"--threads={cores()}", "--workers=0"], [*script, "--threads=1", f"--workers={cores()}"]]
+
+    def pyg(self, *flags: str, workload: Path | None = None) -> list[Command]:
+        script = [*TUNED, *self.python("pyg_loader.py", workload or self.workload, "pyg", *flags)]
+        return [[*script, f"--threads={cores()}", "--workers=0"], [*script, "--threads=1", f"--workers={cores()}"]]
+
+    def ceiling(self, *flags: str) -> Command:
+        return [self.folder / "ceiling", self.workload, str(cores()), *flags]
+
+    def run(self, commands: Mapping[str, Command], **settings: list[Command]) -> dict[str, Figures]:
+        """Each peer takes part at the fastest of its `settings`."""
+        best = {peer: max(tried, key=lambda command: figures(command)[RATE]) for peer, tried in settings.items()}
+        return medians({**best, **commands}, self.rounds)
+
+    def rates(self, commands: Mapping[str, Command], **settings: list[Command]) -> Figures:
+        return {name: run[RATE] for name, run in self.run(commands, **settings).items()}
+
+
+def features(bench: Bench) -> Iterator[Row]:
+    ours = {"f32": bench.ours(), "f16": bench.ours(dtype="f16"), "wide": bench.ours("--dtype=x=f32", dtype="f16")}
+    rates = bench.rates({**ours, "ceiling": bench.ceiling()}, dgl=bench.dgl(), dgl16=bench.dgl("--f16"))
+    yield Row("`f32` features", "batches/s", rates["f32"], "DGL", rates["dgl"], 3)
+    yield Row("`f32` features", "batches/s", rates["f32"], "`ceiling.c`", rates["ceiling"], 0.9)
+    yield Row("`f16` features", "batches/s", rates["f16"], "DGL", rates["dgl16"], 3)
+    yield Row("`f16` features", "batches/s", rates["f16"], "hivemem, `f32`", rates["f32"], 1.4)
+    yield Row("`f16` features, widened to `f32`", "batches/s", rates["wide"], "hivemem, `f32`", rates["f32"])
+
+
+def sampling(bench: Bench) -> Iterator[Row]:
+    flag = "--no-features"
+    small = bench.ours(flag, "--epochs=10", workload=bench.folder / "workload-0.1")
+    ours = {"ours": bench.ours(flag), "ids": bench.ours(flag, "--edge-ids"), "small": small}
+    runs = bench.run({**ours, "ceiling": bench.ceiling(flag)}, dgl=bench.dgl(flag))
+    rates = {name: run[RATE] for name, run in runs.items()}
+    yield Row("Sampling only", "batches/s", rates["ours"], "DGL", rates["dgl"], 5.5)
+    yield Row("Sampling only", "batches/s", rates["ours"], "`ceiling.c`", rates["ceiling"], 0.9)
+    yield Row("Sampling only, with edge IDs", "batches/s", rates["ids"], "`ceiling.c`", rates["ceiling"], 0.9)
+    full, tenth = (1e9 / runs[name][RATE] / runs[name]["edges_per_batch"] for name in ("ours", "small"))
+    yield Row("A sampled edge", "ns", full, "hivemem, scale 0.1", tenth, less_is_better=True)
+
+
+def small_batches(bench: Bench) -> Iterator[Row]:
+    rates = bench.rates({"ours": bench.ours(*SMALL)}, DGL=bench.dgl(*SMALL), PyG=bench.pyg(*SMALL, "--batches=500"))
+    best = max("DGL", "PyG", key=rates.__getitem__)
+    yield Row("128 seeds, fanout 15,10", "batches/s", rates["ours"], best, rates[best], 4)
+
+
+def python(bench: Bench) -> Iterator[Row]:
+    ours = bench.python("pyg_loader.py", bench.workload, "hivemem", "--batches=180")
+    rates = bench.rates({"python": ours, "rust": bench.ours("--edge-ids")}, pyg=bench.pyg("--batches=24"))
+    yield Row("`hivemem.pyg.NeighborLoader`", "batches/s", rates["python"], "PyG", rates["pyg"], 5)
+    yield Row("`hivemem.pyg.NeighborLoader`", "batches/s", rates["python"], "hivemem, Rust", rates["rust"], 0.9)
+
+
+def distributed(bench: Bench) -> Iterator[Row]:
+    script = bench.python("pyg_dist.py", bench.workload)
+    subprocess.run([*script, "partition"], check=True)
+    runs = bench.run({"ours": [*script, "hivemem", "--batches=60"], "pyg": [*TUNED, *script, "pyg", "--batches=8"]})
+    work, peer = "`DistNeighborLoader`, 2 ranks", "PyG"
+    yield Row(work, "batches/s", runs["ours"][RATE], peer, runs["pyg"][RATE], 10)
+    yield Row(work, "GiB", runs["ours"]["pss_bytes"] / 2**30, peer, runs["pyg"]["pss_bytes"] / 2**30, 2, True)
+
+
+def training(bench: Bench) -> Iterator[Row]:
+    workload = bench.folder / "workload-0.1"
+    ours = bench.python("pyg_loader.py", workload, "hivemem", "--train")
+    runs = bench.run({"ours": [*TUNED, *ours]}, pyg=bench.pyg("--train", workload=workload))
+    yield Row(
+        "An epoch of GraphSAGE, scale 0.1", "s", runs["ours"]["seconds"], "PyG", runs["pyg"]["seconds"], None, True
+    )
+
+
+def csc(bench: Bench) -> Iterator[Row]:
+    dgl = [*TUNED, *bench.python("csc.py", "dgl", bench.workload, env="dgl")]
+    runs = bench.run({"dgl": dgl, "ours": bench.python("csc.py", "hivemem", bench.workload)})
+    yield Row("CSC from an edge list", "s", runs["ours"]["seconds"], "DGL", runs["dgl"]["seconds"], 3, True)
+    yield Row("CSC from an edge list", "times the result in memory", runs["ours"]["peak_to_result"])
+
+
+def attaching(bench: Bench) -> Iterator[Row]:
+    dataset, name = bench.dataset(bench.workload), str(bench.folder / "host.socket")
+    with subprocess.Popen([bench.command, "host", dataset, "--name", name], stdout=subprocess.PIPE) as host:
+        try:
+            assert host.stdout is not None and host.stdout.readline()
+            sources: dict[str, str | Path] = {"open": dataset, "attach": name}
+            runs = bench.run({how: bench.python("attach.py", how, source) for how, source in sources.items()})
+        finally:
+            host.terminate()
+    attached, opened = (runs[how]["first_batch_ms"] for how in ("attach", "open"))
+    yield Row("Attaching, to the first batch", "ms", attached, "hivemem, opening", opened, 4, True)
+    yield Row("Attaching alone", "ms", runs["attach"]["ms"])
+
+
+def ranks(bench: Bench) -> Iterator[Row]:
+    for count in (1, 2, 4, 8):
+        run = figures(bench.ours(f"--ranks={count}", "--workers=1"))
+        rest = run["pss_bytes"] - run["dataset_bytes"] - run["batch_buffer_bytes"]
+        yield Row(f"Beyond the dataset and batch buffers, at {count} ranks", "MiB for each", rest / count / 2**20)
+
+
+def on_disk(bench: Bench) -> Iterator[Row]:
+    script, work = (
+        bench.python("on_disk.py", bench.dataset(bench.workload)),
+        "Features on disk, 128 seeds, fanout 15,10",
+    )
+    yield Row(f"{work}, all cached", "batches/s", bench.rates({"cached": script})["cached"])
+    try:
+        capped = bench.run({"capped": [*script, "--cached=0.33"]})["capped"]
+    except subprocess.CalledProcessError as error:
+        # With this status the script has said that it may not cap memory.
+        if error.returncode == 3:
+            return
+        raise
+    yield Row(f"{work}, memory for a third", "batches/s", capped[RATE])
+    yield Row(f"{work}, memory for a third", "MB/s from the disk", capped["disk_mb_per_s"])
+
+
+def ddi(bench: Bench) -> Iterator[Row]:
+    if bench.ddi is None:
+        return
+    workload = bench.folder / "ddi"
+    shutil.rmtree(workload, ignore_errors=True)
+    with gzip.open(bench.ddi / "raw" / "edge.csv.gz", "rt") as lines:
+        once = np.loadtxt(lines, np.int64, delimiter=",").T
+    edges = np.concatenate((once, once[::-1]), axis=1)
+    degree = np.bincount(edges[1])
+    for name, array in {
+        "arrays/edge_index": edges,
+        "arrays/seeds": np.arange(len(degree)),
+        "csc/indptr": np.concatenate(([0], degree.cumsum())),
+        "csc/indices": edges[0, edges[1].argsort(kind="stable")],
+    }.items():
+        (workload / name).parent.mkdir(parents=True, exist_ok=True)
+        np.save(workload / name, array)
+    ours = bench.ours("--no-features", "--epochs=400", workload=workload)
+    rates = bench.rates({"ours": ours}, dgl=bench.dgl("--no-features", workload=workload))
+    yield Row("Sampling ogbl-ddi", "batches/s", rates["ours"], "DGL", rates["dgl"])
+
+
+def equality(bench: Bench) -> Iterator[Row]:
+    """It has no rows, and fails unless `hivemem.pyg` gives PyG's batches."""
+    subprocess.run(bench.python("pyg_equal.py"), check=True)
+    yield from ()
+
+
+ALL = [equality, features, sampling, small_batches, ddi, python, distributed, training, csc, attaching, ranks, on_disk]
+WORKS: dict[str, Callable[[Bench], Iterator[Row]]] = {work.__name__: work for work in ALL}
