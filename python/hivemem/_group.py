@@ -42,6 +42,7 @@ class Rank:
     members: list[int]
     """Each rank's number in the whole group. In a role or subgroup, that is not its index."""
     transport: Transport
+    _at_exit: Finalize[None] | None = None
 
     def __init__(self, native: _native.Rank, place: tuple[int, int] | None = None) -> None:
         """Use `launch` or `join`."""
@@ -175,6 +176,8 @@ class Rank:
         global _own
         if _own is self:
             _own = None
+        if self._at_exit is not None:
+            self._at_exit.cancel()
         self._native.leave()
 
     def _end(self, error: BaseException | None) -> None:
@@ -227,7 +230,7 @@ def join(
     native = _native.Rank(_placement.job_name() if name is None else name, place, transport, timeout, join_timeout)
     _own = Rank(native, None if place else _placement.global_place())
     # Unlike `atexit`, this also runs in the children of `multiprocessing`, and never in a forked copy of the rank.
-    Finalize(None, _leave_at_exit, (_own,), exitpriority=0)
+    _own._at_exit = Finalize(None, _leave_at_exit, (_own,), exitpriority=0)
     return _own
 
 

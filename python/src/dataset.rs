@@ -64,7 +64,7 @@ impl Dataset {
             let options = on_disk.iter().map(String::as_str).fold(OpenOptions::new(), OpenOptions::on_disk);
             let data = options.tensors(is_wanted).progress(progress).open(&folder)?;
             match wanted.iter().flatten().find(|key| !data.store().contains(*key)) {
-                Some(key) => Err(binding::not_found(format!("tensor \"{key}\""), known.take()).into()),
+                Some(key) => Err(binding::not_found(format!("tensor {key}"), known.take()).into()),
                 None => Ok(Self(data)),
             }
         })
