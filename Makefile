@@ -1,17 +1,21 @@
 # `make lint` installs its tools under target/.
 LINT := target/lint
 
-.PHONY: test test-rust lint bench bench-peers
+.PHONY: test build test-rust lint bench bench-peers
 
 test: test-rust
 
+# With the examples, every crate has the features that it has in the tests, and so is compiled once.
+build:
+	cargo build --locked --workspace --lib --bins --examples
+
 test-rust:
-	cargo test --locked
+	cargo test --locked --workspace
 
 lint: $(LINT)/bin/ruff
 	cargo fmt --all --check
 	rustfmt --edition 2024 --check fuzz/harness.rs fuzz/targets/*.rs
-	cargo clippy --locked --all-targets -- -D warnings
+	cargo clippy --locked --workspace --all-targets -- -D warnings
 	cargo clippy --locked --no-default-features -- -D warnings
 	RUSTDOCFLAGS="-D warnings" cargo doc --locked --no-deps
 	$(LINT)/bin/ruff check

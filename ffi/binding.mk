@@ -1,0 +1,62 @@
+# The C library: `make c` builds it, and `make install PREFIX=...` installs it with the headers and the command.
+PREFIX ?= /usr/local
+LIBDIR ?= $(PREFIX)/lib
+
+C_TARGET := $(or $(CARGO_TARGET_DIR),target)
+C_BUILT := $(C_TARGET)/release
+C_VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' ffi/Cargo.toml)
+C_MAJOR := $(firstword $(subst ., ,$(C_VERSION)))
+C_TEST := $(abspath $(C_TARGET)/c-test)
+C_TOOLS := $(abspath target/c-tools)
+C_SOURCES := include/hivemem.hpp $(wildcard include/hivemem/*.hpp ffi/*/*.c ffi/*/*.h ffi/*/*.cpp)
+CBINDGEN := $(C_TOOLS)/bin/cbindgen --quiet --config ffi/cbindgen.toml ffi/src/lib.rs
+C_FILL = sed -e 's|@PREFIX@|$(abspath $(PREFIX))|' -e 's|@LIBDIR@|$(abspath $(LIBDIR))|' \
+	-e 's|@VERSION@|$(C_VERSION)|' -e 's|@MAJOR@|$(C_MAJOR)|' \
+	-e "s|@LIBDIR_TO_PREFIX@|$$(realpath -ms --relative-to='$(LIBDIR)' '$(PREFIX)')|"
+
+.PHONY: c install install-built header test-c lint-c
+
+c:
+	cargo build --locked --release -p hivemem -p hivemem-ffi --lib --bins
+	ffi/package/libraries.sh $(C_BUILT) $(C_VERSION)
+
+install: c
+	$(MAKE) --no-print-directory install-built
+
+# It builds nothing, so root needs no Rust for it.
+install-built:
+	install -D -m 755 -t '$(DESTDIR)$(PREFIX)/bin' $(C_BUILT)/hivemem
+	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/include' include/hivemem.h include/hivemem.hpp
+	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/include/hivemem' include/hivemem/*.hpp
+	install -D -m 755 -t '$(DESTDIR)$(LIBDIR)' $(C_BUILT)/libhivemem.so.$(C_VERSION)
+	install -m 644 -t '$(DESTDIR)$(LIBDIR)' $(C_BUILT)/libhivemem.a
+	cp -P $(C_BUILT)/libhivemem.so $(C_BUILT)/libhivemem.so.$(C_MAJOR) '$(DESTDIR)$(LIBDIR)'
+	for file in pkgconfig/hivemem.pc cmake/hivemem/hivemem-config.cmake cmake/hivemem/hivemem-config-version.cmake; do \
+		$(C_FILL) ffi/package/$${file##*/}.in | install -D -m 644 /dev/stdin '$(DESTDIR)$(LIBDIR)'/$$file || exit; \
+	done
+
+header: $(C_TOOLS)/bin/cbindgen
+	$(CBINDGEN) --output include/hivemem.h
+
+
+test-c: build $(C_TOOLS)/bin/cmake
+	ffi/package/libraries.sh $(C_TARGET)/debug $(C_VERSION)
+	rm -rf $(C_TEST)
+	$(MAKE) --silent install-built C_BUILT=$(C_TARGET)/debug DESTDIR= PREFIX=$(C_TEST) LIBDIR=$(C_TEST)/lib
+	PATH=$(C_TOOLS)/bin:$$PATH HIVEMEM_PREFIX=$(C_TEST) HIVEMEM_PEER=$(abspath $(C_TARGET))/debug/examples/c_peer \
+		python3 -m unittest discover --start-directory ffi/tests
+
+lint: lint-c
+
+lint-c: $(C_TOOLS)/bin/cbindgen $(C_TOOLS)/bin/cmake
+	$(CBINDGEN) | diff -u include/hivemem.h - || { echo 'include/hivemem.h is out of date; run `make header`'; exit 1; }
+	$(C_TOOLS)/bin/clang-format --dry-run --Werror $(C_SOURCES)
+
+$(C_TOOLS)/bin/cmake:
+	python3 -m venv $(C_TOOLS)
+	$(C_TOOLS)/bin/pip install --quiet clang-format==23.1.5 cmake==4.5.1 pkgconf==3.0.7.post0
+
+# Unoptimised, it builds several times as fast and still runs in a moment.
+$(C_TOOLS)/bin/cbindgen:
+	CARGO_PROFILE_DEV_DEBUG=0 CARGO_TARGET_DIR=$(C_TOOLS)/build \
+		cargo install --quiet --locked --debug --root $(C_TOOLS) --version 0.29.4 cbindgen

@@ -1,0 +1,194 @@
+//! Trainable rows.
+
+use std::ffi::c_char;
+use std::mem::MaybeUninit;
+
+use hivemem::binding::{self, invalid};
+use hivemem::{DType, Duplicates, Embedding, EmbeddingBuilder, Optimizer, Result};
+
+use crate::arguments::{Builder, Output, given, handle};
+use crate::group::hivemem_rank;
+use crate::rows::pull;
+use crate::shared::{Data, data, hivemem_data_options};
+use crate::status::{free, guard, hivemem_status};
+use crate::store::hivemem_store;
+use crate::tensor::hivemem_tensor;
+
+/// A table of float rows that ranks train together. Its weights and its optimizer's state are tensors of a store.
+pub struct hivemem_embedding(Embedding);
+
+/// How an embedding's rows follow their gradients.
+#[repr(i32)]
+#[derive(Clone, Copy)]
+pub enum hivemem_optimizer {
+    HIVEMEM_OPTIMIZER_ADAM = 0,
+    HIVEMEM_OPTIMIZER_ADAM_W = 1,
+    HIVEMEM_OPTIMIZER_SGD = 2,
+    HIVEMEM_OPTIMIZER_ADAGRAD = 3,
+    HIVEMEM_OPTIMIZER_RMS_PROP = 4,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Rule {
+    Adam,
+    AdamW,
+    Sgd,
+    Adagrad,
+    RmsProp,
+}
+
+choices!(hivemem_optimizer => Rule {
+    HIVEMEM_OPTIMIZER_ADAM => Rule::Adam, HIVEMEM_OPTIMIZER_ADAM_W => Rule::AdamW, HIVEMEM_OPTIMIZER_SGD => Rule::Sgd,
+    HIVEMEM_OPTIMIZER_ADAGRAD => Rule::Adagrad, HIVEMEM_OPTIMIZER_RMS_PROP => Rule::RmsProp,
+});
+
+/// The options of an embedding. The defaults of `eps`, `alpha`, `betas` and `weight_decay` are those of torch.optim.
+#[repr(C)]
+pub struct hivemem_embedding_options {
+    size: usize,
+    optimizer: MaybeUninit<hivemem_optimizer>,
+    /// Sums a row's gradients within a step, as PyTorch does. The default averages them, as DGL does.
+    sum_duplicates: bool,
+    /// The policy of the weights, and what they start as.
+    weights: *const hivemem_data_options,
+    /// The default is 0.001.
+    learning_rate: f64,
+    eps: f64,
+    /// RMSProp's smoothing constant.
+    alpha: f64,
+    /// Adam's two smoothing constants. The default holds if both are zero.
+    betas: [f64; 2],
+    weight_decay: f64,
+}
+
+impl hivemem_embedding_options {
+    fn optimizer(&self) -> Result<Optimizer> {
+        let new = match hivemem_optimizer::read(self.optimizer)? {
+            Rule::Adam => Optimizer::adam,
+            Rule::AdamW => Optimizer::adam_w,
+            Rule::Sgd => Optimizer::sgd,
+            Rule::Adagrad => Optimizer::adagrad,
+            Rule::RmsProp => Optimizer::rms_prop,
+        };
+        Ok(new(given(self.learning_rate).unwrap_or(0.001))
+            .with(given(self.eps), Optimizer::eps)
+            .with(given(self.alpha), Optimizer::alpha)
+            .with(given(self.betas), |optimizer, [first, second]| optimizer.betas(first, second))
+            .with(given(self.weight_decay), Optimizer::weight_decay))
+    }
+}
+
+/// A collective that adds the weights to `store`, and each state as NAME.STATE. `group` and `options` may be NULL.
+///
+/// Ownership: the caller frees `*out`. Threads: exclusive `store` and `rank`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn hivemem_embedding_new(
+    store: Option<&mut hivemem_store>,
+    rank: Option<&hivemem_rank>,
+    group: *const c_char,
+    name: *const c_char,
+    rows: usize,
+    width: usize,
+    options: *const hivemem_embedding_options,
+    out: Option<&mut MaybeUninit<*mut hivemem_embedding>>,
+) -> hivemem_status {
+    guard(|| {
+        let (rank, (store, builder, out)) = need!(rank)?.checking(|_| {
+            let options = options!(options)?;
+            // SAFETY: the options are the caller's.
+            let Data { init, policy, graph_data } = unsafe { data(options.weights, DType::F32) }?;
+            if !graph_data {
+                return Err(invalid("an embedding's weights are always graph data"));
+            }
+            let builder = Embedding::builder(key!(group, name)?, rows, width)
+                .optimizer(options.optimizer()?)
+                .duplicates(if options.sum_duplicates { Duplicates::Sum } else { Duplicates::Mean })
+                .with(init, EmbeddingBuilder::init)
+                .with(policy, EmbeddingBuilder::policy);
+            Ok((need!(store)?, builder, need!(out)?))
+        })?;
+        out.set(handle(hivemem_embedding(builder.build(rank, &mut store.0)?)))
+    })
+}
+
+/// The weights, to put in a dataset for a loader to gather.
+///
+/// Ownership: the caller frees `*out`. Threads: any.
+#[unsafe(no_mangle)]
+pub extern "C" fn hivemem_embedding_weights(
+    embedding: Option<&hivemem_embedding>,
+    out: Option<&mut MaybeUninit<*mut hivemem_tensor>>,
+) -> hivemem_status {
+    guard(|| need!(out)?.set(hivemem_tensor::new(need!(embedding)?.0.weights().clone())))
+}
+
+/// hivemem_tensor_pull, of the weights.
+///
+/// Ownership: none. Threads: any.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn hivemem_embedding_pull(
+    embedding: Option<&hivemem_embedding>,
+    ids: *const i64,
+    count: usize,
+    out: *mut f32,
+    capacity: usize,
+) -> hivemem_status {
+    guard(|| {
+        let weights = need!(embedding)?.0.weights();
+        // SAFETY: the pointers are the caller's, with their lengths.
+        unsafe { pull(weights, (ids, count), DType::F32, (out.cast(), capacity), binding::pull_into) }
+    })
+}
+
+/// Notes a gradient for each of the rows `ids`, for the next step.
+///
+/// Ownership: the gradients are copied. Threads: exclusive `embedding`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn hivemem_embedding_add_gradients(
+    embedding: Option<&mut hivemem_embedding>,
+    ids: *const i64,
+    count: usize,
+    gradients: *const f32,
+    len: usize,
+) -> hivemem_status {
+    guard(|| need!(embedding)?.0.add_gradients(list!(ids, count)?, list!(gradients, len)?))
+}
+
+/// Forgets the gradients that were noted since the last step.
+///
+/// Ownership: none. Threads: exclusive `embedding`.
+#[unsafe(no_mangle)]
+pub extern "C" fn hivemem_embedding_clear_gradients(embedding: Option<&mut hivemem_embedding>) -> hivemem_status {
+    guard(|| need!(embedding).map(|embedding| embedding.0.clear_gradients()))
+}
+
+/// Changes the learning rate. Every rank must have the same at the next step.
+///
+/// Ownership: none. Threads: exclusive `embedding`.
+#[unsafe(no_mangle)]
+pub extern "C" fn hivemem_embedding_set_learning_rate(
+    embedding: Option<&mut hivemem_embedding>,
+    learning_rate: f64,
+) -> hivemem_status {
+    guard(|| need!(embedding)?.0.set_learning_rate(learning_rate))
+}
+
+/// A collective that applies all ranks' gradients, and forgets them. A rank that has none calls it too.
+///
+/// Ownership: none. Threads: exclusive `embedding` and `rank`.
+#[unsafe(no_mangle)]
+pub extern "C" fn hivemem_embedding_step(
+    embedding: Option<&mut hivemem_embedding>,
+    rank: Option<&hivemem_rank>,
+) -> hivemem_status {
+    guard(|| {
+        let (rank, embedding) = need!(rank)?.checking(|_| need!(embedding))?;
+        embedding.0.step(rank)
+    })
+}
+
+/// Ownership: frees `embedding`, and leaves its tensors in the store. Threads: exclusive `embedding`.
+#[unsafe(no_mangle)]
+pub extern "C" fn hivemem_embedding_free(embedding: Option<Box<hivemem_embedding>>) {
+    free(embedding);
+}

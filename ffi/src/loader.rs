@@ -1,0 +1,143 @@
+//! Loaders and their epochs.
+
+use std::mem::MaybeUninit;
+use std::sync::Arc;
+
+use hivemem::{Epoch, LinkNeighborLoader, NeighborLoader, SamplerProgram, binding};
+
+use crate::arguments::{Output, handle, optional_handle};
+use crate::batch::hivemem_batch;
+use crate::dataset::hivemem_dataset;
+use crate::loader_options::{hivemem_link_options, hivemem_loader_options};
+use crate::status::{free, guard, hivemem_status};
+
+/// Samples the neighbourhoods of seeds into mini-batches, and gathers their rows. A batch depends on the random seed,
+/// the epoch and its seeds, and on nothing else.
+pub struct hivemem_loader(Seeded);
+
+enum Seeded {
+    Nodes(NeighborLoader),
+    Links(LinkNeighborLoader),
+}
+
+/// The batches of one epoch.
+pub struct hivemem_epoch(Epoch);
+
+/// A loader whose seeds are nodes. No worker starts until an epoch does.
+///
+/// Ownership: the caller frees `*out`, which keeps what it needs of the dataset and the options.
+/// Threads: any, but exclusive the options' `rank`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn hivemem_node_loader(
+    dataset: Option<&hivemem_dataset>,
+    options: *const hivemem_loader_options,
+    out: Option<&mut MaybeUninit<*mut hivemem_loader>>,
+) -> hivemem_status {
+    guard(|| {
+        let (loader, out) = (NeighborLoader::builder(&need!(dataset)?.data), need!(out)?);
+        let options = required_options!(options)?;
+        // SAFETY: the options are the caller's.
+        out.set(handle(hivemem_loader(Seeded::Nodes(unsafe { options.apply(loader) }?.build()?))))
+    })
+}
+
+/// A loader whose seeds are links. `links` may be NULL.
+///
+/// Ownership: the caller frees `*out`, which keeps what it needs of the dataset and the options.
+/// Threads: any, but exclusive the options' `rank`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn hivemem_link_loader(
+    dataset: Option<&hivemem_dataset>,
+    options: *const hivemem_loader_options,
+    links: *const hivemem_link_options,
+    out: Option<&mut MaybeUninit<*mut hivemem_loader>>,
+) -> hivemem_status {
+    guard(|| {
+        let (loader, links, out) = (LinkNeighborLoader::builder(&need!(dataset)?.data), options!(links)?, need!(out)?);
+        let options = required_options!(options)?;
+        // SAFETY: the options are the caller's.
+        out.set(handle(hivemem_loader(Seeded::Links(unsafe { links.apply(options.apply(loader)?) }?.build()?))))
+    })
+}
+
+/// Call this at the top of `main`, in a program whose loaders use `processes`. In a sampler process it serves the
+/// loader and exits. In any other it returns at once.
+///
+/// Ownership: none. Threads: the main one.
+#[unsafe(no_mangle)]
+pub extern "C" fn hivemem_sampler_enter() -> hivemem_status {
+    guard(|| {
+        SamplerProgram::enter();
+        Ok(())
+    })
+}
+
+/// The number of batches in an epoch. It is the same for every shard.
+///
+/// Ownership: none. Threads: any.
+#[unsafe(no_mangle)]
+pub extern "C" fn hivemem_loader_len(
+    loader: Option<&hivemem_loader>,
+    out: Option<&mut MaybeUninit<usize>>,
+) -> hivemem_status {
+    guard(|| {
+        need!(out)?.set(match &need!(loader)?.0 {
+            Seeded::Nodes(loader) => loader.len(),
+            Seeded::Links(loader) => loader.len(),
+        })
+    })
+}
+
+/// The batches of epoch `number` from step `first` on, which is 0 unless the epoch is resumed.
+///
+/// Ownership: the caller frees `*out`, which may outlast `loader`. Threads: any.
+#[unsafe(no_mangle)]
+pub extern "C" fn hivemem_loader_epoch(
+    loader: Option<&hivemem_loader>,
+    number: u64,
+    first: usize,
+    out: Option<&mut MaybeUninit<*mut hivemem_epoch>>,
+) -> hivemem_status {
+    guard(|| {
+        need!(out)?.set(handle(hivemem_epoch(match &need!(loader)?.0 {
+            Seeded::Nodes(loader) => loader.epoch_from(number, first),
+            Seeded::Links(loader) => loader.epoch_from(number, first),
+        })))
+    })
+}
+
+/// Ownership: frees `loader`. Its epochs and batches stay valid. Threads: exclusive `loader`.
+#[unsafe(no_mangle)]
+pub extern "C" fn hivemem_loader_free(loader: Option<Box<hivemem_loader>>) {
+    free(loader);
+}
+
+/// The next batch, or NULL once the epoch has ended, as it does after an error. Any number of batches may be held.
+///
+/// Ownership: the caller frees `*out`, which may outlast `epoch`.
+/// Threads: exclusive `epoch`. Sampler processes end with the thread whose call started them.
+#[unsafe(no_mangle)]
+pub extern "C" fn hivemem_epoch_next(
+    epoch: Option<&mut hivemem_epoch>,
+    out: Option<&mut MaybeUninit<*mut hivemem_batch>>,
+) -> hivemem_status {
+    guard(|| need!(out)?.set(optional_handle(need!(epoch)?.0.next().transpose()?.map(Arc::new).map(hivemem_batch))))
+}
+
+/// Waits for up to so many seconds until hivemem_epoch_next need not wait, and says whether that is so.
+///
+/// Ownership: none. Threads: as for hivemem_epoch_next.
+#[unsafe(no_mangle)]
+pub extern "C" fn hivemem_epoch_wait(
+    epoch: Option<&mut hivemem_epoch>,
+    seconds: f64,
+    out: Option<&mut MaybeUninit<bool>>,
+) -> hivemem_status {
+    guard(|| need!(out)?.set(need!(epoch)?.0.wait(binding::seconds(seconds, "the timeout")?)))
+}
+
+/// Ownership: frees `epoch`, and stops its workers. Its batches stay valid. Threads: exclusive `epoch`.
+#[unsafe(no_mangle)]
+pub extern "C" fn hivemem_epoch_free(epoch: Option<Box<hivemem_epoch>>) {
+    free(epoch);
+}
