@@ -37,8 +37,8 @@ class Dataset(Tensors):
     A forked child's dataset, an unpickled one and a copy share the memory of the graph and of the tensors.
     """
 
-    _native: _native.Dataset
     _host: str | None
+    _domains: dict[_keys.NativeKey, Domain]
 
     def __init__(
         self,
@@ -74,7 +74,8 @@ class Dataset(Tensors):
         kept = {key: tensor for key, tensor in self._tensors.items() if key[1] != renew}
         self._domains = {key: domain for key, domain, _ in entries}
         self._tensors = {key: kept[key] if key in kept else wrap(tensor) for key, _, tensor in entries}
-        self._native, self._host = native, None
+        self._native: _native.Dataset = native
+        self._host = None
         self._lender.update(lambda: native)
 
     @staticmethod
@@ -215,7 +216,7 @@ class Dataset(Tensors):
         `balance` names lists of nodes, or masks, that are to be spread evenly too.
         """
         keys = [inward(key) for key in several(balance)]
-        options = {"parts": parts, "method": method, "balance": keys, "balance_edges": balance_edges}
+        options: dict[str, object] = {"parts": parts, "method": method, "balance": keys, "balance_edges": balance_edges}
         options |= {"random_seed": random_seed, "threads": threads or 0}
         native, book, used, cut, nodes, edges, tensors = self._native.partitioned(options)
         self._become(native, renew=_native.OWNERS)
@@ -282,7 +283,7 @@ def _node_counts(
     counts = {node_type: operator.index(count) for node_type, count in (given or {}).items()}
     for key, values in node_data.items():
         node_type = inward(key)[0] or (named[0] if len(named) == 1 else None)
-        if node_type is not None and (shape := np.shape(values)):  # type: ignore[arg-type]
+        if node_type is not None and (shape := np.shape(values)):
             counts.setdefault(node_type, shape[0])
     for node_type in named:
         if node_type not in counts:

@@ -10,7 +10,7 @@ import sys
 import traceback
 from collections.abc import Callable, Iterator, Sequence
 from multiprocessing.util import Finalize
-from typing import Any, Literal, NoReturn, Self, TypeAlias, TypeVar
+from typing import Any, Literal, NoReturn, Self, TypeAlias, TypeVar, cast
 
 import numpy as np
 
@@ -73,12 +73,13 @@ class Rank:
         """
         is_mean = reduce == "mean" and not hasattr(values, "dtype")
         with self._collective() as native:
-            return _in_place(values, lambda lent: native.all_reduce(lent, reduce), "float64" if is_mean else None)
+            dtype = "float64" if is_mean else None
+            return cast(T, _in_place(values, lambda lent: native.all_reduce(lent, reduce), dtype))
 
     def broadcast(self, values: T, root: int = 0) -> T:
         """Copies the values of rank `root` over every other rank's, as many of one dtype. See `all_reduce`."""
         with self._collective() as native:
-            return _in_place(values, lambda lent: native.broadcast(lent, root))
+            return cast(T, _in_place(values, lambda lent: native.broadcast(lent, root)))
 
     def all_gather(self, values: T) -> list[T]:
         """Every rank's array or torch tensor, in rank order. Their numbers of rows may differ."""
@@ -117,7 +118,7 @@ class Rank:
             try:
                 made = make()
                 pickled = pickle.dumps((made, None))
-            except Exception as raised:
+            except Exception as raised:  # noqa: BLE001
                 error, pickled = raised, pickle.dumps((None, portable(raised)))
         part = self.all_gather(np.frombuffer(pickled, np.uint8))[root]
         if self.index != root:
@@ -125,7 +126,7 @@ class Rank:
         self.barrier()
         if error is not None:
             raise error
-        return made  # type: ignore[no-any-return]
+        return cast(T, made)
 
     def send(self, to: int, value: object) -> None:
         """Sends a pickle of any size to a rank. Messages from one rank to another keep their order."""
@@ -263,7 +264,7 @@ def portable(error: BaseException) -> BaseException:
     """The exception if it survives pickling, and otherwise one with its text."""
     try:
         pickle.loads(pickle.dumps(error))
-    except Exception:
+    except Exception:  # noqa: BLE001
         return RuntimeError(summary(error))
     return error
 
@@ -279,11 +280,11 @@ def _in_place(values: Any, call: Callable[[_native.Lent], None], dtype: str | No
     if isinstance(values, np.ndarray) and not values.flags.writeable:
         raise ValueError("a collective changes its array in place, and this one is read-only")
     call(given.lend())
-    if is_torch(values):
+    if not isinstance(values, np.ndarray):
         if given.array.ctypes.data != values.data_ptr():
             values.detach().copy_(given.torch())
     elif not np.may_share_memory(given.array, values):
-        values[...] = given.array.view(values.dtype) if given.dtype == "bfloat16" else given.array
+        np.copyto(values, given.array.view(values.dtype) if given.dtype == "bfloat16" else given.array)
     return values
 
 

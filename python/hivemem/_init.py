@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import numbers
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -40,7 +41,7 @@ def native_init(init: Init, shape: tuple[int, ...], dtype: str) -> _native.Init:
         return "normal", init.mean, init.std, init.seed
     if isinstance(init, Uniform):
         return "uniform", init.low, init.high, init.seed
-    if isinstance(init, numbers.Real) and (float(init) == init or init != init):
+    if isinstance(init, numbers.Real) and (float(init) == init or math.isnan(init)):
         return "constant", float(init), 0.0, 0
     if callable(init):
         rows_of = init

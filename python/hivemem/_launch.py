@@ -123,7 +123,7 @@ def _run(
         with join(**options) as rank:
             result = fn(rank, *args)
             report(pickle.dumps((result, None)))
-    except BaseException as error:
+    except BaseException as error:  # noqa: BLE001
         report(pickle.dumps((None, _Failure(portable(error), traceback.format_exc()))))
 
 

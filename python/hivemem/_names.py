@@ -22,7 +22,7 @@ class Names(Sequence[int | str]):
         return len(self._native)
 
     @overload
-    def __getitem__(self, numbers: int) -> int | str: ...  # type: ignore[overload-overlap]
+    def __getitem__(self, numbers: int) -> int | str: ...
     @overload
     def __getitem__(self, numbers: slice | ArrayLike) -> list[int | str]: ...
     def __getitem__(self, numbers: Any) -> Any:

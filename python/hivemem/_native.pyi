@@ -166,7 +166,9 @@ class Dataset:
 
 @final
 class Host:
-    def __new__(cls, data: Dataset | _Path, name: str | None, users: list[str], groups: list[str], on_disk: list[str]) -> Host: ...
+    def __new__(
+        cls, data: Dataset | _Path, name: str | None, users: list[str], groups: list[str], on_disk: list[str]
+    ) -> Host: ...
     @staticmethod
     def lend(data: Dataset) -> Host: ...
     @staticmethod
@@ -187,7 +189,12 @@ class Client:
 @final
 class Loader:
     def __new__(
-        cls, data: Dataset, options: dict[str, object], links: dict[str, object] | None, rank: Rank | None, earlier: Loader | None
+        cls,
+        data: Dataset,
+        options: dict[str, object],
+        links: dict[str, object] | None,
+        rank: Rank | None,
+        earlier: Loader | None,
     ) -> Loader: ...
     @property
     def gathered(self) -> list[NativeKey]: ...

@@ -54,9 +54,8 @@ class Store(Tensors):
             yield
         finally:
             kept = {key: tensor for key, tensor in self._tensors.items() if key not in keys}
-            self._tensors = {
-                key: kept[key] if key in kept else wrap(self._native.tensor(key)) for key in self._native.keys()
-            }
+            now = self._native.keys()
+            self._tensors = {key: kept[key] if key in kept else wrap(self._native.tensor(key)) for key in now}
             self._lender.update(self._contents)
 
     def _contents(self) -> _native.Dataset:

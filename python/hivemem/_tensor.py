@@ -36,16 +36,14 @@ class Tensor:
     A forked child's handle, an unpickled one and a copy are all handles to the same memory.
     """
 
-    _native: _native.Tensor
-    _lender: Lender
-
     def __init__(self, values: ArrayLike, dtype: DTypeLike | None = None, *, frozen: bool = False) -> None:
         """Copies `values` into shared memory."""
         lent = elements(values, None if dtype is None else dtype_name(dtype)).lend()
         self._hold(_native.Tensor.pack([lent])[0] if frozen else _native.Tensor.mutable(lent))
 
     def _hold(self, native: _native.Tensor) -> Tensor:
-        self._native, self._lender = native, Lender()
+        self._native: _native.Tensor = native
+        self._lender: Lender = Lender()
         return self
 
     @staticmethod
@@ -100,7 +98,7 @@ class Tensor:
         return out
 
     @overload
-    def pull(self, ids: torch.Tensor, dtype: DTypeLike | None = None) -> torch.Tensor: ...  # type: ignore[overload-overlap]
+    def pull(self, ids: torch.Tensor, dtype: DTypeLike | None = None) -> torch.Tensor: ...
     @overload
     def pull(self, ids: npt.ArrayLike | slice, dtype: DTypeLike | None = None) -> NDArray: ...
     def pull(self, ids: Rows, dtype: DTypeLike | None = None) -> Any:
@@ -120,7 +118,7 @@ class Tensor:
         self._native.push(lend_ids(rows), elements(values, self.dtype, rows.shape + self.shape[1:]).lend(), update)
 
     @overload
-    def __getitem__(self, ids: torch.Tensor) -> torch.Tensor: ...  # type: ignore[overload-overlap]
+    def __getitem__(self, ids: torch.Tensor) -> torch.Tensor: ...
     @overload
     def __getitem__(self, ids: npt.ArrayLike | slice | tuple[Any, ...]) -> NDArray: ...
     def __getitem__(self, ids: Any) -> Any:

@@ -36,7 +36,7 @@ class Tensors(Mapping[Key, Tensor]):
         return len(self._tensors)
 
     @overload
-    def pull(self, key: Key, ids: torch.Tensor) -> torch.Tensor: ...  # type: ignore[overload-overlap]
+    def pull(self, key: Key, ids: torch.Tensor) -> torch.Tensor: ...
     @overload
     def pull(self, key: Key, ids: npt.ArrayLike | slice) -> NDArray: ...
     def pull(self, key: Key, ids: Any) -> Any:

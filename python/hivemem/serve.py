@@ -91,7 +91,7 @@ class Servable:
         """Like `start`, with ranks that each run `command`: a program in any language that calls `join`."""
         if isinstance(command, str):
             raise TypeError("a command is a list of the program and its arguments")
-        return Server(_native.Servable(self._options()).launch(list(map(os.fspath, command)), None), self)
+        return Server(_native.Servable(self._options()).launch([os.fspath(word) for word in command], None), self)
 
     def join(self, load: Callable[[Stage], Function]) -> None:
         """Serves as a rank of the server that launched this process, until that stops. Their declarations must agree."""
@@ -266,7 +266,7 @@ def _join(options: dict[str, Any], load: Callable[[Stage], Function]) -> None:
                 return False, f"stage {index} gave {type(outputs).__name__}, and not a mapping of names to arrays"
             try:
                 return [(str(name), elements(values, declared.get(name)).lend()) for name, values in outputs.items()]
-            except Exception as error:
+            except Exception as error:  # noqa: BLE001
                 return False, f"an output of stage {index} is no array of its dtype: {summary(error)}"
 
         return run

@@ -5,6 +5,7 @@ The command is the real executable and no Python script, since it forks, and run
 
 import base64
 import hashlib
+import itertools
 import json
 import shutil
 import subprocess
@@ -53,7 +54,7 @@ def _build_command(settings: Settings) -> Path:
     """Builds it for the profile and the target that maturin was given."""
     options = {"--profile": "release"}
     given = [word for argument in maturin.get_maturin_pep517_args(settings) for word in argument.split("=", 1)]
-    options |= {flag: value for flag, value in zip(given, given[1:], strict=False) if flag in ("--profile", "--target")}
+    options |= {flag: value for flag, value in itertools.pairwise(given) if flag in ("--profile", "--target")}
     if shutil.which("cargo") is None:
         raise RuntimeError("hivemem is built with cargo, which is not on PATH; install Rust first")
     # With the extension among the packages, the dependencies have the features that they were just built with.

@@ -48,7 +48,13 @@ def run_python(tmp_path):
     def run(*arguments, status=0, env=None):
         command = [sys.executable, *map(str, arguments)]
         done = subprocess.run(
-            command, cwd=tmp_path, env=os.environ | (env or {}), capture_output=True, text=True, timeout=TIMEOUT
+            command,
+            cwd=tmp_path,
+            env=os.environ | (env or {}),
+            capture_output=True,
+            text=True,
+            timeout=TIMEOUT,
+            check=False,
         )
         assert done.returncode == status, done.stdout + done.stderr
         return done.stdout if status == 0 else done.stdout + done.stderr

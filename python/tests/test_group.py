@@ -3,6 +3,7 @@ import pickle
 import signal
 import sys
 import threading
+from pathlib import Path
 
 import hivemem
 import numpy as np
@@ -81,12 +82,8 @@ def test_one_rank_opens_a_dataset_for_all(tmp_path):
         with pytest.raises(FileNotFoundError):
             Dataset.open(tmp_path / "absent", rank=rank)
         x = Dataset.open(tmp_path, rank=rank)["x"].numpy()
-        maps = [line.split() for line in open("/proc/self/maps")]
-        return max(
-            (int(span.split("-")[0], 16), inode)
-            for span, _, _, _, inode, *_ in maps
-            if int(span.split("-")[0], 16) <= x.ctypes.data
-        )[1]
+        maps = [line.split() for line in Path("/proc/self/maps").read_text().splitlines()]
+        return [inode for span, _, _, _, inode, *_ in maps if int(span.split("-")[0], 16) <= x.ctypes.data][-1]
 
     first, second = fork(body)
     assert first == second != "0"

@@ -11,8 +11,9 @@ from contextlib import ExitStack, contextmanager
 
 import hivemem
 import pytest
-from conftest import TIMEOUT
 
+# Only a hang takes this long.
+TIMEOUT = 500
 PRELUDE = "import hivemem, os, signal, sys, threading, time, numpy as np\n"
 
 
@@ -228,5 +229,5 @@ def test_two_torchrun_agents_each_hold_one_copy_and_train_one_model(script, tmp_
     places, copies, seeds, models, embeddings = zip(*reports, strict=True)
     assert places == ([0, 2], [1, 2], [0, 2], [1, 2])
     assert copies[0] == copies[1] != copies[2] == copies[3]
-    assert sorted(sum(seeds, [])) == list(range(200))
+    assert sorted(seed for share in seeds for seed in share) == list(range(200))
     assert all(model == models[0] for model in models) and all(rows == embeddings[0] for rows in embeddings)

@@ -8,11 +8,10 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import hivemem
 import numpy as np
 import pytest
 from conftest import TIMEOUT
-
-import hivemem
 from hivemem.serve import Caller, Servable
 
 

@@ -1,6 +1,7 @@
 import copy
 import gc
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -16,7 +17,7 @@ def rows(dtype="float32"):
 
 def shared_memory_at(address):
     """The inode and the offset of the memfd that is mapped there."""
-    for line in open("/proc/self/maps"):
+    for line in Path("/proc/self/maps").read_text().splitlines():
         span, _, offset, _, inode, *name = line.split()
         start, end = (int(bound, 16) for bound in span.split("-"))
         if start <= address < end:

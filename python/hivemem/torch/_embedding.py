@@ -73,7 +73,7 @@ class Embedding(torch.nn.Module):
 
     def forward(self, ids: ArrayLike, device: torch.device | str | None = None) -> torch.Tensor:
         """Copies of the rows of `ids`, which may have any shape, on `device` or else on that of `ids`."""
-        rows: torch.Tensor = _Lookup.apply(self._anchor, self, id_array(ids).copy())  # type: ignore[no-untyped-call]
+        rows: torch.Tensor = _Lookup.apply(self._anchor, self, id_array(ids).copy())
         return rows.to(device if device is not None else ids.device if isinstance(ids, torch.Tensor) else "cpu")
 
     def requires_grad_(self, requires_grad: bool = True) -> Self:

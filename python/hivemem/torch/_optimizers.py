@@ -42,7 +42,7 @@ class SparseOptimizer(torch.optim.Optimizer):
 
     def step(self, closure: Callable[[], float] | None = None) -> float | None:  # type: ignore[override]
         """Applies the gradients of all ranks, and forgets them. Every rank sees the result afterwards."""
-        with torch.enable_grad():  # type: ignore[no-untyped-call]
+        with torch.enable_grad():
             loss = None if closure is None else closure()
         for embedding, group in zip(self._embeddings, self.param_groups, strict=True):
             if embedding._optimizer is not self._token:
