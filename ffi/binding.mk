@@ -8,7 +8,7 @@ C_VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' ffi/Cargo.toml)
 C_MAJOR := $(firstword $(subst ., ,$(C_VERSION)))
 C_TEST := $(abspath $(C_TARGET)/c-test)
 C_TOOLS := $(abspath target/c-tools)
-C_SOURCES := include/hivemem.hpp $(wildcard include/hivemem/*.hpp ffi/*/*.c ffi/*/*.h ffi/*/*.cpp)
+C_SOURCES := include/hivemem.hpp $(wildcard include/hivemem/*.hpp ffi/*/*.c ffi/*/*.h ffi/*/*.cpp) benches/peers/c_abi.c
 CBINDGEN := $(C_TOOLS)/bin/cbindgen --quiet --config ffi/cbindgen.toml ffi/src/lib.rs
 C_FILL = sed -e 's|@PREFIX@|$(abspath $(PREFIX))|' -e 's|@LIBDIR@|$(abspath $(LIBDIR))|' \
 	-e 's|@VERSION@|$(C_VERSION)|' -e 's|@MAJOR@|$(C_MAJOR)|' \
@@ -31,13 +31,15 @@ install-built:
 	install -D -m 755 -t '$(DESTDIR)$(LIBDIR)' $(C_BUILT)/libhivemem.so.$(C_VERSION)
 	install -m 644 -t '$(DESTDIR)$(LIBDIR)' $(C_BUILT)/libhivemem.a
 	cp -P $(C_BUILT)/libhivemem.so $(C_BUILT)/libhivemem.so.$(C_MAJOR) '$(DESTDIR)$(LIBDIR)'
-	for file in pkgconfig/hivemem.pc cmake/hivemem/hivemem-config.cmake cmake/hivemem/hivemem-config-version.cmake; do \
-		$(C_FILL) ffi/package/$${file##*/}.in | install -D -m 644 /dev/stdin '$(DESTDIR)$(LIBDIR)'/$$file || exit; \
+	install -d '$(DESTDIR)$(LIBDIR)/pkgconfig' '$(DESTDIR)$(LIBDIR)/cmake/hivemem'
+	umask 022; for file in pkgconfig/hivemem.pc cmake/hivemem/hivemem-config.cmake cmake/hivemem/hivemem-config-version.cmake; do \
+		$(C_FILL) ffi/package/$${file##*/}.in > '$(DESTDIR)$(LIBDIR)'/$$file || exit; \
 	done
 
 header: $(C_TOOLS)/bin/cbindgen
 	$(CBINDGEN) --output include/hivemem.h
 
+test: test-c
 
 test-c: build $(C_TOOLS)/bin/cmake
 	ffi/package/libraries.sh $(C_TARGET)/debug $(C_VERSION)

@@ -15,13 +15,15 @@ pub fn write(mut data: Dataset, case: &str) -> Result<()> {
     let pattern = |len: usize| Vec::from_iter((0..len as i64).map(|at| at * 7 % 13 + 1));
     let (edges, node_weights) = (data.graph().num_edges(), pattern(data.graph().num_nodes()));
     data.insert("w", Domain::Edge, Tensor::frozen(&[edges], &pattern(edges))?)?;
+    let floats = Vec::from_iter(node_weights.iter().map(|&weight| weight as f32));
+    data.insert("h", Domain::Node, Tensor::frozen(&[floats.len()], &floats)?)?;
     let (ids, ends) = (Vec::from_iter(0..100), Vec::from_iter(100..200));
     let (nodes, links) = (NeighborLoader::builder(&data).seeds("train_idx"), LinkNeighborLoader::builder(&data));
     let epoch = match case {
         "plain" | "processes" => epoch(nodes, 0),
         "resumed" => epoch(nodes, 2),
         "sharded" => epoch(nodes.shard_of(1, 2).drop_last(true).replace(true).direction(Direction::Out), 0),
-        "lean" => epoch(nodes.tensors(["x"]).dtype("x", DType::F16).edge_ids(false).labor(true), 0),
+        "lean" => epoch(nodes.tensors(["h"]).dtype("h", DType::F16).edge_ids(false).labor(true), 0),
         "weighted" => epoch(nodes.weights("w").disjoint(true).no_tensors(), 0),
         "temporal" => {
             let nodes = nodes.seeds(&ids).time("w").seed_times(pattern(100)).strictly_before(true);

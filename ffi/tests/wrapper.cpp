@@ -1,0 +1,249 @@
+// The C++ wrapper. It runs the case that the first argument names, or with none, lists them.
+
+#include "check.h"
+
+#include <hivemem.hpp>
+#include <map>
+#include <sys/stat.h>
+#include <unistd.h>
+
+namespace hm = hivemem;
+using Floats = std::vector<float>;
+using Longs = std::vector<int64_t>;
+
+#define THROWS(expected, text, ...)                                                                                    \
+    do {                                                                                                               \
+        try {                                                                                                          \
+            __VA_ARGS__;                                                                                               \
+            CHECK(!"an exception");                                                                                    \
+        } catch (const hm::Error &error) {                                                                             \
+            CHECK(error.status() == expected && strstr(error.what(), text));                                           \
+        }                                                                                                              \
+    } while (false)
+
+template <class Range> auto copy(const Range &range) { return std::vector(range.begin(), range.end()); }
+
+static hm::Dataset library() {
+    auto data = hm::Dataset::from_types({{"author", 2}, {"paper", 3}}, {{"author:writes:paper", {0, 1, 1}, {2, 0, 2}},
+                                                                        {"paper:by:author", {2, 0, 2}, {0, 1, 1}}});
+    data.insert(hm::Key("author", "age"), HIVEMEM_DOMAIN_NODE, hm::Tensor::frozen<float>({2}, {30, 40}));
+    return data;
+}
+
+static void views_are_typed_and_keep_their_memory() {
+    auto view = hm::Tensor::copy_of<float>({2, 3}, {1, 2, 3, 4, 5, 6}).view<float>();
+    CHECK(view(1, 2) == 6 && view.rows() == 2 && copy(view.row(1)) == Floats{4, 5, 6});
+    CHECK(view.shape() == std::vector<size_t>{2, 3});
+
+    auto frozen = hm::Tensor::frozen_with<double>({2}, [](hm::Span<double> values) { values[1] = 7; });
+    THROWS(HIVEMEM_ERROR_FROZEN, "const", frozen.view<double>());
+    THROWS(HIVEMEM_ERROR_WRONG_DTYPE, "holds f64 values, where bf16", frozen.view<const hm::bf16>());
+    THROWS(HIVEMEM_ERROR_OUT_OF_RANGE, "ID 2", frozen.pull<double>({2}));
+    CHECK(frozen.view<const double>()[1] == 7 && frozen.pull_as<float>({1, 0}) == Floats{7, 0});
+    CHECK(frozen.is_frozen() && frozen.dtype() == HIVEMEM_F64 && frozen.count_nonzero() == 1);
+    CHECK(frozen.writable_array().view<double>()[1] == 7 && frozen.to_mutable().to_frozen().rows() == 2);
+    auto *managed = frozen.to_dlpack();
+    CHECK(managed->flags == 1);
+    managed->deleter(managed);
+
+    auto flags = hm::Tensor::zeros<bool>({3});
+    flags.push<bool>({0}, {true});
+    flags.modify<bool>({0, 2}, [](size_t, hm::Span<bool> row) { row[0] = !row[0]; });
+    std::array<bool, 2> out{};
+    flags.pull_into<bool>(Longs{2, 0}, out);
+    CHECK(flags.pull<bool>({0, 1, 2}) == std::vector{false, false, true} && out[0] && !out[1]);
+}
+
+static void an_exception_in_a_callback_comes_back_as_an_error() {
+    auto fill = [](auto thrown) { hm::Tensor::frozen_with<float>({1}, [&](hm::Span<float>) { throw thrown; }); };
+    THROWS(HIVEMEM_ERROR_OTHER, "no luck", fill(std::runtime_error("no luck")));
+    THROWS(HIVEMEM_ERROR_INVALID, "your fault", fill(std::invalid_argument("your fault")));
+    THROWS(HIVEMEM_ERROR_OTHER, "no std::exception", fill(7));
+    THROWS(HIVEMEM_ERROR_NOT_FOUND, "\"x\"",
+           hm::Tensor::frozen_with<float>({1}, [](hm::Span<float>) { hm::Store().tensor("x"); }));
+    THROWS(HIVEMEM_ERROR_RANK_FAILED, "rank one gives up", hm::fork(2, [](const hm::Rank &rank) {
+               if (rank.index() == 1) throw std::runtime_error("rank one gives up");
+               rank.barrier();
+           }));
+}
+
+static void use_a_store(const hm::Rank &rank) {
+    hm::Store store;
+    auto own = hm::Init::with<float>(
+        [&](hm::Ids, hm::Span<float> rows) { std::fill(rows.begin(), rows.end(), rank.index()); });
+    THROWS(HIVEMEM_ERROR_WRONG_DTYPE, "init function", store.init_data<double>(rank, "x", {3}, own));
+    store.init_data<float>(rank, "x", {3}, own.policy(hm::Policy::from_sizes({1, 2})).graph_data(false));
+    store.put<int64_t>(rank, hm::Key("paper", "bits"), {1}, {int64_t{1} << rank.index()});
+    CHECK(store.pull<float>("x", {0, 1, 2}) == Floats{0, 1, 1} && copy(store.policy("x").ids(1)) == Longs{1, 2});
+    CHECK(store.keys().size() == 2 && store.graph_data_keys() == std::vector{hm::Key("paper", "bits")});
+
+    auto factor = std::make_shared<float>(10);
+    store.set_pull_handler<float>(rank, "x", [factor](const hm::Tensor &plain, hm::Ids ids, hm::Span<float> rows) {
+        plain.pull_into(ids, rows);
+        for (auto &value : rows) value *= *factor;
+    });
+    store.set_push_handler<float>(rank, "x", [](const hm::Tensor &plain, hm::Ids ids, hm::Span<const float> rows) {
+        plain.push(ids, rows, HIVEMEM_UPDATE_ADD);
+    });
+    store.push<float>("x", {0}, {2});
+    rank.barrier();
+    CHECK(store.pull<float>("x", {0, 2}) == Floats{40, 10} && factor.use_count() == 2);
+
+    hm::EmbeddingOptions options;
+    options.optimizer = HIVEMEM_OPTIMIZER_SGD, options.learning_rate = 0.5;
+    auto embedding = hm::Embedding::build(store, rank, "e", 4, 2, hm::Init::constant(1), options);
+    embedding.add_gradients({3}, {1, 2});
+    embedding.step(rank);
+    CHECK(embedding.pull({3}) == Floats{0.5, 0});
+    rank.barrier();
+}
+
+static void ranks_give_typed_results_on_both_transports() {
+    for (auto transport : {HIVEMEM_TRANSPORT_SHARED, HIVEMEM_TRANSPORT_CHANNEL}) {
+        hm::GroupOptions options;
+        options.transport = transport;
+        auto body = [](const hm::Rank &rank) {
+            auto index = static_cast<int64_t>(rank.index());
+            Longs values{index, 5};
+            CHECK(copy(rank.all_gather<int64_t>(values)[1]) == Longs{1, 5});
+            CHECK(copy(rank.all_to_all<int64_t>(values, {1, 1})[1]) == Longs{index ? 5 : 1});
+            rank.broadcast<int64_t>(values, 1);
+            rank.all_reduce<int64_t>(values);
+            CHECK(values == Longs{2, 10} && rank.subgroup({1}).has_value() == (index == 1));
+            CHECK(rank.role(index ? "b" : "a").size() == 1 && !rank.try_receive(0));
+            rank.barrier();
+            rank.send(1 - rank.index(), "one"), rank.send(1 - rank.index(), "two");
+            CHECK(rank.receive(1 - rank.index()) == "one" && rank.receive_any().bytes == "two");
+            use_a_store(rank);
+            NO_LEAKS();
+            return rank.reduced(index + 0.5) + index;
+        };
+        CHECK(hm::fork(2, body, options) == std::vector{2.0, 3.0});
+    }
+}
+
+static void spawned_ranks_attach_to_a_host() {
+    auto host = hm::Host::start(library());
+    CHECK(hm::spawn<std::string>(2, "count", host.name()) == std::vector<std::string>{"0 has 5", "1 has 5"});
+    auto client = hm::Client::attach(host.name());
+    CHECK(host.publish(hm::Dataset::from_edges(2, {0}, {1})) == 2 && client.refresh() &&
+          client.dataset().num_edges() == 1);
+    THROWS(HIVEMEM_ERROR_WRONG_SHAPE, "2 sources and 1", hm::Dataset::from_edges(2, {0, 1}, {1}));
+}
+
+static void a_dataset_has_names_and_parts() {
+    auto names = *hm::Dataset::open(getenv("HIVEMEM_IMPORTED")).original_ids();
+    CHECK(names.size() == 3 && names.at(1) == "200" && names.find("200") == 1 && names.find(3000) == 2 &&
+          !names.find(7));
+
+    auto data = library();
+    CHECK(copy(data.csc("author:writes:paper").indptr.view<const int32_t>()) == std::vector{0, 1, 1, 3});
+    CHECK(data.aggregate<float>(data.tensor(hm::Key("author", "age")), 1, 2, HIVEMEM_AGGREGATE_SUM,
+                                "author:writes:paper") == Floats{0, 70});
+    CHECK(!data.book() && data.partition(2).node_imbalance < 1.3);
+    auto book = *data.book();
+    auto typed = book.to_typed(HIVEMEM_DOMAIN_NODE, book.to_homogeneous(HIVEMEM_DOMAIN_NODE, "paper", {2}));
+    CHECK(book.policy("node~paper").size() == 3 && typed[0].type_index == 1 && typed[0].id == 2);
+}
+
+static void range_for_goes_through_a_loaders_epochs_in_turn() {
+    hm::GenerateOptions shape;
+    shape.nodes = 300, shape.features = 4;
+    auto data = hm::Dataset::generate(shape);
+    auto options = hm::LoaderOptions({3, 2}).set_seeds("train_idx").add_tensor("x").add_conversion<double>("x");
+    options.batch_size = 8, options.shuffle = true;
+    auto loader = hm::Loader::of_nodes(data, options);
+    std::vector<Longs> orders;
+    for (uint64_t number = 0; number < 2; ++number) {
+        auto epoch = loader.epoch(number);
+        std::vector<hm::Batch> held(epoch.begin(), epoch.end());
+        size_t step = 0;
+        for (const auto &batch : loader) {
+            CHECK(batch.step() == step && copy(batch.n_id()) == copy(held.at(step++).n_id()));
+            CHECK(copy(batch.rows<double>("x")) == data.tensor("x").pull_as<double>(batch.n_id()));
+            CHECK(batch.keys() == std::vector<hm::Key>{"x"} && batch.edge_index().size() == 2 * batch.e_id().size());
+        }
+        CHECK(step == loader.size() && step == 4);
+        orders.push_back(copy(held[0].n_id()));
+    }
+    CHECK(orders[0] != orders[1]);
+}
+
+static void a_link_batchs_view_outlasts_all_that_made_it() {
+    auto labels = [] {
+        auto options = hm::LoaderOptions({-1}).set_fanout_of("paper:by:author", {0}).set_seed_ids({2, 0});
+        options.add_reverse_types("author:writes:paper", "paper:by:author").seed_type = "author:writes:paper";
+        hm::LinkOptions links;
+        links.labels = options.values<int32_t>({7, 8}), links.binary_negatives = 0.5;
+        auto batch = *hm::Loader::of_links(library(), options, links).epoch(0).next();
+        CHECK(batch.batch_size() == 2 && batch.e_id("paper:by:author").empty());
+        return batch.view<int32_t>(HIVEMEM_EDGE_LABEL);
+    }();
+    CHECK(copy(labels) == std::vector{7, 8, 0});
+}
+
+static void a_stage_serves_until_its_server_goes() {
+    auto servable = hm::Servable("scale").input<float>("x", {2}).input<float>("by", {}, false).output<float>("y", {2});
+    servable.address = "./server";
+    auto server = servable.fork([](const hm::Stage &stage) {
+        stage.serve([&](const hm::Arrays &inputs, hm::Outputs &outputs) {
+            auto x = inputs.view<float>("x");
+            auto y = copy(x);
+            if (inputs.view<float>("by")[0] == 0) throw std::invalid_argument("a factor of zero");
+            for (auto &value : y) value *= stage.rank().reduced(inputs.view<float>("by")[0]);
+            outputs.put<float>("y", x.shape(), y);
+        });
+        NO_LEAKS();
+    });
+    auto ask = [&](float by) {
+        return server.caller().call(hm::Arrays().add<float>("x", {1, 2}, {1, 2}).add<float>("by", {}, {by}), 1000);
+    };
+    CHECK(copy(ask(3).view<float>("y")) == Floats{3, 6} && server.http_port() == 0);
+    THROWS(HIVEMEM_ERROR_INVALID, "a factor of zero", ask(0));
+}
+
+// The C++ rank of the group in test_languages.py.
+static void take_part() {
+    auto memfd_of = [](const hm::Tensor &tensor) {
+        struct stat file;
+        CHECK(fstat(tensor.segment().descriptor, &file) == 0);
+        return std::to_string(file.st_dev) + ":" + std::to_string(file.st_ino);
+    };
+    auto rank = hm::join("languages");
+    auto data = hm::Dataset::attach(getenv("HIVEMEM_DATASET"));
+    hm::Store store;
+    store.init_data<int64_t>(rank, "marks", {4});
+    store.push<int64_t>("marks", {static_cast<int64_t>(rank.index())}, {getpid()});
+    rank.barrier();
+    auto marks = store.pull<int64_t>("marks", {0, 1, 2, 3});
+    std::cout << "C++ " << getpid() << ' ' << marks[0] << ',' << marks[1] << ',' << marks[2] << ',' << marks[3] << ' '
+              << rank.reduced(int64_t{1} << rank.index()) << ' ' << memfd_of(store.tensor("marks")) << ' '
+              << memfd_of(data.tensor("x")) << '\n';
+    rank.leave();
+}
+
+int main(int count, char **words) {
+    hm::enter("count", [](const hm::Rank &rank, std::string_view host) {
+        return std::to_string(rank.index()) + " has " +
+               std::to_string(hm::Dataset::attach(std::string(host)).num_nodes());
+    });
+#define CASE(name)                                                                                                     \
+    {                                                                                                                  \
+        #name, name                                                                                                    \
+    }
+    const std::map<std::string, void (*)()> cases = {
+        CASE(views_are_typed_and_keep_their_memory),
+        CASE(an_exception_in_a_callback_comes_back_as_an_error),
+        CASE(ranks_give_typed_results_on_both_transports),
+        CASE(spawned_ranks_attach_to_a_host),
+        CASE(a_dataset_has_names_and_parts),
+        CASE(range_for_goes_through_a_loaders_epochs_in_turn),
+        CASE(a_link_batchs_view_outlasts_all_that_made_it),
+        CASE(a_stage_serves_until_its_server_goes),
+    };
+    if (count == 1) {
+        for (const auto &[name, run] : cases) std::cout << name << '\n';
+    } else {
+        (strcmp(words[1], "rank") == 0 ? take_part : cases.at(words[1]))();
+    }
+}
