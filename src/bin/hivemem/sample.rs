@@ -37,6 +37,10 @@ pub struct Args {
     #[arg(long, value_name = "N", default_value = "1", value_parser = positive, allow_negative_numbers = true)]
     epochs: usize,
 
+    /// End each epoch after so many batches of each rank
+    #[arg(long, value_name = "N", value_parser = positive, allow_negative_numbers = true)]
+    batches: Option<usize>,
+
     /// How many batches each rank makes before the clock starts, which takes the memory of its buffers
     #[arg(long, value_name = "N", default_value_t = 0, allow_negative_numbers = true)]
     warm_up: usize,
@@ -184,7 +188,8 @@ fn open(args: &Args) -> Result<Dataset> {
 
 fn run_rank<K>(rank: &Rank, loader: LoaderBuilder<K>, args: &Args, files: Option<&BatchFiles>) -> Result<Tally> {
     let (loader, first) = (loader.shard(rank).build()?, rank.index() == 0);
-    let total = (loader.len() * rank.size()).saturating_mul(args.epochs) as u64;
+    let steps = loader.len().min(args.batches.unwrap_or(usize::MAX));
+    let total = (steps * rank.size()).saturating_mul(args.epochs) as u64;
     let bar = first.then(|| bars::bar(total, "{pos}/{len} batches").with_message("sampling"));
     let mut tally = Tally::default();
 
@@ -194,7 +199,7 @@ fn run_rank<K>(rank: &Rank, loader: LoaderBuilder<K>, args: &Args, files: Option
     rank.barrier()?;
     let start = Instant::now();
     for epoch in 0..args.epochs as u64 {
-        for batch in loader.epoch(epoch) {
+        for batch in loader.epoch(epoch).take(args.batches.unwrap_or(usize::MAX)) {
             let batch = batch?;
             files.map(|files| files.write(epoch, rank.index(), &batch)).transpose()?;
             tally.batches += 1;
