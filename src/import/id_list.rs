@@ -80,6 +80,17 @@ impl IdList {
 
     /// Appends IDs. `share` is as for [`grow`].
     pub fn extend(&mut self, ids: &[i64], share: f64) -> Result<()> {
+        // SSE2 has no comparison of 64-bit integers, so the usual IDs are narrowed first.
+        if let (Storage::Narrow(all), 0) = (&mut self.storage, ids.iter().fold(0, |any, id| any | id) >> 31) {
+            let new = grow(all, ids.len(), share)?;
+            new.iter_mut().zip(ids).for_each(|(to, &id)| *to = id as i32);
+            let (least, greatest) =
+                new.iter().fold((i32::MAX, 0), |(least, greatest), &id| (least.min(id), greatest.max(id)));
+            if !new.is_empty() {
+                (self.least, self.greatest) = (self.least.min(least.into()), self.greatest.max(greatest.into()));
+            }
+            return Ok(());
+        }
         let bounds = (self.least, self.greatest);
         let (least, greatest) = ids.iter().fold(bounds, |(least, greatest), &id| (least.min(id), greatest.max(id)));
         self.admit(least, greatest)?;

@@ -17,7 +17,9 @@ use crate::os::parallel::{self, lock};
 /// The most bytes in a line, or in a row whose quoted cells span several.
 const LONGEST_LINE: usize = 64 << 20;
 /// A block is parsed while it is still in the cache. Unit tests cross many boundaries.
-const BLOCK: usize = if cfg!(any(test, fuzzing)) { 64 } else { 512 << 10 };
+const BLOCK: usize = if cfg!(any(test, fuzzing)) { 64 } else { 256 << 10 };
+/// So many parsed blocks may wait to be taken, before their threads do.
+const MOST_WAITING: usize = 64;
 
 pub(in crate::import) struct Blocks<'a> {
     path: &'a Path,
@@ -153,29 +155,38 @@ impl<'a> Blocks<'a> {
     ) -> Result<()> {
         // The number of the next block to read, or `None` after the last or after an error.
         let reader = Mutex::new((self, Some(0usize)));
-        // Results wait here for those before them. Whoever finds the next one takes it.
-        let taker = Mutex::new((take, 0, BTreeMap::new()));
+        // Results wait here for those before them. Whoever has the taker takes all that are due.
+        let (waiting, taker) = (Mutex::new(BTreeMap::<usize, Result<T>>::new()), Mutex::new((take, 0)));
+        let take_due = |must_wait: bool| {
+            let Some(mut taker) = (if must_wait { Some(lock(&taker)) } else { taker.try_lock().ok() }) else {
+                return Ok(());
+            };
+            let (take, next) = &mut *taker;
+            loop {
+                let Some(parsed) = lock(&waiting).remove(next) else { return Ok(()) };
+                parsed.and_then(&mut *take).inspect_err(|_| lock(&reader).1 = None)?;
+                *next += 1;
+            }
+        };
         parallel::for_each(parallel::ALL_CORES, 0..parallel::cores(), |_| {
             let mut block = Block::default();
             loop {
                 let (number, read) = {
                     let (blocks, next) = &mut *lock(&reader);
-                    let Some(number) = *next else { return Ok(()) };
+                    let Some(number) = *next else { break };
                     let read = blocks.read(&mut block);
                     *next = matches!(read, Ok(true)).then_some(number + 1);
                     (number, read)
                 };
                 let parsed = match read {
-                    Ok(false) => return Ok(()),
+                    Ok(false) => break,
                     read => read.and_then(|_| parse(&block)),
                 };
-                let (take, next, waiting) = &mut *lock(&taker);
-                waiting.insert(number, parsed);
-                while let Some(parsed) = waiting.remove(next) {
-                    parsed.and_then(&mut *take).inspect_err(|_| lock(&reader).1 = None)?;
-                    *next += 1;
-                }
+                lock(&waiting).insert(number, parsed);
+                let backlog = lock(&waiting).len();
+                take_due(backlog > MOST_WAITING)?;
             }
+            take_due(true)
         })
     }
 }

@@ -3,6 +3,8 @@
 mod blocks;
 mod delimiter;
 mod header;
+#[cfg(target_arch = "x86_64")]
+mod pairs;
 mod plain;
 mod read;
 mod sample;

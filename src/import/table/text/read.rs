@@ -68,6 +68,7 @@ impl Parser<'_> {
             if may_be_plain && rows.next_line >= *first_line {
                 let width = self.table.columns.len();
                 values.clear();
+                values.reserve(block.text().len() / 6);
                 rows.at = plain::rows(block.text(), rows.at, dialect.delimiter, width, &mut values);
                 if !values.is_empty() {
                     self.plain_rows(&values, rows.next_line, &mut chunks)?;
@@ -92,7 +93,12 @@ impl Parser<'_> {
             if let (Read::NumericId | Read::Number, &[column], Chunk::Ints(ints)) =
                 (want.read, &want.columns[..], &mut *chunk)
             {
-                ints.extend(rows.clone().map(|row| row[column]));
+                match (self.table.columns.len(), column) {
+                    // With a constant stride, the copy is vectorised.
+                    (2, 0) => ints.extend(values.as_chunks().0.iter().map(|[first, _]| first)),
+                    (2, _) => ints.extend(values.as_chunks().0.iter().map(|[_, second]| second)),
+                    _ => ints.extend(rows.clone().map(|row| row[column])),
+                }
                 continue;
             }
             let pushed = rows.clone().zip(line..).try_for_each(|(row, line)| {

@@ -50,8 +50,8 @@ proptest! {
 
     #[test]
     fn the_fast_path_agrees_with_the_splitter_and_stops_only_at_what_is_not_plain(
-        plain in "((0|[1-9][0-9]{0,17}),(0|[1-9][0-9]{0,17})\r?\n){0,9}",
-        rest in "(0[0-9]|[1-9][0-9]{18}|[0-9]{0,9}[-/: .é])[0-9]{0,3},1\n[0-9]{9}",
+        plain in "((0|[1-9][0-9]{0,8}|[1-9][0-9]{0,17}),(0|[1-9][0-9]{0,8}|[1-9][0-9]{0,17})\r?\n){0,19}",
+        rest in "((0[0-9]|[1-9][0-9]{18}|[0-9]{0,9}[-/: .é])[0-9]{0,3},1|1,(|0[0-9]|[0-9]{0,8}[-/:,\r.é][0-9])|,1|1;2)\n[0-9]{32}",
     ) {
         let (text, mut values) = (format!("{plain}{rest}"), Vec::new());
         prop_assert_eq!(plain::rows(text.as_bytes(), 0, b',', 2, &mut values), plain.len());
