@@ -23,9 +23,9 @@ def figures(command: Command) -> Figures:
     }
 
 
-def medians(commands: Mapping[str, Command], rounds: int) -> dict[str, Figures]:
-    """Each command's median figures. Every single run is shown on standard error."""
-    runs: dict[str, list[Figures]] = {name: [] for name in commands}
+def medians(commands: Mapping[str, Command], rounds: int, first: Mapping[str, Figures] = {}) -> dict[str, Figures]:
+    """Each command's median figures, where `first` has those of an earlier round. Each run is shown on standard error."""
+    runs: dict[str, list[Figures]] = {name: [first[name]] if first else [] for name in commands}
     for _ in range(rounds):
         for name, command in commands.items():
             runs[name].append(figures(command))

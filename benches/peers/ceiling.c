@@ -15,7 +15,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { HUGE_PAGE = 2 << 20, COLLAPSE = 25, ROW = 400, BATCH = 1024, MOST = 1200000, WARM_UP = 3, BATCHES = 190 };
+enum { HUGE_PAGE = 2 << 20, COLLAPSE = 25, ROW = 400, BATCH = 1024, MOST = 1200000, WARM_UP = 3, SECONDS = 4 };
 
 static size_t nodes;
 static uint32_t *indptr, *sources, *edge_ids, *local, *pick;
@@ -118,7 +118,7 @@ int main(int argc, char **argv) {
     sources = load("csc/indices.npy", &bytes), edge_ids = segment(bytes);
     for (size_t i = 0; i < bytes / 4; i++) edge_ids[i] = i;
     char *x = argc > 3 ? NULL : load("arrays/x.npy", &bytes);
-    struct { _Atomic size_t ready, batches, nodes; } *shared = segment(sizeof *shared);
+    struct { _Atomic size_t ready, batches, nodes, per_hour; } *shared = segment(sizeof *shared);
 
     int is_first = 1;
     for (state = 1; state < processes && (is_first = fork() != 0);) state++;
@@ -131,15 +131,17 @@ int main(int argc, char **argv) {
     }
     alarm(600);
     for (shared->ready++; shared->ready < processes;) _mm_pause();
-    double start = now();
-    while (shared->batches++ < BATCHES) {
+    double start = now(), seconds = 0;
+    size_t batches = 0;
+    for (; seconds < SECONDS; batches++, seconds = now() - start) {
         size_t n = sample();
         if (x) gather(out, x, n);
         shared->nodes += n;
     }
-    double end = now();
+    shared->batches += batches, shared->per_hour += (size_t)(3600 * batches / seconds);
     if (!is_first) return 0;
     for (int status; wait(&status) > 0;)
         if (status) errx(1, "a process has failed");
-    printf("{\"batches_per_s\": %.2f, \"nodes_per_batch\": %zu}\n", BATCHES / (end - start), shared->nodes / BATCHES);
+    printf("{\"batches_per_s\": %.2f, \"nodes_per_batch\": %zu}\n", shared->per_hour / 3600.0,
+           shared->nodes / shared->batches);
 }

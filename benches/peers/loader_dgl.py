@@ -13,7 +13,7 @@ import dgl
 import numpy as np
 import torch
 
-WARM_UP, BATCHES, SECONDS = 6, 30, 4
+WARM_UP, BATCHES, SECONDS = 4, 20, 4
 
 
 def main() -> None:

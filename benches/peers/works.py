@@ -12,6 +12,7 @@ from alternate import TUNED, Command, Figures, cores, figures, medians
 
 HERE = Path(__file__).parent
 RATE = "batches_per_s"
+SOME = "--batches=80"
 SMALL = ["--batch-size=128", "--fanout=15,10"]
 
 
@@ -70,16 +71,20 @@ class Bench:
         return [self.folder / "ceiling", self.workload, str(cores()), *flags]
 
     def run(self, commands: Mapping[str, Command], **settings: list[Command]) -> dict[str, Figures]:
-        """Each peer takes part at the fastest of its `settings`."""
-        best = {peer: max(tried, key=lambda command: figures(command)[RATE]) for peer, tried in settings.items()}
-        return medians({**best, **commands}, self.rounds)
+        """The first round tries all of each peer's `settings`, and the later ones keep to the fastest."""
+        first, best = {}, {}
+        for peer, tried in settings.items():
+            runs = medians({f"{peer}, setting {number}": command for number, command in enumerate(tried)}, 1).values()
+            first[peer], best[peer] = max(zip(runs, tried, strict=True), key=lambda pair: pair[0][RATE])
+        return medians({**best, **commands}, self.rounds - 1, first | medians(commands, 1))
 
     def rates(self, commands: Mapping[str, Command], **settings: list[Command]) -> Figures:
         return {name: run[RATE] for name, run in self.run(commands, **settings).items()}
 
 
 def features(bench: Bench) -> Iterator[Row]:
-    ours = {"f32": bench.ours(), "f16": bench.ours(dtype="f16"), "wide": bench.ours("--dtype=x=f32", dtype="f16")}
+    ours = {dtype: bench.ours(SOME, dtype=dtype) for dtype in ("f32", "f16")}
+    ours["wide"] = bench.ours(SOME, "--dtype=x=f32", dtype="f16")
     rates = bench.rates({**ours, "ceiling": bench.ceiling()}, dgl=bench.dgl(), dgl16=bench.dgl("--f16"))
     yield Row("`f32` features", "batches/s", rates["f32"], "DGL", rates["dgl"], 3)
     yield Row("`f32` features", "batches/s", rates["f32"], "`ceiling.c`", rates["ceiling"], 0.9)
@@ -90,7 +95,7 @@ def features(bench: Bench) -> Iterator[Row]:
 
 def sampling(bench: Bench) -> Iterator[Row]:
     flag = "--no-features"
-    small = bench.ours(flag, "--epochs=10", workload=bench.folder / "workload-0.1")
+    small = bench.ours(flag, "--epochs=15", workload=bench.folder / "workload-0.1")
     ours = {"ours": bench.ours(flag), "ids": bench.ours(flag, "--edge-ids"), "small": small}
     runs = bench.run({**ours, "ceiling": bench.ceiling(flag)}, dgl=bench.dgl(flag))
     rates = {name: run[RATE] for name, run in runs.items()}
@@ -108,8 +113,8 @@ def small_batches(bench: Bench) -> Iterator[Row]:
 
 
 def python(bench: Bench) -> Iterator[Row]:
-    ours = bench.python("pyg_loader.py", bench.workload, "hivemem", "--batches=180")
-    rates = bench.rates({"python": ours, "rust": bench.ours("--edge-ids")}, pyg=bench.pyg("--batches=24"))
+    ours = bench.python("pyg_loader.py", bench.workload, "hivemem", SOME)
+    rates = bench.rates({"python": ours, "rust": bench.ours(SOME, "--edge-ids")}, pyg=bench.pyg("--batches=16"))
     yield Row("`hivemem.pyg.NeighborLoader`", "batches/s", rates["python"], "PyG", rates["pyg"], 5)
     yield Row("`hivemem.pyg.NeighborLoader`", "batches/s", rates["python"], "hivemem, Rust", rates["rust"], 0.9)
 
@@ -117,7 +122,7 @@ def python(bench: Bench) -> Iterator[Row]:
 def distributed(bench: Bench) -> Iterator[Row]:
     script = bench.python("pyg_dist.py", bench.workload)
     subprocess.run([*script, "partition"], check=True)
-    runs = bench.run({"ours": [*script, "hivemem", "--batches=60"], "pyg": [*TUNED, *script, "pyg", "--batches=8"]})
+    runs = bench.run({"ours": [*script, "hivemem", "--batches=30"], "pyg": [*TUNED, *script, "pyg", "--batches=8"]})
     work, peer = "`DistNeighborLoader`, 2 ranks", "PyG"
     yield Row(work, "batches/s", runs["ours"][RATE], peer, runs["pyg"][RATE], 10)
     yield Row(work, "GiB", runs["ours"]["pss_bytes"] / 2**30, peer, runs["pyg"]["pss_bytes"] / 2**30, 2, True)
@@ -155,7 +160,7 @@ def attaching(bench: Bench) -> Iterator[Row]:
 
 def ranks(bench: Bench) -> Iterator[Row]:
     for count in (1, 2, 4, 8):
-        run = figures(bench.ours(f"--ranks={count}", "--workers=1"))
+        run = figures(bench.ours(f"--ranks={count}", "--workers=1", "--batches=4"))
         rest = run["pss_bytes"] - run["dataset_bytes"] - run["batch_buffer_bytes"]
         yield Row(f"Beyond the dataset and batch buffers, at {count} ranks", "MiB for each", rest / count / 2**20)
 
@@ -194,7 +199,7 @@ def ddi(bench: Bench) -> Iterator[Row]:
     }.items():
         (workload / name).parent.mkdir(parents=True, exist_ok=True)
         np.save(workload / name, array)
-    ours = bench.ours("--no-features", "--epochs=400", workload=workload)
+    ours = bench.ours("--no-features", "--epochs=100", workload=workload)
     rates = bench.rates({"ours": ours}, dgl=bench.dgl("--no-features", workload=workload))
     yield Row("Sampling ogbl-ddi", "batches/s", rates["ours"], "DGL", rates["dgl"])
 
