@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import numbers
+import operator
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeAlias
@@ -37,10 +38,12 @@ Init: TypeAlias = "float | Normal | Uniform | Callable[[NDArray], ArrayLike] | A
 
 
 def native_init(init: Init, shape: tuple[int, ...], dtype: str) -> _native.Init:
+    if isinstance(init, Normal | Uniform) and not 0 <= operator.index(init.seed) < 2**64:
+        raise ValueError(f"a seed is from 0 to 2**64 - 1, unlike {init.seed}")
     if isinstance(init, Normal):
-        return "normal", init.mean, init.std, init.seed
+        return "normal", float(init.mean), float(init.std), init.seed
     if isinstance(init, Uniform):
-        return "uniform", init.low, init.high, init.seed
+        return "uniform", float(init.low), float(init.high), init.seed
     if isinstance(init, numbers.Real) and (float(init) == init or math.isnan(init)):
         return "constant", float(init), 0.0, 0
     if callable(init):

@@ -139,6 +139,8 @@ class Loader:
         vars(self).update(data=self.data.__copy__(), tensors=tensors)
         _freeze(self, "seeds", "seed_times")
         rank = self.shard._native if isinstance(self.shard, Rank) else None
+        if not isinstance(reuse_buffers, Loader | None):
+            raise TypeError(f"reuse_buffers takes an earlier loader, not {reuse_buffers!r}")
         earlier = None if reuse_buffers is None else reuse_buffers._native
         native = _native.Loader(self.data._native, self._native_options(), self._native_links(), rank, earlier)
         places = {key: place for place, key in enumerate(native.gathered)}

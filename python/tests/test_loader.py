@@ -121,6 +121,7 @@ def test_a_graph_with_no_edges_gives_its_seeds():
         (ValueError, "direction is one of 'in', 'out', not 'up'", {"direction": "up"}),
         (ValueError, "fanout", {"fanout": [-2]}),
         (ValueError, "timeout", {"timeout": -1}),
+        (TypeError, "takes an earlier loader", {"reuse_buffers": True}),
         (TypeError, "num_neighbors", {"num_neighbors": [1]}),
     ],
 )

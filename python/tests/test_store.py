@@ -59,6 +59,8 @@ def test_an_exception_in_an_init_function_reaches_every_rank(ranks):
     def body(rank, store):
         with pytest.raises(ZeroDivisionError if rank.index == 0 else RuntimeError, match="division by zero"):
             store.init_data("t", 4, init=lambda ids: 1 / rank.index)
+        with pytest.raises(ValueError, match="a seed is from 0"):
+            store.init_data("t", 4, init=Normal(seed=-1))
         return list(store), store.init_data("t", 4).shape
 
     assert ranks(body) == [([], (4,))] * 2
