@@ -1,0 +1,256 @@
+"""Where a graph's attributes lie, and how a batch comes to carry them."""
+
+from __future__ import annotations
+
+import copy
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import torch
+import torch_geometric.data as pyg
+
+from .._dataset import Dataset
+from .._tensor import Tensor
+from . import _copies, _graphs
+from ._copies import Copy
+from ._feature_store import FeatureStore
+from ._graph_store import GraphStore
+from ._groups import EDGES, NODES, Field, Group, fields, is_hetero, sizes
+
+
+@dataclass
+class Gatherable:
+    """The attributes that the engine's workers can gather, as they were when an epoch began."""
+
+    tensors: dict[Field, Tensor]
+    # For a torch tensor, its state when it was copied. For a store's tensor, its handle.
+    stamps: Mapping[Field, Hashable]
+    copies: object = None
+
+
+@dataclass
+class Subgraph:
+    """One batch's members by their groups, and whatever rows have been gathered for them."""
+
+    ids: dict[Group, torch.Tensor | None]
+    edge_index: dict[Group, torch.Tensor]
+    rows: dict[Field, torch.Tensor] = field(default_factory=dict)
+    stamps: Mapping[Field, Hashable] = field(default_factory=dict)
+
+
+class Attributes(ABC):
+    @abstractmethod
+    def graph(self) -> Copy[Dataset]:
+        """The edges as they are now, in shared memory."""
+
+    @abstractmethod
+    def named(self, name: str, graph: Dataset) -> dict[Group, Any]:
+        """The whole attribute of this name, in each group that has one."""
+
+    @abstractmethod
+    def gatherable(self, graph: Dataset) -> Gatherable: ...
+
+    @abstractmethod
+    def batch(self, subgraph: Subgraph, custom_cls: Callable[[], Any] | None) -> Any:
+        """The subgraph's edges and attributes. Rows that were not gathered, or have changed since, are read now."""
+
+
+def attributes_of(data: _graphs.Input) -> Attributes:
+    if isinstance(data, Dataset):
+        return _InStores({field: data[key] for field, key in fields(data).items()}, None, data)
+    if not isinstance(data, tuple):
+        return _InData(data)
+    features, graph = data
+    if hasattr(features, "_whole_tensors"):
+        return _InStores(features._whole_tensors(graph._whole_graph()), None, graph._whole_graph())
+    is_ours = isinstance(features, FeatureStore) and type(features)._get_tensor is FeatureStore._get_tensor
+    return _InStores(features._tensors if is_ours else None, features, graph)
+
+
+class _InData(Attributes):
+    def __init__(self, data: pyg.Data | pyg.HeteroData) -> None:
+        self._data = data
+
+    def graph(self) -> Copy[Dataset]:
+        return _graphs.of_data(self._data)
+
+    def _stores(self) -> list[Any]:
+        data = self._data
+        return [data._store] if isinstance(data, pyg.Data) else [*data.node_stores, *data.edge_stores]
+
+    def _members(self, store: Any) -> Iterator[tuple[Group, str, Any]]:
+        """A store's node and edge attributes, which PyG tells by their sizes."""
+        for name, values in store.items():
+            if name not in ("edge_index", "adj_t", "num_nodes"):
+                if store.is_node_attr(name):
+                    yield store._key, name, values
+                elif store.is_edge_attr(name):
+                    yield store._key or EDGES, name, values
+
+    def named(self, name: str, graph: Dataset) -> dict[Group, Any]:
+        members = (member for store in self._stores() for member in self._members(store))
+        return {group: values for group, other, values in members if other == name}
+
+    def gatherable(self, graph: Dataset) -> Gatherable:
+        counts, found = sizes(graph), {}
+        for store in self._stores():
+            for group, name, values in self._members(store):
+                if _copies.can_copy(values) and len(values) == counts.get(group):
+                    if self._data.__cat_dim__(name, values, store) in (0, -values.ndim):
+                        found[group, name] = values
+        copies = _copies.frozen(found)
+        stamps = {field: _copies.stamp(values) for field, values in found.items()}
+        return Gatherable({field: copy.value for field, copy in copies.items()}, stamps, copies)
+
+    def batch(self, subgraph: Subgraph, custom_cls: Callable[[], Any] | None) -> Any:
+        batch = copy.copy(self._data)
+        nothing = torch.empty(0, dtype=torch.long)
+        for store in self._stores():
+            out = batch._store if store._key is None else batch[store._key]
+            for group, name, values in self._members(store):
+                stamp = subgraph.stamps.get((group, name))
+                ids = subgraph.ids.get(group, nothing)
+                if ids is None:
+                    del out[name]
+                elif stamp is not None and _copies.can_copy(values) and stamp == _copies.stamp(values):
+                    out[name] = subgraph.rows[group, name]
+                else:
+                    out[name] = _select(values, ids, self._data.__cat_dim__(name, values, store))
+            if "num_nodes" in store and (nodes := subgraph.ids.get(store._key, nothing)) is not None:
+                out["num_nodes"] = len(nodes)
+            edges = store._key or EDGES
+            if "edge_index" in store:
+                edge_index = subgraph.edge_index[edges] if edges in subgraph.edge_index else nothing.view(2, 0)
+                out["edge_index"] = edge_index.to(getattr(store["edge_index"], "device", "cpu"))
+            if "adj_t" in store:
+                out["adj_t"] = _adjacency(store, subgraph)
+        return batch
+
+
+def _select(values: Any, ids: torch.Tensor, dim: int) -> Any:
+    if isinstance(values, torch.Tensor):
+        if values.layout in (torch.sparse_csr, torch.sparse_csc):
+            return _select(values.to_sparse_coo(), ids, dim).to_sparse(layout=values.layout)
+        return values.index_select(dim, ids.to(values.device))
+    if isinstance(values, np.ndarray):
+        rows = np.asarray(np.take(values, ids.numpy(), axis=dim))
+        return torch.from_numpy(rows) if rows.dtype.kind in "biufc" else rows
+    if isinstance(values, list | tuple):
+        return [values[index] for index in ids.tolist()]
+    return values[ids]
+
+
+def _adjacency(store: Any, subgraph: Subgraph) -> Any:
+    """A batch's `adj_t`, of the kind that the graph has."""
+    adj_t, edges = store["adj_t"], store._key or EDGES
+    (sources, destinations), e_id = subgraph.edge_index[edges], subgraph.ids[edges]
+    ends = [subgraph.ids[end] for end in (edges[-1], edges[0])]
+    size = tuple(0 if ids is None else len(ids) for ids in ends)
+    if not isinstance(adj_t, torch.Tensor):
+        values = adj_t.storage.value()
+        values = None if values is None or e_id is None else values[e_id]
+        return type(adj_t)(row=destinations, col=sources, value=values, sparse_sizes=size).to(adj_t.device())
+    values = adj_t.values() if adj_t.layout == torch.sparse_csr else _graphs.adjacency(adj_t)[2]
+    values = values.new_ones(len(sources), *values.shape[1:]) if e_id is None else values[e_id]
+    ids = torch.stack([destinations, sources]).to(adj_t.device)
+    listed = torch.sparse_coo_tensor(ids, values, (*size, *values.shape[1:]), check_invariants=False)
+    return listed.coalesce().to_sparse(layout=adj_t.layout)
+
+
+class _InStores(Attributes):
+    """Tensors in shared memory are gathered by the engine. Those of any other store are asked for, batch by batch."""
+
+    def __init__(
+        self, tensors: Mapping[Field, Any] | None, features: pyg.FeatureStore | None, graph: pyg.GraphStore | Dataset
+    ) -> None:
+        self._tensors, self._features, self._graph = tensors, features, graph
+        self._sizes: dict[Group, int] | None = None
+        self._plain_groups: dict[Field, Group] = {}
+
+    def graph(self) -> Copy[Dataset]:
+        if isinstance(self._graph, Dataset):
+            return Copy(_graphs.bare(self._graph), None)
+        if not isinstance(self._graph, GraphStore) or not self._graph._attrs:
+            return _graphs.of_stores(self._features, self._graph)
+        graph, stated = self._graph._graph, self._graph._stated_nodes()
+        nodes = graph.node_types
+        for of, rows in _graphs.feature_rows(self._features, is_hetero(graph)).items():
+            nodes[of] = nodes[of] if of in stated else max(rows, nodes.get(of, 0))
+        return _graphs.widened(graph, nodes)
+
+    def _listed(self) -> dict[Field, Any]:
+        """Each attribute of a node or edge type, as a tensor or as the store's name for it."""
+        if self._sizes is None:
+            self._sizes = sizes(self.graph().value)
+        listed = self._tensors
+        if listed is None:
+            assert self._features is not None
+            attrs = self._features.get_all_tensor_attrs()
+            listed = {(attr.group_name if attr.is_set("group_name") else None, attr.attr_name): attr for attr in attrs}
+        if NODES not in self._sizes:
+            return {field: entry for field, entry in listed.items() if field[0] in self._sizes}
+        return {(self._plain_group(field, entry), field[1]): entry for field, entry in listed.items()}
+
+    def _plain_group(self, field: Field, entry: Any) -> Group:
+        """In a homogeneous graph, a tensor with no edge group is told by its size, as an attribute of `Data` is."""
+        if isinstance(field[0], tuple):
+            return EDGES
+        if field not in self._plain_groups:
+            assert self._sizes is not None
+            is_attr = isinstance(entry, pyg.TensorAttr) and self._features is not None
+            shape = self._features.get_tensor_size(copy.copy(entry)) if is_attr else entry.shape  # type: ignore[union-attr]
+            fits = [shape is not None and shape[0] == self._sizes[group] for group in (NODES, EDGES)]
+            self._plain_groups[field] = EDGES if fits[1] and (not fits[0] or "edge" in field[1]) else NODES
+        return self._plain_groups[field]
+
+    def _ask(self, wanted: Mapping[Field, tuple[Any, torch.Tensor | None]]) -> dict[Field, Any]:
+        attrs = [copy.copy(attr) for attr, _ in wanted.values()]
+        for attr, (_, ids) in zip(attrs, wanted.values(), strict=True):
+            attr.index = ids
+        assert self._features is not None
+        return dict(zip(wanted, self._features.multi_get_tensor(attrs), strict=True))
+
+    def named(self, name: str, graph: Dataset) -> dict[Group, Any]:
+        self._sizes = sizes(graph)
+        found = {field: entry for field, entry in self._listed().items() if field[1] == name}
+        if self._tensors is None:
+            found = self._ask({field: (attr, None) for field, attr in found.items()})
+        return {group: values for (group, _), values in found.items()}
+
+    def gatherable(self, graph: Dataset) -> Gatherable:
+        self._sizes, self._plain_groups = sizes(graph), {}
+        tensors = {
+            field: entry
+            for field, entry in self._listed().items()
+            if isinstance(entry, Tensor) and entry.shape[:1] == (self._sizes[field[0]],)
+        }
+        return Gatherable(tensors, tensors)
+
+    def batch(self, subgraph: Subgraph, custom_cls: Callable[[], Any] | None) -> Any:
+        hetero = NODES not in subgraph.ids
+        batch = (custom_cls or (pyg.HeteroData if hetero else pyg.Data))()
+        for group, ids in subgraph.ids.items():
+            if group in subgraph.edge_index:
+                store_of(batch, group).edge_index = subgraph.edge_index[group]
+            elif ids is not None:
+                store_of(batch, group).num_nodes = len(ids)
+        rows, asked = {}, {}
+        for found, entry in self._listed().items():
+            if (ids := subgraph.ids.get(found[0])) is None:
+                continue
+            if subgraph.stamps.get(found) is entry:
+                rows[found] = subgraph.rows[found]
+            elif isinstance(entry, pyg.TensorAttr):
+                asked[found] = entry, ids
+            else:
+                rows[found] = entry[ids]
+        for (group, name), values in (rows | (self._ask(asked) if asked else {})).items():
+            store_of(batch, group)[name] = values
+        return batch
+
+
+def store_of(batch: Any, group: Group) -> Any:
+    return batch._store if group is None or group == EDGES else batch[group]

@@ -1,0 +1,70 @@
+"""What PyG calls the owner of an attribute, and what a dataset does."""
+
+from __future__ import annotations
+
+from typing import Literal, TypeAlias
+
+from .._dataset import _ONLY_EDGE_TYPE, _ONLY_NODE_TYPE, Dataset
+from .._keys import EdgeType, Key
+
+Group: TypeAlias = str | EdgeType | tuple[None, None] | None
+"""A node type or an edge type or, in a homogeneous graph, `NODES` or `EDGES`."""
+Field: TypeAlias = tuple[Group, str]
+"""An attribute's group and name."""
+
+NODES = None
+EDGES = (None, None)
+
+
+def is_hetero(data: Dataset) -> bool:
+    """To PyG, a graph that names its types is heterogeneous even if it has only one of each."""
+    return list(data.edge_types) != [_ONLY_EDGE_TYPE] or len(data.node_types) != 1
+
+
+def node_group(node_type: str, hetero: bool) -> Group:
+    return node_type if hetero else NODES
+
+
+def edge_group(edge_type: EdgeType, hetero: bool) -> Group:
+    return edge_type if hetero else EDGES
+
+
+def node_type_of(group: str | None) -> str:
+    return _ONLY_NODE_TYPE if group is None else group
+
+
+def edge_type_of(group: Group) -> EdgeType:
+    if group is None or group == EDGES:
+        return _ONLY_EDGE_TYPE
+    if not isinstance(group, tuple | list) or len(group) != 3:
+        raise TypeError(f"an edge type is a tuple of (source, relation, destination), not {group!r}")
+    source, relation, destination = group
+    return source, relation, destination
+
+
+def domain_of(group: Group) -> Literal["node", "edge"]:
+    return "edge" if isinstance(group, tuple) else "node"
+
+
+def sizes(data: Dataset) -> dict[Group, int]:
+    """The number of members of each group."""
+    hetero = is_hetero(data)
+    nodes = {node_group(of, hetero): count for of, count in data.node_types.items()}
+    return nodes | {edge_group(of, hetero): count for of, count in data.edge_types.items()}
+
+
+def key_of(homogeneous: bool, group: Group, name: str) -> Key:
+    """An attribute's key, in a dataset that has one type of each kind or in another."""
+    if homogeneous or group is None:
+        return name
+    return (group if isinstance(group, str) else edge_type_of(group)), name
+
+
+def fields(data: Dataset) -> dict[Field, Key]:
+    """The key of each node and edge tensor. A name that starts with an underscore is no attribute to PyG."""
+    only = {domain_of(group): group for group in sizes(data)}
+    found: dict[Field, Key] = {}
+    for key in data:
+        if (domain := data.domain(key)) != "other":
+            found[(only[domain], key) if isinstance(key, str) else key] = key
+    return {field: key for field, key in found.items() if not field[1].startswith("_")}

@@ -1,0 +1,107 @@
+"""Writing a partition folder in PyG's layout."""
+
+from __future__ import annotations
+
+import json
+import os
+from itertools import accumulate
+from pathlib import Path
+from typing import Any
+
+import torch
+import torch_geometric.data as pyg
+from torch_geometric.sampler.utils import sort_csc
+
+from ..._keys import EdgeType
+from .. import _graphs
+from .._convert import domain_in
+from .._groups import edge_type_of, node_type_of
+from ._folder import META, load_partition_info, map_file
+
+__all__ = ["Partitioner", "load_partition_info"]
+
+
+class Partitioner:
+    """Cuts a graph into parts with `Dataset.partition`, whatever `recursive` says. An edge goes with its destination.
+
+    The folder has PyG's layout, and every node and edge tensor.
+    """
+
+    def __init__(
+        self, data: pyg.Data | pyg.HeteroData, num_parts: int, root: str | os.PathLike[str], recursive: bool = False
+    ) -> None:
+        if not isinstance(data, pyg.Data | pyg.HeteroData):
+            raise TypeError(f"a Partitioner takes a Data or a HeteroData, not {type(data).__name__}")
+        if num_parts < 1:
+            raise ValueError(f"a graph has at least 1 part, not {num_parts}")
+        self.data, self.num_parts, self.root, self.recursive = data, num_parts, root, recursive
+
+    @property
+    def is_hetero(self) -> bool:
+        return isinstance(self.data, pyg.HeteroData)
+
+    @property
+    def node_types(self) -> list[str] | None:
+        return self.data.node_types if self.is_hetero else None
+
+    @property
+    def edge_types(self) -> list[EdgeType] | None:
+        return self.data.edge_types if self.is_hetero else None
+
+    def generate_partition(self) -> None:
+        root, graph = Path(self.root), _graphs.bare(_graphs.of_data(self.data).value)
+        book = graph.partition(self.num_parts).book
+        owners = {of: torch.from_numpy(book.nodes(of).owners()).long() for of in graph.node_types}
+        nodes = {node_type_of(store._key): _tensors(store, "node") for store in self.data.node_stores}
+        node_offsets = list(accumulate(graph.node_types.values(), initial=0))[:-1]
+        edge_offsets = dict(zip(graph.edge_types, accumulate(graph.edge_types.values(), initial=0), strict=False))
+        edges = {edge_type_of(store._key): store for store in self.data.edge_stores}
+        ends = {of: _graphs._edges_of(store).ends() for of, store in edges.items()}
+        edge_owners = {of: owners[of[2]][col] for of, (_, col) in ends.items()}
+
+        # A folder is read only once it has this file, so a run that is cut short leaves none that seems whole.
+        (root / META).unlink(missing_ok=True)
+        for part in range(self.num_parts):
+            files: dict[str, dict[Any, Any]] = {"graph": {}, "node_feats": {}, "edge_feats": {}}
+            for (of, tensors), offset in zip(nodes.items(), node_offsets, strict=True):
+                ids = (owners[of] == part).nonzero().view(-1)
+                rows = {name: values[ids] for name, values in tensors.items() if name != "time"}
+                files["node_feats"][of] = {"global_id": ids + offset, "id": ids, "feats": rows}
+                if "time" in tensors:
+                    files["node_feats"][of]["time"] = tensors["time"]
+            for of, (row, col) in ends.items():
+                ids, tensors = (edge_owners[of] == part).nonzero().view(-1), _tensors(edges[of], "edge")
+                times = tensors.pop("edge_time", tensors.get("time"))
+                by = (nodes[of[0]].get("time"), None) if times is None else (None, times[ids])
+                row, col, order = sort_csc(row[ids].long().cpu(), col[ids].long().cpu(), *by)
+                ids, size = ids[order], (graph.node_types[of[0]], graph.node_types[of[2]])
+                files["graph"][of] = {"edge_id": ids + edge_offsets[of], "row": row, "col": col, "size": size}
+                rows = {name: values[ids] for name, values in tensors.items()}
+                files["edge_feats"][of] = {"global_id": ids, "feats": rows}
+                if times is not None:
+                    files["edge_feats"][of]["edge_time"] = times[ids]
+            for name, by_type in files.items():
+                _save(by_type if self.is_hetero else by_type.popitem()[1], root / f"part_{part}" / f"{name}.pt")
+
+        for members, parts in [*owners.items(), *edge_owners.items()]:
+            _save(parts, map_file(root, members, self.is_hetero))
+        meta = {"num_parts": self.num_parts, "node_types": self.node_types, "edge_types": self.edge_types}
+        meta |= {"node_offset": node_offsets if self.is_hetero else None, "is_hetero": self.is_hetero}
+        (root / META).write_text(json.dumps(meta | {"is_sorted": True}))
+
+
+def _tensors(store: Any, domain: str) -> dict[str, torch.Tensor]:
+    """Those that have a row for each member."""
+    return {
+        name: values.detach().cpu()
+        for name, values in store.items()
+        if isinstance(values, torch.Tensor) and values.layout == torch.strided and name != "edge_index"
+        if domain_in(store, name) == domain and store._parent().__cat_dim__(name, values, store) in (0, -values.ndim)
+    }
+
+
+def _save(contents: object, path: Path) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    # Another process may have the old file mapped.
+    path.unlink(missing_ok=True)
+    torch.save(contents, path)
