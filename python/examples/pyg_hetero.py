@@ -1,0 +1,55 @@
+"""Classify papers by their authors, with a heterogeneous GraphSAGE. Only the loader's import is hivemem's."""
+
+import torch
+from torch.nn.functional import cross_entropy, one_hot
+from torch_geometric.data import HeteroData
+from torch_geometric.nn import GraphSAGE, to_hetero
+from torch_geometric.transforms import ToUndirected
+
+from hivemem.pyg import NeighborLoader
+
+PAPERS, AUTHORS, FIELDS = 3000, 1200, 4
+
+
+def generate() -> HeteroData:
+    """A paper's own features are noise. Its 4 authors are of its field, which their features hint at."""
+    data = HeteroData()
+    data["paper"].x, data["paper"].y = torch.randn(PAPERS, 8), torch.arange(PAPERS) % FIELDS
+    data["author"].x = one_hot(torch.arange(AUTHORS) % FIELDS) + 0.5 * torch.randn(AUTHORS, FIELDS)
+    papers = torch.arange(PAPERS).repeat(4)
+    authors = torch.randint(AUTHORS // FIELDS, papers.shape) * FIELDS + papers % FIELDS
+    data["author", "writes", "paper"].edge_index = torch.stack([authors, papers])
+    return ToUndirected()(data)
+
+
+def main() -> None:
+    torch.manual_seed(0)
+    data, is_training = generate(), torch.rand(PAPERS) < 0.8
+    fanouts = {("author", "writes", "paper"): [4, 4], ("paper", "rev_writes", "author"): [0, 5]}
+    training = NeighborLoader(data, fanouts, input_nodes=("paper", is_training), batch_size=128, shuffle=True)
+    testing = NeighborLoader(data, [-1, -1], input_nodes=("paper", ~is_training), batch_size=1024)
+
+    model = to_hetero(GraphSAGE(-1, 32, 2, FIELDS), data.metadata())
+    # A first batch tells the layers their widths.
+    batch = next(iter(training))
+    model(batch.x_dict, batch.edge_index_dict)
+    optimizer = torch.optim.Adam(model.parameters(), lr=0.01)
+    for _ in range(3):
+        for batch in training:
+            optimizer.zero_grad()
+            seeds = batch["paper"].batch_size
+            scores = model(batch.x_dict, batch.edge_index_dict)["paper"][:seeds]
+            cross_entropy(scores, batch["paper"].y[:seeds]).backward()
+            optimizer.step()
+
+    right = 0
+    with torch.no_grad():
+        for batch in testing:
+            seeds = batch["paper"].batch_size
+            guesses = model(batch.x_dict, batch.edge_index_dict)["paper"][:seeds].argmax(1)
+            right += int((guesses == batch["paper"].y[:seeds]).sum())
+    print(f"test accuracy {right / len(testing.dataset):.4f}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,75 @@
+"""Train PyG's GraphSAGE with DDP, on ranks that share one copy of the graph.
+
+    python pyg_sage.py [DATASET] --ranks 2
+    torchrun --nnodes M --nproc-per-node N ... pyg_sage.py DATASET
+
+The dataset needs `x`, `y`, `train_idx` and `test_idx`. Without one, a graph is generated.
+"""
+
+import argparse
+import os
+import tempfile
+
+import torch
+import torch.distributed as dist
+from torch.nn.functional import cross_entropy, normalize
+from torch_geometric.nn import GraphSAGE
+
+import hivemem
+from hivemem.pyg import NeighborLoader
+
+
+def train(rank: hivemem.Rank, args: argparse.Namespace, rendezvous: str) -> None:
+    dist.init_process_group("gloo", rendezvous, rank=rank.global_index, world_size=rank.global_size)
+    data = rank.share(lambda: hivemem.Dataset.open(args.dataset) if args.dataset else hivemem.Dataset.generate(4000))
+    torch.manual_seed(args.seed + rank.global_index)
+    batch_size = max(64 // rank.global_size, 1)
+    training = NeighborLoader(data, [10, 10], "train_idx", batch_size=batch_size, shuffle=True, shard=rank)
+    testing = NeighborLoader(data, [-1, -1], "test_idx", batch_size=1024, shard=rank)
+
+    sage = GraphSAGE(data["x"].shape[1], 64, 2, int(data["y"].numpy().max()) + 1, dropout=0.5)
+    model = torch.nn.parallel.DistributedDataParallel(sage)
+    optimizer = torch.optim.Adam(model.parameters(), lr=0.01, weight_decay=5e-4)
+    for _ in range(args.epochs):
+        for batch in training:
+            optimizer.zero_grad()
+            scores = model(features(batch.x), batch.edge_index)[: batch.batch_size]
+            loss = cross_entropy(scores, batch.y[: batch.batch_size].long(), ignore_index=-1, reduction="sum")
+            (loss / batch_size).backward()
+            optimizer.step()
+
+    sage.eval()
+    counts = torch.zeros(2)
+    with torch.no_grad():
+        for batch in testing:
+            guesses = sage(features(batch.x), batch.edge_index)[: batch.batch_size].argmax(1)
+            counts += torch.tensor([(guesses == batch.y[: batch.batch_size]).sum(), batch.batch_size])
+    dist.all_reduce(counts)
+    if rank.global_index == 0:
+        print(f"test accuracy {counts[0] / counts[1]:.4f}")
+    dist.destroy_process_group()
+
+
+def features(x: torch.Tensor) -> torch.Tensor:
+    """Integers are taken for counts, and scaled to sum to 1."""
+    return x.float() if x.is_floating_point() else normalize(x.float(), p=1)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("dataset", nargs="?", help="a folder that `hivemem import` wrote")
+    parser.add_argument("--ranks", type=int, default=2, help="unless torchrun starts them")
+    parser.add_argument("--epochs", type=int, default=30)
+    parser.add_argument("--seed", type=int, default=0)
+    args = parser.parse_args()
+    if dist.is_torchelastic_launched():
+        with hivemem.join() as rank:
+            return train(rank, args, "env://")
+    os.environ.setdefault("GLOO_SOCKET_IFNAME", "lo")
+    os.environ.setdefault("OMP_NUM_THREADS", str(max(len(os.sched_getaffinity(0)) // args.ranks, 1)))
+    with tempfile.TemporaryDirectory() as folder:
+        hivemem.launch(train, args.ranks, (args, f"file://{folder}/store"))
+
+
+if __name__ == "__main__":
+    main()

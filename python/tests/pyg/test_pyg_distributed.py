@@ -1,0 +1,146 @@
+"""Scripts that were written against `torch_geometric.distributed`."""
+
+import json
+import os
+from collections import defaultdict
+from pathlib import Path
+
+import pytest
+import torch
+from pyg_graphs import EDGE_TYPES, check_rows, heterogeneous, homogeneous
+
+import hivemem
+from hivemem.pyg.distributed import (
+    DistContext,
+    DistLinkNeighborLoader,
+    DistNeighborLoader,
+    DistNeighborSampler,
+    LocalFeatureStore,
+    LocalGraphStore,
+    Partitioner,
+)
+
+ALONE = ("127.0.0.1", 29500, DistContext(0, 0, 2, 2, "test"))
+
+
+def open_part(root, part):
+    return LocalFeatureStore.from_partition(root, part), LocalGraphStore.from_partition(root, part)
+
+
+def segments():
+    """The shared memory that this process has mapped."""
+    return {line.split()[4] for line in Path("/proc/self/maps").read_text().splitlines() if "memfd:" in line}
+
+
+def load_own_nodes(rank, root):
+    context, seeds = DistContext(rank.index, rank.index, 2, 2, "test"), {}
+    for data, types in (homogeneous(), [None]), (heterogeneous(), ["v0", "v1"]):
+        before = segments()
+        features, graph = stores = open_part(root / type(data).__name__, rank.index)
+        one, other = rank.all_gather_object(segments() - before)
+        assert one == other != set()
+        assert graph.meta["is_hetero"] is features.meta["is_hetero"] is (types != [None])
+        for of, is_async in [(of, is_async) for of in types for is_async in (True, False)]:
+            own = seeds[of] = features.get_global_id(of)
+            options = {"batch_size": 10, "drop_last": True, "concurrency": 10, "async_sampling": is_async}
+            loader = DistNeighborLoader(stores, [1], "127.0.0.1", 29500, context, (of, own) if of else own, **options)
+            assert str(loader).startswith("DistNeighborLoader") and str(os.getpid()) in str(loader)
+            assert isinstance(loader.dist_sampler, DistNeighborSampler)
+            batches = list(loader)
+            assert len(batches) == len(own) // 10 > 0 and loader.channel.empty()
+            for step, batch in enumerate(batches):
+                check_rows(batch, data)
+                assert torch.equal((batch[of] if of else batch).n_id[:10], own[10 * step :][:10])
+                for edge_type in EDGE_TYPES if of else [None]:
+                    edges, e_id = (data[edge_type].edge_index, batch[edge_type].e_id) if of else (data.edge_index, batch.e_id)
+                    assert torch.equal(graph._edge_index[(edge_type, "coo")][:, e_id], edges[:, e_id])
+    return {of: own.tolist() for of, own in seeds.items()}
+
+
+def test_two_processes_load_their_own_nodes_from_one_copy_of_the_whole_graph(tmp_path):
+    for data in homogeneous(), heterogeneous():
+        Partitioner(data, 2, tmp_path / type(data).__name__).generate_partition()
+    one, other = hivemem.launch(load_own_nodes, 2, (tmp_path,), timeout=300)
+    for of, count in (None, 60), ("v0", 70), ("v1", 50):
+        assert sorted(one[of] + other[of]) == list(range(count))
+
+
+def join_parts_made_in_memory(rank):
+    data = homogeneous()
+    nodes = torch.arange(rank.index, 60, 2)
+    edges = (data.edge_index[1] % 2 == rank.index).nonzero().view(-1)
+    features = LocalFeatureStore.from_data(nodes, data.x[nodes], data.y[nodes], edges, data.edge_attr[edges])
+    graph = LocalGraphStore.from_data(edges, data.edge_index[:, edges], 60)
+    features.num_partitions = graph.num_partitions = 2
+    assert torch.equal(features.get_tensor_from_global_id(None, "x", nodes.flip(0)), data.x[nodes.flip(0)])
+    context = DistContext(rank.index, rank.index, 2, 2, "test")
+    # The port only names the group.
+    (batch,) = DistNeighborLoader((features, graph), [-1], "127.0.0.1", os.getppid(), context, batch_size=60)
+    check_rows(batch, data)
+    assert hivemem.current_rank() is rank
+    return batch.num_edges
+
+
+def test_parts_that_were_made_in_memory_are_joined():
+    assert hivemem.launch(join_parts_made_in_memory, 2, timeout=300) == [200, 200]
+
+
+def test_a_part_has_its_own_rows_and_reaches_all(tmp_path):
+    data = homogeneous()
+    Partitioner(data, 3, tmp_path).generate_partition()
+    features, graph = open_part(tmp_path, 2)
+    own, edges = features.get_global_id(None), features.get_global_id((None, None))
+    assert torch.equal(features.get_tensor(None, "x"), data.x[own]) and features.get_tensor_size(None, "y") == own.shape
+    assert torch.equal(features.get_tensor((None, None), "edge_attr"), data.edge_attr[edges])
+    assert torch.equal(features.lookup_features(torch.arange(60)).wait(), data.x)
+    assert graph.get_partition_ids_from_nids(data.edge_index[1, edges]).unique().tolist() == [2]
+    assert graph.get_partition_ids_from_eids(edges).unique().tolist() == [2]
+    with pytest.raises(ValueError, match="no part 3"):
+        open_part(tmp_path, 3)
+
+
+def test_links_labels_and_times_work_and_a_with_block_ends_the_epoch(tmp_path):
+    data = homogeneous()
+    data.edge_time = torch.randperm(200)
+    Partitioner(data, 2, tmp_path).generate_partition()
+    stores = open_part(tmp_path, 0)
+    stores[0].labels = -torch.arange(60)
+    options = {"edge_label_time": data.edge_time, "time_attr": "edge_time", "neg_sampling_ratio": 1, "batch_size": 20}
+    loader = DistLinkNeighborLoader(stores, [2, 2], *ALONE, **options)
+    with loader as batches:
+        batch = next(batches)
+    assert loader.channel.empty() and list(batches) == []
+    check_rows(batch, data)
+    assert torch.equal(batch.y, -batch.n_id) and batch.edge_label.tolist() == [1] * 20 + [0] * 20
+    assert (batch.edge_time <= batch.edge_label_time[batch.batch[batch.edge_index[1]]]).all()
+
+
+def test_a_folder_that_is_written_again_is_read_again(tmp_path):
+    Partitioner(homogeneous(), 2, tmp_path).generate_partition()
+    earlier = open_part(tmp_path, 0)
+    Partitioner(homogeneous(seed=1), 2, tmp_path).generate_partition()
+    for stores, seed in (earlier, 0), (open_part(tmp_path, 0), 1):
+        check_rows(DistNeighborLoader(stores, [-1], *ALONE)(stores[0].get_global_id(None)), homogeneous(seed=seed))
+
+
+def test_a_folder_in_the_form_that_pyg_writes_is_read(tmp_path):
+    """It has IDs with their types' offsets, a `defaultdict`, and `None` for features that are absent."""
+    types, ids = [("a", "to", "b"), ("b", "to", "a")], torch.tensor
+    meta = {"num_parts": 2, "node_types": ["a", "b"], "edge_types": types, "node_offset": [0, 2]}
+    (tmp_path / "META.json").write_text(json.dumps(meta | {"is_hetero": True, "is_sorted": True}))
+    files = {f"{name}.pt": ids([1, 0]) for name in ("node_map/a", "node_map/b", "edge_map/a__to__b", "edge_map/b__to__a")}
+    for part, own in enumerate([1, 0]):
+        graph, edge_feats = {}, defaultdict(dict)
+        for k, of in enumerate(types):
+            graph[of] = {"edge_id": ids([2 * k + own]), "row": ids([1 - own]), "col": ids([own]), "size": (2, 2)}
+            edge_feats[of] |= {"global_id": ids([own]), "feats": {"edge_attr": ids([10.0 * k + own])}}
+        a = {"global_id": ids([own]), "id": ids([own]), "feats": {"x": None}}
+        b = {"global_id": ids([2 + own]), "id": ids([own]), "feats": {"x": ids([[5.0 + own]])}}
+        files |= {f"part_{part}/graph.pt": graph, f"part_{part}/edge_feats.pt": edge_feats}
+        files[f"part_{part}/node_feats.pt"] = {"a": a, "b": b}
+    for name, contents in files.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        torch.save(contents, tmp_path / name)
+    batch = DistNeighborLoader(open_part(tmp_path, 0), [-1], *ALONE, "a")([0, 1])
+    assert batch["b"].n_id.tolist() == [1, 0] and batch["b"].x.tolist() == [[6], [5]] and "x" not in batch["a"]
+    assert batch[types[1]].e_id.tolist() == [0, 1] and batch[types[1]].edge_attr.tolist() == [10, 11]

@@ -1,0 +1,190 @@
+"""The `DataLoader` arguments, and what an epoch costs."""
+
+import gc
+import itertools
+import os
+import re
+from pathlib import Path
+
+import pytest
+import torch
+import torch_geometric
+from pyg_graphs import assert_same_epochs, check_rows, homogeneous
+from torch.utils.data import BatchSampler, DistributedSampler, WeightedRandomSampler
+from torch_geometric.loader import NodeLoader
+from torch_geometric.sampler import BaseSampler, SamplerOutput
+
+from hivemem.pyg import LinkNeighborLoader, NeighborLoader, NeighborSampler, _order, from_data
+
+
+def seeds_of(loader):
+    return [batch.input_id.tolist() for batch in loader]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        dict,
+        lambda: {"batch_size": 7, "drop_last": True},
+        lambda: {"batch_size": 7, "shuffle": True},
+        lambda: {"batch_size": 7, "shuffle": True, "generator": torch.Generator().manual_seed(3)},
+        lambda: {"batch_size": 7, "sampler": DistributedSampler(range(60), 2, 1), "drop_last": True},
+        lambda: {"batch_size": 7, "sampler": WeightedRandomSampler(torch.ones(60), 90)},
+        lambda: {"batch_sampler": [[3, 1], [], [59], list(range(20))]},
+        lambda: {"batch_size": None, "sampler": BatchSampler(range(60), 9, False)},
+        lambda: {"batch_size": 7, "input_id": torch.arange(60) * 2, "input_nodes": torch.arange(60)},
+    ],
+)
+@pytest.mark.parametrize("workers", [0, 2])
+def test_seeds_come_in_the_order_that_torch_gives(options, workers, monkeypatch):
+    monkeypatch.setattr(_order, "_SEEDS_IN_A_RUN", 30)
+    data = homogeneous()
+    ours = NeighborLoader(data, [-1], num_workers=workers, **options())
+    stock = NodeLoader(data, NeighborSampler(data, [-1]), **options())
+    for _ in range(2):
+        assert len(ours) == len(stock)
+        torch.manual_seed(1)
+        seeds = seeds_of(ours)
+        torch.manual_seed(1)
+        assert seeds == seeds_of(stock)
+
+
+def test_manual_seed_decides_the_batches_whatever_the_workers():
+    data = homogeneous(edges=2000)
+    loaders = [NeighborLoader(data, [2, 2], batch_size=8, shuffle=True, num_workers=count) for count in (0, 3)]
+    assert_same_epochs(*loaders)
+    loader = NeighborLoader(data, [2, 2], batch_size=60)
+    assert not torch.equal(next(iter(loader)).e_id, next(iter(loader)).e_id)
+
+
+def test_a_sampler_may_never_end():
+    loader = NeighborLoader(homogeneous(), [1], sampler=itertools.cycle([4, 5, 6]), batch_size=2)
+    assert seeds_of(itertools.islice(loader, 3)) == [[4, 5], [6, 4], [5, 6]]
+
+
+def test_batches_out_of_order_are_all_there():
+    options = {"num_workers": 2, "prefetch_factor": 1, "persistent_workers": True, "timeout": 300}
+    loader = NeighborLoader(homogeneous(), [2], batch_size=4, in_order=False, **options)
+    assert sorted(seeds_of(loader)) == torch.arange(60).view(-1, 4).tolist()
+
+
+@pytest.mark.parametrize("seeds, count, size", [(60, 4, 5), (41, 4, 5), (57, 2, 7), (3, 4, 2), (5, 2, 1), (0, 2, 3)])
+def test_shards_have_every_seed_once_and_as_many_batches(seeds, count, size):
+    def share(index, **options):
+        loader = NeighborLoader(homogeneous(), [1], range(seeds), batch_size=size, shard=(index, count), **options)
+        batches = seeds_of(loader)
+        assert len(batches) == len(loader) == len(list(loader.batch_sampler))
+        return batches
+
+    shares = [share(index, shuffle=True) for index in range(count)]
+    assert len({len(batches) for batches in shares}) == 1
+    batches = sum(shares, [])
+    assert sorted(sum(batches, [])) == list(range(seeds))
+    assert all(len(batch) <= size and (batch or seeds < len(batches)) for batch in batches)
+    for index in range(count):
+        assert [len(batch) for batch in share(index, drop_last=True)] == [size] * (seeds // (count * size))
+
+
+def test_transforms_see_the_output_and_the_batch():
+    def first_nodes_only(out):
+        return SamplerOutput(out.node[:2], out.row[:0], out.col[:0], out.edge[:0], metadata=out.metadata)
+
+    data = homogeneous()
+    hooks = {"transform_sampler_output": first_nodes_only, "transform": lambda batch: (batch.x, batch.num_edges)}
+    x, edges = next(iter(NeighborLoader(data, [-1], batch_size=5, **hooks)))
+    assert torch.equal(x, data.x[:2]) and edges == 0
+
+
+@pytest.mark.parametrize("method", ["filter_fn", "collate_fn"])
+def test_a_subclass_has_its_methods_called(method):
+    def marking(self, given):
+        batch = getattr(NeighborLoader, method)(self, given)
+        batch.marked = True
+        return batch
+
+    loader = type("Marking", (NeighborLoader,), {method: marking})(homogeneous(), [2], batch_size=30)
+    assert isinstance(loader, torch_geometric.loader.NeighborLoader) and repr(loader) == "Marking()"
+    assert [batch.marked for batch in loader] == [True, True]
+
+
+def test_another_sampler_is_used_as_it_is():
+    class SeedsOnly(BaseSampler):
+        def sample_from_nodes(self, inputs):
+            return SamplerOutput(inputs.node, *[inputs.node[:0]] * 3, metadata=(inputs.input_id, None))
+
+        sample_from_edges = None
+
+    loader = NeighborLoader(homogeneous(), [-1], neighbor_sampler=SeedsOnly(), batch_size=30)
+    assert [(batch.num_nodes, batch.num_edges) for batch in loader] == [(30, 0)] * 2
+
+
+def test_the_fanout_may_change_between_epochs():
+    loader = NeighborLoader(homogeneous(), [0], batch_size=60)
+    assert loader([1]).num_edges == 0
+    loader.node_sampler.num_neighbors = [-1]
+    assert next(iter(loader)).num_edges == loader(range(60)).num_edges == 200
+
+
+def note_process(batch):
+    batch.pid = os.getpid()
+    return batch
+
+
+@pytest.mark.parametrize("method, convert", [("fork", lambda data: data), ("spawn", from_data)])
+def test_workers_are_processes_on_request(method, convert):
+    data = homogeneous()
+    options = {"num_workers": 1, "multiprocessing_context": method, "timeout": 300, "transform": note_process}
+    batches = list(NeighborLoader(convert(data), [2, 2], batch_size=20, **options))
+    assert len(batches) == 3
+    for batch in batches:
+        check_rows(batch, data)
+        assert batch.pid != os.getpid()
+
+
+def shared_bytes():
+    spans = re.findall(r"^(\w+)-(\w+) .*memfd:", Path("/proc/self/maps").read_text(), re.MULTILINE)
+    return sum(int(end, 16) - int(start, 16) for start, end in spans)
+
+
+def test_loaders_over_one_graph_share_one_copy_that_goes_with_them():
+    data = homogeneous(nodes=200_000, edges=1_000_000)
+    gc.collect()
+    before = shared_bytes()
+    loaders = [NeighborLoader(data, [2], [0])]
+    one = shared_bytes() - before
+    assert one > data.x.nbytes + data.edge_attr.nbytes
+    loaders += [NeighborLoader(data, [3], [1]), LinkNeighborLoader(data, [1], data.edge_index[:, :9])]
+    assert shared_bytes() - before < 1.05 * one
+    gc.disable()
+    try:
+        loaders.clear()
+        assert shared_bytes() - before < 0.05 * one
+    finally:
+        gc.enable()
+
+
+def test_memory_is_flat_over_200_epochs(script, run_python):
+    program = """
+        import os, torch
+        from torch_geometric.data import Data
+        from hivemem.pyg import NeighborLoader
+
+        def used():
+            pages = int(open("/proc/self/statm").read().split()[1])
+            return pages * os.sysconf("SC_PAGE_SIZE") / 2**20, len(os.listdir("/proc/self/fd"))
+
+        data = Data(x=torch.randn(20_000, 32), edge_index=torch.randint(20_000, (2, 200_000)))
+        loader = NeighborLoader(data, [10, 10], range(1024), batch_size=128, shuffle=True, num_workers=4)
+        # Holding a whole epoch has every buffer made that could ever be needed.
+        list(loader)
+        for epoch in range(220):
+            if epoch == 20:
+                print(*used())
+            for step, batch in enumerate(loader):
+                if epoch % 3 == 0 and step == 2:
+                    break
+        print(*used())
+    """
+    (mib, files), (later_mib, later_files) = (map(float, line.split()) for line in run_python(script(program)).splitlines())
+    # One batch is over 1 MiB. The margin is for the workers' scratch, which is made when they first overlap.
+    assert later_mib - mib < 32 and later_files == files

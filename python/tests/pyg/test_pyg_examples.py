@@ -1,0 +1,33 @@
+"""The examples learn."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+
+import hivemem
+
+EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
+
+
+def score(printed):
+    return float(re.search(r"(?:accuracy|AUC) ([\d.]+)\s*$", printed)[1])
+
+
+def test_graphsage_learns_on_two_ranks(run_python):
+    assert score(run_python(EXAMPLES / "pyg_sage.py", "--ranks=2", "--epochs=2")) > 0.8
+
+
+def test_graphsage_reaches_78_percent_on_cora(run_python, real_data, tmp_path):
+    arrays = {path.stem: np.load(path) for path in real_data("cora").glob("*.npy")}
+    edges, nodes = arrays.pop("edge_index"), {name: arrays.pop(name) for name in ("x", "y")}
+    hivemem.Dataset(edges, node_data=nodes, other_data=arrays).save(tmp_path / "cora")
+    assert score(run_python(EXAMPLES / "pyg_sage.py", "cora", "--ranks=1", "--epochs=30")) >= 0.78
+
+
+def test_the_heterogeneous_model_learns(run_python):
+    assert score(run_python(EXAMPLES / "pyg_hetero.py")) > 0.8
+
+
+def test_links_are_predicted(run_python):
+    assert score(run_python(EXAMPLES / "pyg_links.py", "--epochs=1")) > 0.7
