@@ -32,8 +32,12 @@ def main() -> None:
     torch.manual_seed(0)
     dataset = hivemem.Dataset.open(args.dataset) if args.dataset else hivemem.Dataset.generate(3000, degree=10)
     data = Data(x=dataset["x"].torch(), edge_index=to_undirected(torch.from_numpy(dataset.edge_index())))
-    train, _, test = RandomLinkSplit(num_val=0, num_test=0.1, is_undirected=True, add_negative_train_samples=False)(data)
-    training = LinkNeighborLoader(train, [10, 5], train.edge_label_index, neg_sampling="binary", batch_size=512, shuffle=True)
+    train, _, test = RandomLinkSplit(num_val=0, num_test=0.1, is_undirected=True, add_negative_train_samples=False)(
+        data
+    )
+    training = LinkNeighborLoader(
+        train, [10, 5], train.edge_label_index, neg_sampling="binary", batch_size=512, shuffle=True
+    )
     testing = LinkNeighborLoader(test, [-1, -1], test.edge_label_index, test.edge_label, batch_size=4096)
 
     model = GraphSAGE(data.num_features, 64, 2)

@@ -37,7 +37,9 @@ class FeatureStore(pyg.FeatureStore):
         if data is not None:
             self._tensors = {field: data[key] for field, key in fields(data).items()}
 
-    def put_whole_tensor(self, tensor: ArrayLike | Tensor | None, group_name: Group, attr_name: str, root: int = 0) -> None:
+    def put_whole_tensor(
+        self, tensor: ArrayLike | Tensor | None, group_name: Group, attr_name: str, root: int = 0
+    ) -> None:
         """Puts the tensor that rank `root` of each machine gives. Every rank calls it, and the others may give `None`.
 
         A `hivemem.Tensor` is taken as it is.

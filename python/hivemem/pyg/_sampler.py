@@ -213,7 +213,9 @@ class Runner:
         if is_nodes:
             self._last = engine.NeighborLoader(self._data, seeds=seeds, **options)
         else:
-            self._last = engine.LinkNeighborLoader(self._data, edge_label_index=seeds, negatives=self._drawing, **options)
+            self._last = engine.LinkNeighborLoader(
+                self._data, edge_label_index=seeds, negatives=self._drawing, **options
+            )
         return self._last
 
     def output(self, batch: Batch[torch.Tensor], inputs: Inputs) -> Output:

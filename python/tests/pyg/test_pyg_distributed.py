@@ -52,7 +52,9 @@ def load_own_nodes(rank, root):
                 check_rows(batch, data)
                 assert torch.equal((batch[of] if of else batch).n_id[:10], own[10 * step :][:10])
                 for edge_type in EDGE_TYPES if of else [None]:
-                    edges, e_id = (data[edge_type].edge_index, batch[edge_type].e_id) if of else (data.edge_index, batch.e_id)
+                    edges, e_id = (
+                        (data[edge_type].edge_index, batch[edge_type].e_id) if of else (data.edge_index, batch.e_id)
+                    )
                     assert torch.equal(graph._edge_index[(edge_type, "coo")][:, e_id], edges[:, e_id])
     return {of: own.tolist() for of, own in seeds.items()}
 
@@ -128,7 +130,9 @@ def test_a_folder_in_the_form_that_pyg_writes_is_read(tmp_path):
     types, ids = [("a", "to", "b"), ("b", "to", "a")], torch.tensor
     meta = {"num_parts": 2, "node_types": ["a", "b"], "edge_types": types, "node_offset": [0, 2]}
     (tmp_path / "META.json").write_text(json.dumps(meta | {"is_hetero": True, "is_sorted": True}))
-    files = {f"{name}.pt": ids([1, 0]) for name in ("node_map/a", "node_map/b", "edge_map/a__to__b", "edge_map/b__to__a")}
+    files = {
+        f"{name}.pt": ids([1, 0]) for name in ("node_map/a", "node_map/b", "edge_map/a__to__b", "edge_map/b__to__a")
+    }
     for part, own in enumerate([1, 0]):
         graph, edge_feats = {}, defaultdict(dict)
         for k, of in enumerate(types):

@@ -185,6 +185,8 @@ def test_memory_is_flat_over_200_epochs(script, run_python):
                     break
         print(*used())
     """
-    (mib, files), (later_mib, later_files) = (map(float, line.split()) for line in run_python(script(program)).splitlines())
+    (mib, files), (later_mib, later_files) = (
+        map(float, line.split()) for line in run_python(script(program)).splitlines()
+    )
     # One batch is over 1 MiB. The margin is for the workers' scratch, which is made when they first overlap.
     assert later_mib - mib < 32 and later_files == files

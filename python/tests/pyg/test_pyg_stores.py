@@ -77,7 +77,10 @@ def test_a_further_layout_leaves_the_first_alone():
 @pytest.mark.parametrize("make, seeds, links", [(homogeneous, None, None), (heterogeneous, "v1", EDGE_TYPES[2])])
 def test_node_and_edge_rows_follow_their_ids_through_any_stores(features, graph, make, seeds, links):
     stores = filled(make(), features(), graph())
-    for loader in NeighborLoader(stores, [2, 2], seeds, batch_size=32), LinkNeighborLoader(stores, [2], links, batch_size=99):
+    for loader in (
+        NeighborLoader(stores, [2, 2], seeds, batch_size=32),
+        LinkNeighborLoader(stores, [2], links, batch_size=99),
+    ):
         assert len(loader) > 1
         for batch in loader:
             check_rows(batch, make())

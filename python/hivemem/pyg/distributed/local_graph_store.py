@@ -176,7 +176,9 @@ class LocalGraphStore(pyg.GraphStore):
             own = torch.stack(Edges.of(self._edge_index[key], key[1]).ends(), dim=1).long()
             lists[of] = assemble(rank, own, self._edge_id.get(key), frozen=False)
             if (count := sum(gathered(rank, own.__len__))) != len(lists[of]):
-                raise ValueError(f"the parts have {count} edges of type {key[0]!r}, so their IDs must be those below it")
+                raise ValueError(
+                    f"the parts have {count} edges of type {key[0]!r}, so their IDs must be those below it"
+                )
         self._graph = shared(rank, lambda: Dataset({of: pairs.numpy().T for of, pairs in lists.items()}, nodes))
         return self._graph
 
