@@ -5,6 +5,7 @@ import statistics
 from pathlib import Path
 from typing import Any
 
+import hivemem.pyg
 import numpy as np
 import torch
 import torch_geometric
@@ -12,8 +13,6 @@ from torch.nn.functional import cross_entropy, normalize
 from torch_geometric.data import Data, HeteroData
 from torch_geometric.nn import GraphSAGE, to_hetero
 from torch_geometric.transforms import ToUndirected
-
-import hivemem.pyg
 
 
 def load(path: Path) -> Any:

@@ -1,7 +1,7 @@
-"""Compare the two `DistNeighborLoader`s on 2 ranks, over one partition of the reference workload.
+"""Time the `DistNeighborLoader` of PyG or of `hivemem.pyg` on 2 ranks, and print one JSON object.
 
-Run it with a Python that has hivemem, PyG and pyg-lib, as a user who may make a network namespace. PyG's ranks get one
-with only loopback, since torch's store listens on every address.
+Both read one partition of the reference workload, which the first run writes. PyG runs in a network namespace that has
+only loopback, since torch's store listens on every address. That takes the right to make one.
 """
 
 import argparse
@@ -17,15 +17,14 @@ from pathlib import Path
 import numpy as np
 import psutil
 import torch
-from alternate import TUNED, Command, medians
-from pyg_loader_run import sorted_graph
+from pyg_loader import sorted_graph
 
 RANKS, WARM_UP = 2, 3
-TIMED = {"hivemem.pyg": 80, "torch_geometric": 15}
+PACKAGES = {"hivemem": "hivemem.pyg", "pyg": "torch_geometric"}
 LOOPBACK = ["unshare", "-n", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
 
 
-def run_rank(rank: int, workload: Path, side: str, is_async: bool, folder: str) -> None:
+def run_rank(rank: int, workload: Path, side: str, timed: int, is_async: bool, folder: str) -> None:
     torch.set_num_threads(1)
     torch.distributed.init_process_group("gloo", f"file://{folder}/store", rank=rank, world_size=RANKS)
     package = import_module(f"{side}.distributed")
@@ -36,7 +35,7 @@ def run_rank(rank: int, workload: Path, side: str, is_async: bool, folder: str) 
     # No edge has features, so PyG is spared its two copies of the edges' parts.
     features.edge_feat_pb = graph.edge_pb = None
     seeds = torch.from_numpy(np.load(workload / "arrays" / "seeds.npy"))
-    seeds = torch.from_numpy(np.resize(seeds[graph.node_pb[seeds] == rank].numpy(), (WARM_UP + TIMED[side]) * 1024))
+    seeds = torch.from_numpy(np.resize(seeds[graph.node_pb[seeds] == rank].numpy(), (2 * WARM_UP + timed) * 1024))
     place = "127.0.0.1", 29500, package.DistContext(rank, rank, RANKS, RANKS, "bench")
     options = {"batch_size": 1024, "async_sampling": is_async}
     loader = package.DistNeighborLoader((features, graph), [15, 10, 5], *place, seeds, **options)
@@ -52,14 +51,21 @@ def run_rank(rank: int, workload: Path, side: str, is_async: bool, folder: str) 
     )
     torch.distributed.barrier()
     start, nodes = time.perf_counter(), 0
-    for batch in batches:
-        nodes += len(batch.x)
+    # The epoch is longer, so as many batches are made ahead at the end as were at the start.
+    for _ in range(timed):
+        nodes += len(next(batches).x)
     torch.distributed.barrier()
-    rate = RANKS * TIMED[side] / (time.perf_counter() - start)
-    totals = torch.tensor([nodes / RANKS / TIMED[side], psutil.Process().memory_full_info().pss / 2**30])
+    rate = RANKS * timed / (time.perf_counter() - start)
+    totals = torch.tensor([nodes / RANKS / timed, psutil.Process().memory_full_info().pss])
     torch.distributed.all_reduce(totals)
     if rank == 0:
-        print(json.dumps({"batches_per_s": rate, "nodes": float(totals[0]), "pss_gib": float(totals[1])}), flush=True)
+        print(
+            json.dumps({"batches_per_s": rate, "nodes_per_batch": float(totals[0]), "pss_bytes": float(totals[1])}),
+            flush=True,
+        )
+    for _ in batches:
+        pass
+    torch.distributed.barrier()
     if side == "torch_geometric":
         package.rpc.shutdown_rpc()
     torch.distributed.destroy_process_group()
@@ -68,27 +74,21 @@ def run_rank(rank: int, workload: Path, side: str, is_async: bool, folder: str) 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("workload", type=Path, help="the folder that workload.py wrote")
-    parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--side", choices=list(TIMED), help="run this one once")
-    parser.add_argument("--sync", action="store_true", help="with --side, turn async_sampling off")
+    parser.add_argument("side", choices=[*PACKAGES, "partition"], help="the last only writes the partition")
+    parser.add_argument("--batches", type=int, default=15, help="of each rank, after a warm-up")
+    parser.add_argument("--sync", action="store_true", help="turn async_sampling off")
     args = parser.parse_args()
+    if args.side == "pyg" and "PYG_DIST_ISOLATED" not in os.environ:
+        os.execvpe(LOOPBACK[0], [*LOOPBACK, sys.executable, *sys.argv], os.environ | {"PYG_DIST_ISOLATED": "1"})
     os.environ.update(GLOO_SOCKET_IFNAME="lo", TP_SOCKET_IFNAME="lo")
-    if args.side:
-        with tempfile.TemporaryDirectory() as folder:
-            torch.multiprocessing.spawn(run_rank, (args.workload, args.side, not args.sync, folder), RANKS)
-        return
     if not (args.workload / "parts" / "META.json").exists():
         from hivemem.pyg.distributed import Partitioner
 
         Partitioner(sorted_graph(args.workload), RANKS, args.workload / "parts").generate_partition()
-    run: Command = [sys.executable, __file__, args.workload]
-    commands: dict[str, Command] = {
-        "PyG": [*LOOPBACK, *TUNED, *run, "--side=torch_geometric", "--sync"],
-        "PyG, async_sampling": [*LOOPBACK, *TUNED, *run, "--side=torch_geometric"],
-        "hivemem": [*run, "--side=hivemem.pyg"],
-    }
-    for name, result in medians(commands, args.rounds).items() if args.rounds else []:
-        print(f"{name}: {result['batches_per_s']:.1f} batches/s, {result['pss_gib']:.2f} GiB")
+    if args.side in PACKAGES:
+        with tempfile.TemporaryDirectory() as folder:
+            work = args.workload, PACKAGES[args.side], args.batches, not args.sync, folder
+            torch.multiprocessing.spawn(run_rank, work, RANKS)
 
 
 if __name__ == "__main__":

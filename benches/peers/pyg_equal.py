@@ -9,15 +9,14 @@ import warnings
 from collections.abc import Iterator
 from typing import Any
 
+import hivemem.pyg
+import hivemem.pyg.distributed
 import torch
 import torch_geometric
 import torch_geometric.distributed
 from torch_geometric.data import Data, HeteroData
 from torch_geometric.sampler import NegativeSampling
 from torch_geometric.testing import MyFeatureStore, MyGraphStore
-
-import hivemem.pyg
-import hivemem.pyg.distributed
 
 Options = dict[str, Any]
 NODES = {"a": 90, "b": 60}

@@ -1,45 +1,88 @@
-"""Compare `hivemem.pyg.NeighborLoader` with tuned PyG and with the Rust loader, on the reference workload.
-
-Run it with a Python that has hivemem, PyG and pyg-lib.
-"""
+"""Time the `NeighborLoader` of PyG or of `hivemem.pyg` on the reference workload, and print one JSON object."""
 
 import argparse
-import subprocess
-import sys
+import json
+import time
 from pathlib import Path
+from typing import Any
 
-from alternate import TUNED, Command, cores, figures, medians
+import numpy as np
+import torch
+import torch_geometric
+from torch_geometric.data import Data
+from torch_geometric.nn import GraphSAGE
+
+WARM_UP, CLASSES = 6, 47
+
+
+def sorted_graph(workload: Path, features: bool = True) -> Any:
+    """The edges are in the order of their destinations, which is PyG's best case."""
+    degree = np.diff(np.load(workload / "csc" / "indptr.npy"))
+    edges = np.empty((2, degree.sum()), np.int64)
+    edges[0] = np.load(workload / "csc" / "indices.npy", mmap_mode="r")
+    edges[1] = np.repeat(np.arange(len(degree), dtype=np.int32), degree)
+    x = torch.from_numpy(np.load(workload / "arrays" / "x.npy")) if features else None
+    return Data(x, torch.from_numpy(edges), num_nodes=len(degree))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("workload", type=Path, help="the folder that workload.py wrote")
-    parser.add_argument("--hivemem", default="target/release/hivemem")
-    parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--train", action="store_true", help="time epochs of GraphSAGE, and not loading alone")
+    parser.add_argument("workload", type=Path)
+    parser.add_argument("side", choices=["hivemem", "pyg"])
+    parser.add_argument("--batch-size", type=int, default=1024)
+    parser.add_argument("--fanout", default="15,10,5")
+    parser.add_argument("--no-features", action="store_true")
+    parser.add_argument("--threads", type=int, help="of torch")
+    parser.add_argument("--workers", type=int, help="by default PyG has none, and hivemem one for each core")
+    parser.add_argument("--gather-in-workers", action="store_true", help="for PyG")
+    parser.add_argument(
+        "--batches", type=int, help="time only so many, after a warm-up, and not a whole epoch from cold"
+    )
+    parser.add_argument("--train", action="store_true", help="train GraphSAGE of width 64 on the batches")
     args = parser.parse_args()
-    run: Command = [sys.executable, Path(__file__).with_name("pyg_loader_run.py"), args.workload]
-    run = [*run, "--train"] if args.train else run
-    settings: dict[str, Command] = {
-        "no workers": [*TUNED, *run, "pyg", "--workers=0"],
-        "workers that sample": [*TUNED, *run, "pyg", f"--workers={cores()}"],
-        "workers that sample and gather": [*TUNED, *run, "pyg", f"--workers={cores()}", "--gather-in-workers"],
+    if args.threads:
+        torch.set_num_threads(args.threads)
+    data, fanout = sorted_graph(args.workload, not args.no_features), [int(most) for most in args.fanout.split(",")]
+    seeds = np.load(args.workload / "arrays" / "seeds.npy")
+    if args.batches:
+        # The workers are still busy when the last timed batch comes.
+        seeds = np.resize(seeds, max(len(seeds), (args.batches + 2 * WARM_UP) * args.batch_size))
+    options = {
+        "input_nodes": torch.from_numpy(seeds),
+        "batch_size": args.batch_size,
+        "shuffle": True,
+        "is_sorted": True,
     }
-    rates = {name: figures(command)["batches_per_s"] for name, command in settings.items()}
-    best = max(rates, key=rates.__getitem__)
-    print(f"PyG's settings: {rates}", flush=True)
+    options |= {} if args.workers is None else {"num_workers": args.workers}
+    if args.side == "hivemem":
+        from hivemem.pyg import NeighborLoader
 
-    # A model's own tensors gain from the tuned allocator, whichever loader feeds it.
-    commands = {"PyG": settings[best], "hivemem.pyg": [*(TUNED if args.train else []), *run, "hivemem"]}
-    if not args.train:
-        dataset = args.workload / "dataset"
-        if not dataset.exists():
-            subprocess.run([args.hivemem, "import", args.workload / "arrays", "--out", dataset], check=True)
-        commands["Rust"] = [args.hivemem, "sample", dataset, "--seeds=seeds", "--fanout=15,10,5", "--ranks=1", "--json"]
-    results = medians(commands, args.rounds)
-    for name, result in results.items():
-        rate = result["batches_per_s"]
-        print(f"{name}: {rate:.2f} batches/s, {rate / results['PyG']['batches_per_s']:.2f} times PyG")
+        loader = NeighborLoader(data, fanout, **options)
+    else:
+        assert torch_geometric.typing.WITH_PYG_LIB
+        loader = torch_geometric.loader.NeighborLoader(
+            data, fanout, filter_per_worker=args.gather_in_workers, **options
+        )
+    if args.train:
+        model = GraphSAGE(data.num_features, 64, len(fanout), CLASSES)
+        optimizer = torch.optim.Adam(model.parameters())
+
+    times, sizes = [time.perf_counter()], []
+    for batch in loader:
+        if args.train:
+            optimizer.zero_grad()
+            hops = {f"num_sampled_{kind}_per_hop": batch[f"num_sampled_{kind}"] for kind in ("nodes", "edges")}
+            scores = model(batch.x, batch.edge_index, **hops)[: batch.batch_size]
+            torch.nn.functional.cross_entropy(scores, batch.n_id[: batch.batch_size] % CLASSES).backward()
+            optimizer.step()
+        times.append(time.perf_counter())
+        sizes.append((len(batch.n_id if args.no_features else batch.x), batch.edge_index.size(1)))
+        if args.batches and len(sizes) == WARM_UP + args.batches:
+            del times[:WARM_UP]
+            break
+    (nodes, edges), batches, seconds = np.mean(sizes, axis=0), len(times) - 1, times[-1] - times[0]
+    rates = {"batches": batches, "seconds": seconds, "batches_per_s": batches / seconds}
+    print(json.dumps(rates | {"nodes_per_batch": nodes, "edges_per_batch": edges}))
 
 
 if __name__ == "__main__":

@@ -1,12 +1,11 @@
 """Classify papers by their authors, with a heterogeneous GraphSAGE. Only the loader's import is hivemem's."""
 
 import torch
+from hivemem.pyg import NeighborLoader
 from torch.nn.functional import cross_entropy, one_hot
 from torch_geometric.data import HeteroData
 from torch_geometric.nn import GraphSAGE, to_hetero
 from torch_geometric.transforms import ToUndirected
-
-from hivemem.pyg import NeighborLoader
 
 PAPERS, AUTHORS, FIELDS = 3000, 1200, 4
 

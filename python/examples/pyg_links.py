@@ -2,15 +2,14 @@
 
 import argparse
 
+import hivemem
 import torch
+from hivemem.pyg import LinkNeighborLoader
 from torch.nn.functional import binary_cross_entropy_with_logits
 from torch_geometric.data import Data
 from torch_geometric.nn import GraphSAGE
 from torch_geometric.transforms import RandomLinkSplit
 from torch_geometric.utils import to_undirected
-
-import hivemem
-from hivemem.pyg import LinkNeighborLoader
 
 
 def scores(model: GraphSAGE, batch: Data) -> torch.Tensor:

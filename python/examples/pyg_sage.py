@@ -10,13 +10,12 @@ import argparse
 import os
 import tempfile
 
+import hivemem
 import torch
 import torch.distributed as dist
+from hivemem.pyg import NeighborLoader
 from torch.nn.functional import cross_entropy, normalize
 from torch_geometric.nn import GraphSAGE
-
-import hivemem
-from hivemem.pyg import NeighborLoader
 
 
 def train(rank: hivemem.Rank, args: argparse.Namespace, rendezvous: str) -> None:

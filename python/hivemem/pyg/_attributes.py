@@ -98,9 +98,9 @@ class _InData(Attributes):
         counts, found = sizes(graph), {}
         for store in self._stores():
             for group, name, values in self._members(store):
-                if _copies.can_copy(values) and len(values) == counts.get(group):
-                    if self._data.__cat_dim__(name, values, store) in (0, -values.ndim):
-                        found[group, name] = values
+                fits = _copies.can_copy(values) and len(values) == counts.get(group)
+                if fits and self._data.__cat_dim__(name, values, store) in (0, -values.ndim):
+                    found[group, name] = values
         copies = _copies.frozen(found)
         stamps = {field: _copies.stamp(values) for field, values in found.items()}
         return Gatherable({field: copy.value for field, copy in copies.items()}, stamps, copies)

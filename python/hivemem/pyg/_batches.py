@@ -97,10 +97,9 @@ def subgraph_of(out: Output) -> Subgraph:
 def _paired(row: torch.Tensor, col: torch.Tensor) -> torch.Tensor:
     """Both as one tensor, with no copy where they are the rows of one."""
     both = row._base
-    if both is not None and both is col._base and both.shape == (2, len(row)) and both.is_contiguous():
-        if all(one.is_set_to(other) for one, other in zip((row, col), both, strict=True)):
-            return both
-    return torch.stack([row, col])
+    if both is None or both.shape != (2, len(row)) or not (row.is_set_to(both[0]) and col.is_set_to(both[1])):
+        return torch.stack([row, col])
+    return both
 
 
 def describe(batch: Any, subgraph: Subgraph, out: Output) -> None:

@@ -56,9 +56,9 @@ def _expanded(pointers: torch.Tensor, count: int) -> torch.Tensor:
 def checked(data: Any) -> Input:
     if isinstance(data, pyg.Data | pyg.HeteroData | Dataset):
         return data
-    if isinstance(data, tuple | list) and len(data) == 2:
-        if isinstance(data[0], pyg.FeatureStore) and isinstance(data[1], pyg.GraphStore):
-            return data[0], data[1]
+    match data:
+        case pyg.FeatureStore() as features, pyg.GraphStore() as graph:
+            return features, graph
     raise TypeError(
         f"the data are a Data, a HeteroData, a (FeatureStore, GraphStore) or a Dataset, not {type(data).__name__}"
     )
@@ -93,7 +93,7 @@ def widened(graph: Dataset, nodes: Mapping[str, int], empty: EdgeType | None = N
     return remembered(_graphs, (id(graph), tuple(nodes.items()), empty), graph, make)
 
 
-def adjacency(adj_t: Any) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor | None]:
+def adjacency(adj_t: Any) -> tuple[torch.Tensor, torch.Tensor, Any]:
     """The destinations, sources and values of a sparse matrix of torch or of torch-sparse."""
     if not isinstance(adj_t, torch.Tensor):
         destinations, sources, values = adj_t.coo()

@@ -28,7 +28,7 @@ _MOST_DEFAULT_WORKERS = 8
 def default_workers(ranks: int | None = None) -> int:
     """This process's share of the cores."""
     rank = current_rank()
-    ranks = ranks or (int(os.environ.get("LOCAL_WORLD_SIZE", 1)) if rank is None else rank.size)
+    ranks = ranks or (int(os.environ.get("LOCAL_WORLD_SIZE", "1")) if rank is None else rank.size)
     return min(-(-len(os.sched_getaffinity(0)) // ranks), _MOST_DEFAULT_WORKERS)
 
 
@@ -125,7 +125,7 @@ class _Loader(torch.utils.data.DataLoader[Any]):
                 subgraph.rows = {field: sampled[key] for field, key in runner.keys.items()}
                 subgraph.stamps = gatherable.stamps
                 batch = self._batch(subgraph, out)
-            return torch.utils.data._utils.pin_memory.pin_memory(batch) if pins else batch  # type: ignore[no-untyped-call]
+            return torch.utils.data._utils.pin_memory.pin_memory(batch) if pins else batch
 
         batches = Batches(self, runner, _order.runs(self), random_number(self.generator), ahead, finish)
         self._batches = weakref.ref(batches)

@@ -51,9 +51,9 @@ def gathered(rank: Rank | None, look: Callable[[], T]) -> list[T]:
     except (TypeError, ValueError, IndexError) as raised:
         error = raised
     results: list[tuple[Any, Exception | None]] = rank.all_gather_object((value, error))
-    for index, (_, error) in enumerate(results):
-        if error is not None:
-            raise type(error)(f"rank {index}: {error}")
+    for index, (_, failure) in enumerate(results):
+        if failure is not None:
+            raise type(failure)(f"rank {index}: {failure}")
     return [value for value, _ in results]
 
 

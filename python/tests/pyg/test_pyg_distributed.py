@@ -5,11 +5,9 @@ import os
 from collections import defaultdict
 from pathlib import Path
 
+import hivemem
 import pytest
 import torch
-from pyg_graphs import EDGE_TYPES, check_rows, heterogeneous, homogeneous
-
-import hivemem
 from hivemem.pyg.distributed import (
     DistContext,
     DistLinkNeighborLoader,
@@ -19,6 +17,7 @@ from hivemem.pyg.distributed import (
     LocalGraphStore,
     Partitioner,
 )
+from pyg_graphs import EDGE_TYPES, check_rows, heterogeneous, homogeneous
 
 ALONE = ("127.0.0.1", 29500, DistContext(0, 0, 2, 2, "test"))
 

@@ -9,12 +9,11 @@ from pathlib import Path
 import pytest
 import torch
 import torch_geometric
+from hivemem.pyg import LinkNeighborLoader, NeighborLoader, NeighborSampler, _order, from_data
 from pyg_graphs import assert_same_epochs, check_rows, homogeneous
 from torch.utils.data import BatchSampler, DistributedSampler, WeightedRandomSampler
 from torch_geometric.loader import NodeLoader
 from torch_geometric.sampler import BaseSampler, SamplerOutput
-
-from hivemem.pyg import LinkNeighborLoader, NeighborLoader, NeighborSampler, _order, from_data
 
 
 def seeds_of(loader):
@@ -78,8 +77,8 @@ def test_shards_have_every_seed_once_and_as_many_batches(seeds, count, size):
 
     shares = [share(index, shuffle=True) for index in range(count)]
     assert len({len(batches) for batches in shares}) == 1
-    batches = sum(shares, [])
-    assert sorted(sum(batches, [])) == list(range(seeds))
+    batches = list(itertools.chain(*shares))
+    assert sorted(itertools.chain(*batches)) == list(range(seeds))
     assert all(len(batch) <= size and (batch or seeds < len(batches)) for batch in batches)
     for index in range(count):
         assert [len(batch) for batch in share(index, drop_last=True)] == [size] * (seeds // (count * size))

@@ -3,9 +3,8 @@
 import re
 from pathlib import Path
 
-import numpy as np
-
 import hivemem
+import numpy as np
 
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
 

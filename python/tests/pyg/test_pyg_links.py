@@ -2,11 +2,10 @@
 
 import pytest
 import torch
+from hivemem.pyg import LinkNeighborLoader, NeighborSampler, from_data
 from pyg_graphs import EDGE_TYPES, assert_same_epochs, check_rows, heterogeneous, homogeneous
 from torch_geometric.loader import LinkLoader
 from torch_geometric.sampler import NegativeSampling
-
-from hivemem.pyg import LinkNeighborLoader, NeighborSampler, from_data
 
 
 def only(node, count):

@@ -2,17 +2,16 @@
 
 import copy
 
+import hivemem
 import numpy as np
 import pytest
 import torch
+from hivemem.pyg import NeighborLoader, NeighborSampler, from_data
 from pyg_graphs import EDGE_TYPES, assert_same_epochs, check_rows, heterogeneous, homogeneous
 from torch_geometric.data import Data, HeteroData
 from torch_geometric.loader import NodeLoader
 from torch_geometric.nn import GraphSAGE
 from torch_geometric.sampler import NumNeighbors
-
-import hivemem
-from hivemem.pyg import NeighborLoader, NeighborSampler, from_data
 
 
 def test_a_full_fanout_finds_each_hop_of_the_neighbourhood():

@@ -1,15 +1,14 @@
 """The stores, alone and among ranks, and loading from stores of any kind."""
 
+import hivemem
 import numpy as np
 import pytest
 import torch
 import torch_geometric.data as pyg
+from hivemem.pyg import FeatureStore, GraphStore, LinkNeighborLoader, NeighborLoader, NeighborSampler, from_data
 from pyg_graphs import EDGE_TYPES, check_rows, heterogeneous, homogeneous
 from torch_geometric.loader import LinkLoader, NodeLoader
 from torch_geometric.testing import MyFeatureStore, MyGraphStore
-
-import hivemem
-from hivemem.pyg import FeatureStore, GraphStore, LinkNeighborLoader, NeighborLoader, NeighborSampler, from_data
 
 
 def filled(data, features, graph):
@@ -145,7 +144,7 @@ def put_together(rank):
 
 
 def test_ranks_put_their_slices_and_all_see_the_whole():
-    assert sorted(sum(hivemem.launch(put_together, 3, timeout=300), [])) == list(range(60))
+    assert sorted(np.concatenate(hivemem.launch(put_together, 3, timeout=300))) == list(range(60))
 
 
 def test_ranks_of_torch_distributed_put_together(script, run_python):

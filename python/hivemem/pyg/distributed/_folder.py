@@ -114,8 +114,8 @@ def _read(root: Path) -> Dataset:
                 found[domain][at][ids] = rows
 
     for part in range(parts):
-        files = [root / f"part_{part}" / f"{name}.pt" for name in ("graph", "node_feats", "edge_feats")]
-        graph, node_feats, edge_feats = (_load(file) if file.exists() or file is files[0] else {} for file in files)
+        names = "graph", "node_feats", "edge_feats"
+        graph, node_feats, edge_feats = (_load(root / f"part_{part}" / f"{name}.pt") for name in names)
         offset = 0
         for edge_type, count in edges.items():
             own, feats = (graph[edge_type], edge_feats.get(edge_type, {})) if hetero else (graph, edge_feats)

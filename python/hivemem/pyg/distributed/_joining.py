@@ -19,9 +19,9 @@ _uses: Counter[str] = Counter()
 
 
 def checked(data: Any) -> Stores:
-    if isinstance(data, tuple | list) and len(data) == 2:
-        if isinstance(data[0], LocalFeatureStore) and isinstance(data[1], LocalGraphStore):
-            return data[0], data[1]
+    match data:
+        case LocalFeatureStore() as features, LocalGraphStore() as graph:
+            return features, graph
     raise TypeError("the data are a (LocalFeatureStore, LocalGraphStore) of hivemem.pyg.distributed")
 
 

@@ -155,7 +155,8 @@ class LocalFeatureStore(pyg.FeatureStore):
         return self._whole[key].pull(self._own_ids(key)[index]) if key in self._whole else None
 
     def _remove_tensor(self, attr: pyg.TensorAttr) -> bool:
-        return any([tensors.pop(self.key(attr), None) is not None for tensors in (self._feat, self._whole)])
+        own, whole = self._feat.pop(self.key(attr), None), self._whole.pop(self.key(attr), None)
+        return own is not None or whole is not None
 
     def _get_tensor_size(self, attr: pyg.TensorAttr) -> torch.Size | None:
         key = self.key(attr)

@@ -51,24 +51,26 @@ class Partitioner:
     def generate_partition(self) -> None:
         root, graph = Path(self.root), _graphs.bare(_graphs.of_data(self.data).value)
         book = graph.partition(self.num_parts).book
-        owners = {of: torch.from_numpy(book.nodes(of).owners()).long() for of in graph.node_types}
+        owners: dict[Any, torch.Tensor] = {
+            of: torch.from_numpy(book.nodes(of).owners()).long() for of in graph.node_types
+        }
         nodes = {node_type_of(store._key): _tensors(store, "node") for store in self.data.node_stores}
         node_offsets = list(accumulate(graph.node_types.values(), initial=0))[:-1]
         edge_offsets = dict(zip(graph.edge_types, accumulate(graph.edge_types.values(), initial=0), strict=False))
         edges = {edge_type_of(store._key): store for store in self.data.edge_stores}
         ends = {of: _graphs._edges_of(store).ends() for of, store in edges.items()}
-        edge_owners = {of: owners[of[2]][col] for of, (_, col) in ends.items()}
+        edge_owners: dict[Any, torch.Tensor] = {of: owners[of[2]][col] for of, (_, col) in ends.items()}
 
         # A folder is read only once it has this file, so a run that is cut short leaves none that seems whole.
         (root / META).unlink(missing_ok=True)
         for part in range(self.num_parts):
             files: dict[str, dict[Any, Any]] = {"graph": {}, "node_feats": {}, "edge_feats": {}}
-            for (of, tensors), offset in zip(nodes.items(), node_offsets, strict=True):
-                ids = (owners[of] == part).nonzero().view(-1)
+            for (node_type, tensors), offset in zip(nodes.items(), node_offsets, strict=True):
+                ids = (owners[node_type] == part).nonzero().view(-1)
                 rows = {name: values[ids] for name, values in tensors.items() if name != "time"}
-                files["node_feats"][of] = {"global_id": ids + offset, "id": ids, "feats": rows}
+                files["node_feats"][node_type] = {"global_id": ids + offset, "id": ids, "feats": rows}
                 if "time" in tensors:
-                    files["node_feats"][of]["time"] = tensors["time"]
+                    files["node_feats"][node_type]["time"] = tensors["time"]
             for of, (row, col) in ends.items():
                 ids, tensors = (edge_owners[of] == part).nonzero().view(-1), _tensors(edges[of], "edge")
                 times = tensors.pop("edge_time", tensors.get("time"))
@@ -83,9 +85,13 @@ class Partitioner:
             for name, by_type in files.items():
                 _save(by_type if self.is_hetero else by_type.popitem()[1], root / f"part_{part}" / f"{name}.pt")
 
-        for members, parts in [*owners.items(), *edge_owners.items()]:
+        for members, parts in (owners | edge_owners).items():
             _save(parts, map_file(root, members, self.is_hetero))
-        meta = {"num_parts": self.num_parts, "node_types": self.node_types, "edge_types": self.edge_types}
+        meta: dict[str, Any] = {
+            "num_parts": self.num_parts,
+            "node_types": self.node_types,
+            "edge_types": self.edge_types,
+        }
         meta |= {"node_offset": node_offsets if self.is_hetero else None, "is_hetero": self.is_hetero}
         (root / META).write_text(json.dumps(meta | {"is_sorted": True}))
 
