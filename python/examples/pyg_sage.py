@@ -65,9 +65,9 @@ def main() -> None:
         with hivemem.join() as rank:
             return train(rank, args, "env://")
     os.environ.setdefault("GLOO_SOCKET_IFNAME", "lo")
-    os.environ.setdefault("OMP_NUM_THREADS", str(max(len(os.sched_getaffinity(0)) // args.ranks, 1)))
+    torch.set_num_threads(max(torch.get_num_threads() // args.ranks, 1))
     with tempfile.TemporaryDirectory() as folder:
-        hivemem.launch(train, args.ranks, (args, f"file://{folder}/store"))
+        hivemem.launch(train, args.ranks, (args, f"file://{folder}/store"), start_method="fork")
 
 
 if __name__ == "__main__":

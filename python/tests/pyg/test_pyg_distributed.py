@@ -83,7 +83,7 @@ def join_parts_made_in_memory(rank):
 
 
 def test_parts_that_were_made_in_memory_are_joined():
-    assert hivemem.launch(join_parts_made_in_memory, 2, timeout=300) == [200, 200]
+    assert hivemem.launch(join_parts_made_in_memory, 2, start_method="fork", timeout=300) == [200, 200]
 
 
 def test_a_part_has_its_own_rows_and_reaches_all(tmp_path):

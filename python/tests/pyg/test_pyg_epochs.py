@@ -30,7 +30,7 @@ def seeds_of(loader):
         lambda: {"batch_size": 7, "sampler": DistributedSampler(range(60), 2, 1), "drop_last": True},
         lambda: {"batch_size": 7, "sampler": WeightedRandomSampler(torch.ones(60), 90)},
         lambda: {"batch_sampler": [[3, 1], [], [59], list(range(20))]},
-        lambda: {"batch_size": None, "sampler": BatchSampler(range(60), 9, False)},
+        lambda: {"batch_sampler": BatchSampler(range(59, 0, -1), 9, False)},
         lambda: {"batch_size": 7, "input_id": torch.arange(60) * 2, "input_nodes": torch.arange(60)},
     ],
 )
@@ -162,30 +162,19 @@ def test_loaders_over_one_graph_share_one_copy_that_goes_with_them():
         gc.enable()
 
 
-def test_memory_is_flat_over_200_epochs(script, run_python):
-    program = """
-        import os, torch
-        from torch_geometric.data import Data
-        from hivemem.pyg import NeighborLoader
+def test_memory_is_flat_over_200_epochs():
+    def used():
+        pages = int(Path("/proc/self/statm").read_text().split()[1])
+        return pages * os.sysconf("SC_PAGE_SIZE") / 2**20, len(os.listdir("/proc/self/fd"))
 
-        def used():
-            pages = int(open("/proc/self/statm").read().split()[1])
-            return pages * os.sysconf("SC_PAGE_SIZE") / 2**20, len(os.listdir("/proc/self/fd"))
-
-        data = Data(x=torch.randn(20_000, 32), edge_index=torch.randint(20_000, (2, 200_000)))
-        loader = NeighborLoader(data, [10, 10], range(1024), batch_size=128, shuffle=True, num_workers=4)
-        # Holding a whole epoch has every buffer made that could ever be needed.
-        list(loader)
-        for epoch in range(220):
-            if epoch == 20:
-                print(*used())
-            for step, batch in enumerate(loader):
-                if epoch % 3 == 0 and step == 2:
-                    break
-        print(*used())
-    """
-    (mib, files), (later_mib, later_files) = (
-        map(float, line.split()) for line in run_python(script(program)).splitlines()
-    )
-    # One batch is over 1 MiB. The margin is for the workers' scratch, which is made when they first overlap.
-    assert later_mib - mib < 32 and later_files == files
+    data = homogeneous(nodes=20_000, edges=200_000)
+    data.x = torch.ones(20_000, 256)
+    loader = NeighborLoader(data, [10], range(512), batch_size=128, shuffle=True, num_workers=4)
+    # Holding a whole epoch has every buffer made that could ever be needed.
+    assert min(batch.x.nbytes for batch in list(loader)) > 2**20
+    mib, files = used()
+    for epoch in range(200):
+        for _ in itertools.islice(loader, None if epoch % 3 else 2):
+            pass
+    # The margin is for the workers' stacks and scratch, which are made when they first overlap.
+    assert used()[0] - mib < 32 and used()[1] <= files

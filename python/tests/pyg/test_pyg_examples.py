@@ -1,6 +1,7 @@
 """The examples learn."""
 
 import re
+import runpy
 from pathlib import Path
 
 import hivemem
@@ -24,9 +25,12 @@ def test_graphsage_reaches_78_percent_on_cora(run_python, real_data, tmp_path):
     assert score(run_python(EXAMPLES / "pyg_sage.py", "cora", "--ranks=1", "--epochs=30")) >= 0.78
 
 
-def test_the_heterogeneous_model_learns(run_python):
-    assert score(run_python(EXAMPLES / "pyg_hetero.py")) > 0.8
+def test_the_heterogeneous_model_learns(capsys):
+    runpy.run_path(EXAMPLES / "pyg_hetero.py", run_name="__main__")
+    assert score(capsys.readouterr().out) > 0.8
 
 
-def test_links_are_predicted(run_python):
-    assert score(run_python(EXAMPLES / "pyg_links.py", "--epochs=1")) > 0.7
+def test_links_are_predicted(capsys, monkeypatch):
+    monkeypatch.setattr("sys.argv", ["", "--epochs=1"])
+    runpy.run_path(EXAMPLES / "pyg_links.py", run_name="__main__")
+    assert score(capsys.readouterr().out) > 0.7

@@ -144,7 +144,7 @@ def put_together(rank):
 
 
 def test_ranks_put_their_slices_and_all_see_the_whole():
-    assert sorted(np.concatenate(hivemem.launch(put_together, 3, timeout=300))) == list(range(60))
+    assert sorted(np.concatenate(hivemem.launch(put_together, 3, start_method="fork", timeout=300))) == list(range(60))
 
 
 def test_ranks_of_torch_distributed_put_together(script, run_python):
