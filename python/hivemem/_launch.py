@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import ctypes
 import multiprocessing
 import os
 import pickle
@@ -20,6 +21,9 @@ from ._errors import GroupError, RankError
 from ._group import Transport, join, portable, summary
 
 T = TypeVar("T")
+
+# The same on x86-64 and aarch64.
+_SYS_PIDFD_OPEN = 434
 
 
 def launch(
@@ -57,7 +61,7 @@ def launch(
                 work = (theirs, os.getpid(), options | {"index": index}, fn, tuple(args))
                 process = context.Process(target=_run, args=work, name=f"rank-{index}")
                 process.start()
-            children.append(_Child(index, process, ours, os.pidfd_open(process.pid)))
+            children.append(_Child(index, process, ours, _pidfd(process.pid)))
         return _supervise(children, grace)
     finally:
         for child in children:
@@ -66,6 +70,14 @@ def launch(
             child.process.join()
             child.line.close()
             os.close(child.ending)
+
+
+def _pidfd(pid: int) -> int:
+    """conda's Python is built against old headers, and has no `os.pidfd_open`."""
+    descriptor: int = ctypes.CDLL(None, use_errno=True).syscall(*map(ctypes.c_long, (_SYS_PIDFD_OPEN, pid, 0)))
+    if descriptor < 0:
+        raise OSError(ctypes.get_errno(), f"cannot watch process {pid}: {os.strerror(ctypes.get_errno())}")
+    return descriptor
 
 
 @dataclass
