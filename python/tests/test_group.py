@@ -8,7 +8,6 @@ from pathlib import Path
 import hivemem
 import numpy as np
 import pytest
-import torch
 from hivemem import Dataset, GroupError, NeighborLoader, RankError, Store, Tensor
 
 # The test process has threads, and none of them holds a lock that a rank needs.
@@ -44,6 +43,9 @@ def test_collectives_take_arrays_lists_and_numbers(transport):
 
 
 def test_torch_tensors_are_reduced_in_place():
+    # Only here, since each spawned rank imports this module.
+    import torch
+
     def body(rank):
         values, halves = torch.ones(2, 3, requires_grad=True), torch.ones(3, 2).bfloat16().T
         assert rank.all_reduce(values) is values
