@@ -162,6 +162,8 @@ def compare_folders(data: Any, hetero: bool) -> None:
 def main() -> None:
     assert torch_geometric.typing.WITH_PYG_LIB and torch_geometric.typing.WITH_TORCH_SPARSE
     warnings.simplefilter("ignore")
+    # METIS takes only undirected graphs, and what is compared is the folder, not the cut.
+    torch_geometric.loader.ClusterData._metis = lambda self, edges, nodes: torch.arange(nodes) % self.num_parts
     counts = []
     for hetero, seed in itertools.product([False, True], range(2)):
         data = graph(hetero, seed)
