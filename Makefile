@@ -1,7 +1,7 @@
 # `make lint` installs its tools under target/.
 LINT := target/lint
 
-.PHONY: test build test-rust lint bench bench-peers
+.PHONY: test build test-rust lint bench bench-peers soak
 
 test: test-rust
 
@@ -23,7 +23,11 @@ lint: $(LINT)/bin/ruff
 	$(LINT)/bin/mypy --strict --ignore-missing-imports benches/peers
 
 bench:
-	cargo bench --locked
+	cargo bench --locked --bench aggregate --bench engine --bench group
+
+MINUTES ?= 60
+soak:
+	cargo bench --locked --bench soak -- $(MINUTES)
 
 # It rewrites the table and the chart of docs/performance.md.
 PEERS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/hivemem-peers

@@ -1896,7 +1896,7 @@ void hivemem_loader_free(struct hivemem_loader *loader);
 // The next batch, or NULL once the epoch has ended, as it does after an error. Any number of batches may be held.
 //
 // Ownership: the caller frees `*out`, which may outlast `epoch`.
-// Threads: exclusive `epoch`. Sampler processes end with the thread whose call started them.
+// Threads: exclusive `epoch`.
 hivemem_status hivemem_epoch_next(struct hivemem_epoch *epoch, struct hivemem_batch **out);
 
 // Waits for up to so many seconds until hivemem_epoch_next need not wait, and says whether that is so.

@@ -107,7 +107,7 @@ fn every_way_for_a_rank_to_end_wakes_the_rest_with_its_name() {
     ];
     for (end, cause) in ends {
         let woken = Tensor::zeros(DType::Bool, &[4]).unwrap();
-        let error = Group::fork(4, |rank| {
+        let error = Group::builder(4).grace(common::TIMEOUT).fork(|rank| {
             if rank.index() == 2 {
                 return end();
             }
@@ -136,14 +136,14 @@ fn a_rank_that_ignores_the_failure_is_killed_after_the_grace() {
 }
 
 fn a_timeout_names_the_rank_that_never_came() {
-    let group = Group::builder(3).timeout(Duration::from_millis(300)).grace(Duration::ZERO);
+    let group = Group::builder(3).timeout(Duration::from_secs(2)).grace(Duration::ZERO);
     let error = group.fork(|rank| {
         if rank.index() == 1 {
             kill(std::process::id(), Signal::SIGSTOP);
         }
         rank.barrier()
     });
-    assert_says(error.unwrap_err(), &["gave up after 300ms", " 1 ", "to reach a barrier"]);
+    assert_says(error.unwrap_err(), &["gave up after 2s", " 1 ", "to reach a barrier"]);
 }
 
 fn different_collectives_are_an_error_that_names_both() {

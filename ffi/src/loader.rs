@@ -115,7 +115,7 @@ pub extern "C" fn hivemem_loader_free(loader: Option<Box<hivemem_loader>>) {
 /// The next batch, or NULL once the epoch has ended, as it does after an error. Any number of batches may be held.
 ///
 /// Ownership: the caller frees `*out`, which may outlast `epoch`.
-/// Threads: exclusive `epoch`. Sampler processes end with the thread whose call started them.
+/// Threads: exclusive `epoch`.
 #[unsafe(no_mangle)]
 pub extern "C" fn hivemem_epoch_next(
     epoch: Option<&mut hivemem_epoch>,

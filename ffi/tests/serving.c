@@ -63,11 +63,23 @@ static hivemem_status ask(const hivemem_caller *caller, const float *x, size_t l
     return status;
 }
 
-static bool http_answers(uint16_t port, const char *body, const char *expected) {
+static int connect_to(uint16_t port) {
     struct sockaddr_in address = {.sin_family = AF_INET, .sin_port = htons(port), .sin_addr = {htonl(INADDR_LOOPBACK)}};
     int connection = socket(AF_INET, SOCK_STREAM, 0);
-    char answer[1024] = "";
     CHECK(connect(connection, (struct sockaddr *)&address, sizeof address) == 0);
+    return connection;
+}
+
+// The server's second answer meets a closed socket, which must raise no SIGPIPE.
+static void ask_thrice_and_hang_up(uint16_t port) {
+    int connection = connect_to(port);
+    const char *request = "GET /v2 HTTP/1.1\r\nHost: localhost\r\n\r\n";
+    CHECK(dprintf(connection, "%s%s%s", request, request, request) > 0 && close(connection) == 0);
+}
+
+static bool http_answers(uint16_t port, const char *body, const char *expected) {
+    int connection = connect_to(port);
+    char answer[1024] = "";
     dprintf(connection, "POST /v2/models/sums/versions/3/infer HTTP/1.0\r\nContent-Length: %zu\r\n\r\n%s", strlen(body),
             body);
     CHECK(recv(connection, answer, sizeof answer - 1, MSG_WAITALL) > 0 && close(connection) == 0);
@@ -94,6 +106,7 @@ static void two_stages_of_two_ranks_answer_and_refuse(void) {
     CHECK(ask(caller, FLOATS(1, 2, 3), &y) != HIVEMEM_OK);
 
     OK(hivemem_server_http_port(server, &port));
+    for (int client = 0; client < 20; ++client) ask_thrice_and_hang_up(port);
     CHECK(http_answers(port, "{\"inputs\":[{\"name\":\"x\",\"datatype\":\"FP32\",\"shape\":[1],\"data\":[0.5]}]}",
                        "[4.5]"));
     CHECK(http_answers(port, "{\"inputs\":[{\"name\":\"x\",\"datatype\":\"FP32\",\"shape\":[1],\"data\":[-1]}]}",

@@ -24,6 +24,17 @@ class Package(unittest.TestCase):
         self.assertEqual(sorted(function.name for function in functions(HEADER)), SYMBOLS)
         self.assertEqual([symbol for symbol in SYMBOLS if not symbol.startswith("hivemem_")], [])
 
+    def test_structs_and_constants_are_laid_out_as_listed(self):
+        code = re.sub(r"//.*", "", HEADER)
+        facts = re.findall(r"^\s+(HIVEMEM_\w+) = ", code, re.MULTILINE)
+        for name, fields in re.findall(r"typedef struct (\w+) \{(.*?)\}", code, re.DOTALL):
+            facts += [f"sizeof({name})"]
+            facts += [f"offsetof({name}, {field})" for field in re.findall(r"(\w+)(?:\[\w+\])?;", fields)]
+        prints = "".join(f'printf("{fact} = %ld\\n", (long){fact});' for fact in facts)
+        (WORK / "layouts.c").write_text(f"#include <hivemem.h>\n#include <stdio.h>\nint main(void) {{ {prints} }}")
+        run("cc", *flags("--cflags"), WORK / "layouts.c", "-o", WORK / "layouts")
+        self.assertEqual(run(WORK / "layouts").splitlines(), (ROOT / "ffi/layouts.txt").read_text().splitlines())
+
     def test_every_function_says_who_owns_what_and_which_threads_may_call_it(self):
         for function in functions(HEADER):
             self.assertRegex(function.comment, r"Ownership: \S.* Threads: \S", function.name)

@@ -158,7 +158,8 @@ static void range_for_goes_through_a_loaders_epochs_in_turn() {
         auto epoch = loader.epoch(number);
         std::vector<hm::Batch> held(epoch.begin(), epoch.end());
         size_t step = 0;
-        for (const auto &batch : loader) {
+        auto same_loader = loader;
+        for (const auto &batch : same_loader) {
             CHECK(batch.step() == step && copy(batch.n_id()) == copy(held.at(step++).n_id()));
             CHECK(copy(batch.rows<double>("x")) == data.tensor("x").pull_as<double>(batch.n_id()));
             CHECK(batch.keys() == std::vector<hm::Key>{"x"} && batch.edge_index().size() == 2 * batch.e_id().size());
@@ -167,6 +168,10 @@ static void range_for_goes_through_a_loaders_epochs_in_turn() {
         orders.push_back(copy(held[0].n_id()));
     }
     CHECK(orders[0] != orders[1]);
+
+    const bool flags[] = {false, true, false};
+    auto count = [](hm::Span<const bool> list) { return list.size(); };
+    CHECK(count({&flags[0], size_t{3}}) == 3 && count({true, false}) == 2);
 }
 
 static void a_link_batchs_view_outlasts_all_that_made_it() {

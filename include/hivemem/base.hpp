@@ -138,7 +138,11 @@ template <class T> class Span {
     Span(Pointer data, size_t size) : data_(data), size_(size) {}
     template <class List, std::enable_if_t<std::is_convertible_v<detail::element_of<List> (*)[], T (*)[]>, int> = 0>
     Span(List &&list) : Span(std::data(list), std::size(list)) {}
+    template <class U = std::remove_const_t<T>, std::enable_if_t<!std::is_same_v<U, bool>, int> = 0>
     Span(std::initializer_list<std::remove_const_t<T>> list) : Span(list.begin(), list.size()) {}
+    // Here the type is deduced, since a pointer and a length would convert to two booleans.
+    template <class U, std::enable_if_t<std::is_same_v<U, bool> && std::is_same_v<const U, T>, long> = 0>
+    Span(std::initializer_list<U> list) : Span(list.begin(), list.size()) {}
 
     T *data() const noexcept { return data_; }
     size_t size() const noexcept { return size_; }

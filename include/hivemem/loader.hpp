@@ -1,6 +1,8 @@
 // Loaders, epochs and batches. An empty type name stands for the seeds' node type, or for the only edge type.
 #pragma once
 
+#include <atomic>
+
 #include "dataset.hpp"
 
 namespace hivemem {
@@ -148,11 +150,11 @@ class Loader : public detail::Handle<hivemem_loader, hivemem_loader_free> {
     Epoch epoch(uint64_t number, size_t first = 0) const {
         return detail::make<Epoch>(hivemem_loader_epoch, get(), number, first);
     }
-    Epoch::iterator begin() { return epoch(next_epoch_++).begin(); }
+    Epoch::iterator begin() { return epoch((*next_epoch_)++).begin(); }
     Epoch::iterator end() const { return {}; }
 
   private:
-    uint64_t next_epoch_ = 0;
+    std::shared_ptr<std::atomic<uint64_t>> next_epoch_ = std::make_shared<std::atomic<uint64_t>>(0);
 };
 
 inline void sampler_enter() { check(hivemem_sampler_enter()); }

@@ -177,7 +177,13 @@ class Tensor:
         dl_device: tuple[int, int] | None = None,
         copy: bool | None = None,
     ) -> object:
-        return self._native.whole(copy=copy).__dlpack__(stream=stream, max_version=max_version, dl_device=dl_device)
+        try:
+            array = self._native.whole(copy=copy)
+        except ValueError as error:
+            if copy is False:
+                raise BufferError(str(error)) from None
+            raise
+        return array.__dlpack__(stream=stream, max_version=max_version, dl_device=dl_device)
 
     def __dlpack_device__(self) -> tuple[int, int]:
         return 1, 0

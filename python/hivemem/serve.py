@@ -174,7 +174,8 @@ class Server:
     def __init__(self, native: _native.Server, servable: Servable, *kept: object) -> None:
         """Use `Servable.start`."""
         self._native, self._kept, self._address = native, kept, servable.address or servable.name
-        self._lock, self._is_ending = threading.Lock(), False
+        # A signal's handler may call `stop` within `stop`.
+        self._lock, self._is_ending = threading.RLock(), False
         self.http_address = native.http_address
 
     def caller(self, timeout: float | None = None) -> Caller:

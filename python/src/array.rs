@@ -21,11 +21,13 @@ pub struct Array {
     memory: binding::Array,
     /// A write would reach nobody else, so consumers are asked to refuse it.
     read_only: bool,
+    /// It stands for a tensor, and is a copy of that.
+    copied: bool,
 }
 
 impl From<binding::Array> for Array {
     fn from(memory: binding::Array) -> Self {
-        Self { memory, read_only: false }
+        Self { memory, read_only: false, copied: false }
     }
 }
 
@@ -46,6 +48,10 @@ impl Array {
 
     pub fn read_only(self, read_only: bool) -> Self {
         Self { read_only, ..self }
+    }
+
+    pub fn copied(self) -> Self {
+        Self { copied: true, ..self }
     }
 }
 
@@ -105,10 +111,9 @@ impl Array {
             return capsule(py, dlpack::unversioned(self.memory.clone())?);
         }
         let managed = dlpack::versioned(self.memory.clone());
-        if self.read_only {
-            // SAFETY: it was just made, and nothing else has it.
-            unsafe { (*managed).flags |= dlpack::READ_ONLY };
-        }
+        let flags = (u64::from(self.read_only) * dlpack::READ_ONLY) | (u64::from(self.copied) * dlpack::IS_COPIED);
+        // SAFETY: it was just made, and nothing else has it.
+        unsafe { (*managed).flags |= flags };
         capsule(py, managed)
     }
 }

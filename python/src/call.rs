@@ -53,7 +53,9 @@ pub fn call_back<T>(work: impl FnOnce(Python) -> Result<T>) -> hivemem::Result<T
 
 /// Runs Python's signal handlers, from within [`released`].
 pub fn check_signals() -> hivemem::Result<()> {
-    if HAS_CALLER.get() { call_back(|py| Ok(py.check_signals()?)) } else { Ok(()) }
+    // A daemon thread that still waits when the interpreter ends is no failure of its group.
+    let check = || Python::try_attach(|_| call_back(|py| Ok(py.check_signals()?)));
+    HAS_CALLER.get().then(check).flatten().unwrap_or(Ok(()))
 }
 
 /// Runs a long computation on a thread, while this one answers signals. After Ctrl-C, `work` is unwound from

@@ -1,7 +1,7 @@
 //! Tensors in shared memory.
 
 use hivemem::Update;
-use hivemem::binding::{self, invalid, with_element};
+use hivemem::binding::{self, invalid};
 use pyo3::prelude::*;
 
 use crate::array::Array;
@@ -93,10 +93,7 @@ impl Tensor {
                     "only a frozen tensor that is all in memory here, and has no pull handler, is read with no copy";
                 return Err(invalid(reason).into());
             }
-            // Rows with no elements take no memory, so there may be more of them than IDs would fit.
-            let ids = Vec::from_iter(0..if tensor.bytes() == 0 { 0 } else { tensor.rows() as i64 });
-            let rows = with_element!(tensor.dtype(), |T| Array::shaped(tensor.pull::<T>(&ids)?, tensor.shape()))?;
-            Ok(rows.read_only(copy.is_none()))
+            Ok(Array::from(binding::all_rows(tensor)?).read_only(copy.is_none()).copied())
         })
     }
 }

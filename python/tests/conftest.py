@@ -1,9 +1,12 @@
 """What all the Python tests share. `pyproject.toml` gives each test a timeout."""
 
 import os
+import re
+import signal
 import subprocess
 import sys
 import textwrap
+import time
 from pathlib import Path
 
 import pytest
@@ -15,6 +18,14 @@ TIMEOUT = 300
 # Ranks outnumber cores here, and threads that spin would only slow each other.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ.setdefault("GLOO_SOCKET_IFNAME", "lo")
+
+
+def terminate(process):
+    """Sends SIGTERM once the process has a handler for it."""
+    status = Path(f"/proc/{process.pid}/status")
+    while not int(re.search(r"SigCgt:\s*(\w+)", status.read_text())[1], 16) >> (signal.SIGTERM - 1) & 1:
+        time.sleep(0.01)
+    process.terminate()
 
 
 @pytest.fixture(scope="session")

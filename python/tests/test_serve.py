@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 import hivemem
 import numpy as np
 import pytest
-from conftest import TIMEOUT
+from conftest import TIMEOUT, terminate
 from hivemem.serve import Caller, Servable
 
 
@@ -138,18 +138,10 @@ def test_a_script_serves_until_sigterm(script):
         try:
             assert process.stdout.readline() == b"ready\n"
             assert Caller(address)({"x": [1, 2]})["y"].tolist() == [2, 3]
-            while not catches_sigterm(process.pid):
-                time.sleep(0.01)
-            process.terminate()
+            terminate(process)
             assert process.wait(TIMEOUT) == 0
         finally:
             process.kill()
-
-
-def catches_sigterm(pid):
-    with open(f"/proc/{pid}/status") as status:
-        caught = next(int(line.split()[1], 16) for line in status if line.startswith("SigCgt"))
-    return caught >> (signal.SIGTERM - 1) & 1
 
 
 def test_a_script_that_lacks_the_guard_is_told_so(script, run_python):

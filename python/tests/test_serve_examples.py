@@ -4,14 +4,13 @@ import contextlib
 import json
 import os
 import re
-import signal
 import subprocess
 from pathlib import Path
 
 import numpy as np
 import pytest
 import tritonclient.http as triton
-from conftest import ROOT, TIMEOUT
+from conftest import ROOT, TIMEOUT, terminate
 from tritonclient.utils import InferenceServerException, np_to_triton_dtype
 
 BUILT = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target")) / "debug"
@@ -25,7 +24,7 @@ def serving(example, *arguments):
             address = next(found[1] for line in process.stdout if (found := re.search(r"http://([\d.:]+)", line)))
             with triton.InferenceServerClient(address) as client:
                 yield client
-            process.send_signal(signal.SIGTERM)
+            terminate(process)
             assert process.wait(TIMEOUT) == 0
         finally:
             process.kill()

@@ -141,6 +141,8 @@ def test_a_frozen_tensor_goes_out_with_no_copy():
     assert len({shared_memory_at(view.ctypes.data) for view in views}) == 1
     with pytest.raises(ValueError, match="no copy"):
         np.asarray(tensor.to_mutable(), copy=False)
+    with pytest.raises(BufferError, match="no copy"):
+        tensor.to_mutable().__dlpack__(copy=False)
 
 
 @pytest.mark.filterwarnings("ignore:The given NumPy array is not writable")

@@ -11,6 +11,7 @@ use crate::tensor::DType;
 pub const VERSION: DLPackVersion = DLPackVersion { major: 1, minor: 0 };
 pub const CPU: DLDevice = DLDevice { device_type: 1, device_id: 0 };
 pub const READ_ONLY: u64 = 1;
+pub const IS_COPIED: u64 = 2;
 
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{Array, Elements};
+use super::{Array, Elements, with_element};
 use crate::dataset::{Dataset, Host};
 use crate::embedding::{Duplicates, Embedding, Optimizer};
 use crate::error::{Context, Result};
@@ -52,6 +52,21 @@ pub fn set_optimizer(
 /// Whether pulls give the very bytes of frozen memory that this process has mapped.
 pub fn lies_here(tensor: &Tensor) -> bool {
     tensor.is_constant() && tensor.frozen_place().is_some()
+}
+
+/// A copy of all the rows, as pulls give them.
+pub fn all_rows(tensor: &Tensor) -> Result<Array> {
+    // The IDs of all rows at once may be eight times the size of the rows.
+    const PIECE: usize = 1 << 16;
+    budget::require(tensor.bytes(), "a copy of a tensor")?;
+    let width = tensor.row_len().max(1);
+    with_element!(tensor.dtype(), |T| {
+        let mut values = vec![T::default(); tensor.rows() * tensor.row_len()];
+        for (first, out) in (0i64..).step_by(PIECE).zip(values.chunks_mut(PIECE.saturating_mul(width))) {
+            tensor.pull_into(&Vec::from_iter(first..first + (out.len() / width) as i64), out)?;
+        }
+        Array::from(values).reshaped(tensor.shape())
+    })
 }
 
 /// Frozen copies of arrays of these shapes, in one segment.

@@ -17,16 +17,17 @@ use crate::os::socket::Link;
 
 impl GroupBuilder {
     /// Like [`Group::fork`](super::Group::fork), with these options.
-    pub fn fork<T: Serialize + DeserializeOwned>(&self, body: impl FnMut(Rank) -> Result<T>) -> Result<Vec<T>> {
-        self.fork_ranks(body)?.finish(Duration::MAX)?.all()
+    pub fn fork<T: Serialize + DeserializeOwned>(&self, mut body: impl FnMut(Rank) -> Result<T>) -> Result<Vec<T>> {
+        // What the closure owns, such as a temporary folder, outlasts the ranks.
+        self.fork_ranks(&mut body)?.finish(Duration::MAX)?.all()
     }
 
     /// Forks ranks that are then supervised as launched ones are.
-    pub(crate) fn fork_launched(&self, body: impl FnMut(Rank) -> Result<()>) -> Result<Launched> {
+    pub(crate) fn fork_launched(&self, body: &mut impl FnMut(Rank) -> Result<()>) -> Result<Launched> {
         self.fork_ranks(body).map(Launched::new)
     }
 
-    fn fork_ranks<T: Serialize>(&self, mut body: impl FnMut(Rank) -> Result<T>) -> Result<Supervisor> {
+    fn fork_ranks<T: Serialize>(&self, body: &mut impl FnMut(Rank) -> Result<T>) -> Result<Supervisor> {
         let mut supervisor = Supervisor::new(self, Start::Fork)?;
         let forker = Forker::new()?;
         let world = supervisor.coordinator.world.clone();
@@ -43,7 +44,7 @@ impl GroupBuilder {
                     drop((supervisor, near));
                     let line = Line::new(far, Some(grants), welcome.timeout);
                     // By reference: what the closure owns is dropped once, by the supervisor.
-                    run_rank(&Arc::new(Member::new(index, world, line, &welcome, exchange)), &mut body);
+                    run_rank(&Arc::new(Member::new(index, world, line, &welcome, exchange)), body);
                 }),
             }
         }

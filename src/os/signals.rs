@@ -31,6 +31,12 @@ pub(crate) fn ignore_termination() {
     count_termination(SaFlags::empty());
 }
 
+/// For a thread that writes to sockets with calls that cannot pass `MSG_NOSIGNAL`. C programs do not ignore the signal.
+#[cfg(feature = "http")]
+pub(crate) fn block_sigpipe() {
+    let _ = SigSet::from(Signal::SIGPIPE).thread_block();
+}
+
 /// While it lives, the first `SIGTERM` and the first `SIGINT` are noted, and a second of either ends the process.
 pub(crate) struct Termination(usize);
 

@@ -37,6 +37,8 @@ const FLAGS: SockFlag = SockFlag::SOCK_CLOEXEC.union(SockFlag::SOCK_NONBLOCK);
 
 /// How long a process that only answers questions may take.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(20);
+/// How long a name at which nobody listens is waited for.
+const LINGERING: Duration = Duration::from_secs(5);
 
 fn open() -> nix::Result<OwnedFd> {
     sys::socket(AddressFamily::Unix, SockType::SeqPacket, FLAGS, None)
@@ -257,19 +259,29 @@ impl Listener {
             return Err(Error::invalid(format!("cannot {action}, which is another user's name")));
         }
         let (socket, place) = (NoFork::new(open().cannot(&action)?), address.socket_address().cannot(&action)?);
+        let is_idle =
+            || open().cannot(&action).map(|probe| sys::connect(probe.as_raw_fd(), &place) == Err(Errno::ECONNREFUSED));
         // A killed process leaves its socket's file behind.
         if let Some(path) =
             address.path().filter(|path| fs::symlink_metadata(path).is_ok_and(|m| m.file_type().is_socket()))
-            && sys::connect(open().cannot(&action)?.as_raw_fd(), &place) == Err(Errno::ECONNREFUSED)
+            && is_idle()?
         {
             fs::remove_file(path).cannot(&action)?;
         }
-        match sys::bind(socket.as_fd().as_raw_fd(), &place) {
-            Err(Errno::EADDRINUSE) => {
-                let kinds = if address.path().is_some() { "a file, group or host at" } else { "a group or host named" };
-                return Err(Error::AlreadyExists { what: format!("{kinds} {address}") });
+        let mut stopwatch = Stopwatch::start();
+        loop {
+            match sys::bind(socket.as_fd().as_raw_fd(), &place) {
+                // A child that some thread is starting holds a dropped listener's name until it runs.
+                Err(Errno::EADDRINUSE) if address.path().is_none() && is_idle()? && stopwatch.read() < LINGERING => {
+                    std::thread::sleep(Duration::from_millis(2));
+                }
+                Err(Errno::EADDRINUSE) => {
+                    let kinds =
+                        if address.path().is_some() { "a file, group or host at" } else { "a group or host named" };
+                    return Err(Error::AlreadyExists { what: format!("{kinds} {address}") });
+                }
+                bound => break bound.cannot(&action)?,
             }
-            bound => bound.cannot(&action)?,
         }
         let listener = Self { socket, address: address.clone(), process: process::current() };
         // Who gets in is decided by user ID, as it is for a name, and the refused are told why.
@@ -302,6 +314,8 @@ impl AsFd for Listener {
 impl Drop for Listener {
     fn drop(&mut self) {
         if self.process == process::current() {
+            // Callers are then refused, though a child may still have a copy.
+            let _ = sys::shutdown(self.socket.as_fd().as_raw_fd(), sys::Shutdown::Both);
             let _ = self.address.path().map(fs::remove_file);
         }
     }
@@ -320,6 +334,21 @@ mod tests {
             assert!(value == vec![7; len] && descriptors.len() == 2);
         }
         assert!(matches!(far.receive::<u8>(), Ok(Received::Nothing)));
+    }
+
+    #[test]
+    fn a_name_is_free_again_though_a_copy_of_its_listener_lingers() {
+        let address = Address::fresh("test");
+        let listener = Listener::bind(&address).unwrap();
+        assert!(matches!(Listener::bind(&address), Err(Error::AlreadyExists { .. })));
+        let copy = listener.as_fd().try_clone_to_owned().unwrap();
+        drop(listener);
+        assert!(Link::connect(&address, own_user()).unwrap().is_none());
+        std::thread::spawn(move || {
+            std::thread::sleep(Duration::from_millis(50));
+            drop(copy);
+        });
+        Listener::bind(&address).unwrap();
     }
 
     #[test]

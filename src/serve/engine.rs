@@ -82,7 +82,6 @@ impl<'a> Engine<'a> {
                 )));
             }
             tracing::warn!(%cause, "a servable's ranks are restarted");
-            self.front.set_state(State::Restarting(cause));
             let pause = servable.max_backoff.min(FIRST_BACKOFF * (1 << restarts.min(20)));
             let mut stopwatch = Stopwatch::start();
             while let (Some(left), false) = (pause.checked_sub(stopwatch.read()), self.is_drained()) {
@@ -110,10 +109,16 @@ impl<'a> Engine<'a> {
                 Ok(())
             }
             End::Failed(cause, patience) => {
-                if self.start > 1 || self.served.is_some() {
-                    self.front.set_state(State::Restarting(cause.clone()));
-                }
-                Err(self.reap(patience).unwrap_or(cause))
+                let announce = |engine: &Self, cause: &Error| {
+                    if engine.start > 1 || engine.served.is_some() {
+                        engine.front.set_state(State::Restarting(cause.clone()));
+                    }
+                };
+                // Readiness turns off at once, and has the true cause before any caller does.
+                announce(self, &cause);
+                let cause = self.reap(patience).unwrap_or(cause);
+                announce(self, &cause);
+                Err(cause)
             }
         };
         if let (Some(pipeline), Err(cause)) = (pipeline, &outcome) {

@@ -121,7 +121,7 @@ impl Server {
         }
     }
 
-    /// Serves until `SIGTERM` or `SIGINT`, and then [stops](Self::stop). A second signal ends the process.
+    /// Serves until `SIGTERM` or `SIGINT`, and then [stops](Self::stop). The same signal again ends the process.
     pub fn run(self) -> Result<()> {
         let termination = Termination::catch();
         while !termination.has_come() {

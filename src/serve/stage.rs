@@ -7,7 +7,7 @@ use std::{env, fmt, slice};
 use super::arrays::Arrays;
 use super::blocks::{Inbox, Outbox, tell};
 use super::protocol::{self, Greeting, Order, Report};
-use super::servable::Servable;
+use super::servable::{LONGEST_WAIT, Servable};
 use super::signature::Signature;
 use crate::dataset::{Client, Dataset};
 use crate::error::{Error, Result};
@@ -65,10 +65,18 @@ impl Servable {
             .and_then(|(start, address)| Some((start.parse().ok()?, address)))
             .ok_or_else(|| Error::invalid("no server has launched this process as a rank"))?;
         signals::ignore_termination();
-        let group = Group::join(&self.signature.name)?;
+        let group = Group::from_env()?.join_timeout(LONGEST_WAIT).join(&self.signature.name)?;
         let served = Address::parse(address).and_then(|address| run(&group, &self.signature, &address, start, body));
         served.map_err(|error| group.member().fail(error))?;
         group.leave()
+    }
+}
+
+/// Requests are checked against the declaration, so a wrong name, dtype or shape in a stage is the model's fault.
+fn blame(error: Error) -> Error {
+    match error {
+        Error::NotFound { .. } | Error::WrongDType { .. } | Error::WrongShape { .. } => Error::other(error),
+        error => error,
     }
 }
 
@@ -158,7 +166,7 @@ impl Stage<'_> {
         loop {
             match inbox.hear(&self.link, Duration::MAX)? {
                 Order::Run(number, placed) => {
-                    let mut outcome = function(&inbox.take(placed)?, &mut outputs);
+                    let mut outcome = function(&inbox.take(placed)?, &mut outputs).map_err(blame);
                     if size > 1 {
                         // Once the group has failed, an error only echoes that.
                         if let (Err(error), Ok(())) = (&outcome, self.group.check()) {

@@ -8,7 +8,7 @@ use std::thread;
 use std::time::Duration;
 
 use super::protocol::Control;
-use super::servable::Servable;
+use super::servable::{LONGEST_WAIT, Servable};
 use super::stage::{self, Stage};
 use crate::error::{Context, Error, Result};
 use crate::group::{Group, GroupBuilder, Launched};
@@ -24,9 +24,11 @@ pub(super) struct Supervisor {
     _process: Option<Child>,
 }
 
-/// A rank has no work to save, and the sooner all are gone, the sooner the cause is known.
+/// A rank has no work to save, and the sooner all are gone, the sooner the cause is known. The
+/// engine limits how long ranks take.
 fn group(servable: &Servable) -> GroupBuilder {
-    Group::builder(servable.signature.rank_size).transport(servable.transport).grace(Duration::ZERO)
+    let group = Group::builder(servable.signature.rank_size).transport(servable.transport);
+    group.grace(Duration::ZERO).timeout(LONGEST_WAIT)
 }
 
 impl Supervisor {
@@ -48,7 +50,7 @@ impl Supervisor {
                 signals::ignore_termination();
                 let (group, signature) = (group(servable), &servable.signature);
                 supervise(&far, |start| {
-                    group.fork_launched(|rank| stage::run(&rank, signature, address, start, &mut body))
+                    group.fork_launched(&mut |rank| stage::run(&rank, signature, address, start, &mut body))
                 });
             }),
         }

@@ -26,6 +26,9 @@ use crate::error::{Error, Result};
 use crate::group::{Call, Group, Rank, Transport, decode};
 use crate::os::process;
 
+/// Long enough for the survivors of a failure to give their results on a busy machine.
+const GRACE: Duration = Duration::from_secs(10);
+
 /// Runs `body` on `size` ranks, and gives their results in order.
 ///
 /// # Panics
@@ -135,7 +138,7 @@ impl Ranks {
         if let Some((rank, _)) = self.kills.iter().chain(&self.delays).find(|(rank, _)| *rank >= self.size) {
             panic!("there is no rank {rank} of {} to kill or delay", self.size);
         }
-        let group = Group::builder(self.size).transport(self.transport);
+        let group = Group::builder(self.size).transport(self.transport).grace(GRACE);
         let outcome = expect(rerun::call(&group, self.timeout, |rank| self.disturb(&rank).and_then(|()| body(rank))));
         let results =
             outcome.results.iter().map(|bytes| bytes.as_ref().map(|bytes| decode(bytes, "the result")).transpose());

@@ -56,6 +56,8 @@ pub fn run(runs: usize, seed: u64) -> Vec<(&'static str, Duration)> {
                 });
             }
             let error = made.err().or_else(|| (0..).find_map(|_| work(&rank, &mut store).err())).unwrap();
+            // A supervisor that is slow to name the death is overtaken by the row's lock.
+            let error = if matches!(error, Error::TornRow { .. }) { rank.barrier().unwrap_err() } else { error };
             assert!(is_the_kill(&error), "{error}");
             note_time(&times, rank.index())
         });

@@ -160,6 +160,11 @@ impl Running {
         })
     }
 
+    /// Waits until it has written to its standard output.
+    pub fn await_output(&self) {
+        eventually("some output", || (self.output[0].metadata().unwrap().len() > 0).then_some(()));
+    }
+
     pub fn wait(mut self) -> Ended {
         let status = eventually("a process to end", || self.child.try_wait().unwrap());
         let [stdout, stderr] = self.output.each_mut().map(|file| {

@@ -21,7 +21,7 @@ fn a_panic_names_its_rank() {
 
 #[test]
 fn a_timeout_says_where_each_rank_waits() {
-    let outcome = Ranks::new(3).timeout(Duration::from_secs(3)).try_run(|rank| match rank.index() {
+    let outcome = Ranks::new(3).timeout(Duration::from_secs(8)).try_run(|rank| match rank.index() {
         0 => rank.barrier(),
         1 => rank.receive(0),
         _ => loop {
@@ -30,7 +30,7 @@ fn a_timeout_says_where_each_rank_waits() {
         },
     });
     let places = "rank 0 waits at a barrier, rank 1 waits at a receive from rank 0, rank 2 is running";
-    assert_says(outcome.error.unwrap(), &["gave up after 3s", places]);
+    assert_says(outcome.error.unwrap(), &["gave up after 8s", places]);
 }
 
 #[test]

@@ -51,7 +51,8 @@ fn a_reload_has_no_gap_and_no_mixture_and_clients_outlive_the_host() {
     let (folder, name) = (tempfile::tempdir().unwrap(), fresh_name());
     marked(1).save(&folder).unwrap();
     let host = start(hivemem(&format!("host {{}} --name {name} --json"), &[folder.path()]));
-    let mut client = eventually("the host", || Client::attach(&name).ok());
+    host.await_output();
+    let mut client = Client::attach(&name).unwrap();
     let (first, done) = (client.dataset().clone(), AtomicBool::new(false));
     std::thread::scope(|scope| {
         scope.spawn(|| {
@@ -135,7 +136,7 @@ fn the_command_names_what_is_wrong_and_cleans_up_after_a_signal() {
     run(hivemem(&format!("reload {name}"), &[])).refused(&["there is no host"]);
 
     let host = start(hivemem("host {} --name {}", &[dataset, socket]));
-    eventually("the host", || Dataset::attach(socket.to_str().unwrap()).ok());
+    host.await_output();
     run(hivemem("host {} --name {}", &[dataset, socket])).refused(&["already exists"]);
     assert_says(run(hivemem("ls {}", &[socket])).text(), &["a host of generation 1", "some/mutable"]);
     kill(host.pid(), Signal::SIGTERM);

@@ -61,7 +61,9 @@ fn the_death_of_any_joined_rank_wakes_the_rest() {
     for victim in [0, 2] {
         let name = fresh_name();
         let mut ranks = start_ranks(&name, OURS, 3);
-        let all_wait = |status: Status| status.ranks.iter().all(|rank| rank.waiting_at.as_deref() == Some("a receive"));
+        let all_wait = |status: Status| {
+            status.ranks.iter().filter(|rank| rank.waiting_at.as_deref() == Some("a receive")).count() == 3
+        };
         eventually("the ranks to wait", || Status::of(&name).is_ok_and(all_wait).then_some(()));
         let pid = ranks[victim].pid();
         kill(pid, Signal::SIGKILL);
@@ -95,6 +97,7 @@ fn a_child_of_a_dead_rank_0_keeps_neither_the_name_nor_the_others() {
             // SAFETY: the child takes no lock but the allocator's, which `fork` resets.
             // It lives until the test removes its folder.
             if unsafe { nix::unistd::fork() }.unwrap().is_child() {
+                std::fs::write("child", "").unwrap();
                 while std::env::current_dir().is_ok() {
                     std::thread::sleep(Duration::from_millis(20));
                 }
@@ -113,7 +116,8 @@ fn a_child_of_a_dead_rank_0_keeps_neither_the_name_nor_the_others() {
         start(command)
     });
     let state = || procfs::process::Process::new(first.pid() as i32).unwrap().stat().unwrap().state;
-    eventually("rank 0 to stop", || (state() == 'T').then_some(()));
+    let has_run = || folder.path().join("child").exists();
+    eventually("rank 0 to stop and its child to run", || (state() == 'T' && has_run()).then_some(()));
     kill(first.pid(), Signal::SIGKILL);
     assert_says(second.wait().text(), &["rank 0", "ended without leaving"]);
     Group::builder(1).rank(0).join(&name).unwrap().leave().unwrap();
@@ -139,7 +143,9 @@ fn with_rank_0(name: &str, test: impl FnOnce()) {
         let join =
             |index| Group::builder(2).rank(index).join_timeout(crate::common::TIMEOUT).join(name).and_then(Rank::leave);
         let first = scope.spawn(move || join(0));
-        eventually("the group", || Status::of(name).ok().filter(|status| status.ranks[0].pid.is_some()));
+        eventually("the group", || {
+            Status::of(name).ok().filter(|status| status.ranks.first().is_some_and(|rank| rank.pid.is_some()))
+        });
         let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(test));
         assert_eq!((join(1), first.join().unwrap()), (Ok(()), Ok(())));
         outcome.unwrap();

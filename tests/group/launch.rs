@@ -91,7 +91,7 @@ fn the_status_is_the_first_failures_and_the_rest_are_ended() {
 #[test]
 fn signals_are_forwarded_and_a_ranks_children_end_with_it() {
     let folder = tempfile::tempdir().unwrap();
-    let script = "trap 'echo got it; exit 0' TERM; (trap '' TERM; exec sleep 1000) & touch $!; wait";
+    let script = "trap '' TERM; sleep 1000 & trap 'echo got it; exit 0' TERM; touch $!; wait";
     let mut command = launch_shell("-n 2", script);
     command.current_dir(&folder);
     let launcher = start(command);

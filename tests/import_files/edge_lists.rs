@@ -76,6 +76,7 @@ fn a_header_is_never_an_edge_and_the_first_edge_never_a_header() {
         let counts = ["yes", "no"].map(|header| read(text, &format!("--header {header}")).graph().num_edges());
         assert_eq!(counts, [1, 2]);
     }
+    assert_eq!(named_edges(&read("0,1\n0,1\n1,2\n", "--header yes")), "0>1 1>2");
 }
 
 #[test]

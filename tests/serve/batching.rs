@@ -33,6 +33,7 @@ tests![
     requests_share_a_batch_only_if_their_unbatched_inputs_are_the_same,
     a_batch_that_does_not_fill_goes_after_the_longest_wait,
     a_request_that_a_stage_refuses_fails_alone,
+    a_stage_that_misreads_its_inputs_does_not_blame_the_request,
     inputs_and_outputs_that_break_the_declaration_are_named,
     a_full_queue_refuses_at_once_and_a_deadline_frees_its_place,
 ];
@@ -61,7 +62,9 @@ fn requests_share_a_batch_only_if_their_unbatched_inputs_are_the_same() {
 fn a_batch_that_does_not_fill_goes_after_the_longest_wait() {
     let servable = numbers().max_wait(Duration::from_millis(20));
     let server = servable.fork(|stage| stage.serve(|inputs, outputs| add(1, "y", inputs, outputs))).unwrap();
+    let start = std::time::Instant::now();
     assert_eq!(call(&server.caller(), &[1]), Ok(vec![2]));
+    assert!(start.elapsed() >= Duration::from_millis(20));
 }
 
 fn a_request_that_a_stage_refuses_fails_alone() {
@@ -85,6 +88,12 @@ fn a_request_that_a_stage_refuses_fails_alone() {
             _ => assert_eq!(values(&answer.unwrap(), "y"), [at + 2]),
         }
     }
+}
+
+fn a_stage_that_misreads_its_inputs_does_not_blame_the_request() {
+    let server = numbers().fork(|stage| stage.serve(|inputs, _| inputs.get("typo").map(drop))).unwrap();
+    let error = call(&server.caller(), &[1]).unwrap_err();
+    assert!(matches!(error, Error::Other { .. }), "{error:?}");
 }
 
 fn inputs_and_outputs_that_break_the_declaration_are_named() {

@@ -31,6 +31,7 @@ def test_a_full_fanout_finds_each_hop_of_the_neighbourhood():
 
 
 def test_a_model_gives_the_seeds_what_it_gives_them_on_the_whole_graph():
+    torch.manual_seed(0)
     data, model = homogeneous(), GraphSAGE(3, 8, 2)
     batch = NeighborLoader(data, [-1, -1])([5, 6, 7])
     assert torch.allclose(model(batch.x, batch.edge_index)[:3], model(data.x, data.edge_index)[5:8], atol=1e-4)

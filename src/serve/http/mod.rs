@@ -25,6 +25,7 @@ use tokio_io_timeout::TimeoutStream;
 use super::front::Front;
 use crate::error::{Context, Result};
 use crate::os::background::Background;
+use crate::os::signals;
 
 /// Further ones wait in the listener's backlog.
 const MOST_CONNECTIONS: usize = 1024;
@@ -50,7 +51,10 @@ impl Http {
         let listener = runtime.block_on(async { listen(wanted) }).cannot(format_args!("listen at {wanted}"))?;
         let address = listener.local_addr()?;
         let (stop, stopped) = oneshot::channel();
-        let thread = Background::start("hivemem-http", move |_| runtime.block_on(accept(front, listener, stopped)))?;
+        let thread = Background::start("hivemem-http", move |_| {
+            signals::block_sigpipe();
+            runtime.block_on(accept(front, listener, stopped))
+        })?;
         Ok(Self { address, _stop: stop, _thread: thread })
     }
 }

@@ -9,6 +9,7 @@ use super::table::{Table, in_handler};
 use crate::error::{Error, Ranks, Result};
 use crate::group::{Call, EXCHANGE, Lane, Sleeper, State, Topic, decode};
 use crate::os::buffer::Buffer;
+use crate::os::interrupt;
 use crate::os::parallel::lock;
 use crate::tensor::{Remote, Tensor, Update};
 
@@ -74,6 +75,9 @@ impl Handle {
             let reason =
                 format!("a handler can reach only the rows of {} that its own rank owns", self.table.layout.label);
             return Err(Error::invalid(reason));
+        }
+        if interrupt::in_hook() {
+            return Err(Error::invalid("a signal handler that interrupts a wait cannot reach other ranks' rows"));
         }
         order.sort_by_key(|&(owner, _)| (owner == member.index, owner));
         let sorted = Vec::from_iter(order.iter().map(|&(_, at)| ids[at]));

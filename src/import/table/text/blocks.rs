@@ -164,12 +164,12 @@ impl<'a> Blocks<'a> {
             let (take, next) = &mut *taker;
             loop {
                 let Some(parsed) = lock(&waiting).remove(next) else { return Ok(()) };
-                parsed.and_then(&mut *take).inspect_err(|_| lock(&reader).1 = None)?;
+                parsed.and_then(&mut *take)?;
                 *next += 1;
             }
         };
         parallel::for_each(parallel::ALL_CORES, 0..parallel::cores(), |_| {
-            let mut block = Block::default();
+            let (mut block, _leaving) = (Block::default(), Leaving(&reader));
             loop {
                 let (number, read) = {
                     let (blocks, next) = &mut *lock(&reader);
@@ -188,5 +188,14 @@ impl<'a> Blocks<'a> {
             }
             take_due(true)
         })
+    }
+}
+
+/// Ends the reading when a thread leaves, as it may by an error, an interrupt or a panic.
+struct Leaving<'a, B>(&'a Mutex<(B, Option<usize>)>);
+
+impl<B> Drop for Leaving<'_, B> {
+    fn drop(&mut self) {
+        lock(self.0).1 = None;
     }
 }

@@ -123,6 +123,7 @@ impl Parser<'_> {
         }
         if let Some(header) = &self.text.header
             && header.cells.iter().zip(row.cells()).all(|(name, cell)| name == cell)
+            && header.cells.iter().any(|cell| Kind::of([&cell[..]]) != Kind::Number)
         {
             return Err(Fault::new(
                 row.line,

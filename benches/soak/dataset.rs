@@ -1,0 +1,32 @@
+//! A dataset in which every edge and every row follows from its ID.
+
+use hivemem::{Batch, Dataset, Domain, Graph, Result, Tensor};
+
+const NODES: i64 = 20_000;
+const EDGES: i64 = 10 * NODES;
+const WIDTH: usize = 16;
+
+fn ends(edge: i64) -> [i64; 2] {
+    [edge * edge / 7 % NODES, edge % NODES]
+}
+
+fn row(generation: u64, node: i64) -> [i64; WIDTH] {
+    [generation as i64 * NODES + node; WIDTH]
+}
+
+pub fn of_generation(generation: u64) -> Result<Dataset> {
+    let [sources, destinations] = [0, 1].map(|end| Vec::from_iter((0..EDGES).map(|edge| ends(edge)[end])));
+    let mut data = Dataset::new(Graph::from_edges(NODES as usize, &sources, &destinations)?);
+    let rows = Vec::from_iter((0..NODES).flat_map(|node| row(generation, node)));
+    data.insert("x", Domain::Node, Tensor::frozen(&[NODES as usize, WIDTH], &rows)?)?;
+    Ok(data)
+}
+
+pub fn check(batch: &Batch, generation: u64) -> Result<()> {
+    let (nodes, [sources, destinations]) = (batch.n_id(), batch.edge_index());
+    let rows = nodes.iter().flat_map(|&node| row(generation, node));
+    assert!(batch.rows::<i64>("x")?.iter().copied().eq(rows), "a batch has a wrong row");
+    let edges = sources.iter().zip(destinations).map(|(&from, &to)| [nodes[from as usize], nodes[to as usize]]);
+    assert!(!sources.is_empty() && batch.e_id().iter().map(|&edge| ends(edge)).eq(edges), "a batch has a wrong edge");
+    Ok(())
+}
