@@ -14,7 +14,7 @@ test-rust:
 
 lint: $(LINT)/bin/ruff
 	cargo fmt --all --check
-	rustfmt --edition 2024 --check fuzz/harness.rs fuzz/targets/*.rs
+	rustfmt --edition 2024 --check api/list.rs fuzz/harness.rs fuzz/targets/*.rs
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 	cargo clippy --locked --no-default-features -- -D warnings
 	RUSTDOCFLAGS="-D warnings" cargo doc --locked --no-deps
@@ -39,5 +39,5 @@ $(LINT)/bin/ruff:
 	python3 -m venv $(LINT)
 	$(LINT)/bin/pip install --quiet mypy==2.5.0 ruff==0.17.8 numpy==2.4.6
 
-# Each binding adds its own targets to `test` and `lint`.
-include $(wildcard */binding.mk)
+# These add their own targets to `test` and `lint`.
+include api/rules.mk ffi/rules.mk python/rules.mk

@@ -50,7 +50,7 @@ fn main() {
 }
 
 fn run(args: &Args) -> Result<()> {
-    let open = |folder| OpenOptions::new().tensors(|_| false).open(folder);
+    let open = |folder| OpenOptions::new().filter(|_| false).open(folder);
     let split = Split::new(args.dataset.as_ref().map_or_else(|| Communities::new().generate(), open)?.graph())?;
     let auc = Group::fork(args.ranks, |rank| train(&rank, &split, args))?[0];
     let [train, test] = [&split.train, &split.test].map(|links| links[0].len());

@@ -499,6 +499,7 @@ typedef struct hivemem_tensor_info {
     bool frozen;
     // It was left in its file, so it can be pulled and gathered, but has no view or segment.
     bool on_disk;
+    uint64_t reserved[4];
 } hivemem_tensor_info;
 
 // Where a tensor's elements lie in a memfd, in row-major order with no gaps.
@@ -546,6 +547,7 @@ typedef struct hivemem_rank_info {
     // Each rank's number in the whole group.
     const size_t *members;
     hivemem_transport transport;
+    uint64_t reserved[4];
 } hivemem_rank_info;
 
 // A policy's extent.
@@ -553,6 +555,7 @@ typedef struct hivemem_policy_info {
     size_t parts;
     // The number of IDs in all parts.
     size_t len;
+    uint64_t reserved[4];
 } hivemem_policy_info;
 
 // Where an ID lies.
@@ -612,7 +615,7 @@ typedef struct hivemem_embedding_options {
     bool sum_duplicates;
     // The policy of the weights, and what they start as.
     const struct hivemem_data_options *weights;
-    // The default is 0.001.
+    // The default is 0.01 for Adagrad and RMSProp, and otherwise 0.001.
     double learning_rate;
     double eps;
     // RMSProp's smoothing constant.
@@ -649,9 +652,9 @@ typedef struct hivemem_csc {
 // The options of opening a dataset.
 typedef struct hivemem_open_options {
     size_t size;
-    // Loads the graph alone.
+    // Takes an empty list of `tensors` as it is.
     bool no_tensors;
-    // Loads only these, and the lists of original IDs and class names. The default is all.
+    // Loads only these, with the original IDs, the names of classes and the partition. The default is all.
     const struct hivemem_key *tensors;
     size_t tensor_count;
     // The names of tensors to leave in their files, so that they may be larger than memory.
@@ -694,6 +697,7 @@ typedef struct hivemem_dataset_info {
     size_t node_type_count;
     const struct hivemem_edge_type *edge_types;
     size_t edge_type_count;
+    uint64_t reserved[4];
 } hivemem_dataset_info;
 
 // A name as it stood in the file: `text` if that is not NULL, and otherwise `integer`.
@@ -710,11 +714,11 @@ typedef struct hivemem_host_options {
     // The name that clients give, or with a slash, a socket's path. The default is generated.
     const char *name;
     // Other users to let in, by name or ID.
-    const char *const *users;
-    size_t user_count;
+    const char *const *allow_users;
+    size_t allow_user_count;
     // Groups of users to let in, by name or ID.
-    const char *const *user_groups;
-    size_t user_group_count;
+    const char *const *allow_groups;
+    size_t allow_group_count;
     // For hivemem_host_open, the names of tensors to leave in their files, so that they may be larger than memory.
     const char *const *on_disk;
     size_t on_disk_count;
@@ -744,6 +748,7 @@ typedef struct hivemem_partition_report {
     double tensor_imbalance;
     // The one that was used.
     hivemem_method method;
+    uint64_t reserved[4];
 } hivemem_partition_report;
 
 // A node or an edge of some type.
@@ -846,8 +851,8 @@ typedef struct hivemem_loader_options {
     // The node and edge tensors to gather. The default is all.
     const struct hivemem_key *tensors;
     size_t tensor_count;
-    const struct hivemem_conversion *conversions;
-    size_t conversion_count;
+    const struct hivemem_conversion *dtypes;
+    size_t dtype_count;
 } hivemem_loader_options;
 
 // The options that only a link loader has.
@@ -879,6 +884,7 @@ typedef struct hivemem_batch_info {
     size_t step;
     // The number of seeds.
     size_t batch_size;
+    uint64_t reserved[4];
 } hivemem_batch_info;
 
 // An input or an output of a servable.
@@ -952,6 +958,7 @@ typedef struct hivemem_stage_info {
     const struct hivemem_rank *rank;
     // This process among all ranks, whose collectives are for loading.
     const struct hivemem_rank *group;
+    uint64_t reserved[4];
 } hivemem_stage_info;
 
 // Serves one batch. It borrows `inputs` and `outputs`.
@@ -1822,7 +1829,7 @@ hivemem_status hivemem_partition_folder(const char *folder,
 // A dataset's partition book, or NULL if it is not partitioned.
 //
 // Ownership: the caller frees `*out`. Threads: any.
-hivemem_status hivemem_dataset_book(const struct hivemem_dataset *dataset, struct hivemem_book **out);
+hivemem_status hivemem_dataset_partition_book(const struct hivemem_dataset *dataset, struct hivemem_book **out);
 
 // The policy "node~TYPE" or "edge~SOURCE:RELATION:DESTINATION". "node" and "edge" alone name the only type of that
 // kind or, where there are several, the homogeneous IDs.

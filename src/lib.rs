@@ -82,7 +82,9 @@ pub use group::{
     Entry, Group, GroupBuilder, Launched, Rank, RankStatus, Reduce, Status, StatusKind, TensorStatus, Transport,
 };
 pub use half::{bf16, f16};
-pub use import::{ColumnReport, DecimalMark, FileReport, Format, IdRule, Import, ImportReport, Role, TableOptions};
+pub use import::{
+    ColumnReport, ColumnRole, DecimalMark, FileReport, Format, IdRule, Import, ImportReport, TableOptions,
+};
 pub use loader::{
     Batch, Epoch, Exclude, FromLinks, FromNodes, LinkNeighborLoader, LinkNeighborLoaderBuilder, Loader, LoaderBuilder,
     Negatives, NeighborLoader, NeighborLoaderBuilder, SampledEdges, SampledNodes, SamplerProgram, Seeds, Values,

@@ -37,6 +37,7 @@ fn main() {
         measuring_memory_while_a_rank_dies_blames_that_rank,
         four_ranks_hold_one_copy_of_an_opened_dataset,
         tensors_groups_and_epochs_leave_no_descriptor_or_memory_behind,
+        ranks_make_and_delete_a_tensor_10000_times_and_nothing_grows,
         a_kill_at_any_moment_reaches_every_survivor_and_leaves_nothing,
         the_largest_group_works_under_the_usual_limit_on_descriptors,
         a_ranks_own_child_keeps_its_tensors_and_cannot_act_as_the_rank,
@@ -276,6 +277,28 @@ fn tensors_groups_and_epochs_leave_no_descriptor_or_memory_behind() {
     let ((descriptors, kib), (later_descriptors, later_kib)) = (work(50), work(200));
     assert_eq!(descriptors, later_descriptors);
     assert!(later_kib < kib + 16 * 1024, "{kib} KiB grew to {later_kib}");
+}
+
+fn ranks_make_and_delete_a_tensor_10000_times_and_nothing_grows() {
+    let usage = |pid: u32| {
+        let process = procfs::process::Process::new(pid as i32).unwrap();
+        (process.fd_count().unwrap(), process.status().unwrap().vmrss.unwrap())
+    };
+    let group = Group::fork(2, |rank| {
+        let mut store = Store::new();
+        let mut work = |rounds| {
+            for _ in 0..rounds {
+                store.init_data(&rank, "x", hivemem::NewTensor::new(DType::I64, &[2000]))?;
+                store.delete_data(&rank, "x")?;
+            }
+            Ok::<_, Error>([std::process::id(), std::os::unix::process::parent_id()].map(usage))
+        };
+        let (early, late) = (work(100)?, work(10_000)?);
+        // The last tensor may still be on its way out.
+        assert!(early.iter().zip(&late).all(|(a, b)| b.0 <= a.0 + 4 && b.1 < a.1 + 4096), "{early:?} {late:?}");
+        rank.barrier()
+    });
+    group.unwrap();
 }
 
 fn a_kill_at_any_moment_reaches_every_survivor_and_leaves_nothing() {

@@ -58,18 +58,18 @@ fn every_mode_writes_the_batches_of_the_library() {
     for (flags, loader) in [
         ("--seed-type user --fanout-of user:knows:user=-1,0", users.clone().fanout_of("user:knows:user", [-1, 0])),
         (
-            "--seed-type user --weights v --replace --out-edges",
+            "--seed-type user --weights v --replace --direction out",
             users.clone().weights("v").replace(true).direction(Direction::Out),
         ),
         (
-            "--seed-type user --labor --subgraph bidirectional",
+            "--seed-type user --labor --subgraph-type bidirectional",
             users.labor(true).subgraph_type(SubgraphType::Bidirectional),
         ),
         (
-            "--processes --seeds some --disjoint --subgraph induced",
+            "--processes --seeds some --disjoint --subgraph-type induced",
             items.disjoint(true).subgraph_type(SubgraphType::Induced),
         ),
-        ("--seeds some --time v --seed-times when --last", timed),
+        ("--seeds some --time v --seed-times when --temporal-strategy last", timed),
     ] {
         assert_writes(folder.path(), flags, loader);
     }

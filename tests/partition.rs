@@ -226,7 +226,7 @@ fn the_command_adds_one_file_and_writes_the_same_owners_out() {
 
         let mut data = Dataset::open(&folder).unwrap();
         let written: Vec<i64> = npyz::NpyFile::new(fs::File::open(&owners).unwrap()).unwrap().into_vec().unwrap();
-        assert_eq!(book(&data).policy("node").unwrap(), &Policy::from_owners(parts, &written).unwrap());
+        assert_eq!(book(&data).policy("node").unwrap(), &Policy::from_owners(&written, parts).unwrap());
         let again = partition(&mut data, parts, |p| p.balance("train_idx"));
         assert_eq!((&report["cut"], &report["method"]), (&json!(again.cut), &json!("metis")));
         assert_eq!(report["nodes"]["counts"], json!(again.nodes.counts()));
@@ -298,6 +298,15 @@ fn four_parts_give_the_same_batches_of_one_as_one_part() {
         partition(&mut data, parts, |p| p);
         assert!(batches(&data) == whole);
     }
+
+    let edges_of_each_seed = |loader: NeighborLoader| {
+        loader.epoch(0).map(Result::unwrap).map(|batch| (batch.n_id().to_vec(), batch.e_id().to_vec()))
+    };
+    let options = NeighborLoader::builder(&data).fanout([-1, -1]).batch_size(1);
+    let shards = (0..4).map(|rank| options.clone().local_seeds(true).shard_of(rank, 4).build().unwrap());
+    let mut from_parts = Vec::from_iter(shards.flat_map(edges_of_each_seed));
+    from_parts.sort();
+    assert!(from_parts.into_iter().eq(edges_of_each_seed(options.build().unwrap())));
 }
 
 #[test]
@@ -306,7 +315,7 @@ fn shares_are_even_and_as_local_as_they_can_be() {
     for _ in 0..500 {
         let (parts, ranks) = (rng.usize(1..7), rng.usize(1..9));
         let owners = Vec::from_iter((0..30).map(|_| (rng.f64().powi(2) * parts as f64) as i64));
-        let policy = Policy::from_owners(parts, &owners).unwrap();
+        let policy = Policy::from_owners(&owners, parts).unwrap();
         let mut ids = Vec::from_iter((0..rng.usize(..40)).map(|_| rng.i64(0..30)));
         ids.sort_unstable();
         let shares = Vec::from_iter((0..ranks).map(|rank| policy.split(&ids, rank, ranks).unwrap()));

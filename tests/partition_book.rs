@@ -29,9 +29,9 @@ fn ranges_and_owner_arrays_agree_with_a_plain_count() {
             owners.sort_unstable();
             Policy::from_sizes(&Vec::from_iter((0..parts).map(|part| members(&owners, part).len()))).unwrap()
         } else {
-            Policy::from_owners(parts, &owners).unwrap()
+            Policy::from_owners(&owners, parts).unwrap()
         };
-        assert_eq!(policy, Policy::from_owners(parts, &owners).unwrap());
+        assert_eq!(policy, Policy::from_owners(&owners, parts).unwrap());
         for part in 0..parts {
             let ids: Vec<i64> = members(&owners, part);
             assert_eq!((policy.ids(part).unwrap(), policy.part_size(part).unwrap()), (ids.clone(), ids.len()));
@@ -44,7 +44,7 @@ fn ranges_and_owner_arrays_agree_with_a_plain_count() {
         }
     }
     assert_eq!(Policy::even(7, 3), Policy::from_sizes(&[3, 2, 2]));
-    assert_ne!(Policy::even(2, 2), Policy::from_owners(2, &[1, 0]));
+    assert_ne!(Policy::even(2, 2), Policy::from_owners(&[1, 0], 2));
 }
 
 #[test]
@@ -55,7 +55,7 @@ fn homogeneous_ids_are_dgls() {
     assert_eq!(ranges.to_homogeneous(Domain::Edge, "A:likes:B", &[0, 1]).unwrap(), [1, 2]);
     assert_eq!(ranges.to_typed(Domain::Edge, &[0, 2]).unwrap(), [(2, 0), (0, 1)]);
 
-    let array = book(Policy::from_owners(2, &[1, 0, 0]).unwrap());
+    let array = book(Policy::from_owners(&[1, 0, 0], 2).unwrap());
     assert_eq!(array.to_homogeneous(Domain::Node, "A", &[0, 1, 2]).unwrap(), [5, 0, 1]);
     assert_eq!(array.to_typed(Domain::Node, &[5, 0, 1]).unwrap(), [(0, 0), (0, 1), (0, 2)]);
 }
@@ -86,7 +86,7 @@ fn what_is_out_of_range_is_named() {
     assert_says(Policy::even(6, 0).unwrap_err(), &["from 1 to 32767 parts"]);
     assert_says(Policy::from_sizes(&[usize::MAX, 2]).unwrap_err(), &["fewer than 2^63"]);
     for owner in [-1, 2, 65_536] {
-        assert_says(Policy::from_owners(2, &[0, owner]).unwrap_err(), &[&format!("ID 1 has the owner {owner}")]);
+        assert_says(Policy::from_owners(&[0, owner], 2).unwrap_err(), &[&format!("ID 1 has the owner {owner}")]);
     }
     let wrong = PartitionBook::new(graph().schema(), vec![policy.clone(), policy.clone(), policy], vec![]);
     assert_says(wrong.unwrap_err(), &["node type \"A\"", "3 IDs in 2 parts", "6 in 2"]);

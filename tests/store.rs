@@ -3,6 +3,7 @@
 mod common;
 
 use std::fs;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use common::{assert_says, file_names};
@@ -195,6 +196,93 @@ fn a_reader_never_sees_a_mixture_of_two_saves() {
 
 #[test]
 fn only_the_wanted_tensors_are_loaded() {
-    let data = OpenOptions::new().tensors(|info| info.domain == Domain::Edge).open(saved()).unwrap();
+    let data = OpenOptions::new().filter(|info| info.domain == Domain::Edge).open(saved()).unwrap();
     assert_eq!(Vec::from_iter(data.store().tensors().map(|info| info.key)), ["w".into()]);
+
+    let folder = saved();
+    hivemem::Partitioner::new(2).method(hivemem::Method::Range).partition_folder(&folder).unwrap();
+    let data = OpenOptions::new().tensors(["x"]).open(&folder).unwrap();
+    assert_eq!(Vec::from_iter(data.store().tensors().map(|info| info.key)), [Dataset::OWNERS.into(), "x".into()]);
+    assert_says(OpenOptions::new().tensors(["z"]).open(&folder).unwrap_err(), &["no tensor \"z\"", "x"]);
+}
+
+#[test]
+fn a_damaged_manifest_causes_no_panic_and_costs_no_file() {
+    let folder = saved();
+    let (path, files) = (folder.path().join("manifest.json"), file_names(folder.path()));
+    let text = fs::read_to_string(&path).unwrap();
+    for at in (0..text.len()).filter(|&at| text.as_bytes()[at].is_ascii_alphanumeric()) {
+        let mut bytes = text.clone().into_bytes();
+        bytes[at] ^= 1;
+        fs::write(&path, &bytes).unwrap();
+        if let Err(error) = OpenOptions::new().inspect(&folder) {
+            assert_says(error, &[folder.path().to_str().unwrap()]);
+        }
+    }
+    for (old, new) in [("\"graph\"", "\"grapi\""), ("\"group\"", "\"grouq\""), ("\"x\"", "\"y\"")] {
+        fs::write(&path, text.replace(old, new)).unwrap();
+        assert_says(Dataset::open(&folder).unwrap_err(), &[folder.path().to_str().unwrap(), "damaged"]);
+        assert!(hivemem::Partitioner::new(2).partition_folder(&folder).is_err());
+        assert_eq!(file_names(folder.path()), files);
+    }
+}
+
+/// Whether this process has a `/dev/shm` of its own. If not, it runs the test again in one that has.
+fn has_own_dev_shm(size: &str) -> bool {
+    if std::env::var_os("TEST_OWN_SHM").is_some() {
+        return true;
+    }
+    let mounted = |then: &str| {
+        let mut command = std::process::Command::new("unshare");
+        command.args(["-rm", "sh", "-c", &format!("mount -t tmpfs -o size={size} tmpfs /dev/shm && {then}")]);
+        command
+    };
+    if !mounted("true").output().is_ok_and(|output| output.status.success()) {
+        let _ = writeln!(std::io::stderr(), "skipped, since no tmpfs can be mounted");
+        return false;
+    }
+    let mut test = mounted("exec \"$0\" --exact \"$1\"");
+    test.arg(std::env::current_exe().unwrap()).arg(std::thread::current().name().unwrap()).env("TEST_OWN_SHM", "1");
+    assert_says(common::run(test).text(), &["1 passed"]);
+    false
+}
+
+#[test]
+fn a_disk_that_fills_at_any_write_loses_nothing_and_keeps_no_part() {
+    if !has_own_dev_shm("4m") {
+        return;
+    }
+    let [disk, old, new] = ["/dev/shm", "/dev/shm/old", "/dev/shm/new"].map(Path::new);
+    small_dataset(1.0).save(old).unwrap();
+    let mut filler = fs::File::create(disk.join("filler")).unwrap();
+    while filler.write_all(&[1; 4096]).is_ok() {}
+    let (before, full, mut freed) = ([disk, old].map(file_names), filler.metadata().unwrap().len(), 0);
+    let x = || Dataset::open(old).unwrap().store().pull::<f32>("x", &[0]).unwrap();
+    while let Err(error) = small_dataset(2.0).save(old) {
+        assert!(["No space left", "on disk"].iter().any(|cause| error.to_string().contains(cause)), "{error}");
+        assert!(small_dataset(2.0).save(new).is_err());
+        assert_eq!(([disk, old].map(file_names), x()), (before.clone(), vec![1.0; 2]));
+        freed += 1;
+        filler.set_len(full - 4096 * freed).unwrap();
+    }
+    assert!(freed > 5 && x() == [2.0; 2]);
+}
+
+#[test]
+fn a_tensor_of_1_gib_and_a_message_of_70_mib_need_no_room_in_dev_shm() {
+    if !has_own_dev_shm("64m") {
+        return;
+    }
+    hivemem::testing::run(2, |rank| {
+        let (mut store, ends) = (Store::new(), [0, (1 << 20) - 1]);
+        store.init_data(&rank, "x", hivemem::NewTensor::new(DType::U8, &[1 << 20, 1024]))?;
+        store.push("x", &[ends[rank.index()]], &[7u8; 1024])?;
+        match rank.index() {
+            0 => rank.send(1, &"a".repeat(70 << 20))?,
+            _ => assert_eq!(rank.receive::<String>(0)?.len(), 70 << 20),
+        }
+        rank.barrier()?;
+        assert!(store.pull::<u8>("x", &ends)? == [7; 2048] && file_names(Path::new("/dev/shm")).is_empty());
+        Ok(())
+    });
 }

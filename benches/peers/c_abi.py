@@ -53,7 +53,11 @@ def main() -> None:
     built = (options.built or ROOT / "target/release").resolve()
     if not options.built:
         subprocess.run(["make", "c"], cwd=ROOT, check=True)
-        subprocess.run(["cargo", "build", "--locked", "--release", "-p", "hivemem-ffi", "--example", "c_peer"], cwd=ROOT, check=True)
+        subprocess.run(
+            ["cargo", "build", "--locked", "--release", "-p", "hivemem-ffi", "--example", "c_peer"],
+            cwd=ROOT,
+            check=True,
+        )
 
     times: dict[str, list[tuple[float, float]]] = {name: [] for name in PIECES}
     with tempfile.TemporaryDirectory() as folder:

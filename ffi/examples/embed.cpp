@@ -16,7 +16,7 @@ static void train(const hm::Rank &rank, const hm::Dataset &data) {
     adam.learning_rate = 0.03;
     auto table = hm::Embedding::build(store, rank, "nodes", data.num_nodes(), width, hm::Init::normal(0, 0.1), adam);
 
-    auto options = hm::LoaderOptions({0}).set_rank(rank);
+    auto options = hm::LoaderOptions({0}).set_shard(rank);
     options.shuffle = options.no_tensors = true;
     hm::LinkOptions links;
     links.binary_negatives = 1;

@@ -22,6 +22,7 @@ pub struct hivemem_batch_info {
     step: usize,
     /// The number of seeds.
     batch_size: usize,
+    reserved: [u64; 4],
 }
 
 /// One of a batch's arrays, by PyG's name. IDs and counts are HIVEMEM_I64.
@@ -108,7 +109,7 @@ pub extern "C" fn hivemem_batch_describe(
 ) -> hivemem_status {
     guard(|| {
         let batch = &need!(batch)?.0;
-        need!(out)?.set(hivemem_batch_info { step: batch.step(), batch_size: batch.batch_size() })
+        need!(out)?.set(hivemem_batch_info { step: batch.step(), batch_size: batch.batch_size(), reserved: [0; 4] })
     })
 }
 

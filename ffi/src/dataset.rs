@@ -4,7 +4,6 @@ use std::ffi::{CString, c_char};
 use std::mem::MaybeUninit;
 use std::ptr;
 
-use hivemem::binding::not_found;
 use hivemem::{Communities, Dataset, Domain, OpenOptions};
 
 use crate::arguments::{Builder, Output, given, handle};
@@ -56,6 +55,7 @@ pub struct hivemem_dataset_info {
     node_type_count: usize,
     edge_types: *const hivemem_edge_type,
     edge_type_count: usize,
+    reserved: [u64; 4],
 }
 
 /// What the rows of a tensor stand for.
@@ -76,9 +76,9 @@ choices!(hivemem_domain => Domain {
 #[repr(C)]
 pub struct hivemem_open_options {
     size: usize,
-    /// Loads the graph alone.
+    /// Takes an empty list of `tensors` as it is.
     no_tensors: bool,
-    /// Loads only these, and the lists of original IDs and class names. The default is all.
+    /// Loads only these, with the original IDs, the names of classes and the partition. The default is all.
     tensors: *const hivemem_key,
     tensor_count: usize,
     /// The names of tensors to leave in their files, so that they may be larger than memory.
@@ -113,19 +113,12 @@ pub unsafe extern "C" fn hivemem_dataset_open(
     guard(|| {
         let (folder, options, out) = (path!(folder)?, options!(options)?, need!(out)?);
         let keys = keys!(options.tensors, options.tensor_count)?;
-        let is_wanted = |key: &_| match keys.len() {
-            0 => !options.no_tensors,
-            _ => keys.contains(key) || hivemem::Names::is_part(key),
-        };
-        let mut open = OpenOptions::new().tensors(|info| is_wanted(&info.key));
+        let mut open =
+            OpenOptions::new().with((options.no_tensors || !keys.is_empty()).then_some(keys), OpenOptions::tensors);
         for &name in list!(options.on_disk, options.on_disk_count)? {
             open = open.on_disk(text!(name)?);
         }
-        let data = open.open(folder)?;
-        if let Some(key) = keys.iter().find(|key| !data.store().contains(*key)) {
-            return Err(not_found(format!("tensor {key} in {}", folder.display()), [""; 0]));
-        }
-        out.set(hivemem_dataset::new(data))
+        out.set(hivemem_dataset::new(open.open(folder)?))
     })
 }
 
@@ -179,6 +172,7 @@ pub extern "C" fn hivemem_dataset_describe(
             node_type_count: node_types.len(),
             edge_types: edge_types.as_ptr(),
             edge_type_count: edge_types.len(),
+            reserved: [0; 4],
         })
     })
 }

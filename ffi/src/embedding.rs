@@ -51,7 +51,7 @@ pub struct hivemem_embedding_options {
     sum_duplicates: bool,
     /// The policy of the weights, and what they start as.
     weights: *const hivemem_data_options,
-    /// The default is 0.001.
+    /// The default is 0.01 for Adagrad and RMSProp, and otherwise 0.001.
     learning_rate: f64,
     eps: f64,
     /// RMSProp's smoothing constant.
@@ -63,14 +63,16 @@ pub struct hivemem_embedding_options {
 
 impl hivemem_embedding_options {
     fn optimizer(&self) -> Result<Optimizer> {
-        let new = match hivemem_optimizer::read(self.optimizer)? {
+        let rule = hivemem_optimizer::read(self.optimizer)?;
+        let usual_rate = if matches!(rule, Rule::Adagrad | Rule::RmsProp) { 0.01 } else { 0.001 };
+        let new = match rule {
             Rule::Adam => Optimizer::adam,
             Rule::AdamW => Optimizer::adam_w,
             Rule::Sgd => Optimizer::sgd,
             Rule::Adagrad => Optimizer::adagrad,
             Rule::RmsProp => Optimizer::rms_prop,
         };
-        Ok(new(given(self.learning_rate).unwrap_or(0.001))
+        Ok(new(given(self.learning_rate).unwrap_or(usual_rate))
             .with(given(self.eps), Optimizer::eps)
             .with(given(self.alpha), Optimizer::alpha)
             .with(given(self.betas), |optimizer, [first, second]| optimizer.betas(first, second))

@@ -31,11 +31,11 @@ pub struct hivemem_host_options {
     /// The name that clients give, or with a slash, a socket's path. The default is generated.
     name: *const c_char,
     /// Other users to let in, by name or ID.
-    users: *const *const c_char,
-    user_count: usize,
+    allow_users: *const *const c_char,
+    allow_user_count: usize,
     /// Groups of users to let in, by name or ID.
-    user_groups: *const *const c_char,
-    user_group_count: usize,
+    allow_groups: *const *const c_char,
+    allow_group_count: usize,
     /// For hivemem_host_open, the names of tensors to leave in their files, so that they may be larger than memory.
     on_disk: *const *const c_char,
     on_disk_count: usize,
@@ -44,10 +44,10 @@ pub struct hivemem_host_options {
 unsafe fn configured(options: *const hivemem_host_options) -> Result<HostBuilder> {
     let options = options!(options)?;
     let mut host = Host::builder().with(optional_text!(options.name)?, HostBuilder::name);
-    for &user in list!(options.users, options.user_count)? {
+    for &user in list!(options.allow_users, options.allow_user_count)? {
         host = host.allow_user(text!(user)?);
     }
-    for &user_group in list!(options.user_groups, options.user_group_count)? {
+    for &user_group in list!(options.allow_groups, options.allow_group_count)? {
         host = host.allow_group(text!(user_group)?);
     }
     for &name in list!(options.on_disk, options.on_disk_count)? {

@@ -181,8 +181,8 @@ pub struct hivemem_loader_options {
     /// The node and edge tensors to gather. The default is all.
     tensors: *const hivemem_key,
     tensor_count: usize,
-    conversions: *const hivemem_conversion,
-    conversion_count: usize,
+    dtypes: *const hivemem_conversion,
+    dtype_count: usize,
 }
 
 impl hivemem_loader_options {
@@ -191,7 +191,7 @@ impl hivemem_loader_options {
         for of in list!(options.fanouts, options.fanout_count)? {
             loader = loader.fanout_of(text!(of.edge_type)?, list!(of.fanout, of.hops)?.iter().copied());
         }
-        for conversion in list!(options.conversions, options.conversion_count)? {
+        for conversion in list!(options.dtypes, options.dtype_count)? {
             // SAFETY: the key is the caller's.
             loader = loader.dtype(unsafe { conversion.key.read() }?, hivemem_dtype::read(conversion.dtype)?);
         }

@@ -66,6 +66,7 @@ pub struct hivemem_partition_report {
     tensor_imbalance: f64,
     /// The one that was used.
     method: hivemem_method,
+    reserved: [u64; 4],
 }
 
 impl hivemem_partition_report {
@@ -76,6 +77,7 @@ impl hivemem_partition_report {
             edge_imbalance: partition.edges.imbalance(),
             tensor_imbalance: partition.tensors.iter().map(|(_, balance)| balance.imbalance()).fold(1.0, f64::max),
             method: hivemem_method::of(partition.method)?,
+            reserved: [0; 4],
         })
     }
 }
@@ -130,7 +132,7 @@ pub unsafe extern "C" fn hivemem_partition_folder(
 ///
 /// Ownership: the caller frees `*out`. Threads: any.
 #[unsafe(no_mangle)]
-pub extern "C" fn hivemem_dataset_book(
+pub extern "C" fn hivemem_dataset_partition_book(
     dataset: Option<&hivemem_dataset>,
     out: Option<&mut MaybeUninit<*mut hivemem_book>>,
 ) -> hivemem_status {

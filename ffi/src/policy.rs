@@ -23,6 +23,7 @@ pub struct hivemem_policy_info {
     parts: usize,
     /// The number of IDs in all parts.
     len: usize,
+    reserved: [u64; 4],
 }
 
 /// Where an ID lies.
@@ -67,7 +68,7 @@ pub unsafe extern "C" fn hivemem_policy_from_owners(
     parts: usize,
     out: Option<&mut MaybeUninit<*mut hivemem_policy>>,
 ) -> hivemem_status {
-    guard(|| need!(out)?.set(hivemem_policy::new(Policy::from_owners(parts, list!(owners, len)?)?)))
+    guard(|| need!(out)?.set(hivemem_policy::new(Policy::from_owners(list!(owners, len)?, parts)?)))
 }
 
 /// The numbers of parts and of IDs.
@@ -80,7 +81,7 @@ pub extern "C" fn hivemem_policy_describe(
 ) -> hivemem_status {
     guard(|| {
         let policy = &need!(policy)?.0;
-        need!(out)?.set(hivemem_policy_info { parts: policy.parts(), len: policy.len() })
+        need!(out)?.set(hivemem_policy_info { parts: policy.parts(), len: policy.len(), reserved: [0; 4] })
     })
 }
 

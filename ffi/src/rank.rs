@@ -20,6 +20,7 @@ pub struct hivemem_rank_info {
     /// Each rank's number in the whole group.
     members: *const usize,
     transport: hivemem_transport,
+    reserved: [u64; 4],
 }
 
 /// How an all-reduce combines the ranks' values.
@@ -54,6 +55,7 @@ pub extern "C" fn hivemem_rank_describe(
             size: rank.size(),
             members: rank.members().as_ptr(),
             transport: hivemem_transport::of(Some(rank.transport()))?,
+            reserved: [0; 4],
         })
     })
 }

@@ -45,6 +45,7 @@ pub struct hivemem_stage_info {
     rank: *const hivemem_rank,
     /// This process among all ranks, whose collectives are for loading.
     group: *const hivemem_rank,
+    reserved: [u64; 4],
 }
 
 /// Where a stage puts what the next one gets or, in the last stage, the answer.
@@ -98,7 +99,12 @@ pub extern "C" fn hivemem_stage_describe(
 ) -> hivemem_status {
     guard(|| {
         let stage = need!(stage)?;
-        need!(out)?.set(hivemem_stage_info { index: stage.get().index(), rank: &stage.rank, group: &stage.group })
+        need!(out)?.set(hivemem_stage_info {
+            index: stage.get().index(),
+            rank: &stage.rank,
+            group: &stage.group,
+            reserved: [0; 4],
+        })
     })
 }
 

@@ -35,6 +35,7 @@ pub struct hivemem_tensor_info {
     frozen: bool,
     /// It was left in its file, so it can be pulled and gathered, but has no view or segment.
     on_disk: bool,
+    reserved: [u64; 4],
 }
 
 /// Where a tensor's elements lie in a memfd, in row-major order with no gaps.
@@ -203,6 +204,7 @@ pub extern "C" fn hivemem_tensor_describe(
             dtype: hivemem_dtype::of(tensor.dtype())?,
             frozen: tensor.is_frozen(),
             on_disk: tensor.is_on_disk(),
+            reserved: [0; 4],
         })
     })
 }

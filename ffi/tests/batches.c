@@ -68,7 +68,7 @@ void write_batches(void) {
     if (is("processes")) o.processes = true, o.workers = 2;
     if (is("sharded")) o.shard = 1, o.shards = 2, o.drop_last = o.replace = true, o.direction = HIVEMEM_DIRECTION_OUT;
     if (is("lean")) {
-        o.tensors = &halves.key, o.conversions = &halves, o.tensor_count = o.conversion_count = 1;
+        o.tensors = &halves.key, o.dtypes = &halves, o.tensor_count = o.dtype_count = 1;
         o.no_edge_ids = o.labor = true;
     }
     if (is("weighted")) o.weights = "w", o.disjoint = o.no_tensors = true, o.sampler_program = "hivemem";

@@ -128,10 +128,12 @@ static void a_client_follows_its_host(void) {
     uint64_t generation;
     bool is_new;
     OK(hivemem_dataset_save(small, "data"));
-    hivemem_host_options options = {
-        .size = sizeof options, .name = "./host", .users = (const char *[]){"no such user"}, .user_count = 1};
+    hivemem_host_options options = {.size = sizeof options,
+                                    .name = "./host",
+                                    .allow_users = (const char *[]){"no such user"},
+                                    .allow_user_count = 1};
     FAILS(HIVEMEM_ERROR_NOT_FOUND, "no such user", hivemem_host_open("data", &options, &host));
-    options.user_count = 0;
+    options.allow_user_count = 0;
     OK(hivemem_host_open("data", &options, &host));
     OK(hivemem_client_attach("./host", &client));
     OK(hivemem_host_publish(host, large, &generation));
@@ -175,13 +177,13 @@ static void a_book_says_who_owns_what(void) {
     hivemem_policy_info info;
     hivemem_partition_report report;
     hivemem_array *array;
-    OK(hivemem_dataset_book(data, &book));
+    OK(hivemem_dataset_partition_book(data, &book));
     CHECK(book == NULL);
     OK(hivemem_dataset_partition(
         data, 2,
         &(hivemem_partition_options){.size = sizeof(hivemem_partition_options), .method = HIVEMEM_METHOD_RANGE},
         &report));
-    OK(hivemem_dataset_book(data, &book));
+    OK(hivemem_dataset_partition_book(data, &book));
     hivemem_dataset_free(data);
     OK(hivemem_book_policy(book, "node~author", &policy));
     OK(hivemem_policy_ids(policy, 1, &array));

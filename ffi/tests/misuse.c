@@ -84,7 +84,7 @@ static void make_handles(void) {
     OK(hivemem_dataset_from_edges(4, (int64_t[]){0, 1}, IDS(1, 0), &valid.dataset));
     OK(hivemem_dataset_insert(valid.dataset, NULL, "x", HIVEMEM_DOMAIN_NODE, valid.tensor));
     OK(hivemem_dataset_partition(valid.dataset, 2, NULL, &report));
-    OK(hivemem_dataset_book(valid.dataset, &valid.book));
+    OK(hivemem_dataset_partition_book(valid.dataset, &valid.book));
     OK(hivemem_host_start(valid.dataset, NULL, &valid.host));
     OK(hivemem_host_name(valid.host, &name));
     OK(hivemem_client_attach(name, &valid.client));

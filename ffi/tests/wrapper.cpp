@@ -140,8 +140,8 @@ static void a_dataset_has_names_and_parts() {
     CHECK(copy(data.csc("author:writes:paper").indptr.view<const int32_t>()) == std::vector{0, 1, 1, 3});
     CHECK(data.aggregate<float>(data.tensor(hm::Key("author", "age")), 1, 2, HIVEMEM_AGGREGATE_SUM,
                                 "author:writes:paper") == Floats{0, 70});
-    CHECK(!data.book() && data.partition(2).node_imbalance < 1.3);
-    auto book = *data.book();
+    CHECK(!data.partition_book() && data.partition(2).node_imbalance < 1.3);
+    auto book = *data.partition_book();
     auto typed = book.to_typed(HIVEMEM_DOMAIN_NODE, book.to_homogeneous(HIVEMEM_DOMAIN_NODE, "paper", {2}));
     CHECK(book.policy("node~paper").size() == 3 && typed[0].type_index == 1 && typed[0].id == 2);
 }
@@ -150,7 +150,7 @@ static void range_for_goes_through_a_loaders_epochs_in_turn() {
     hm::GenerateOptions shape;
     shape.nodes = 300, shape.features = 4;
     auto data = hm::Dataset::generate(shape);
-    auto options = hm::LoaderOptions({3, 2}).set_seeds("train_idx").add_tensor("x").add_conversion<double>("x");
+    auto options = hm::LoaderOptions({3, 2}).set_seeds("train_idx").add_tensor("x").add_dtype<double>("x");
     options.batch_size = 8, options.shuffle = true;
     auto loader = hm::Loader::of_nodes(data, options);
     std::vector<Longs> orders;

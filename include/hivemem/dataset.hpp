@@ -136,8 +136,8 @@ class Dataset : public detail::Handle<hivemem_dataset, hivemem_dataset_free> {
     hivemem_partition_report partition(size_t parts, const PartitionOptions &options = {}) {
         return detail::get<hivemem_partition_report>(hivemem_dataset_partition, get(), parts, &options);
     }
-    std::optional<PartitionBook> book() const {
-        return detail::make_optional<PartitionBook>(hivemem_dataset_book, get());
+    std::optional<PartitionBook> partition_book() const {
+        return detail::make_optional<PartitionBook>(hivemem_dataset_partition_book, get());
     }
 };
 

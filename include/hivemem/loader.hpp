@@ -92,10 +92,10 @@ class LoaderOptions : public Options<hivemem_loader_options> {
     LoaderOptions &set_seeds(const Key &key) { return seeds = values(key), *this; }
     LoaderOptions &set_seeds(const Tensor &tensor) { return seeds = values(tensor), *this; }
     LoaderOptions &set_seed_ids(Ids ids) { return seeds = values<int64_t>(ids), *this; }
-    LoaderOptions &set_rank(const Rank &own) { return rank = hold(own).get(), *this; }
+    LoaderOptions &set_shard(const Rank &own) { return rank = hold(own).get(), *this; }
     LoaderOptions &add_tensor(const Key &key) { return append(tensors, tensor_count, hold(key).c()); }
-    template <class T> LoaderOptions &add_conversion(const Key &key) {
-        return append(conversions, conversion_count, {hold(key).c(), dtype_of<T>});
+    template <class T> LoaderOptions &add_dtype(const Key &key) {
+        return append(dtypes, dtype_count, {hold(key).c(), dtype_of<T>});
     }
     LoaderOptions &add_reverse_types(const std::string &one, const std::string &other) {
         return append(reverse_types, reverse_type_count, {keep(one), keep(other)});

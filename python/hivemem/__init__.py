@@ -9,7 +9,7 @@ from ._dataset import Dataset
 from ._errors import GroupError, RankError, SamplerError
 from ._group import Rank, current_rank, join
 from ._host import Client, Host, attach
-from ._importing import ImportReport, TableOptions, import_dataset
+from ._importing import FileReport, ImportReport, TableOptions, import_dataset
 from ._init import Normal, Uniform
 from ._keys import EdgeType, Key
 from ._launch import launch
@@ -27,6 +27,7 @@ __all__ = [
     "Dataset",
     "EdgeType",
     "Epoch",
+    "FileReport",
     "GroupError",
     "Host",
     "ImportReport",

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 A = TypeVar("A")
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class SampledNodes(Generic[A]):
     """A batch's nodes of one type."""
 
@@ -29,7 +29,7 @@ class SampledNodes(Generic[A]):
     """The number that were seeds, and then the number that each hop added."""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class SampledEdges(Generic[A]):
     """A batch's edges of one type."""
 
@@ -88,7 +88,7 @@ class Batch(Generic[A]):
     def nodes(self) -> dict[str, SampledNodes[A]]:
         """The nodes of every type, empty ones too."""
         return {
-            name: SampledNodes(self._convert(n_id), self._optional(batch), counts)
+            name: SampledNodes(n_id=self._convert(n_id), batch=self._optional(batch), num_sampled_nodes=counts)
             for name, (n_id, batch, counts) in zip(self._layout.node_types, self._nodes, strict=True)
         }
 
@@ -96,7 +96,7 @@ class Batch(Generic[A]):
     def edges(self) -> dict[EdgeType, SampledEdges[A]]:
         """The edges of every type, empty ones too."""
         return {
-            name: SampledEdges(self._convert(edge_index), self._convert(e_id), counts)
+            name: SampledEdges(edge_index=self._convert(edge_index), e_id=self._convert(e_id), num_sampled_edges=counts)
             for name, (edge_index, e_id, counts) in zip(self._layout.edge_types, self._edges, strict=True)
         }
 

@@ -220,8 +220,14 @@ class Dataset(Tensors):
         options |= {"random_seed": random_seed, "threads": threads or 0}
         native, book, used, cut, nodes, edges, tensors = self._native.partitioned(options)
         self._become(native, renew=_native.OWNERS)
-        balanced = {outward(key): Balance(*balance) for key, balance in tensors}
-        return Partition(PartitionBook(book), used, cut, Balance(*nodes), Balance(*edges), balanced)
+
+        def spread(counts: list[int], imbalance: float, balanced: bool) -> Balance:
+            return Balance(counts=counts, imbalance=imbalance, balanced=balanced)
+
+        others = {outward(key): spread(*balance) for key, balance in tensors}
+        return Partition(
+            book=PartitionBook(book), method=used, cut=cut, nodes=spread(*nodes), edges=spread(*edges), tensors=others
+        )
 
     def partition_book(self) -> PartitionBook | None:
         """Which part owns each node and edge, or `None` if the dataset is not partitioned."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import pathlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
@@ -48,7 +49,17 @@ class TableOptions:
         return vars(self) | {"columns": columns}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
+class FileReport:
+    """How a file or a folder was read. Its texts are for people, and their wording may change."""
+
+    path: pathlib.Path
+    read_as: str
+    columns: dict[str, str]
+    """What each column of a table, or a run of them, was taken for."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class ImportReport:
     """What `import_dataset` read and wrote."""
 
@@ -58,8 +69,7 @@ class ImportReport:
     added_edges: int
     dropped_loops: int
     dropped_duplicates: int
-    files: dict[str, str]
-    """How each file was read, and what its columns were taken for. The texts are for people."""
+    files: list[FileReport]
     notes: list[str]
     """What was guessed or passed over."""
 
@@ -98,12 +108,20 @@ def import_dataset(
         "allow_missing_nodes": allow_missing_nodes,
         "ids": ids,
         "ids_from": ids_from,
-        "dtypes": [("/".join(filter(None, inward(key))), dtype_name(dtype)) for key, dtype in (dtypes or {}).items()],
+        "dtypes": [(inward(key), dtype_name(dtype)) for key, dtype in (dtypes or {}).items()],
         "undirected": undirected,
         "drop_loops": drop_loops,
         "drop_duplicates": drop_duplicates,
         "force": force,
     }
     node_counts, edge_counts, keys, (added, loops, duplicates), files, notes = _native.import_dataset(options, out)
-    tensors = [*map(outward, keys)]
-    return ImportReport(dict(node_counts), dict(edge_counts), tensors, added, loops, duplicates, dict(files), notes)
+    return ImportReport(
+        node_types=dict(node_counts),
+        edge_types=dict(edge_counts),
+        tensors=[*map(outward, keys)],
+        added_edges=added,
+        dropped_loops=loops,
+        dropped_duplicates=duplicates,
+        files=[FileReport(path=path, read_as=read_as, columns=dict(columns)) for path, read_as, columns in files],
+        notes=notes,
+    )

@@ -6,7 +6,7 @@ import math
 import numbers
 import operator
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import TypeAlias
 
 import numpy as np
@@ -21,7 +21,8 @@ class Normal:
 
     mean: float = 0.0
     std: float = 1.0
-    seed: int = 0
+    _: KW_ONLY
+    random_seed: int = 0
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,8 @@ class Uniform:
 
     low: float = 0.0
     high: float = 1.0
-    seed: int = 0
+    _: KW_ONLY
+    random_seed: int = 0
 
 
 Init: TypeAlias = "float | Normal | Uniform | Callable[[NDArray], ArrayLike] | ArrayLike"
@@ -38,12 +40,12 @@ Init: TypeAlias = "float | Normal | Uniform | Callable[[NDArray], ArrayLike] | A
 
 
 def native_init(init: Init, shape: tuple[int, ...], dtype: str) -> _native.Init:
-    if isinstance(init, Normal | Uniform) and not 0 <= operator.index(init.seed) < 2**64:
-        raise ValueError(f"a seed is from 0 to 2**64 - 1, unlike {init.seed}")
+    if isinstance(init, Normal | Uniform) and not 0 <= operator.index(init.random_seed) < 2**64:
+        raise ValueError(f"a seed is from 0 to 2**64 - 1, unlike {init.random_seed}")
     if isinstance(init, Normal):
-        return "normal", float(init.mean), float(init.std), init.seed
+        return "normal", float(init.mean), float(init.std), init.random_seed
     if isinstance(init, Uniform):
-        return "uniform", float(init.low), float(init.high), init.seed
+        return "uniform", float(init.low), float(init.high), init.random_seed
     if isinstance(init, numbers.Real) and (float(init) == init or math.isnan(init)):
         return "constant", float(init), 0.0, 0
     if callable(init):

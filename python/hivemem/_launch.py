@@ -28,7 +28,7 @@ _SYS_PIDFD_OPEN = 434
 
 def launch(
     fn: Callable[..., T],
-    n: int,
+    size: int,
     args: Sequence[object] = (),
     *,
     start_method: Literal["spawn", "fork"] = "spawn",
@@ -37,7 +37,7 @@ def launch(
     timeout: float | None = None,
     grace: float = 2,
 ) -> list[T]:
-    """Runs `fn(rank, *args)` in each of `n` new processes, and gives their results in rank order.
+    """Runs `fn(rank, *args)` in each of `size` new processes, and gives their results in rank order.
 
     Datasets, stores and tensors among `args` stay one copy. Under `"spawn"`, `fn` is a function at the top of a module,
     and a script guards this call with `if __name__ == "__main__"`. Under `"fork"` it may be any callable.
@@ -49,13 +49,13 @@ def launch(
         raise ValueError(f"the start method is 'spawn' or 'fork', not {start_method!r}")
     if not callable(fn):
         raise TypeError(f"launch takes a function and then the number of ranks, not {fn!r}")
-    options: dict[str, Any] = {"name": name or f"launch-{os.urandom(12).hex()}", "size": n}
+    options: dict[str, Any] = {"name": name or f"launch-{os.urandom(12).hex()}", "size": size}
     options |= {"transport": transport, "timeout": timeout}
-    _native.Rank.check_options(n, transport, timeout)
+    _native.Rank.check_options(size, transport, timeout)
     context: Any = multiprocessing.get_context(start_method)
     children: list[_Child] = []
     try:
-        for index in range(n):
+        for index in range(size):
             ours, theirs = context.Pipe()
             with theirs:
                 work = (theirs, os.getpid(), options | {"index": index}, fn, tuple(args))

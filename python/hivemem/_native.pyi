@@ -1,6 +1,7 @@
 """The extension module. It is private: the package's other modules check and convert what goes in and out."""
 
 import os
+import pathlib
 from collections.abc import Callable, Sequence
 from typing import Any, Literal, TypeAlias, final
 
@@ -266,7 +267,7 @@ def import_dataset(
     list[tuple[EdgeType, int]],
     list[NativeKey],
     list[int],
-    list[tuple[str, str]],
+    list[tuple[pathlib.Path, str, list[tuple[str, str]]]],
     list[str],
 ]: ...
 def enter_sampler() -> None: ...

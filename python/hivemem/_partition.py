@@ -105,7 +105,7 @@ class PartitionBook:
         return np.asarray(types), np.asarray(typed)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Balance:
     """How something is spread over the parts."""
 
@@ -116,7 +116,7 @@ class Balance:
     """Whether no count is over 3% above the mean, or above the mean rounded up where that is more."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Partition:
     """What `Dataset.partition` made."""
 

@@ -1,7 +1,5 @@
 //! A graph with its tensors. One of these never changes, so a change gives a new one.
 
-use std::cell::RefCell;
-use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use hivemem::{Aggregate, Communities, Graph, Method, OpenOptions, Partitioner, TensorInfo, binding};
@@ -55,18 +53,8 @@ impl Dataset {
     fn open(py: Python, folder: PathBuf, wanted: Option<Vec<Key>>, on_disk: Vec<String>) -> Result<Self> {
         let wanted = wanted.map(|keys| Vec::from_iter(keys.into_iter().map(inward)));
         interruptible(py, move |progress| {
-            let known = RefCell::new(BTreeSet::new());
-            let is_wanted = |TensorInfo { key, .. }: &TensorInfo| {
-                known.borrow_mut().insert(key.clone());
-                let is_kept = key.name() == hivemem::Dataset::OWNERS || hivemem::Names::is_part(key);
-                is_kept || wanted.as_ref().is_none_or(|wanted| wanted.contains(key))
-            };
             let options = on_disk.iter().map(String::as_str).fold(OpenOptions::new(), OpenOptions::on_disk);
-            let data = options.tensors(is_wanted).progress(progress).open(&folder)?;
-            match wanted.iter().flatten().find(|key| !data.store().contains(*key)) {
-                Some(key) => Err(binding::not_found(format!("tensor {key}"), known.take()).into()),
-                None => Ok(Self(data)),
-            }
+            Ok(Self(wanted.into_iter().fold(options, OpenOptions::tensors).progress(progress).open(&folder)?))
         })
     }
 

@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 
 use hivemem::binding::invalid;
-use hivemem::{DecimalMark, FileReport, Format, IdRule, Import, Role, TableOptions};
+use hivemem::{ColumnRole, DecimalMark, FileReport, Format, IdRule, Import, TableOptions};
 use pyo3::prelude::*;
 
 use crate::call::interruptible;
-use crate::convert::{self, EdgeType, Key, Options, choose, outward};
+use crate::convert::{self, EdgeType, Key, Options, choose, inward, outward};
 use crate::error::{Error, Result};
 
 const FORMATS: [(&str, Format); 7] = [
@@ -22,20 +22,21 @@ const FORMATS: [(&str, Format); 7] = [
 const ID_RULES: [(&str, IdRule); 4] =
     [("auto", IdRule::Auto), ("keep", IdRule::Keep), ("renumber", IdRule::Renumber), ("text", IdRule::Text)];
 const MARKS: [(&str, DecimalMark); 2] = [(".", DecimalMark::Point), (",", DecimalMark::Comma)];
-const ROLES: [(&str, Role); 9] = [
-    ("source", Role::Source),
-    ("destination", Role::Destination),
-    ("relation", Role::Relation),
-    ("weight", Role::Weight),
-    ("time", Role::Time),
-    ("id", Role::Id),
-    ("label", Role::Label),
-    ("classes", Role::Classes),
-    ("ignore", Role::Ignore),
+const ROLES: [(&str, ColumnRole); 9] = [
+    ("source", ColumnRole::Source),
+    ("destination", ColumnRole::Destination),
+    ("relation", ColumnRole::Relation),
+    ("weight", ColumnRole::Weight),
+    ("time", ColumnRole::Time),
+    ("id", ColumnRole::Id),
+    ("label", ColumnRole::Label),
+    ("classes", ColumnRole::Classes),
+    ("ignore", ColumnRole::Ignore),
 ];
 
 type Counts<T> = Vec<(T, usize)>;
-type Report = (Counts<String>, Counts<EdgeType>, Vec<Key>, [usize; 3], Vec<(String, String)>, Vec<String>);
+type File = (PathBuf, String, Vec<(String, String)>);
+type Report = (Counts<String>, Counts<EdgeType>, Vec<Key>, [usize; 3], Vec<File>, Vec<String>);
 
 fn table(options: Options) -> Result<TableOptions> {
     let mut table = TableOptions::new()
@@ -58,8 +59,8 @@ fn import(options: &Options) -> Result<Import> {
     for (node_type, table) in options.get::<Vec<(Option<String>, PathBuf)>>("nodes")? {
         import = import.nodes(node_type.as_deref(), table);
     }
-    for (tensor, dtype) in options.get::<Vec<(String, String)>>("dtypes")? {
-        import = import.dtype(tensor, convert::dtype(&dtype)?);
+    for (tensor, dtype) in options.get::<Vec<(Key, String)>>("dtypes")? {
+        import = import.dtype(inward(tensor), convert::dtype(&dtype)?);
     }
     if let Some([source, destination]) = options.get::<Option<[String; 2]>>("node_types")? {
         import = import.node_types(&source, &destination);
@@ -73,12 +74,12 @@ fn import(options: &Options) -> Result<Import> {
         .undirected(options.flag("undirected")?)
         .drop_loops(options.flag("drop_loops")?)
         .drop_duplicates(options.flag("drop_duplicates")?)
-        .replace(options.flag("force")?))
+        .force(options.flag("force")?))
 }
 
-fn file(file: &FileReport) -> (String, String) {
-    let columns: String = file.columns.iter().map(|c| format!("\n{}: {}", c.column, c.taken_for)).collect();
-    (file.path.display().to_string(), format!("{}{columns}", file.read_as))
+fn file(file: &FileReport) -> File {
+    let columns = file.columns.iter().map(|column| (column.column.clone(), column.taken_for.clone()));
+    (file.path.clone(), file.read_as.clone(), columns.collect())
 }
 
 #[pyfunction]

@@ -31,7 +31,7 @@ impl Policy {
     #[staticmethod]
     fn from_owners(py: Python, parts: i64, owners: Lent) -> Result<Self> {
         let parts = count("the number of parts", parts)?;
-        released(py, || Ok(Self(hivemem::Policy::from_owners(parts, &owners.integers()?)?)))
+        released(py, || Ok(Self(hivemem::Policy::from_owners(&owners.integers()?, parts)?)))
     }
 
     fn sizes(&self) -> Result<Vec<usize>> {

@@ -186,6 +186,7 @@ def test_an_import_keeps_the_names_of_nodes_and_classes(tmp_path):
     }
     report = hivemem.import_dataset(tmp_path / "edges.csv", tmp_path / "out", drop_loops=True, **options)
     assert (report.node_types, report.dropped_loops, len(report.files)) == ({"_N": 3}, 1, 2)
+    assert tmp_path / "edges.csv" in [file.path for file in report.files if file.columns]
     data = Dataset.open(tmp_path / "out")
     names = data.original_ids()
     assert [names[ends] for ends in data.edge_index()] == [["bob", "007"], ["007", "alice"]]

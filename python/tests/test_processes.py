@@ -4,6 +4,7 @@ import gzip
 import json
 import os
 import select
+import signal
 import socket
 import subprocess
 import sys
@@ -95,9 +96,12 @@ def test_an_uncaught_exception_in_a_joined_rank_is_told_to_the_others(script):
         assert "KeyError: 'lost'" in waiter.communicate(timeout=TIMEOUT)[0]
 
 
-def test_no_rank_outlives_the_process_that_launched_it(script):
+@pytest.mark.parametrize("end", [signal.SIGKILL, signal.SIGUSR1, signal.SIGUSR2])
+def test_no_rank_outlives_the_process_that_launched_it(script, end):
     source = """
-        import os, threading, hivemem
+        import os, signal, sys, threading, hivemem
+        signal.signal(signal.SIGUSR1, lambda *_: sys.exit())
+        signal.signal(signal.SIGUSR2, lambda *_: os._exit(0))
         def body(rank):
             os.write(1, b"%d\\n" % os.getpid())
             threading.Event().wait()
@@ -105,7 +109,8 @@ def test_no_rank_outlives_the_process_that_launched_it(script):
     """
     with started(sys.executable, script(source)) as launcher:
         ranks = [os.pidfd_open(int(launcher.stdout.readline())) for _ in range(2)]
-        launcher.kill()
+        launcher.send_signal(end)
+        assert launcher.wait(TIMEOUT) == (-end if end == signal.SIGKILL else 0)
     for rank in ranks:
         assert select.select([rank], [], [], TIMEOUT)[0]
         os.close(rank)

@@ -45,7 +45,13 @@ def test_concurrent_adds_lose_nothing(ranks):
 
 def test_rows_start_the_same_at_any_size(ranks):
     def body(rank, store):
-        inits = [7, Normal(5, 0.1, seed=1), Uniform(2, 3), lambda ids: ids[:, None] * 2, np.arange(8).reshape(4, 2)]
+        inits = [
+            7,
+            Normal(5, 0.1, random_seed=1),
+            Uniform(2, 3),
+            lambda ids: ids[:, None] * 2,
+            np.arange(8).reshape(4, 2),
+        ]
         return [store.init_data(f"t{at}", (4, 2), init=init)[:].tolist() for at, init in enumerate(inits)]
 
     (one,), (first, second) = ranks(body, 1), ranks(body)
@@ -60,7 +66,7 @@ def test_an_exception_in_an_init_function_reaches_every_rank(ranks):
         with pytest.raises(ZeroDivisionError if rank.index == 0 else RuntimeError, match="division by zero"):
             store.init_data("t", 4, init=lambda ids: 1 / rank.index)
         with pytest.raises(ValueError, match="a seed is from 0"):
-            store.init_data("t", 4, init=Normal(seed=-1))
+            store.init_data("t", 4, init=Normal(random_seed=-1))
         return list(store), store.init_data("t", 4).shape
 
     assert ranks(body) == [([], (4,))] * 2

@@ -58,6 +58,11 @@ pub fn spawn(options: &GroupBuilder, entry: &str, enter_name: &str, arguments: &
     options.spawn_at(entry, enter_name, &arguments)
 }
 
+/// What the `safetensors` crate calls a dtype.
+pub fn in_safetensors(dtype: DType) -> safetensors::Dtype {
+    dtype.in_safetensors()
+}
+
 /// A time of so many seconds, where infinity is no limit. Errors call it `what`.
 pub fn seconds(seconds: f64, what: &str) -> Result<Duration> {
     if seconds >= 0.0 {

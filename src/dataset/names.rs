@@ -81,7 +81,7 @@ impl NameTensors {
 
 impl<'a> Names<'a> {
     /// Whether the tensor of this key is a part of a list of names. Where
-    /// [`OpenOptions::tensors`](crate::OpenOptions::tensors) chooses what to load, this keeps them all.
+    /// [`OpenOptions::filter`](crate::OpenOptions::filter) chooses what to load, this keeps them all.
     pub fn is_part(key: &Key) -> bool {
         let endings = [NameTensors::NUMBERS, NameTensors::TEXT, NameTensors::OFFSETS, NameTensors::ORDER];
         endings.iter().any(|ending| key.name().ends_with(ending))

@@ -4,17 +4,18 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::path::Path;
 
-use super::Dataset;
+use super::{Dataset, Names};
 use crate::error::{Error, Result};
 use crate::graph::Graph;
 use crate::progress::Progress;
-use crate::store::TensorInfo;
 use crate::store::folder::{self, Loaded, Saved};
+use crate::store::{Key, TensorInfo};
 
 /// How to open a [`Dataset`].
 #[must_use]
 pub struct OpenOptions<'a> {
-    wanted: Box<dyn Fn(&TensorInfo) -> bool + 'a>,
+    filter: Box<dyn Fn(&TensorInfo) -> bool + 'a>,
+    keys: Option<Vec<Key>>,
     on_disk: Vec<String>,
     progress: Progress,
 }
@@ -32,19 +33,25 @@ pub struct Summary {
 impl<'a> OpenOptions<'a> {
     /// Options that load everything.
     pub fn new() -> Self {
-        Self { wanted: Box::new(|_| true), on_disk: Vec::new(), progress: Progress::default() }
+        Self { filter: Box::new(|_| true), keys: None, on_disk: Vec::new(), progress: Progress::default() }
     }
 
-    /// Loads only the tensors for which `wanted` is true. The dataset then knows of no others, and
-    /// saving it saves no others.
-    pub fn tensors(mut self, wanted: impl Fn(&TensorInfo) -> bool + 'a) -> Self {
-        self.wanted = Box::new(wanted);
+    /// Loads only these tensors, with the original IDs, the names of classes and the partition. The dataset
+    /// then knows of no others, and saving it saves no others.
+    pub fn tensors<K: Into<Key>>(mut self, keys: impl IntoIterator<Item = K>) -> Self {
+        self.keys = Some(keys.into_iter().map(Into::into).collect());
+        self
+    }
+
+    /// Leaves out every tensor for which `wanted` is false, even one that holds names or the partition.
+    pub fn filter(mut self, wanted: impl Fn(&TensorInfo) -> bool + 'a) -> Self {
+        self.filter = Box::new(wanted);
         self
     }
 
     /// Leaves the tensors of this name, of any type, in their files, so that they may be larger than
     /// memory. They are frozen, and are pulled and gathered through the page cache, but lend no slices.
-    /// Their checksums are verified only by [`inspect`](Self::inspect).
+    /// Their checksums are verified only by [`inspect`](Self::inspect), and not by a save that copies them.
     pub fn on_disk(mut self, name: &str) -> Self {
         self.on_disk.push(name.into());
         self
@@ -59,7 +66,17 @@ impl<'a> OpenOptions<'a> {
     /// Loads the dataset in `folder`, and verifies the checksums of what it loads.
     pub fn open(&self, folder: impl AsRef<Path>) -> Result<Dataset> {
         let folder = folder.as_ref();
-        folder::read(folder, |saved| self.load(folder, saved, &self.wanted))
+        let is_listed = |key: &Key| {
+            let is_kept = || key.name() == Dataset::OWNERS || Names::is_part(key);
+            self.keys.as_ref().is_none_or(|keys| keys.contains(key) || is_kept())
+        };
+        folder::read(folder, |saved| {
+            let known = || saved.tensors().map(|info| &info.key);
+            if let Some(key) = self.keys.iter().flatten().find(|key| known().all(|other| other != *key)) {
+                return Err(Error::not_found(format!("tensor {key}"), known()));
+            }
+            self.load(folder, saved, |info| is_listed(&info.key) && (self.filter)(info))
+        })
     }
 
     /// Lists all the tensors in `folder` and verifies every checksum. It loads only the graph, so

@@ -42,7 +42,7 @@ pub struct Export<'a> {
     rows: Rows<'a>,
     /// What the tensor's integers stand for.
     names: Option<Names<'a>>,
-    replace: bool,
+    force: bool,
 }
 
 /// What the rows stand for, with the IDs of their nodes.
@@ -56,7 +56,7 @@ enum Rows<'a> {
 impl<'a> Export<'a> {
     /// An export of any tensor. `name` heads its columns in a CSV file.
     pub fn new(name: &str, tensor: &'a Tensor) -> Self {
-        Self { name: name.into(), tensor: Some(tensor), rows: Rows::Plain, names: None, replace: false }
+        Self { name: name.into(), tensor: Some(tensor), rows: Rows::Plain, names: None, force: false }
     }
 
     /// An export of one of a dataset's tensors. In a CSV file, each row begins with its node's ID or
@@ -79,7 +79,7 @@ impl<'a> Export<'a> {
     /// An export of the edges of one type, in the order of their IDs: an array of shape `[2, E]`, or
     /// a CSV file with the IDs of their ends.
     pub fn edges<'t>(data: &'a Dataset, edge_type: impl Into<Option<&'t str>>) -> Result<Self> {
-        Self { name: String::new(), tensor: None, rows: Rows::Plain, names: None, replace: false }
+        Self { name: String::new(), tensor: None, rows: Rows::Plain, names: None, force: false }
             .of_edges(data, edge_type)
     }
 
@@ -112,8 +112,8 @@ impl<'a> Export<'a> {
     }
 
     /// Whether to replace a file that is already there. The default refuses.
-    pub fn replace(self, replace: bool) -> Self {
-        Self { replace, ..self }
+    pub fn force(self, force: bool) -> Self {
+        Self { force, ..self }
     }
 
     /// Writes the file, whose name ends in `.npy` or `.csv`. It appears only once it is whole.
@@ -124,7 +124,7 @@ impl<'a> Export<'a> {
             Some(ending) if ending == "csv" => csv::write,
             _ => return Err(Error::bad_file(path, "an export's name ends in .npy or .csv")),
         };
-        if !self.replace && path.symlink_metadata().is_ok() {
+        if !self.force && path.symlink_metadata().is_ok() {
             return Err(Error::AlreadyExists { what: path.display().to_string() });
         }
         let mut draft = tempfile::Builder::new();
@@ -134,7 +134,7 @@ impl<'a> Export<'a> {
         write(self, &mut |bytes| out.write_all(bytes).cannot_at("write", path))?;
         out.flush().and_then(|()| draft.as_file().sync_all()).cannot_at("write", path)?;
         drop(out);
-        let moved = if self.replace { draft.persist(path) } else { draft.persist_noclobber(path) };
+        let moved = if self.force { draft.persist(path) } else { draft.persist_noclobber(path) };
         moved.map(drop).cannot_at("create", path)
     }
 }

@@ -105,8 +105,8 @@ impl Endpoints {
     }
 
     /// The next result that a rank has sent.
-    pub fn result(&self) -> Option<Letter<Parcel>> {
-        self.results.as_ref()?.1.as_ref()?.try_recv().ok()
+    pub fn result(&self) -> Result<Option<Letter<Parcel>>> {
+        self.results.as_ref().and_then(|results| results.1.as_ref()).map_or(Ok(None), super::post::next)
     }
 
     pub fn forget(&mut self, rank: usize) {

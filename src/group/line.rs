@@ -41,6 +41,8 @@ impl Line {
 
     pub fn endpoint(&mut self, which: Endpoint) -> Result<Grant> {
         const ACTION: &str = "set up a channel, for which all ranks must see one temporary folder";
+        // `ipc-channel` panics where it gets no descriptor, and its first use takes five.
+        (0..3).map(|_| io::pipe()).collect::<io::Result<Vec<_>>>().cannot("open a channel to a rank")?;
         let grants = match self.grants.take() {
             Some(grants) => grants,
             None => {

@@ -6,6 +6,7 @@
 
 use std::collections::{HashMap, VecDeque};
 use std::io;
+use std::panic::{self, AssertUnwindSafe};
 use std::sync::Mutex;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
@@ -59,13 +60,23 @@ pub(super) enum Parcel {
     Shared(IpcSharedMemory),
 }
 
+/// The next letter, if one has come. `ipc-channel` panics where it cannot map a large one.
+pub(super) fn next(receiver: &Receiver) -> Result<Option<Letter<Parcel>>> {
+    match panic::catch_unwind(AssertUnwindSafe(|| receiver.try_recv())) {
+        Ok(Err(TryRecvError::Empty | TryRecvError::IpcError(IpcError::Disconnected))) => Ok(None),
+        Ok(letter) => letter.map(Some).map_err(io::Error::other).cannot("receive a message"),
+        Err(_) => Err(Error::other("cannot map a message, for want of address space (ulimit -v)")),
+    }
+}
+
 impl Parcel {
     pub fn new(value: &impl Serialize, what: &str) -> Result<Self> {
         let bytes = encode(value, what)?;
         if bytes.len() <= MOST_INLINE {
             return Ok(Self::Inline(bytes));
         }
-        budget::require(bytes.len(), what)?;
+        // `ipc-channel` maps the bytes twice while it sends them.
+        budget::require(2 * bytes.len(), what)?;
         budget::require_file(bytes.len()).cannot(format_args!("send {what}"))?;
         // `ipc-channel` panics where it gets no descriptor.
         io::pipe().cannot(format_args!("send {what}"))?;
@@ -197,10 +208,7 @@ impl Member {
         let lost = |error| self.fail(error);
         // Letters that are not counted yet may stand ahead of those that are, but no more than fit.
         for _ in 0..CREDIT {
-            let Letter { from, topic, body } = match receiver.try_recv() {
-                Err(TryRecvError::Empty | TryRecvError::IpcError(IpcError::Disconnected)) => break,
-                letter => letter.map_err(io::Error::other).cannot("receive a message").map_err(lost)?,
-            };
+            let Some(Letter { from, topic, body }) = next(receiver).map_err(lost)? else { break };
             if used.fetch_sub(body.cost(), AcqRel) + LARGE_COST > CREDIT {
                 self.world.bell().ring(EVERYONE);
             }

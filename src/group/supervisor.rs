@@ -111,7 +111,7 @@ impl Supervisor {
             ended.extend(self.coordinator.turn(timeout, &endings)?.into_iter().map(|at| watched[at]));
         }
         // Ends are read first, so that the result of a rank that has ended is among those read.
-        while let Some(Letter { from, body, .. }) = self.coordinator.endpoints.result() {
+        while let Some(Letter { from, body, .. }) = self.coordinator.endpoints.result()? {
             self.results[from] = Some(body.into_bytes("the result")?);
         }
         ended.into_iter().for_each(|rank| self.reap(rank));

@@ -1,6 +1,6 @@
 //! Finding a table's columns by what the user or the header calls them.
 
-use super::options::{Role, TableOptions};
+use super::options::{ColumnRole, TableOptions};
 use super::table::{Kind, Table, normalised};
 use crate::error::{Error, List, Result};
 
@@ -10,7 +10,7 @@ pub(super) const TIMES: [&str; 5] = ["time", "timestamp", "ts", "date", "datetim
 /// A table's columns, and the roles that they have so far.
 pub(super) struct Columns<'a> {
     pub table: &'a Table,
-    roles: Vec<Option<Role>>,
+    roles: Vec<Option<ColumnRole>>,
     /// Those that the user says hold classes.
     classes: Vec<usize>,
 }
@@ -32,14 +32,14 @@ pub(super) fn has_chosen_names(options: &TableOptions, names: &[String]) -> bool
 
 impl<'a> Columns<'a> {
     /// Gives the columns the roles that the user chose, each of which must be one of `allowed`.
-    pub fn new(table: &'a Table, options: &TableOptions, allowed: &[Role], what: &str) -> Result<Self> {
-        let roles = table.columns.iter().map(|column| column.is_unused().then_some(Role::Ignore)).collect();
+    pub fn new(table: &'a Table, options: &TableOptions, allowed: &[ColumnRole], what: &str) -> Result<Self> {
+        let roles = table.columns.iter().map(|column| column.is_unused().then_some(ColumnRole::Ignore)).collect();
         let mut columns = Self { table, roles, classes: Vec::new() };
         for (role, name) in &options.columns {
             let found = columns.chosen(name)?;
             match role {
-                Role::Classes => columns.classes.extend(found),
-                Role::Ignore => found.into_iter().for_each(|column| columns.roles[column] = Some(*role)),
+                ColumnRole::Classes => columns.classes.extend(found),
+                ColumnRole::Ignore => found.into_iter().for_each(|column| columns.roles[column] = Some(*role)),
                 _ if !allowed.contains(role) => return Err(Error::invalid(format!("{what} has no {role} column"))),
                 _ if found.len() > 1 || columns.with(*role).is_some() => {
                     return Err(Error::bad_file(
@@ -82,15 +82,15 @@ impl<'a> Columns<'a> {
         }
     }
 
-    pub fn with(&self, role: Role) -> Option<usize> {
+    pub fn with(&self, role: ColumnRole) -> Option<usize> {
         self.roles.iter().position(|&found| found == Some(role))
     }
 
-    pub fn role(&self, column: usize) -> Option<Role> {
+    pub fn role(&self, column: usize) -> Option<ColumnRole> {
         self.roles[column]
     }
 
-    pub fn assign(&mut self, column: usize, role: Role) {
+    pub fn assign(&mut self, column: usize, role: ColumnRole) {
         self.roles[column] = Some(role);
     }
 
@@ -121,7 +121,7 @@ impl<'a> Columns<'a> {
     /// The name of the tensor that a column becomes.
     pub fn tensor_name(&self, column: usize) -> String {
         match self.roles[column] {
-            Some(Role::Label) => "y".into(),
+            Some(ColumnRole::Label) => "y".into(),
             Some(role) => role.to_string(),
             None => self.table.columns[column].name().unwrap_or_else(|| format!("column_{}", column + 1)),
         }

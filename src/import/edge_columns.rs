@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use super::columns::{Columns, bare, has_chosen_names};
-use super::options::{Format, Role, TableOptions};
+use super::options::{ColumnRole, Format, TableOptions};
 use super::table::{Kind, Purpose, Table};
 use super::values::ValueColumn;
 use crate::error::{Error, Result};
@@ -55,21 +55,22 @@ pub(super) fn open(path: &Path, format: Format, options: &TableOptions) -> Resul
 
 impl EdgeColumns {
     pub fn new(table: &Table, options: &TableOptions) -> Result<Self> {
-        let allowed = [Role::Source, Role::Destination, Role::Relation, Role::Weight, Role::Time];
+        let allowed =
+            [ColumnRole::Source, ColumnRole::Destination, ColumnRole::Relation, ColumnRole::Weight, ColumnRole::Time];
         let mut columns = Columns::new(table, options, &allowed, "an edge list")?;
-        let chosen = (0..table.columns.len()).filter(|&at| columns.role(at) == Some(Role::Ignore));
+        let chosen = (0..table.columns.len()).filter(|&at| columns.role(at) == Some(ColumnRole::Ignore));
         let mut ignored = Vec::from_iter(chosen.filter(|&at| !table.columns[at].is_unused()).map(|at| (at, "ignored")));
         let index = columns.free().find(|&at| columns.is_index(at) && table.columns[at].is_row_number);
         if let Some(index) = index.filter(|_| columns.free().count() > 2) {
-            columns.assign(index, Role::Ignore);
+            columns.assign(index, ColumnRole::Ignore);
             ignored.push((index, "the numbers of the rows, not kept"));
         }
-        if let (None, Some(relation)) = (columns.with(Role::Relation), columns.named(&RELATIONS)) {
-            columns.assign(relation, Role::Relation);
+        if let (None, Some(relation)) = (columns.with(ColumnRole::Relation), columns.named(&RELATIONS)) {
+            columns.assign(relation, ColumnRole::Relation);
         }
         let ends = find_ends(&mut columns)?;
 
-        let is_value = |&at: &usize| matches!(columns.role(at), None | Some(Role::Weight | Role::Time));
+        let is_value = |&at: &usize| matches!(columns.role(at), None | Some(ColumnRole::Weight | ColumnRole::Time));
         let values = Vec::from_iter((0..table.columns.len()).filter(is_value).map(|at| ValueColumn::new(&columns, at)));
         let mut names = HashSet::new();
         if let Some(value) = values.iter().find(|value| !names.insert(&value.name)) {
@@ -82,13 +83,13 @@ impl EdgeColumns {
             let reason = "it holds a Python dictionary; have NetworkX write the values alone, with data=['weight']";
             return Err(table.fault(row, at, reason.into()));
         }
-        Ok(Self { ends, relation: columns.with(Role::Relation), values, ignored })
+        Ok(Self { ends, relation: columns.with(ColumnRole::Relation), values, ignored })
     }
 }
 
 /// The source and the destination: as chosen, by their names, or else the first two that can be.
 fn find_ends(columns: &mut Columns) -> Result<[usize; 2]> {
-    const ROLES: [Role; 2] = [Role::Source, Role::Destination];
+    const ROLES: [ColumnRole; 2] = [ColumnRole::Source, ColumnRole::Destination];
     let table = columns.table;
     let mut likely = Vec::from_iter(columns.free());
     let is_likely = |&at: &usize| {
@@ -108,10 +109,10 @@ fn find_ends(columns: &mut Columns) -> Result<[usize; 2]> {
     let both = (0..2).all(|end| chosen[end].or(named[end]).is_some());
     let mut ends =
         [0, 1].map(|end| chosen[end].or(named[end].filter(|at| both || likely.iter().take(2).any(|l| l == at))));
-    if let ([None, None], None, &[head, relation, tail, ..]) = (ends, columns.with(Role::Relation), &likely[..])
+    if let ([None, None], None, &[head, relation, tail, ..]) = (ends, columns.with(ColumnRole::Relation), &likely[..])
         && is_triple(table, [head, relation, tail])?
     {
-        columns.assign(relation, Role::Relation);
+        columns.assign(relation, ColumnRole::Relation);
         ends = [Some(head), Some(tail)];
     }
     likely.retain(|&at| !ends.contains(&Some(at)));
@@ -121,8 +122,8 @@ fn find_ends(columns: &mut Columns) -> Result<[usize; 2]> {
             format!("an edge list needs two columns of IDs, and read as {} it has not; pass --delimiter", table.form);
         return Err(Error::bad_file(&table.path, reason));
     };
-    columns.assign(source, Role::Source);
-    columns.assign(destination, Role::Destination);
+    columns.assign(source, ColumnRole::Source);
+    columns.assign(destination, ColumnRole::Destination);
     Ok([source, destination])
 }
 

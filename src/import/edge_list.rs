@@ -44,7 +44,7 @@ impl Import {
         let mut files = self.open_edge_lists(&sources)?;
         let types = [0, 1].map(|end| parts.node_type(self.node_types.as_ref().map(|names| names[end].as_str())));
         let mut node_tables = NodeTable::open_all(&sources.node_tables, &self.node_options, parts)?;
-        let open = |folder| OpenOptions::new().tensors(|info| Names::is_part(&info.key)).open(folder);
+        let open = |folder| OpenOptions::new().filter(|info| Names::is_part(&info.key)).open(folder);
         let earlier = self.ids_from.as_ref().map(open).transpose()?;
         let spaces = parts.node_types.iter().map(|t| namespace(earlier.as_ref(), &t.name, parts.node_types.len()));
         let mut spaces = spaces.collect::<Result<Vec<_>>>()?;

@@ -27,11 +27,12 @@ mod write;
 
 use std::path::{Path, PathBuf};
 
-pub use options::{DecimalMark, Format, IdRule, Role, TableOptions};
+pub use options::{ColumnRole, DecimalMark, Format, IdRule, TableOptions};
 pub use report::{ColumnReport, FileReport, ImportReport};
 
 use crate::error::Result;
 use crate::progress::Progress;
+use crate::store::Key;
 use crate::store::folder::{Replace, Save};
 use crate::tensor::DType;
 
@@ -60,11 +61,11 @@ pub struct Import {
     allow_missing_nodes: bool,
     ids: IdRule,
     ids_from: Option<PathBuf>,
-    dtypes: Vec<(String, DType)>,
+    dtypes: Vec<(Key, DType)>,
     undirected: bool,
     drop_loops: bool,
     drop_duplicates: bool,
-    replace: bool,
+    force: bool,
     progress: Progress,
 }
 
@@ -85,7 +86,7 @@ impl Import {
             undirected: false,
             drop_loops: false,
             drop_duplicates: false,
-            replace: false,
+            force: false,
             progress: Progress::default(),
         }
     }
@@ -140,10 +141,10 @@ impl Import {
         Self { ids_from: Some(dataset.into()), ..self }
     }
 
-    /// Stores the tensors of this name, or the one of this `type/name`, as `dtype`. Floats are
+    /// Stores a tensor as `dtype`. A name with no group means that tensor in every type. Floats are
     /// rounded, and any other loss is an error.
-    pub fn dtype(mut self, tensor: impl Into<String>, dtype: DType) -> Self {
-        self.dtypes.push((tensor.into(), dtype));
+    pub fn dtype(mut self, key: impl Into<Key>, dtype: DType) -> Self {
+        self.dtypes.push((key.into(), dtype));
         self
     }
 
@@ -165,8 +166,8 @@ impl Import {
     }
 
     /// Whether to replace a dataset that is already in the output folder. The default refuses.
-    pub fn replace(self, replace: bool) -> Self {
-        Self { replace, ..self }
+    pub fn force(self, force: bool) -> Self {
+        Self { force, ..self }
     }
 
     /// Where to report progress.
@@ -177,7 +178,7 @@ impl Import {
     /// Writes the dataset to `folder`. If this fails, the folder is as it was.
     pub fn run(&self, folder: impl AsRef<Path>) -> Result<ImportReport> {
         let sources = self.sources()?;
-        let save = Save::begin(folder.as_ref(), if self.replace { Replace::StoreOrDataset } else { Replace::Nothing })?;
+        let save = Save::begin(folder.as_ref(), if self.force { Replace::StoreOrDataset } else { Replace::Nothing })?;
         self.write(self.read(sources)?, save)
     }
 }

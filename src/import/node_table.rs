@@ -11,7 +11,7 @@ use super::columns::{Columns, bare, has_chosen_names};
 use super::edge_list::TABLE_LIST;
 use super::id_list::IdList;
 use super::numbering::{Namespace, Numbering};
-use super::options::{Role, TableOptions};
+use super::options::{ColumnRole, TableOptions};
 use super::parts::{Owner, Parts, Pending};
 use super::sink::Sink;
 use super::table::chunk::Read;
@@ -76,35 +76,38 @@ impl NodeTable {
         };
         let table =
             Table::open(path, None, options, &Purpose { is_header: &is_header, row: "a node", flag: "--node-" })?;
-        let mut columns = Columns::new(&table, options, &[Role::Id, Role::Label, Role::Time], "a node table")?;
+        let mut columns =
+            Columns::new(&table, options, &[ColumnRole::Id, ColumnRole::Label, ColumnRole::Time], "a node table")?;
 
         let index = columns.free().find(|&at| columns.is_index(at));
         let ends_in_id = |&at: &usize| table.columns[at].name().is_some_and(|name| name.ends_with("_id"));
         let first = columns.free().find(|&at| Some(at) != index);
-        let id = columns.with(Role::Id).or(columns.named(&IDS)).or(first.filter(ends_in_id)).or(index).or(first);
+        let id = columns.with(ColumnRole::Id).or(columns.named(&IDS)).or(first.filter(ends_in_id)).or(index).or(first);
         let id = id.ok_or_else(|| Error::bad_file(path, "it has no column of IDs"))?;
-        columns.assign(id, Role::Id);
+        columns.assign(id, ColumnRole::Id);
         if let Some(index) = index.filter(|&at| at != id) {
-            columns.assign(index, Role::Ignore);
+            columns.assign(index, ColumnRole::Ignore);
         }
         let last_text = || {
             columns.free().next_back().filter(|&at| table.columns[at].title.is_none() && columns.kind(at) == Kind::Text)
         };
         if let (None, Some(label)) = (
-            columns.with(Role::Label),
+            columns.with(ColumnRole::Label),
             columns.named(&LABELS).filter(|&at| !is_coordinate(&table, at)).or_else(last_text),
         ) {
-            columns.assign(label, Role::Label);
+            columns.assign(label, ColumnRole::Label);
         }
 
         let is_feature = |&at: &usize| matches!(columns.kind(at), Kind::Number | Kind::Empty) && !columns.is_time(at);
         let features = Vec::from_iter(columns.free().filter(is_feature));
         let all = || 0..table.columns.len();
-        let is_value =
-            |&at: &usize| columns.role(at).map_or(!is_feature(&at), |role| matches!(role, Role::Label | Role::Time));
+        let is_value = |&at: &usize| {
+            columns.role(at).map_or(!is_feature(&at), |role| matches!(role, ColumnRole::Label | ColumnRole::Time))
+        };
         let values = all().filter(is_value).map(|at| ValueColumn::new(&columns, at)).collect();
-        let ignored =
-            all().filter(|&at| columns.role(at) == Some(Role::Ignore) && !table.columns[at].is_unused()).collect();
+        let ignored = all()
+            .filter(|&at| columns.role(at) == Some(ColumnRole::Ignore) && !table.columns[at].is_unused())
+            .collect();
         let type_name = type_name.into();
         Ok(Self { node_type, type_name, table, id, features, values, collectors: Vec::new(), ignored, missing: 0 })
     }

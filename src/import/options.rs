@@ -52,7 +52,7 @@ pub enum DecimalMark {
 /// What a column of a table is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum Role {
+pub enum ColumnRole {
     /// The node that an edge leaves.
     Source,
     /// The node that an edge enters.
@@ -74,7 +74,7 @@ pub enum Role {
     Ignore,
 }
 
-impl fmt::Display for Role {
+impl fmt::Display for ColumnRole {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(&format!("{self:?}").to_lowercase())
     }
@@ -84,15 +84,15 @@ impl fmt::Display for Role {
 /// the file is ambiguous the error names the option, by its flag in `hivemem import`.
 ///
 /// ```
-/// use hivemem::{Import, Role, TableOptions};
+/// use hivemem::{Import, ColumnRole, TableOptions};
 ///
-/// let options = TableOptions::new().header(false).column(Role::Weight, "3").column(Role::Time, "-1");
+/// let options = TableOptions::new().header(false).column(ColumnRole::Weight, "3").column(ColumnRole::Time, "-1");
 /// let import = Import::new("ratings.csv").edge_options(options);
 /// ```
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct TableOptions {
-    pub(super) columns: Vec<(Role, String)>,
+    pub(super) columns: Vec<(ColumnRole, String)>,
     pub(super) header: Option<bool>,
     pub(super) delimiter: Option<char>,
     pub(super) skip_lines: u64,
@@ -109,7 +109,7 @@ impl TableOptions {
 
     /// Gives a role to a column: the one of this name in any case, or else the one at this position,
     /// where `"1"` is the first and `"-1"` the last.
-    pub fn column(mut self, role: Role, column: impl Into<String>) -> Self {
+    pub fn column(mut self, role: ColumnRole, column: impl Into<String>) -> Self {
         self.columns.push((role, column.into()));
         self
     }

@@ -128,7 +128,7 @@ impl Import {
             let key = Key::within(group.filter(|_| !schema.is_homogeneous()).as_deref(), &pending.name);
             key.check()?;
             let mut dtype = pending.dtype;
-            let names = [pending.name.clone(), format!("{}/{}", key.group().unwrap_or_default(), pending.name)];
+            let names = [Key::from(&pending.name), key.clone()];
             for (name, wanted) in self.dtypes.iter().filter(|(name, _)| names.contains(name) && !Names::is_part(&key)) {
                 unused.remove(name);
                 dtype = *wanted;
@@ -148,7 +148,7 @@ impl Import {
         }
         if let Some(name) = unused.first() {
             let known = outputs.iter().map(|output| &output.info.key).filter(|key| !Names::is_part(key));
-            return Err(Error::not_found(format!("tensor {name:?} to give a dtype"), known));
+            return Err(Error::not_found(format!("tensor {name} to give a dtype"), known));
         }
         Ok(outputs)
     }

@@ -115,7 +115,8 @@ impl<K> LoaderBuilder<'_, K> {
         self.shard_of(rank.index(), rank.size()).with(|o| o.delivery.group = Some(rank.poison()))
     }
 
-    /// Like [`shard`](Self::shard), for share `index` of `count`, with no group.
+    /// Like [`shard`](Self::shard), for share `index` of `count`, with no group. Over several machines, these
+    /// are the launcher's global rank and size.
     pub fn shard_of(self, index: usize, count: usize) -> Self {
         self.with(|o| (o.dealing.rank, o.dealing.ranks, o.delivery.group) = (index, count, None))
     }

@@ -6,6 +6,7 @@ pub(crate) mod background;
 pub(crate) mod bell;
 pub(crate) mod budget;
 pub(crate) mod buffer;
+#[cfg(feature = "metis")]
 pub(crate) mod c_random;
 mod calls;
 pub(crate) mod child;

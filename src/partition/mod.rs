@@ -179,7 +179,7 @@ impl Partitioner {
     pub fn partition_folder(&self, folder: impl AsRef<Path>) -> Result<Partition> {
         let amendment = Amendment::begin(folder.as_ref())?;
         let tensors = goals::resolve(&self.tensors, amendment.keys().collect())?;
-        let options = OpenOptions::new().tensors(|info| tensors.contains(&info.key));
+        let options = OpenOptions::new().filter(|info| tensors.contains(&info.key));
         let mut data = options.progress(self.progress.clone()).open(folder)?;
         let partition = self.partition(&mut data)?;
         amendment.finish(data.store(), &data.owner_keys())?;

@@ -13,7 +13,7 @@ impl Policy {
     /// `r % parts` is `p`.
     ///
     /// ```
-    /// let policy = hivemem::Policy::from_owners(2, &[1, 0, 1, 1])?;
+    /// let policy = hivemem::Policy::from_owners(&[1, 0, 1, 1], 2)?;
     /// assert_eq!(policy.split(&[0, 1, 2, 3], 0, 2)?, [1, 3]);
     /// assert_eq!(policy.split(&[0, 1, 2, 3], 1, 2)?, [0, 2]);
     /// # Ok::<(), hivemem::Error>(())

@@ -16,7 +16,7 @@ pub(crate) const MOST_PARTS: usize = i16::MAX as usize;
 /// Parts are dealt to ranks in turn, so in a group of `n` ranks, rank `p % n` owns part `p`.
 ///
 /// ```
-/// let policy = hivemem::Policy::from_owners(2, &[1, 0, 1, 1])?;
+/// let policy = hivemem::Policy::from_owners(&[1, 0, 1, 1], 2)?;
 /// assert_eq!((policy.owner(2)?, policy.local_id(2)?), (1, 1));
 /// assert_eq!((policy.part_size(1)?, policy.ids(1)?), (3, vec![0, 2, 3]));
 /// # Ok::<(), hivemem::Error>(())
@@ -75,7 +75,7 @@ impl Policy {
     }
 
     /// ID `i` belongs to part `owners[i]`.
-    pub fn from_owners<T: Copy + Into<i64>>(parts: usize, owners: &[T]) -> Result<Self> {
+    pub fn from_owners<T: Copy + Into<i64>>(owners: &[T], parts: usize) -> Result<Self> {
         check_parts(parts)?;
         let narrow =
             |(id, &owner): (usize, &T)| i16::try_from(owner.into()).map_err(|_| no_such_part(id, owner.into(), parts));

@@ -47,6 +47,9 @@ mod supervisor;
 
 pub use arrays::Arrays;
 pub use caller::Caller;
+#[cfg(all(fuzzing, feature = "http"))]
+#[doc(hidden)]
+pub use http::echo_body;
 pub use servable::Servable;
 pub use server::Server;
 pub use stage::{Outputs, Stage};

@@ -78,25 +78,26 @@ impl std::str::FromStr for DType {
     }
 }
 
-impl From<DType> for safetensors::Dtype {
-    fn from(dtype: DType) -> Self {
-        match dtype {
-            DType::Bool => Self::BOOL,
-            DType::U8 => Self::U8,
-            DType::I8 => Self::I8,
-            DType::I16 => Self::I16,
-            DType::I32 => Self::I32,
-            DType::I64 => Self::I64,
-            DType::F16 => Self::F16,
-            DType::BF16 => Self::BF16,
-            DType::F32 => Self::F32,
-            DType::F64 => Self::F64,
+impl DType {
+    pub(crate) fn in_safetensors(self) -> safetensors::Dtype {
+        use safetensors::Dtype;
+        match self {
+            Self::Bool => Dtype::BOOL,
+            Self::U8 => Dtype::U8,
+            Self::I8 => Dtype::I8,
+            Self::I16 => Dtype::I16,
+            Self::I32 => Dtype::I32,
+            Self::I64 => Dtype::I64,
+            Self::F16 => Dtype::F16,
+            Self::BF16 => Dtype::BF16,
+            Self::F32 => Dtype::F32,
+            Self::F64 => Dtype::F64,
         }
     }
 }
 
 /// A Rust type that tensors hold: `bool`, `u8`, `i8`, `i16`, `i32`, `i64`, [`f16`](struct@f16),
-/// [`bf16`], `f32` or `f64`.
+/// [`bf16`], `f32` or `f64`. It is sealed, and what it inherits is no part of the API.
 pub trait Element: Scalar {
     /// The type's name at run time.
     const DTYPE: DType;

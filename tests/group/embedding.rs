@@ -55,7 +55,7 @@ fn duplicates_are_averaged_over_all_ranks_and_calls_or_summed(transport: Transpo
             [("mean", Duplicates::Mean, [-3.0, -5.0]), ("sum", Duplicates::Sum, [-12.0, -5.0])]
         {
             let builder = Embedding::builder(name, 1000, 1).init(Init::zeros()).optimizer(Optimizer::sgd(9.0));
-            let policy = Policy::from_owners(4, &Vec::from_iter((0..1000).map(|id| id % 4)))?;
+            let policy = Policy::from_owners(&Vec::from_iter((0..1000).map(|id| id % 4)), 4)?;
             let mut table = builder.duplicates(duplicates).policy(&policy).build(&rank, &mut Store::new())?;
             table.add_gradients(&[7], &[100.0])?;
             table.clear_gradients();

@@ -3,6 +3,7 @@ use std::os::unix::process::CommandExt;
 use std::time::Duration;
 
 use hivemem::{Error, Group, Rank, Reduce, Status, Store, Transport};
+use nix::sched::{CpuSet, sched_getaffinity, sched_setaffinity};
 use nix::sys::signal::Signal;
 use nix::sys::socket::{self, AddressFamily, Backlog, MsgFlags, SockFlag, SockType, UnixAddr};
 
@@ -40,6 +41,11 @@ fn ranks_join_by_name_or_path_under_any_launcher_and_again_at_once() {
     let path = folder.path().join("socket").into_os_string().into_string().unwrap();
     // A killed run has left this.
     drop(std::os::unix::net::UnixListener::bind(&path).unwrap());
+    let (this_thread, mut two_cores) = (nix::unistd::Pid::from_raw(0), CpuSet::new());
+    let allowed = sched_getaffinity(this_thread).unwrap();
+    let cores = (0..CpuSet::count()).filter(|&core| allowed.is_set(core) == Ok(true));
+    cores.take(2).for_each(|core| two_cores.set(core).unwrap());
+    sched_setaffinity(this_thread, &two_cores).unwrap();
     let cases = [
         (fresh_name(), OURS, 16),
         (path, ["LOCAL_RANK", "LOCAL_WORLD_SIZE"], 3),

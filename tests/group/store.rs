@@ -31,7 +31,7 @@ fn all(rows: i64) -> Vec<i64> {
 
 fn owners_initialise_their_rows_and_anyone_pulls_them_in_request_order(transport: Transport) {
     const ROWS: usize = 30_000;
-    let scattered = Policy::from_owners(5, &Vec::from_iter((0..ROWS as i64).map(|id| id * id % 5))).unwrap();
+    let scattered = Policy::from_owners(&Vec::from_iter((0..ROWS as i64).map(|id| id * id % 5)), 5).unwrap();
     for size in [1, 3] {
         ranks(size, transport).run(|rank| {
             let mut store = Store::new();

@@ -20,7 +20,7 @@ fn ranks_that_disagree_on_a_tensor_get_both_descriptions(transport: Transport) {
         ("x", NewTensor::new(DType::F64, &[4, 2]), "f64 [4, 2]"),
         ("y", usual(), "\"y\""),
         ("x", usual().init(Init::normal(0.0, 1.0, 9)), "seed 9"),
-        ("x", usual().policy(&Policy::from_owners(2, &[1, 0, 0, 1]).unwrap()), "policy"),
+        ("x", usual().policy(&Policy::from_owners(&[1, 0, 0, 1], 2).unwrap()), "policy"),
     ];
     for (key, other, difference) in cases {
         let outcome = ranks(2, transport).try_run(|rank| {

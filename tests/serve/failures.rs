@@ -19,6 +19,7 @@ fn die() -> ! {
 tests![
     a_rank_that_dies_or_fails_while_it_loads_fails_the_start_with_the_cause,
     a_dead_rank_fails_the_batch_in_flight_and_readiness_is_off_until_it_is_back,
+    an_idle_rank_that_is_killed_turns_readiness_off_and_comes_back,
     a_stage_that_is_stuck_or_leaves_its_peers_in_a_collective_is_restarted,
     the_server_gives_up_after_its_limit_of_restarts,
     sigterm_drains_and_a_killed_server_leaves_no_rank,
@@ -37,7 +38,10 @@ fn a_rank_that_dies_or_fails_while_it_loads_fails_the_start_with_the_cause() {
     };
     assert_says(start(|| die()), &["rank 1", "SIGKILL"]);
     assert_says(start(|| Err(Error::other("no weights"))), &["rank 1", "no weights"]);
-    let stuck = numbers().start_timeout(Duration::from_millis(200)).fork(|_| Ok(thread::sleep(TIMEOUT)));
+    let stuck = numbers().start_timeout(Duration::from_millis(200)).fork(|_| {
+        thread::sleep(TIMEOUT);
+        Ok(())
+    });
     assert_says(stuck.unwrap_err(), &["gave up after 200ms", "rank 0"]);
 }
 
@@ -68,6 +72,24 @@ fn a_dead_rank_fails_the_batch_in_flight_and_readiness_is_off_until_it_is_back()
     assert_eq!(call(&caller, &[5]), Ok(vec![7]));
     assert_eq!(caller.is_ready(), Ok(true));
     assert_says(http::get(&server, "/metrics").text(), &["hivemem_restarts_total{model=\"m\",version=\"1\"} 1"]);
+}
+
+fn an_idle_rank_that_is_killed_turns_readiness_off_and_comes_back() {
+    let board = Board::new();
+    board.set(0, 1);
+    let server = numbers().rank_size(2).fork(|stage| {
+        board.wait_for(0, 1);
+        board.set(1 + stage.group().index(), process::id().into());
+        stage.serve(|inputs, outputs| add(1, "y", inputs, outputs))
+    });
+    let (server, victim) = (server.unwrap(), board.get(2));
+    let caller = server.caller();
+    board.set(0, 0);
+    kill(victim as u32, SIGKILL);
+    eventually("readiness to turn off", || (caller.is_ready() == Ok(false)).then_some(()));
+    board.set(0, 1);
+    eventually("readiness to return", || (caller.is_ready() == Ok(true)).then_some(()));
+    assert!(board.get(2) != victim && call(&caller, &[5]) == Ok(vec![6]));
 }
 
 fn a_stage_that_is_stuck_or_leaves_its_peers_in_a_collective_is_restarted() {

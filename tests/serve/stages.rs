@@ -69,7 +69,10 @@ fn each_stage_is_a_block_of_ranks_with_its_own_collectives_and_the_last_rank_ans
         let server = numbers().rank_size(6).stage_size(2).transport(transport).fork(|stage| {
             let (index, mut store) = (stage.group().index() as i64, Store::new());
             assert_eq!((stage.index() as i64, stage.rank().index() as i64), (index / 3, index % 3));
-            let ids = Init::with(|ids, out: &mut [i64]| Ok(out.copy_from_slice(ids)));
+            let ids = Init::with(|ids, out: &mut [i64]| {
+                out.copy_from_slice(ids);
+                Ok(())
+            });
             store.init_data(stage.group(), "ids", NewTensor::new(DType::I64, &[100]).init(ids))?;
             stage.serve(|inputs, outputs| {
                 let mut sums = store.pull::<i64>("ids", &values(inputs, ["x", "y"][stage.index()]))?;

@@ -55,7 +55,7 @@ class Embedding(torch.nn.Module):
             is_spread = spans_machines(self._rank)
             if init is None:
                 seed = int(torch.randint(2**62, ()))
-                init = Normal(seed=from_all(self._rank, seed)[0] if is_spread else self._rank.broadcast(seed))
+                init = Normal(random_seed=from_all(self._rank, seed)[0] if is_spread else self._rank.broadcast(seed))
         with self._rank._collective() as native, self.store._changing():
             start, owners = native_init(init, shape, "float32"), None if policy is None else policy._native
             self._native = _native.Embedding(

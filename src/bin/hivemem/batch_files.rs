@@ -99,7 +99,7 @@ fn table(rows: usize, ids: Cow<'_, [i64]>) -> Array<'_> {
 }
 
 fn rows(view: View<'_>) -> Array<'_> {
-    (view.dtype().into(), view.shape().into(), view.as_bytes().into())
+    (hivemem::binding::in_safetensors(view.dtype()), view.shape().into(), view.as_bytes().into())
 }
 
 fn is_batch_file(name: &str) -> bool {

@@ -41,7 +41,7 @@ pub fn run(args: &Args) -> Result<Output> {
     let name_of = |key: &Key| tensor_name(key.group(), key.name());
     // Every key in the folder, loaded or not.
     let keys = RefCell::new(BTreeSet::new());
-    let options = OpenOptions::new().progress(bars::steps()).tensors(|info| {
+    let options = OpenOptions::new().progress(bars::steps()).filter(|info| {
         keys.borrow_mut().insert(info.key.clone());
         Names::is_part(&info.key) || name_of(&info.key) == args.tensor
     });
@@ -57,7 +57,7 @@ pub fn run(args: &Args) -> Result<Output> {
     let mut keys = keys.take();
     keys.extend(store.tensors().map(|info| info.key));
     let key = keys.iter().find(|key| name_of(key) == args.tensor);
-    let only_ids = OpenOptions::new().tensors(|info| Names::is_part(&info.key));
+    let only_ids = OpenOptions::new().filter(|info| Names::is_part(&info.key));
     let ids = args.ids_from.as_ref().map(|folder| only_ids.open(folder)).transpose()?;
 
     let (edge_type, name) =
@@ -76,7 +76,7 @@ pub fn run(args: &Args) -> Result<Output> {
             return Err(Error::other(format!("{} has no tensor {:?}{known}", args.dir.display(), args.tensor)));
         }
     };
-    export.replace(args.force).run(&args.out).map_err(|error| match error {
+    export.force(args.force).run(&args.out).map_err(|error| match error {
         Error::AlreadyExists { .. } => Error::other(format!("{error}; pass --force to replace it")),
         error => error,
     })?;

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use clap::builder::{BoolishValueParser, PossibleValuesParser, TypedValueParser};
 use hivemem::{
-    DType, DecimalMark, Error, FileReport, Format, IdRule, Import, ImportReport, Result, Role, TableOptions,
+    ColumnRole, DType, DecimalMark, Error, FileReport, Format, IdRule, Import, ImportReport, Key, Result, TableOptions,
 };
 use serde_json::{Value, json};
 
@@ -170,6 +170,11 @@ fn one_of<T: Copy + Send + Sync + 'static, const N: usize>(
     })
 }
 
+/// A tensor as flags name it: `x`, or `paper/x`.
+pub fn key(text: &str) -> Key {
+    text.rsplit_once('/').map_or(text.into(), Key::from)
+}
+
 pub fn dtype(text: &str) -> Result<(String, DType)> {
     let (tensor, dtype) =
         text.rsplit_once('=').ok_or_else(|| Error::other("it names a tensor and a dtype, as in x=f16"))?;
@@ -189,7 +194,7 @@ fn delimiter(text: &str) -> Result<char, &'static str> {
 }
 
 impl Args {
-    fn table(&self, columns: &[(Role, &[String])]) -> TableOptions {
+    fn table(&self, columns: &[(ColumnRole, &[String])]) -> TableOptions {
         let options = TableOptions::new().decimal(self.decimal).time_format(self.time_format.as_deref());
         let columns = columns.iter().flat_map(|&(role, names)| names.iter().map(move |name| (role, name)));
         columns.fold(options.comments(self.comments.as_deref()), |options, (role, name)| options.column(role, name))
@@ -198,23 +203,23 @@ impl Args {
     fn import(&self) -> Import {
         let (edges, nodes) = (&self.edges, &self.nodes);
         let edge_options = self.table(&[
-            (Role::Source, edges.src.as_slice()),
-            (Role::Destination, edges.dst.as_slice()),
-            (Role::Relation, edges.relation.as_slice()),
-            (Role::Weight, edges.weight.as_slice()),
-            (Role::Time, edges.time.as_slice()),
-            (Role::Classes, &edges.classes),
-            (Role::Ignore, &edges.ignore),
+            (ColumnRole::Source, edges.src.as_slice()),
+            (ColumnRole::Destination, edges.dst.as_slice()),
+            (ColumnRole::Relation, edges.relation.as_slice()),
+            (ColumnRole::Weight, edges.weight.as_slice()),
+            (ColumnRole::Time, edges.time.as_slice()),
+            (ColumnRole::Classes, &edges.classes),
+            (ColumnRole::Ignore, &edges.ignore),
         ]);
         let node_options = self.table(&[
-            (Role::Id, nodes.node_id.as_slice()),
-            (Role::Label, nodes.label.as_slice()),
-            (Role::Time, nodes.node_time.as_slice()),
-            (Role::Classes, &nodes.node_classes),
-            (Role::Ignore, &nodes.node_ignore),
+            (ColumnRole::Id, nodes.node_id.as_slice()),
+            (ColumnRole::Label, nodes.label.as_slice()),
+            (ColumnRole::Time, nodes.node_time.as_slice()),
+            (ColumnRole::Classes, &nodes.node_classes),
+            (ColumnRole::Ignore, &nodes.node_ignore),
         ]);
         let mut import = self.source[1..].iter().fold(Import::new(&self.source[0]), Import::source);
-        import = self.dtype.iter().fold(import, |import, (tensor, dtype)| import.dtype(tensor, *dtype));
+        import = self.dtype.iter().fold(import, |import, (tensor, dtype)| import.dtype(key(tensor), *dtype));
         import = self.ids_from.iter().fold(import, Import::ids_from);
         import =
             self.node_types.iter().fold(import, |import, (source, destination)| import.node_types(source, destination));
@@ -238,7 +243,7 @@ impl Args {
             .undirected(self.undirected)
             .drop_loops(self.drop_loops)
             .drop_duplicates(self.drop_duplicates)
-            .replace(self.force)
+            .force(self.force)
     }
 }
 

@@ -8,12 +8,13 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use hivemem::{Balance, Error, Key, Method, Partition, PartitionBook, Partitioner, Result};
+use hivemem::{Balance, Error, Method, Partition, PartitionBook, Partitioner, Result};
 use npyz::WriterBuilder;
 use serde_json::{Value, json};
 use tempfile::NamedTempFile;
 
 use crate::bars;
+use crate::import::key;
 use crate::output::{Output, table};
 
 #[derive(clap::Args)]
@@ -61,10 +62,6 @@ pub fn run(args: &Args) -> Result<Output> {
     let partition = partitioner.random_seed(args.seed).progress(bars::steps()).partition_folder(&args.dir)?;
     owners()?.map(|file| file.write(&partition.book)).transpose()?;
     Ok(report(args, &partition, start.elapsed().as_secs_f64()))
-}
-
-fn key(text: &str) -> Key {
-    text.rsplit_once('/').map_or(text.into(), Key::from)
 }
 
 /// A file that appears under its name only once it is whole.

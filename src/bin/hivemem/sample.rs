@@ -174,7 +174,7 @@ fn open(args: &Args) -> Result<Dataset> {
     let data = match &args.dir {
         Some(dir) => {
             let options = args.on_disk.iter().map(String::as_str).fold(OpenOptions::new(), OpenOptions::on_disk);
-            options.tensors(wanted).progress(bars::steps()).open(dir)?
+            options.filter(wanted).progress(bars::steps()).open(dir)?
         }
         None => {
             Communities::new().generate().inspect(|data| data.store().tensors().for_each(|info| _ = wanted(&info)))?

@@ -24,9 +24,9 @@ pub struct Modes {
     #[arg(long, value_name = "TYPE")]
     seed_type: Option<String>,
 
-    /// Follow the edges that leave a node, and not those that enter it
-    #[arg(long)]
-    out_edges: bool,
+    /// Follow the edges that enter a node, or those that leave it
+    #[arg(long, default_value = "in")]
+    direction: Followed,
 
     /// Sample with replacement
     #[arg(long)]
@@ -46,7 +46,7 @@ pub struct Modes {
 
     /// Which edges a batch has
     #[arg(long, value_name = "TYPE", default_value = "directional")]
-    subgraph: Subgraph,
+    subgraph_type: Subgraph,
 
     /// Sample nothing that is later than its seed, by this node or edge tensor
     #[arg(long, value_name = "TENSOR")]
@@ -56,9 +56,9 @@ pub struct Modes {
     #[arg(long, value_name = "TENSOR", requires = "time")]
     seed_times: Option<String>,
 
-    /// Take the latest edges, and not random ones
-    #[arg(long, requires = "time")]
-    last: bool,
+    /// Take random edges, or the latest
+    #[arg(long, value_name = "STRATEGY", default_value = "uniform", requires = "time")]
+    temporal_strategy: Strategy,
 
     /// Leave out what is at the seed's very time
     #[arg(long, requires = "time")]
@@ -83,6 +83,18 @@ pub struct Modes {
     /// Which edges to keep out of a batch
     #[arg(long, value_name = "WHICH", requires = "links")]
     exclude: Option<Excluded>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Followed {
+    In,
+    Out,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Strategy {
+    Uniform,
+    Last,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -159,13 +171,19 @@ impl Modes {
         loader = self.key(&self.seed_times, data)?.into_iter().fold(loader, LoaderBuilder::seed_times);
         Ok(loader
             .fanout(self.fanout.0.clone())
-            .direction(if self.out_edges { Direction::Out } else { Direction::In })
+            .direction(match self.direction {
+                Followed::In => Direction::In,
+                Followed::Out => Direction::Out,
+            })
             .replace(self.replace)
             .labor(self.labor)
             .disjoint(self.disjoint)
-            .temporal_strategy(if self.last { TemporalStrategy::Last } else { TemporalStrategy::Uniform })
+            .temporal_strategy(match self.temporal_strategy {
+                Strategy::Uniform => TemporalStrategy::Uniform,
+                Strategy::Last => TemporalStrategy::Last,
+            })
             .strictly_before(self.strictly_before)
-            .subgraph_type(match self.subgraph {
+            .subgraph_type(match self.subgraph_type {
                 Subgraph::Directional => SubgraphType::Directional,
                 Subgraph::Bidirectional => SubgraphType::Bidirectional,
                 Subgraph::Induced => SubgraphType::Induced,

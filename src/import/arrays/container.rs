@@ -110,7 +110,7 @@ fn safetensors(whole: &Place, file: &File, len: u64) -> io::Result<Vec<Array>> {
     let mut tensors = Vec::from_iter(metadata.tensors());
     tensors.sort_by(|a, b| a.0.cmp(&b.0));
     let array = |(key, info): (String, &safetensors::tensor::TensorInfo)| {
-        let own = DType::ALL.into_iter().find(|&dtype| Dtype::from(dtype) == info.dtype);
+        let own = DType::ALL.into_iter().find(|&dtype| dtype.in_safetensors() == info.dtype);
         let dtype = match (own, info.dtype) {
             (Some(dtype), _) => dtype,
             (_, Dtype::U16) => DType::I32,

@@ -22,6 +22,8 @@ use tokio::sync::oneshot;
 use tokio::{runtime, time};
 use tokio_io_timeout::TimeoutStream;
 
+#[cfg(fuzzing)]
+pub use self::infer::echo_body;
 use super::front::Front;
 use crate::error::{Context, Result};
 use crate::os::background::Background;

@@ -59,12 +59,17 @@ impl<'a> Saved<'a> {
         }
         for record in manifest.edge_records() {
             for (file, name) in record.files().into_iter().zip(CSC_NAMES) {
-                saved.csc.push(Checked::new(folder, file, &format!("the {name} of {:?}", record.edge_type.name()))?);
+                saved.csc.push(Checked::new(
+                    folder,
+                    file,
+                    name,
+                    &format!("the {name} of {:?}", record.edge_type.name()),
+                )?);
             }
         }
         for record in &manifest.tensors {
             let key = record.key();
-            let file = Checked::new(folder, &record.file, &key.label())?;
+            let file = Checked::new(folder, &record.file, &record.name, &key.label())?;
             if let Some(schema) = &saved.schema {
                 file.layout.check_domain(schema, record.domain, key.group()).map_err(|error| saved.damaged(error))?;
             }

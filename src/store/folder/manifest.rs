@@ -21,6 +21,8 @@ const LARGEST: u64 = 64 << 20;
 pub(super) struct Manifest {
     format: String,
     version: u64,
+    /// A key that is missing is damage, and must not be taken for `null`.
+    #[serde(deserialize_with = "Option::deserialize")]
     pub graph: Option<GraphRecord>,
     pub tensors: Vec<TensorRecord>,
 }
@@ -42,6 +44,7 @@ pub(super) struct EdgeRecord {
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct TensorRecord {
+    #[serde(deserialize_with = "Option::deserialize")]
     pub group: Option<String>,
     pub name: String,
     pub domain: Domain,

@@ -14,6 +14,7 @@ use std::path::{self, Path, PathBuf};
 use super::manifest::{self, EdgeRecord, FileRecord, GraphRecord, Manifest, TensorRecord};
 use super::{CSC_NAMES, CscTensors, Writer};
 use crate::error::{Context, Error, Result};
+use crate::os::budget;
 use crate::progress::{Progress, Step};
 use crate::random;
 use crate::schema::{Domain, Schema};
@@ -155,6 +156,7 @@ impl Save {
 
     pub(super) fn commit(mut self, manifest: &Manifest) -> Result<()> {
         let (json, (mut file, draft)) = (manifest.to_json()?, self.create("manifest", "json")?);
+        budget::require_file(json.len()).cannot_at("write", &draft)?;
         file.write_all(&json).and_then(|()| file.sync_all()).cannot_at("write", &draft)?;
         // The new files' names must be on disk before a manifest that lists them is.
         self.lock.sync_all().cannot_at("write", &self.folder)?;

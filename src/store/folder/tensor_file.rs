@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use bytesize::ByteSize;
 use crc32fast::Hasher;
 use nix::sys::statvfs::fstatvfs;
+use nix::unistd::geteuid;
 use safetensors::tensor::{Metadata, TensorInfo};
 
 use super::manifest::FileRecord;
@@ -39,7 +40,7 @@ impl Writer {
     /// Writes the header of a tensor called `name` to a new, empty file.
     pub(super) fn new(file: File, path: PathBuf, name: &str, layout: &Layout) -> Result<Self> {
         let info = TensorInfo {
-            dtype: layout.dtype().into(),
+            dtype: layout.dtype().in_safetensors(),
             shape: layout.shape().into(),
             data_offsets: (0, layout.bytes()),
         };
@@ -53,7 +54,8 @@ impl Writer {
         budget::require_file(header.len() + layout.bytes()).cannot_at("write", &path)?;
 
         let disk = fstatvfs(&file).cannot_at("write", &path)?;
-        let free = disk.blocks_free().saturating_mul(disk.fragment_size());
+        let blocks = if geteuid().is_root() { disk.blocks_free() } else { disk.blocks_available() };
+        let free = blocks.saturating_mul(disk.fragment_size());
         // Some file systems report no size at all.
         if disk.blocks() > 0 && layout.bytes() as u64 > free {
             let (needed, free) = (ByteSize(layout.bytes() as u64), ByteSize(free));
@@ -124,7 +126,7 @@ pub(super) struct Checked {
 }
 
 impl Checked {
-    pub fn new(folder: &Path, record: &FileRecord, label: &str) -> Result<Self> {
+    pub fn new(folder: &Path, record: &FileRecord, name: &str, label: &str) -> Result<Self> {
         let path = folder.join(&record.file);
         let bad = |reason: String| Error::bad_file(&path, reason);
         let layout = Layout::new(label, record.dtype, &record.shape).map_err(|error| bad(error.to_string()))?;
@@ -141,8 +143,9 @@ impl Checked {
         File::open(&path).and_then(|file| file.read_exact_at(&mut header, 0)).cannot_at("read", &path)?;
         let (json_len, json) = header.split_at(8);
         let tensors = serde_json::from_slice::<Metadata>(json).map_err(|_| mismatch())?;
-        let tensors = Vec::from_iter(tensors.tensors().into_values());
-        let agrees = matches!(tensors[..], [info] if info.dtype == record.dtype.into() && info.shape == record.shape);
+        let tensors = Vec::from_iter(tensors.tensors());
+        let expected = (name, record.dtype.in_safetensors(), &record.shape);
+        let agrees = matches!(&tensors[..], [(found, info)] if (&**found, info.dtype, &info.shape) == expected);
         if !agrees || json_len != (json.len() as u64).to_le_bytes() {
             return Err(mismatch());
         }
