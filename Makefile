@@ -1,9 +1,9 @@
 # `make lint` installs its tools under target/.
 LINT := target/lint
 
-.PHONY: test build test-rust lint bench bench-peers soak
+.PHONY: test build test-rust test-manual test-install lint bench bench-peers soak
 
-test: test-rust
+test: test-rust test-c test-python test-manual
 
 # With the examples, every crate has the features that it has in the tests, and so is compiled once.
 build:
@@ -12,9 +12,15 @@ build:
 test-rust:
 	cargo test --locked --workspace
 
+test-manual: c-dev python-dev
+	$(PYTEST_RUN) tests/manual $(PYTEST)
+
+test-install:
+	tests/manual/install.sh
+
 lint: $(LINT)/bin/ruff
 	cargo fmt --all --check
-	rustfmt --edition 2024 --check api/list.rs fuzz/harness.rs fuzz/targets/*.rs
+	rustfmt --edition 2024 --check api/list.rs tests/manual/*.rs fuzz/harness.rs fuzz/targets/*.rs
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 	cargo clippy --locked --no-default-features -- -D warnings
 	RUSTDOCFLAGS="-D warnings" cargo doc --locked --no-deps
@@ -39,5 +45,4 @@ $(LINT)/bin/ruff:
 	python3 -m venv $(LINT)
 	$(LINT)/bin/pip install --quiet mypy==2.5.0 ruff==0.17.8 numpy==2.4.6
 
-# These add their own targets to `test` and `lint`.
 include api/rules.mk ffi/rules.mk python/rules.mk

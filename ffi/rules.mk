@@ -8,13 +8,13 @@ C_VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' ffi/Cargo.toml)
 C_MAJOR := $(firstword $(subst ., ,$(C_VERSION)))
 C_TEST := $(abspath $(C_TARGET)/c-test)
 C_TOOLS := $(abspath target/c-tools)
-C_SOURCES := include/hivemem.hpp $(wildcard include/hivemem/*.hpp ffi/*/*.c ffi/*/*.h ffi/*/*.cpp) benches/peers/c_abi.c
+C_SOURCES := include/hivemem.hpp $(wildcard include/hivemem/*.hpp ffi/*/*.c ffi/*/*.h ffi/*/*.cpp) benches/peers/c_abi.c tests/manual/program.c tests/manual/program.cpp
 CBINDGEN := $(C_TOOLS)/bin/cbindgen --quiet --config ffi/cbindgen.toml ffi/src/lib.rs
 C_FILL = sed -e 's|@PREFIX@|$(abspath $(PREFIX))|' -e 's|@LIBDIR@|$(abspath $(LIBDIR))|' \
 	-e 's|@VERSION@|$(C_VERSION)|' -e 's|@MAJOR@|$(C_MAJOR)|' \
 	-e "s|@LIBDIR_TO_PREFIX@|$$(realpath -ms --relative-to='$(LIBDIR)' '$(PREFIX)')|"
 
-.PHONY: c install install-built header test-c lint-c
+.PHONY: c install install-built header c-dev test-c lint-c
 
 c:
 	cargo build --locked --release -p hivemem -p hivemem-ffi --lib --bins
@@ -39,10 +39,10 @@ install-built:
 header: $(C_TOOLS)/bin/cbindgen
 	$(CBINDGEN) --output include/hivemem.h
 
-test: test-c
-
-test-c: build $(C_TOOLS)/bin/cmake
+c-dev: build $(C_TOOLS)/bin/cmake
 	ffi/package/libraries.sh $(C_TARGET)/debug $(C_VERSION)
+
+test-c: c-dev
 	rm -rf $(C_TEST)
 	$(MAKE) --silent install-built C_BUILT=$(C_TARGET)/debug DESTDIR= PREFIX=$(C_TEST) LIBDIR=$(C_TEST)/lib
 	PATH=$(C_TOOLS)/bin:$$PATH HIVEMEM_PREFIX=$(C_TEST) HIVEMEM_PEER=$(abspath $(C_TARGET))/debug/examples/c_peer \

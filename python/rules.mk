@@ -1,15 +1,17 @@
 # The Python package is tested in place, over the extension and the command of the dev profile.
 PYTHON_ENV := target/python
+DEV := $(abspath $(or $(CARGO_TARGET_DIR),target))/debug
+PYTEST_RUN := PATH="$(DEV):$$PATH" PYTHONPATH="$(CURDIR)/python" PYTHONDONTWRITEBYTECODE= $(PYTHON_ENV)/bin/python -m pytest
 
-.PHONY: test-python lint-python
+.PHONY: python-dev test-python lint-python
 
-test: test-python
 lint: lint-python
 
-test-python: build $(PYTHON_ENV)/installed
-	install target/debug/lib_native.so python/hivemem/_native.abi3.so
-	PATH="$(CURDIR)/target/debug:$$PATH" PYTHONPATH="$(CURDIR)/python" PYTHONDONTWRITEBYTECODE= \
-		$(PYTHON_ENV)/bin/python -m pytest $(PYTEST)
+python-dev: build $(PYTHON_ENV)/installed
+	install $(DEV)/lib_native.so python/hivemem/_native.abi3.so
+
+test-python: python-dev
+	$(PYTEST_RUN) $(PYTEST)
 
 lint-python: $(PYTHON_ENV)/installed
 	$(PYTHON_ENV)/bin/mypy

@@ -144,6 +144,8 @@ def test_a_folder_in_the_form_that_pyg_writes_is_read(tmp_path):
     for name, contents in files.items():
         (tmp_path / name).parent.mkdir(exist_ok=True)
         torch.save(contents, tmp_path / name)
+    torch.serialization.add_safe_globals([defaultdict])
     batch = DistNeighborLoader(open_part(tmp_path, 0), [-1], *ALONE, "a")([0, 1])
+    assert defaultdict in torch.serialization.get_safe_globals()
     assert batch["b"].n_id.tolist() == [1, 0] and batch["b"].x.tolist() == [[6], [5]] and "x" not in batch["a"]
     assert batch[types[1]].e_id.tolist() == [0, 1] and batch[types[1]].edge_attr.tolist() == [10, 11]

@@ -31,10 +31,16 @@ def _load(path: Path) -> Any:
     """Maps a file of tensors, and runs no code from it where torch can see to that."""
     if torch.__version__ < "2.6":
         return torch.load(path, map_location="cpu", mmap=True)
-    # PyG saves instances of `defaultdict`, which torch's safe reader cannot fill.
-    known: list[Any] = [(_empty_dict, "collections.defaultdict"), dict]
-    with torch.serialization.safe_globals(known):
+    # PyG saves instances of `defaultdict`, which torch's safe reader cannot fill. Where the true class is
+    # allowed too, chance decides between the two.
+    others = torch.serialization.get_safe_globals()
+    torch.serialization.clear_safe_globals()
+    try:
+        torch.serialization.add_safe_globals([(_empty_dict, "collections.defaultdict"), dict])
         return torch.load(path, map_location="cpu", mmap=True, weights_only=True)
+    finally:
+        torch.serialization.clear_safe_globals()
+        torch.serialization.add_safe_globals(others)
 
 
 def map_file(root: Path, of: str | EdgeType, hetero: bool) -> Path:

@@ -1,0 +1,73 @@
+"""The snippets in Python, each as a program."""
+
+from snippets import fill
+
+
+def test_ranks_and_their_loaders(empty):
+    program = """
+        # python.md: def train
+    """
+    assert empty.python(fill(program)) == "[2000, 2000, 2000, 2000]\n"
+
+
+def test_a_store_and_an_embedding(empty):
+    program = """
+        import hivemem, numpy, torch
+        # python.md: hivemem.Store
+        assert rows[:, 0].tolist() == [1, 2]
+
+        ids = torch.tensor([4])
+        # python.md: SparseAdam
+        print(numpy.flatnonzero(users.store["users.exp_avg"][:10].any(axis=1)))
+    """
+    assert empty.python(fill(program)) == "[4]\n"
+
+
+def test_torchrun(datasets, port):
+    program = """
+        import hivemem, os, torch
+        model = torch.nn.Linear(2, 2)
+        # python.md: init_process_group
+        os.write(1, b"%d " % sum(batch.batch_size for batch in loader))
+        torch.distributed.barrier()
+        torch.distributed.destroy_process_group()
+    """
+    torchrun = ["-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1", f"--master-port={port}"]
+    assert datasets.python(fill(program), *torchrun) == "50 50 "
+
+
+def test_pyg(empty):
+    program = """
+        import hivemem, torch
+        from hivemem.pyg import FeatureStore, GraphStore
+        from torch_geometric.data import Data
+        from torch_geometric.nn import SAGEConv
+
+        my_rows, my_edges, labels, papers = torch.eye(4), torch.tensor([[0, 1], [1, 2]]), torch.arange(4), 4
+        data, model = Data(my_rows, my_edges, train_mask=labels > 0), SAGEConv(4, 2)
+        # README.md: hivemem.pyg
+        # pyg.md: scores
+        assert scores.shape == (3, 2)
+
+        # pyg.md: from_data
+            assert sum(seeds) == 3
+            rank = hivemem.join()
+            # pyg.md: FeatureStore
+            print([int(batch["paper"].y[0]) for batch in loader])
+    """
+    assert empty.python(fill(program)) == "[0, 1, 2, 3]\n"
+
+
+def test_serving(datasets):
+    program = """
+        # serving.md: def load
+    """
+    assert datasets.python(fill(program)) == "{'class': array([0, 0, 0])}\n"
+
+
+def test_reading_a_folder_with_no_hivemem(datasets):
+    program = """
+        # format.md: safetensors
+        print(x.shape, x[5, 0])
+    """
+    assert datasets.python(fill(program)) == "(1200, 64) 5.0\n"
