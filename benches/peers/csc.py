@@ -14,7 +14,7 @@ import numpy as np
 def with_hivemem() -> Callable[[Any, int], object]:
     import hivemem
 
-    return hivemem.Dataset
+    return lambda edges, nodes: hivemem.Dataset(edges, nodes)
 
 
 def with_dgl() -> Callable[[Any, int], object]:

@@ -6,19 +6,23 @@ use std::arch::x86_64::{
 };
 
 use super::Half;
+use crate::os::cpu::CACHE_LINE;
 
 pub(super) fn sse2(table: &[u8], row_bytes: usize, ids: &[i64], out: &mut [u8]) {
-    stream::<16, 16>(table, row_bytes, ids, out, <[u8]>::copy_from_slice, |to, from| {
-        // SAFETY: both are 16 bytes, and `stream` aligns `to` and fences after the stores.
-        unsafe { _mm_stream_si128(to.as_mut_ptr().cast(), _mm_loadu_si128(from.as_ptr().cast())) }
+    // SAFETY: both are 64 bytes, and `stream` aligns `to` and fences after the stores.
+    stream::<64>(table, row_bytes, ids, out, <[u8]>::copy_from_slice, |to, from| unsafe {
+        let line = [0, 16, 32, 48].map(|at| (at, _mm_loadu_si128(from.as_ptr().add(at).cast())));
+        line.into_iter().for_each(|(at, vector)| _mm_stream_si128(to.as_mut_ptr().add(at).cast(), vector));
     });
 }
 
 #[target_feature(enable = "avx")]
 pub(super) fn avx(table: &[u8], row_bytes: usize, ids: &[i64], out: &mut [u8]) {
-    stream::<32, 32>(table, row_bytes, ids, out, <[u8]>::copy_from_slice, |to, from| {
-        // SAFETY: both are 32 bytes, and `stream` aligns `to` and fences after the stores.
-        unsafe { _mm256_stream_si256(to.as_mut_ptr().cast(), _mm256_loadu_si256(from.as_ptr().cast())) }
+    // SAFETY: both are 64 bytes, and `stream` aligns `to` and fences after the stores.
+    stream::<64>(table, row_bytes, ids, out, <[u8]>::copy_from_slice, |to, from| unsafe {
+        let (low, high) = (_mm256_loadu_si256(from.as_ptr().cast()), _mm256_loadu_si256(from.as_ptr().add(32).cast()));
+        _mm256_stream_si256(to.as_mut_ptr().cast(), low);
+        _mm256_stream_si256(to.as_mut_ptr().add(32).cast(), high);
     });
 }
 
@@ -29,15 +33,15 @@ pub(super) fn can_widen() -> bool {
 #[target_feature(enable = "avx2,f16c")]
 pub(super) fn widened(half: Half, table: &[u8], row_bytes: usize, ids: &[i64], out: &mut [u8]) {
     let plain = |to: &mut [u8], from: &[u8]| half.widen(to, from);
-    stream::<16, 32>(table, row_bytes, ids, out, plain, |to, from| {
-        // SAFETY: `from` is 16 bytes.
-        let narrow = unsafe { _mm_loadu_si128(from.as_ptr().cast()) };
-        let wide = match half {
-            Half::F16 => _mm256_castps_si256(_mm256_cvtph_ps(narrow)),
-            Half::BF16 => _mm256_slli_epi32::<16>(_mm256_cvtepu16_epi32(narrow)),
-        };
-        // SAFETY: `to` is 32 bytes, and `stream` aligns it and fences after the stores.
-        unsafe { _mm256_stream_si256(to.as_mut_ptr().cast(), wide) }
+    let widen = |narrow| match half {
+        Half::F16 => _mm256_castps_si256(_mm256_cvtph_ps(narrow)),
+        Half::BF16 => _mm256_slli_epi32::<16>(_mm256_cvtepu16_epi32(narrow)),
+    };
+    // SAFETY: `from` is 32 bytes and `to` is 64, and `stream` aligns that and fences after the stores.
+    stream::<32>(table, row_bytes, ids, out, plain, |to, from| unsafe {
+        let (low, high) = (_mm_loadu_si128(from.as_ptr().cast()), _mm_loadu_si128(from.as_ptr().add(16).cast()));
+        _mm256_stream_si256(to.as_mut_ptr().cast(), widen(low));
+        _mm256_stream_si256(to.as_mut_ptr().add(32).cast(), widen(high));
     });
 }
 
@@ -51,32 +55,33 @@ impl Drop for Fence {
     }
 }
 
-/// Writes `out` as aligned vectors of `TO` bytes, each from `FROM` bytes of the rows, whatever their
-/// width, which is at least `FROM`. A vector that spans two rows is put together first, since one
-/// ordinary store to a line would undo the gain. `plain` writes what is left at both ends.
+/// Writes `out` as whole cache lines, each from `FROM` bytes of the rows, whatever their width, which
+/// is at least `FROM`. A line that spans two rows is put together first, since one ordinary store to
+/// it would undo the gain. `store` reads all of a line before it writes any, which measures an eighth
+/// faster than leaving one half written during a wait for memory. `plain` writes both ends.
 #[inline(always)]
-fn stream<const FROM: usize, const TO: usize>(
+fn stream<const FROM: usize>(
     table: &[u8],
     row_bytes: usize,
     ids: &[i64],
     out: &mut [u8],
     plain: impl Fn(&mut [u8], &[u8]),
-    store: impl Fn(&mut [u8; TO], &[u8; FROM]),
+    store: impl Fn(&mut [u8; CACHE_LINE], &[u8; FROM]),
 ) {
     assert!(row_bytes >= FROM);
     let mut rows = super::prefetched(table, row_bytes, ids);
     let Some(mut row) = rows.next() else { return };
     let _fence = Fence;
 
-    let (head, aligned) = out.split_at_mut(out.as_ptr().addr().wrapping_neg() % TO);
+    let (head, aligned) = out.split_at_mut(out.as_ptr().addr().wrapping_neg() % CACHE_LINE);
     // Bytes of `row` that are already written.
-    let mut written = head.len() * FROM / TO;
+    let mut written = head.len() * FROM / CACHE_LINE;
     plain(head, &row[..written]);
-    let (mut vectors, tail) = aligned.as_chunks_mut::<TO>();
+    let (mut lines, tail) = aligned.as_chunks_mut::<CACHE_LINE>();
     loop {
         let (whole, rest) = row[written..].as_chunks::<FROM>();
         let here;
-        (here, vectors) = vectors.split_at_mut(whole.len());
+        (here, lines) = lines.split_at_mut(whole.len());
         here.iter_mut().zip(whole).for_each(|(to, from)| store(to, from));
 
         let Some(next) = rows.next() else { return plain(tail, rest) };
@@ -87,7 +92,7 @@ fn stream<const FROM: usize, const TO: usize>(
             seam[1].copy_from_slice(&next[..FROM]);
             written = FROM - rest.len();
             let here;
-            (here, vectors) = vectors.split_at_mut(1);
+            (here, lines) = lines.split_at_mut(1);
             store(&mut here[0], &seam.as_flattened()[written..].as_chunks::<FROM>().0[0]);
         }
         row = next;

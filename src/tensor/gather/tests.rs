@@ -8,10 +8,10 @@ fn kernels() -> Vec<(&'static str, Kernel, usize)> {
     let mut kernels: Vec<(_, Kernel, _)> = vec![("chosen", gather, 0), ("portable", portable, 0)];
     #[cfg(target_arch = "x86_64")]
     {
-        kernels.push(("sse2", streaming::sse2, 16));
+        kernels.push(("sse2", streaming::sse2, 64));
         if is_x86_feature_detected!("avx") {
             // SAFETY: the processor has AVX.
-            kernels.push(("avx", |t, r, i, o| unsafe { streaming::avx(t, r, i, o) }, 32));
+            kernels.push(("avx", |t, r, i, o| unsafe { streaming::avx(t, r, i, o) }, 64));
         }
     }
     kernels
@@ -34,7 +34,7 @@ fn compare(row_bytes: usize, count: usize, misalignment: usize) {
 #[test]
 fn every_kernel_agrees_at_every_width_and_alignment() {
     for row_bytes in (0..=130).chain([400, 1433, 4096]) {
-        for misalignment in 0..32 {
+        for misalignment in 0..64 {
             [0, 1, 2, 67].into_iter().for_each(|count| compare(row_bytes, count, misalignment));
         }
     }
@@ -65,7 +65,7 @@ fn every_half_float_is_widened_alike_at_every_width_and_alignment() {
     #[cfg(target_arch = "x86_64")]
     if streaming::can_widen() {
         // SAFETY: the processor has AVX2 and F16C.
-        kernels.push((|h, t, r, i, o| unsafe { streaming::widened(h, t, r, i, o) }, 8));
+        kernels.push((|h, t, r, i, o| unsafe { streaming::widened(h, t, r, i, o) }, 16));
     }
     let table = Vec::from_iter((0..=u16::MAX).chain(0..200));
     for (half, row_len) in
@@ -78,12 +78,12 @@ fn every_half_float_is_widened_alike_at_every_width_and_alignment() {
         });
         let expected = Vec::from_iter(expected);
         for (kernel, _) in kernels.iter().filter(|&&(_, narrowest)| row_len >= narrowest) {
-            for skip in 0..8 {
-                let mut out = vec![7; expected.len() + 8];
+            for skip in 0..16 {
+                let mut out = vec![7; expected.len() + 16];
                 let part = skip..skip + expected.len();
                 kernel(half, cast_slice(&table), 2 * row_len, &ids, cast_slice_mut(&mut out[part.clone()]));
                 assert!(out.drain(part).eq(expected.iter().copied()), "{half:?} rows of {row_len} at {skip}");
-                assert_eq!(out, [7; 8]);
+                assert_eq!(out, [7; 16]);
             }
         }
     }
