@@ -162,7 +162,7 @@ def ranks(bench: Bench) -> Iterator[Row]:
     for count in (1, 2, 4, 8):
         run = figures(bench.ours(f"--ranks={count}", "--workers=1", "--batches=4"))
         rest = run["pss_bytes"] - run["dataset_bytes"] - run["batch_buffer_bytes"]
-        yield Row(f"Beyond the dataset and batch buffers, at {count} ranks", "MiB for each", rest / count / 2**20)
+        yield Row(f"Beyond the dataset and batch buffers, in a group of {count}", "MiB a rank", rest / count / 2**20)
 
 
 def on_disk(bench: Bench) -> Iterator[Row]:
