@@ -79,7 +79,8 @@ fn storing(data: &Dataset, rank: &Rank) -> Result<()> {
 }
 
 fn heterogeneous() -> Result<()> {
-    let graph = Graph::builder().nodes("author", 2).nodes("paper", 2).edges(("author", "writes", "paper"), &[0, 1], &[1, 1]);
+    let graph =
+        Graph::builder().nodes("author", 2).nodes("paper", 2).edges(("author", "writes", "paper"), &[0, 1], &[1, 1]);
     let mut data = Dataset::new(graph.build()?);
     data.insert(("author", "x"), Domain::Node, Tensor::frozen(&[2], &[3f32, 4.0])?)?;
     data.insert(("paper", "train_idx"), Domain::Other, Tensor::frozen(&[1], &[1i64])?)?;
