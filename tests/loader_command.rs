@@ -69,7 +69,7 @@ fn every_mode_writes_the_batches_of_the_library() {
             "--processes --seeds some --disjoint --subgraph-type induced",
             items.disjoint(true).subgraph_type(SubgraphType::Induced),
         ),
-        ("--seeds some --time v --seed-times when --temporal-strategy last", timed),
+        ("--seeds item/some --time v --seed-times item/when --temporal-strategy last", timed),
     ] {
         assert_writes(folder.path(), flags, loader);
     }

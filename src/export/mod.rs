@@ -69,6 +69,7 @@ impl<'a> Export<'a> {
         match domain {
             Domain::Node => export.of_nodes(data, key.group()),
             Domain::Edge => export.of_edges(data, key.group()),
+            _ if key.name() == Dataset::OWNERS => export.of_nodes(data, key.group()),
             _ if tensor.dtype().is_integer() && (key.name().ends_with("_idx") || key.name() == "seeds") => {
                 Ok(Self { names: data.original_ids(key.group()).ok().flatten(), ..export })
             }

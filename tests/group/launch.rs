@@ -84,6 +84,7 @@ fn the_status_is_the_first_failures_and_the_rest_are_ended() {
     ignoring.args([env!("CARGO_BIN_EXE_hivemem"), "launch", "-n", "2", "true"]);
     run(ignoring).text();
     run(hivemem("launch -n 2 -- no-such-program", &[])).refused(&["cannot run \"no-such-program\""]);
+    run(hivemem("launch -n 1 --json -- true", &[])).refused(&["no --json"]);
     run(hivemem("launch -n 0 -- true", &[])).refused(&["from 1 to 256 ranks"]);
     run(hivemem("launch -n 1 --transport tcp -- true", &[])).refused(&["shared and channel"]);
 }

@@ -71,12 +71,37 @@ fn a_header_is_never_an_edge_and_the_first_edge_never_a_header() {
     for (text, expected) in cases {
         assert_eq!(named_edges(&read(text, "")), expected, "{text}");
     }
-    for text in ["ann,bob\ncy,di\n", "head,tail\ntail,fin\n", "node1,node2\nnode3,node4\n"] {
+    for text in [
+        "ann,bob\ncy,di\n",
+        "head,tail\ntail,fin\n",
+        "node1,node2\nnode3,node4\n",
+        "person,company,sort\nann,acme,company\n",
+        "0,1,2\nann,bob,0.5\n",
+        "0,1,2,3\n6,2,4,1289241911\n",
+    ] {
         assert_says(refused(text, ""), &["e.csv line 1:", "may be a header or an edge", "--header yes"]);
-        let counts = ["yes", "no"].map(|header| read(text, &format!("--header {header}")).graph().num_edges());
-        assert_eq!(counts, [1, 2]);
+        let ends = if text.starts_with("person") { "--src 1 --dst 2" } else { "" };
+        let edges = |header| read(text, &format!("{ends} --header {header}")).graph().num_edges();
+        assert_eq!(["yes", "no"].map(edges), [1, 2], "{text}");
     }
     assert_eq!(named_edges(&read("0,1\n0,1\n1,2\n", "--header yes")), "0>1 1>2");
+}
+
+#[test]
+fn an_edge_with_the_names_of_a_header_makes_no_titles_of_those_above() {
+    for (text, expected) in [
+        ("word,antonym\nhot,cold\nstart,end\nup,down\n", "hot>cold start>end up>down"),
+        ("a,b,cost\ns,u,10\nu,v,1\nv,y,4\n", "s>u u>v v>y"),
+    ] {
+        let flags = "--skip-lines 1 --header no";
+        assert_says(
+            refused(text, "--header yes"),
+            &["line 1: the header may be", "in line 3", "--skip-lines 2", flags],
+        );
+        assert_eq!(named_edges(&read(text, flags)), expected);
+    }
+    assert_eq!(named_edges(&read("Exported,today\nfrom,to\n1,2\n", "--header yes")), "1>2");
+    assert_eq!(named_edges(&read("Exported,today\nfrom,to\nann,bob\n", "--skip-lines 1")), "ann>bob");
 }
 
 #[test]

@@ -44,6 +44,13 @@ fn csv_has_the_users_ids_and_no_text_that_is_a_formula() {
 }
 
 #[test]
+fn csv_has_the_users_ids_beside_their_parts() {
+    let folder = Folder::new("from,to\nann,bob\n", "");
+    folder.run("partition data --parts 2 --method range").text();
+    assert_eq!(folder.csv("data _owners"), "`id`,`_owners`\n`ann`,0\n`bob`,1\n");
+}
+
+#[test]
 fn npy_has_the_elements_as_numpy_would_write_them() {
     let folder = Folder::new(EDGES, "--nodes n.csv --ids text --dtype weight=bf16");
     assert_eq!(folder.export("data x", "x.npy"), npy(&[3, 2], &[5f32, 6.0, 0.1, 2.0, -3.0, 4.0]));

@@ -20,6 +20,7 @@ use std::io::{self, ErrorKind, Write};
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
+use hivemem::Error;
 use nix::sys::signal::{SigSet, Signal};
 use output::Output;
 
@@ -71,6 +72,7 @@ fn main() -> ExitCode {
         Command::Sample(args) => sample::run(args),
         Command::Host(args) => host::run(args, cli.json).map(|()| Output::default()),
         Command::Reload(args) => reload::run(args),
+        Command::Launch(_) if cli.json => Err(Error::other("launch has no --json, since its output is the ranks' own")),
         Command::Launch(args) => launch::run(args, &mut status).map(|()| Output::default()),
         Command::Ls(args) => ls::run(args),
     };

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use hivemem::{
-    Communities, DType, Dataset, Domain, Error, Group, Key, LoaderBuilder, OpenOptions, Rank, Result, SamplerProgram,
+    Communities, DType, Dataset, Domain, Error, Group, LoaderBuilder, OpenOptions, Rank, Result, SamplerProgram,
     TensorInfo,
 };
 use serde::{Deserialize, Serialize};
@@ -14,7 +14,7 @@ use serde_json::json;
 
 use crate::batch_files::BatchFiles;
 use crate::output::{Output, size};
-use crate::sample_modes::Modes;
+use crate::sample_modes::{Modes, is_named};
 use crate::{bars, import};
 
 /// Once a rank has failed, the others have nothing to save but the file that they are writing.
@@ -117,9 +117,7 @@ fn sample<K>(args: &Args, data: &Dataset, loader: LoaderBuilder<K>) -> Result<Ou
     let mut loader = loader.tensors(gathered).batch_size(args.batch_size).shuffle(true);
     for (name, dtype) in &args.dtype {
         let keys = data.store().tensors().map(|info| info.key);
-        let is_meant =
-            |key: &Key| *name == key.name() || *name == format!("{}/{}", key.group().unwrap_or_default(), key.name());
-        let mut keys = keys.filter(is_meant).peekable();
+        let mut keys = keys.filter(|key| is_named(key, name)).peekable();
         keys.peek().ok_or_else(|| Error::other(format!("there is no node tensor {name:?} to give a dtype")))?;
         loader = keys.fold(loader, |loader, key| loader.dtype(key, *dtype));
     }
@@ -169,7 +167,7 @@ fn open(args: &Args) -> Result<Dataset> {
     let names = RefCell::new(Vec::new());
     let wanted = |info: &TensorInfo| {
         names.borrow_mut().push(info.key.to_string());
-        args.gathers(info) || args.modes.tensors().chain([Dataset::OWNERS]).any(|name| name == info.key.name())
+        args.gathers(info) || args.modes.tensors().chain([Dataset::OWNERS]).any(|name| is_named(&info.key, name))
     };
     let data = match &args.dir {
         Some(dir) => {
@@ -180,7 +178,7 @@ fn open(args: &Args) -> Result<Dataset> {
             Communities::new().generate().inspect(|data| data.store().tensors().for_each(|info| _ = wanted(&info)))?
         }
     };
-    match args.modes.tensors().find(|name| data.store().tensors().all(|info| info.key.name() != *name)) {
+    match args.modes.tensors().find(|name| data.store().tensors().all(|info| !is_named(&info.key, name))) {
         Some(name) => Err(Error::other(format!("there is no tensor {name:?} among [{}]", names.take().join(", ")))),
         _ => Ok(data),
     }

@@ -5,6 +5,11 @@ use hivemem::{
     NeighborLoader, NeighborLoaderBuilder, Result, SubgraphType, TemporalStrategy,
 };
 
+/// Whether `text` is the tensor's name, with or without its type.
+pub fn is_named(key: &Key, text: &str) -> bool {
+    key.name() == text || *key == crate::import::key(text)
+}
+
 #[derive(clap::Args)]
 #[command(next_help_heading = "What to sample")]
 pub struct Modes {
@@ -16,7 +21,7 @@ pub struct Modes {
     #[arg(long, value_name = "TYPE=N,...", value_parser = fanout_of)]
     fanout_of: Vec<(String, Fanout)>,
 
-    /// The tensor that holds the seeds, as IDs or a boolean mask [default: all of their type]
+    /// The tensor that holds the seeds, such as train_idx or paper/train_idx, as IDs or a boolean mask [default: all of their type]
     #[arg(long, value_name = "TENSOR")]
     seeds: Option<String>,
 
@@ -193,7 +198,7 @@ impl Modes {
     /// The one tensor of this name or, of several, that of the seeds' type.
     fn key(&self, name: &Option<String>, data: &Dataset) -> Result<Option<Key>> {
         let Some(name) = name else { return Ok(None) };
-        let mut keys = Vec::from_iter(data.store().tensors().map(|info| info.key).filter(|key| key.name() == name));
+        let mut keys = Vec::from_iter(data.store().tensors().map(|info| info.key).filter(|key| is_named(key, name)));
         match keys.iter().position(|key| keys.len() == 1 || key.group() == self.seed_type.as_deref()) {
             Some(position) => Ok(Some(keys.swap_remove(position))),
             None => Err(Error::other(format!("several types have a tensor {name:?}; choose one with --seed-type"))),

@@ -88,6 +88,21 @@ impl<'a> Survey<'a> {
         let mut later = self.rows[at + 1..].iter().filter(|later| later.cells != row.cells);
         later.any(|later| later.cells.iter().any(|cell| cells.contains(cell)))
     }
+
+    /// Whether it recurs as data does: in its own column, or at the other end of an edge. A name such
+    /// as `company` may well be a value in some other column.
+    fn recurs_in_place(&self, at: usize) -> bool {
+        let row = &self.rows[at];
+        let places = || (0..self.width).map(|column| (column, column)).chain([(0, 1), (1, 0)]);
+        let is_in = |later: &Row| places().any(|(a, b)| !cell::is_missing(row.cell(a)) && row.cell(a) == later.cell(b));
+        self.rows[at + 1..].iter().filter(|later| later.cells != row.cells).any(is_in)
+    }
+
+    /// Whether the row is `0,1,2` and so on, as pandas heads columns without names, and is odd as data.
+    fn only_counts(&self, row: &Row) -> bool {
+        let counts = (0..self.width).all(|at| row.cell(at) == at.to_string().as_bytes());
+        counts && (self.width > 3 || self.typed.contains(&false))
+    }
 }
 
 /// Whether the row has the numbers that pandas gives columns without names, as in `,0,1`.
@@ -144,12 +159,28 @@ pub(super) fn find(rows: &[Row], header: Option<bool>, purpose: &Purpose) -> Res
             }
             continue;
         }
+        let may_be_title = header == Some(true) || matches!(evidence, Evidence::Names | Evidence::Both);
+        if let Some(later) = known.map(|known| &rows[known]).filter(|_| may_be_title) {
+            if numbers_its_columns(later) || matches!(survey.evidence(later), Evidence::Names | Evidence::Both) {
+                continue;
+            }
+            // Data can have known names too, as the edge `start,end` has.
+            let [first, second] = [row, later].map(|row| shown(&row.cells.join(&b", "[..])));
+            let reason = format!(
+                "the header may be {first} or, in line {}, {second}; pass {flag}skip-lines {} for the latter, or \
+                 {flag}skip-lines {} {flag}header no",
+                later.line,
+                later.line - 1,
+                row.line
+            );
+            return Err(Fault::new(row.line, None, reason));
+        }
         return match (header, evidence) {
-            (Some(true), _) | (None, Evidence::Names | Evidence::Both) if known.is_some() => continue,
             (Some(has_header), _) => extent(at, has_header),
+            _ if survey.only_counts(row) => ambiguous(),
             (None, Evidence::Values) => extent(at, false),
             (None, Evidence::Names) if !survey.recurs(at) => extent(at, true),
-            (None, Evidence::None) if survey.recurs(at) => extent(at, false),
+            (None, Evidence::None) if survey.recurs_in_place(at) => extent(at, false),
             _ => ambiguous(),
         };
     }
