@@ -173,6 +173,9 @@ def main() -> None:
                 counts += [compare("LinkNeighborLoader", data, case, of) for case in link_cases(data, of, options)]
         seeds = ("b", torch.arange(50)) if hetero else torch.arange(50)
         counts.append(compare("NeighborLoader", stores(data), {"num_neighbors": [-1, -1], "input_nodes": seeds}))
+        of = EDGE_TYPES[1] if hetero else None
+        links: Options = {"num_neighbors": [-1, -1], "edge_label_index": (of, torch.randint(60, (2, 40)))}
+        counts.append(compare("LinkNeighborLoader", stores(data), links, of))
         compare_folders(data, hetero)
     print(f"{sum(counts)} batches in {len(counts)} cases are equal, and each side reads the other's partitions")
 

@@ -164,6 +164,8 @@ def ranks(bench: Bench) -> Iterator[Row]:
         run = figures(bench.ours(f"--ranks={count}", "--workers=1", "--batches=4"))
         rest = run["pss_bytes"] - run["dataset_bytes"] - run["batch_buffer_bytes"]
         yield Row(f"Beyond the dataset and batch buffers, in a group of {count}", "MiB a rank", rest / count / 2**20)
+        if count == 4:
+            yield Row("Without batch buffers, in a group of 4", "times the dataset", 1 + rest / run["dataset_bytes"])
 
 
 def on_disk(bench: Bench) -> Iterator[Row]:

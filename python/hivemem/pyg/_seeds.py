@@ -64,6 +64,9 @@ def input_edges(given: Any, data: object, graph: Dataset) -> tuple[EdgeType | No
                 raise missing(f"node type {end!r}", list(graph.node_types))
         if given is None and edge_type not in graph.edge_types:
             raise missing(f"edge type {edge_type!r}", list(graph.edge_types))
+    elif isinstance(given, tuple | list) and len(given) == 2 and given[0] is None:
+        # With stores, PyG asks for a type even where that is `None`.
+        given = given[1]
     if given is None:
         return edge_type, torch.from_numpy(graph.edge_index(edge_type))
     if isinstance(given, tuple | list) and all(isinstance(end, torch.Tensor) for end in given):

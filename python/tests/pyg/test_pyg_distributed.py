@@ -116,6 +116,23 @@ def test_links_labels_and_times_work_and_a_with_block_ends_the_epoch(tmp_path):
     assert (batch.edge_time <= batch.edge_label_time[batch.batch[batch.edge_index[1]]]).all()
 
 
+def test_links_may_have_the_type_none(tmp_path):
+    data = homogeneous()
+    Partitioner(data, 2, tmp_path).generate_partition()
+    for given, expected in (data.edge_index[:, 5:9], data.edge_index[:, 5:9]), (None, data.edge_index):
+        (batch,) = DistLinkNeighborLoader(open_part(tmp_path, 0), [1], *ALONE, (None, given), batch_size=200)
+        assert torch.equal(batch.n_id[batch.edge_label_index], expected)
+
+
+@pytest.mark.parametrize("name", ["META.json", "node_map.pt", "part_1/node_feats.pt"])
+@pytest.mark.parametrize("share", [0, 0.5])
+def test_a_truncated_file_is_named(tmp_path, name, share):
+    Partitioner(homogeneous(), 2, tmp_path).generate_partition()
+    os.truncate(tmp_path / name, int(share * (tmp_path / name).stat().st_size))
+    with pytest.raises(ValueError, match=name):
+        open_part(tmp_path, 0)
+
+
 def test_a_folder_that_is_written_again_is_read_again(tmp_path):
     Partitioner(homogeneous(), 2, tmp_path).generate_partition()
     earlier = open_part(tmp_path, 0)

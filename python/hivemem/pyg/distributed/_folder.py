@@ -7,6 +7,8 @@ import fcntl
 import hashlib
 import json
 import os
+import pickle
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -27,7 +29,18 @@ def _empty_dict(*factory: object) -> dict[Any, Any]:
     return {}
 
 
+def _parsed(path: Path, parse: Callable[[Path], Any]) -> Any:
+    try:
+        return parse(path)
+    except (RuntimeError, ValueError, EOFError, pickle.UnpicklingError) as error:
+        raise ValueError(f"cannot read {path}: {error}") from error
+
+
 def _load(path: Path) -> Any:
+    return _parsed(path, _map_tensors)
+
+
+def _map_tensors(path: Path) -> Any:
     """Maps a file of tensors, and runs no code from it where torch can see to that."""
     if torch.__version__ < "2.6":
         return torch.load(path, map_location="cpu", mmap=True)
@@ -52,7 +65,7 @@ def map_file(root: Path, of: str | EdgeType, hetero: bool) -> Path:
 def load_partition_info(root_dir: str | os.PathLike[str], partition_idx: int) -> tuple[Any, int, int, Any, Any]:
     """The metadata, the number of parts, this part, and the part of each node and of each edge."""
     root = Path(root_dir)
-    meta = json.loads((root / META).read_text())
+    meta = _parsed(root / META, lambda path: json.loads(path.read_text()))
     if not 0 <= partition_idx < meta["num_parts"]:
         raise ValueError(f"{root} has parts 0 to {meta['num_parts'] - 1}, and no part {partition_idx}")
     if meta["is_hetero"]:
