@@ -28,7 +28,8 @@ def cora(folder: Path) -> tuple[Any, Any, Any]:
 def acm(folder: Path) -> tuple[Any, Any, Any]:
     """Authors and subjects get a constant feature, so all that they add comes through their papers."""
     data = HeteroData()
-    data["paper"].x = load(folder / "x_paper.npz").float()
+    # Which words occur. The file's rows add up to 1, and the constant would drown them.
+    data["paper"].x = (load(folder / "x_paper.npz") > 0).float()
     data["paper"].y = load(folder / "y_paper.npy").long()
     for other in "author", "subject":
         edges = data["paper", "to", other].edge_index = load(folder / f"edge_index__paper__to__{other}.npy").long()

@@ -2,7 +2,7 @@
 //! answering, and the caller gets an error. An odd first byte puts a true stamp ahead of the rest.
 #![no_main]
 
-use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
+use std::os::fd::{AsRawFd, OwnedFd};
 use std::sync::LazyLock;
 use std::thread;
 use std::time::Duration;
@@ -51,8 +51,7 @@ fn ask(path: &str, frame: &[u8]) -> Vec<u8> {
 fn answer<T: Send>(impostor: &OwnedFd, frame: &[u8], call: impl FnOnce() -> T + Send) -> T {
     thread::scope(|scope| {
         let caller = scope.spawn(call);
-        // SAFETY: the descriptor is new.
-        let link = unsafe { OwnedFd::from_raw_fd(socket::accept(impostor.as_raw_fd()).unwrap()) };
+        let link = socket::accept(impostor).unwrap();
         receive(&link);
         let _ = socket::send(link.as_raw_fd(), frame, MsgFlags::MSG_NOSIGNAL);
         drop(link);
