@@ -4,10 +4,11 @@
 
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::sync::LazyLock;
-use std::thread;
 use std::time::Duration;
+use std::{iter, thread};
 
 use hivemem::{Communities, Dataset, Group, Host, Status};
+use nix::errno::Errno;
 use nix::sys::socket::{self, AddressFamily, Backlog, MsgFlags, SockFlag, SockType, UnixAddr};
 
 struct Listeners {
@@ -51,7 +52,9 @@ fn ask(path: &str, frame: &[u8]) -> Vec<u8> {
 fn answer<T: Send>(impostor: &OwnedFd, frame: &[u8], call: impl FnOnce() -> T + Send) -> T {
     thread::scope(|scope| {
         let caller = scope.spawn(call);
-        let link = socket::accept(impostor).unwrap();
+        // The fuzzer's own alarm interrupts it.
+        let link = iter::repeat_with(|| socket::accept(impostor)).find(|link| !matches!(link, Err(Errno::EINTR)));
+        let link = link.unwrap().unwrap();
         receive(&link);
         let _ = socket::send(link.as_raw_fd(), frame, MsgFlags::MSG_NOSIGNAL);
         drop(link);
