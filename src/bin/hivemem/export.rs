@@ -7,8 +7,8 @@ use std::path::PathBuf;
 use hivemem::{Error, Export, Key, Names, OpenOptions, Result, Store};
 use serde_json::json;
 
-use crate::bars;
 use crate::output::{Output, size, tensor_name};
+use crate::{bars, import};
 
 const EDGES: &str = "edge_index";
 
@@ -60,8 +60,7 @@ pub fn run(args: &Args) -> Result<Output> {
     let only_ids = OpenOptions::new().filter(|info| Names::is_part(&info.key));
     let ids = args.ids_from.as_ref().map(|folder| only_ids.open(folder)).transpose()?;
 
-    let (edge_type, name) =
-        args.tensor.rsplit_once('/').map_or((None, &*args.tensor), |(group, name)| (Some(group), name));
+    let asked = import::key(&args.tensor);
     let export = match (key, &data, &ids) {
         (Some(key), _, Some(ids)) => {
             let own_type = key.group().filter(|group| ids.graph().schema().node_type(group).is_ok());
@@ -69,7 +68,7 @@ pub fn run(args: &Args) -> Result<Output> {
         }
         (Some(key), Some(data), None) => Export::tensor(data, key)?,
         (Some(key), None, None) => Export::new(key.name(), store.tensor(key)?),
-        (None, Some(data), None) if name == EDGES => Export::edges(data, edge_type)?,
+        (None, Some(data), None) if asked.name() == EDGES => Export::edges(data, asked.group())?,
         (None, ..) => {
             let names = Vec::from_iter(keys.iter().take(20).map(|key| format!("{:?}", name_of(key))));
             let known = if names.is_empty() { String::new() } else { format!("; it has {}", names.join(", ")) };

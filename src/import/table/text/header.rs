@@ -29,6 +29,12 @@ enum Evidence {
     None,
 }
 
+impl Evidence {
+    fn has_names(self) -> bool {
+        matches!(self, Self::Names | Self::Both)
+    }
+}
+
 struct Survey<'a> {
     rows: &'a [Row],
     width: usize,
@@ -81,12 +87,16 @@ impl<'a> Survey<'a> {
         }
     }
 
-    /// Whether a cell of row `at` stands again in a later row that is no copy of it.
+    /// The rows below row `at` that are no copies of it.
+    fn others_below(&self, at: usize) -> impl Iterator<Item = &Row> {
+        self.rows[at + 1..].iter().filter(move |later| later.cells != self.rows[at].cells)
+    }
+
+    /// Whether a cell of row `at` stands again below.
     fn recurs(&self, at: usize) -> bool {
         let row = &self.rows[at];
         let cells: std::collections::HashSet<_> = row.cells.iter().filter(|cell| !cell::is_missing(cell)).collect();
-        let mut later = self.rows[at + 1..].iter().filter(|later| later.cells != row.cells);
-        later.any(|later| later.cells.iter().any(|cell| cells.contains(cell)))
+        self.others_below(at).any(|later| later.cells.iter().any(|cell| cells.contains(cell)))
     }
 
     /// Whether it recurs as data does: in its own column, or at the other end of an edge. A name such
@@ -95,7 +105,7 @@ impl<'a> Survey<'a> {
         let row = &self.rows[at];
         let places = || (0..self.width).map(|column| (column, column)).chain([(0, 1), (1, 0)]);
         let is_in = |later: &Row| places().any(|(a, b)| !cell::is_missing(row.cell(a)) && row.cell(a) == later.cell(b));
-        self.rows[at + 1..].iter().filter(|later| later.cells != row.cells).any(is_in)
+        self.others_below(at).any(is_in)
     }
 
     /// Whether the row is `0,1,2` and so on, as pandas heads columns without names, and is odd as data.
@@ -129,12 +139,12 @@ pub(super) fn find(rows: &[Row], header: Option<bool>, purpose: &Purpose) -> Res
     };
     let known = rows.iter().take(TOP).position(is_known);
     let known = known.filter(|_| header != Some(false));
-    let flag = purpose.flag;
+    let (flag, quoted) = (purpose.flag, |row: &Row| shown(&row.cells.join(&b", "[..])));
 
     for (at, row) in rows.iter().enumerate().take(TOP) {
         let evidence = survey.evidence(row);
         let ambiguous = || {
-            let text = shown(&row.cells.join(&b", "[..]));
+            let text = quoted(row);
             let reason = format!("{text} may be a header or {}; pass {flag}header yes or {flag}header no", purpose.row);
             Err(Fault::new(row.line, None, reason))
         };
@@ -159,13 +169,13 @@ pub(super) fn find(rows: &[Row], header: Option<bool>, purpose: &Purpose) -> Res
             }
             continue;
         }
-        let may_be_title = header == Some(true) || matches!(evidence, Evidence::Names | Evidence::Both);
+        let may_be_title = header == Some(true) || evidence.has_names();
         if let Some(later) = known.map(|known| &rows[known]).filter(|_| may_be_title) {
-            if numbers_its_columns(later) || matches!(survey.evidence(later), Evidence::Names | Evidence::Both) {
+            if numbers_its_columns(later) || survey.evidence(later).has_names() {
                 continue;
             }
             // Data can have known names too, as the edge `start,end` has.
-            let [first, second] = [row, later].map(|row| shown(&row.cells.join(&b", "[..])));
+            let [first, second] = [row, later].map(quoted);
             let reason = format!(
                 "the header may be {first} or, in line {}, {second}; pass {flag}skip-lines {} for the latter, or \
                  {flag}skip-lines {} {flag}header no",
