@@ -660,6 +660,8 @@ typedef struct hivemem_open_options {
     // The names of tensors to leave in their files, so that they may be larger than memory.
     const char *const *on_disk;
     size_t on_disk_count;
+    // 1 leaves the rows that are read from those unverified. A copy of a whole tensor is verified in any case.
+    uint64_t no_verify_on_disk;
 } hivemem_open_options;
 
 // The options of a generated dataset.
@@ -722,6 +724,8 @@ typedef struct hivemem_host_options {
     // For hivemem_host_open, the names of tensors to leave in their files, so that they may be larger than memory.
     const char *const *on_disk;
     size_t on_disk_count;
+    // 1 has clients leave the rows that they read from those unverified.
+    uint64_t no_verify_on_disk;
 } hivemem_host_options;
 
 // The options of partitioning.
@@ -1391,10 +1395,17 @@ hivemem_status hivemem_store_new(struct hivemem_store **out);
 // Ownership: the caller frees `*out`. Threads: any.
 hivemem_status hivemem_store_open(const char *folder, struct hivemem_store **out);
 
-// Saves to a folder that is new, empty, or holds a saved store, which is replaced whole or not at all.
+// Saves to a folder that is new or empty, or that the store was opened from or has saved to. Tensors there that it
+// never held stay. Another store's folder is HIVEMEM_ERROR_ALREADY_EXISTS. The folder changes whole or not at all.
 //
 // Ownership: none. Threads: any.
 hivemem_status hivemem_store_save(const struct hivemem_store *store, const char *folder);
+
+// Like hivemem_store_save, but it also replaces another store's folder, a damaged one, and tensors that another store
+// has changed.
+//
+// Ownership: none. Threads: any.
+hivemem_status hivemem_store_force_save(const struct hivemem_store *store, const char *folder);
 
 // Adds a tensor to this store alone, under a key that is not yet taken. `group` may be NULL.
 //
@@ -1519,13 +1530,24 @@ hivemem_status hivemem_store_union(const struct hivemem_store *store,
                                    const struct hivemem_key *result);
 
 // A collective that saves the first rank's mutable tensors. A kill leaves the old checkpoint or the new one, whole.
+// Tensors of other keys stay in the folder. One of the same key is replaced if this store saved it or was restored from
+// it, and is otherwise HIVEMEM_ERROR_ALREADY_EXISTS.
 //
 // Ownership: none. Threads: exclusive `rank`.
 hivemem_status hivemem_store_checkpoint(const struct hivemem_store *store,
                                         const struct hivemem_rank *rank,
                                         const char *folder);
 
-// A collective that overwrites the mutable tensors with those of a checkpoint, from a group of any size.
+// Like hivemem_store_checkpoint, but it replaces the tensors of its keys whoever saved them, and a damaged checkpoint as
+// a whole.
+//
+// Ownership: none. Threads: exclusive `rank`.
+hivemem_status hivemem_store_force_checkpoint(const struct hivemem_store *store,
+                                              const struct hivemem_rank *rank,
+                                              const char *folder);
+
+// A collective that overwrites the mutable tensors with those of a checkpoint, from a group of any size. It restores
+// everything or nothing, and mends torn rows.
 //
 // Ownership: none. Threads: exclusive `rank`.
 hivemem_status hivemem_store_restore(const struct hivemem_store *store,
@@ -1667,10 +1689,17 @@ hivemem_status hivemem_dataset_open(const char *folder,
 // Ownership: the caller frees `*out`. Threads: any.
 hivemem_status hivemem_dataset_generate(const struct hivemem_generate_options *options, struct hivemem_dataset **out);
 
-// Saves to a folder that is new, empty, or holds a saved dataset or store, which is replaced whole or not at all.
+// Saves to a folder that is new or empty, or that the dataset was opened from or has saved to. Tensors there that it
+// never held stay. Another dataset's folder is HIVEMEM_ERROR_ALREADY_EXISTS. The folder changes whole or not at all.
 //
 // Ownership: none. Threads: any.
 hivemem_status hivemem_dataset_save(const struct hivemem_dataset *dataset, const char *folder);
+
+// Like hivemem_dataset_save, but it also replaces the folder of another dataset or of a store, a damaged one, and
+// tensors that another program has changed.
+//
+// Ownership: none. Threads: any.
+hivemem_status hivemem_dataset_force_save(const struct hivemem_dataset *dataset, const char *folder);
 
 // A dataset's types and sizes.
 //
@@ -1678,7 +1707,8 @@ hivemem_status hivemem_dataset_save(const struct hivemem_dataset *dataset, const
 hivemem_status hivemem_dataset_describe(const struct hivemem_dataset *dataset, struct hivemem_dataset_info *out);
 
 // Adds a tensor under a key that is not yet taken. A node or edge tensor has a row for each member of the type that
-// `group` names. In a homogeneous graph `group` may be NULL.
+// `group` names. In a homogeneous graph `group` may be NULL. A tensor under a name that the stored format reserves,
+// such as "original_id.numbers", must be what the format says.
 //
 // Ownership: the dataset takes a handle of its own. Threads: exclusive `dataset`.
 hivemem_status hivemem_dataset_insert(struct hivemem_dataset *dataset,

@@ -85,11 +85,13 @@ pub enum Error {
     },
 
     /// The name is taken.
-    #[error("{what} already exists")]
+    #[error("{what} already exists{}", .cure.as_ref().map(|cure| format!("; {cure}")).unwrap_or_default())]
     #[non_exhaustive]
     AlreadyExists {
         /// What holds the name.
         what: String,
+        /// What would help, where that is known.
+        cure: Option<String>,
     },
 
     /// Elements are of another type than the call needs.
@@ -149,7 +151,9 @@ pub enum Error {
     },
 
     /// A process died while it held a row lock, so a row may be half written.
-    #[error("process {pid} died while it held a row of {what}; open the last saved copy instead")]
+    #[error(
+        "process {pid} died while it held a row of {what}; restore the last checkpoint, or open the last saved copy"
+    )]
     #[non_exhaustive]
     TornRow {
         /// The tensor.
@@ -291,6 +295,10 @@ impl Error {
 
     pub(crate) fn unavailable(reason: impl Display) -> Self {
         Self::Unavailable { reason: reason.to_string() }
+    }
+
+    pub(crate) fn already_exists(what: impl Display) -> Self {
+        Self::AlreadyExists { what: what.to_string(), cure: None }
     }
 
     pub(crate) fn bad_file(path: &Path, reason: impl Display) -> Self {

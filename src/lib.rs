@@ -42,6 +42,8 @@ mod random;
 
 mod os;
 
+mod files;
+
 mod schema;
 
 mod tensor;

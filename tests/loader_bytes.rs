@@ -122,7 +122,7 @@ fn a_file_that_is_truncated_under_its_tensor_is_an_error() {
     let name = file_names(folder.path()).into_iter().find(|name| name.starts_with("f64")).unwrap();
     File::options().write(true).open(folder.path().join(name)).unwrap().set_len(5000).unwrap();
     let error = NeighborLoader::builder(&data).fanout([1]).build().unwrap().epoch(0).next().unwrap().unwrap_err();
-    assert_says(error, &["\"f64\" has been truncated"]);
+    assert_says(error, &["f64.hm-", "has been truncated"]);
 }
 
 #[test]
@@ -134,12 +134,16 @@ fn features_larger_than_memory_are_refused_with_the_cure_and_load_from_disk() {
     data.insert("seeds", Domain::Other, Tensor::frozen(&[2], &[0, nodes as i64 - 1]).unwrap()).unwrap();
     data.save(folder.path()).unwrap();
     let path = folder.path().join("manifest.json");
-    let mut manifest: serde_json::Value = serde_json::from_slice(&fs::read(&path).unwrap()).unwrap();
+    let mut manifest = common::as_format_1(serde_json::from_slice(&fs::read(&path).unwrap()).unwrap());
     let record = manifest["tensors"].as_array_mut().unwrap().iter_mut().find(|record| record["name"] == "x").unwrap();
     (record["shape"][1], record["file_bytes"]) = (4096.into(), (4096 + 4096 * nodes).into());
     let header = format!(r#"{{"x":{{"dtype":"U8","shape":[{nodes},4096],"data_offsets":[0,{}]}}}}"#, 4096 * nodes);
     let file = folder.path().join(record["file"].as_str().unwrap());
-    fs::write(&file, [&4088u64.to_le_bytes(), format!("{header:4088}").as_bytes()].concat()).unwrap();
+    let header = [&4088u64.to_le_bytes(), format!("{header:4088}").as_bytes()].concat();
+    let mut sum = crc32fast::Hasher::new_with_initial(crc32fast::hash(&header));
+    (0..nodes).for_each(|_| sum.update(&[0; 4096]));
+    record["crc32"] = sum.finalize().into();
+    fs::write(&file, header).unwrap();
     File::options().write(true).open(file).unwrap().set_len(4096 + 4096 * nodes as u64).unwrap();
     fs::write(path, manifest.to_string()).unwrap();
 

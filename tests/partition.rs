@@ -272,14 +272,14 @@ fn bad_options_are_named_and_change_nothing() {
 #[test]
 fn owners_that_no_partitioner_wrote_are_refused() {
     for (tensor, says) in [
-        (Tensor::frozen(&[2], &[0i16, 1]), "the owners of 3 nodes"),
+        (Tensor::frozen(&[2], &[0i16, 1]), "expected shape [3]"),
         (Tensor::frozen(&[3], &[0i64, 1, 1]), "holds i64"),
         (Tensor::frozen(&[3], &[0i16, -1, 1]), "has the owner -1"),
-        (Tensor::frozen(&[3], &[0i16, i16::MAX, 1]), "32767 parts"),
+        (Tensor::frozen(&[3], &[0i16, i16::MAX, 1]), "only 3 parts"),
     ] {
         let mut data = dataset(3, []);
-        data.insert(Dataset::OWNERS, Domain::Other, tensor.unwrap()).unwrap();
-        assert_says(data.partition_book().unwrap_err(), &[says]);
+        assert_says(data.insert(Dataset::OWNERS, Domain::Other, tensor.unwrap()).unwrap_err(), &["_owners", says]);
+        assert!(data.partition_book().unwrap().is_none());
     }
 }
 

@@ -54,7 +54,7 @@ fn host(job: &Rank, name: &str, folder: &Path, end: Instant) -> Result<String> {
     while Instant::now() < end {
         expect_progress();
         generation += 1;
-        dataset::of_generation(generation)?.save(folder)?;
+        dataset::of_generation(generation)?.force_save(folder)?;
         assert_eq!(Host::reload(name)?, generation);
         thread::sleep(Duration::from_secs(1));
         usage.note()?;

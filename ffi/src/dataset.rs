@@ -84,6 +84,8 @@ pub struct hivemem_open_options {
     /// The names of tensors to leave in their files, so that they may be larger than memory.
     on_disk: *const *const c_char,
     on_disk_count: usize,
+    /// 1 leaves the rows that are read from those unverified. A copy of a whole tensor is verified in any case.
+    no_verify_on_disk: u64,
 }
 
 /// The options of a generated dataset.
@@ -118,7 +120,7 @@ pub unsafe extern "C" fn hivemem_dataset_open(
         for &name in list!(options.on_disk, options.on_disk_count)? {
             open = open.on_disk(text!(name)?);
         }
-        out.set(hivemem_dataset::new(open.open(folder)?))
+        out.set(hivemem_dataset::new(open.verify_on_disk(options.no_verify_on_disk == 0).open(folder)?))
     })
 }
 
@@ -143,7 +145,8 @@ pub unsafe extern "C" fn hivemem_dataset_generate(
     })
 }
 
-/// Saves to a folder that is new, empty, or holds a saved dataset or store, which is replaced whole or not at all.
+/// Saves to a folder that is new or empty, or that the dataset was opened from or has saved to. Tensors there that it
+/// never held stay. Another dataset's folder is HIVEMEM_ERROR_ALREADY_EXISTS. The folder changes whole or not at all.
 ///
 /// Ownership: none. Threads: any.
 #[unsafe(no_mangle)]
@@ -152,6 +155,18 @@ pub unsafe extern "C" fn hivemem_dataset_save(
     folder: *const c_char,
 ) -> hivemem_status {
     guard(|| need!(dataset)?.data.save(path!(folder)?))
+}
+
+/// Like hivemem_dataset_save, but it also replaces the folder of another dataset or of a store, a damaged one, and
+/// tensors that another program has changed.
+///
+/// Ownership: none. Threads: any.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn hivemem_dataset_force_save(
+    dataset: Option<&hivemem_dataset>,
+    folder: *const c_char,
+) -> hivemem_status {
+    guard(|| need!(dataset)?.data.force_save(path!(folder)?))
 }
 
 /// A dataset's types and sizes.
@@ -178,7 +193,8 @@ pub extern "C" fn hivemem_dataset_describe(
 }
 
 /// Adds a tensor under a key that is not yet taken. A node or edge tensor has a row for each member of the type that
-/// `group` names. In a homogeneous graph `group` may be NULL.
+/// `group` names. In a homogeneous graph `group` may be NULL. A tensor under a name that the stored format reserves,
+/// such as "original_id.numbers", must be what the format says.
 ///
 /// Ownership: the dataset takes a handle of its own. Threads: exclusive `dataset`.
 #[unsafe(no_mangle)]

@@ -39,6 +39,8 @@ pub struct hivemem_host_options {
     /// For hivemem_host_open, the names of tensors to leave in their files, so that they may be larger than memory.
     on_disk: *const *const c_char,
     on_disk_count: usize,
+    /// 1 has clients leave the rows that they read from those unverified.
+    no_verify_on_disk: u64,
 }
 
 unsafe fn configured(options: *const hivemem_host_options) -> Result<HostBuilder> {
@@ -53,7 +55,7 @@ unsafe fn configured(options: *const hivemem_host_options) -> Result<HostBuilder
     for &name in list!(options.on_disk, options.on_disk_count)? {
         host = host.on_disk(text!(name)?);
     }
-    Ok(host)
+    Ok(host.verify_on_disk(options.no_verify_on_disk == 0))
 }
 
 /// Serves a dataset. A mutable tensor is served as a frozen copy. `options` may be NULL.

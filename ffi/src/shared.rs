@@ -231,6 +231,8 @@ pub unsafe extern "C" fn hivemem_store_union(
 }
 
 /// A collective that saves the first rank's mutable tensors. A kill leaves the old checkpoint or the new one, whole.
+/// Tensors of other keys stay in the folder. One of the same key is replaced if this store saved it or was restored from
+/// it, and is otherwise HIVEMEM_ERROR_ALREADY_EXISTS.
 ///
 /// Ownership: none. Threads: exclusive `rank`.
 #[unsafe(no_mangle)]
@@ -245,7 +247,24 @@ pub unsafe extern "C" fn hivemem_store_checkpoint(
     })
 }
 
-/// A collective that overwrites the mutable tensors with those of a checkpoint, from a group of any size.
+/// Like hivemem_store_checkpoint, but it replaces the tensors of its keys whoever saved them, and a damaged checkpoint as
+/// a whole.
+///
+/// Ownership: none. Threads: exclusive `rank`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn hivemem_store_force_checkpoint(
+    store: Option<&hivemem_store>,
+    rank: Option<&hivemem_rank>,
+    folder: *const c_char,
+) -> hivemem_status {
+    guard(|| {
+        let (rank, (store, folder)) = need!(rank)?.checking(|_| Ok((need!(store)?, path!(folder)?)))?;
+        store.0.force_checkpoint(rank, folder)
+    })
+}
+
+/// A collective that overwrites the mutable tensors with those of a checkpoint, from a group of any size. It restores
+/// everything or nothing, and mends torn rows.
 ///
 /// Ownership: none. Threads: exclusive `rank`.
 #[unsafe(no_mangle)]

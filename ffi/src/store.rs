@@ -35,12 +35,25 @@ pub unsafe extern "C" fn hivemem_store_open(
     guard(|| need!(out)?.set(handle(hivemem_store(Store::open(path!(folder)?)?))))
 }
 
-/// Saves to a folder that is new, empty, or holds a saved store, which is replaced whole or not at all.
+/// Saves to a folder that is new or empty, or that the store was opened from or has saved to. Tensors there that it
+/// never held stay. Another store's folder is HIVEMEM_ERROR_ALREADY_EXISTS. The folder changes whole or not at all.
 ///
 /// Ownership: none. Threads: any.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hivemem_store_save(store: Option<&hivemem_store>, folder: *const c_char) -> hivemem_status {
     guard(|| need!(store)?.0.save(path!(folder)?))
+}
+
+/// Like hivemem_store_save, but it also replaces another store's folder, a damaged one, and tensors that another store
+/// has changed.
+///
+/// Ownership: none. Threads: any.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn hivemem_store_force_save(
+    store: Option<&hivemem_store>,
+    folder: *const c_char,
+) -> hivemem_status {
+    guard(|| need!(store)?.0.force_save(path!(folder)?))
 }
 
 /// Adds a tensor to this store alone, under a key that is not yet taken. `group` may be NULL.

@@ -127,7 +127,9 @@ static void a_client_follows_its_host(void) {
     hivemem_client *client;
     uint64_t generation;
     bool is_new;
-    OK(hivemem_dataset_save(small, "data"));
+    OK(hivemem_dataset_save(large, "data"));
+    FAILS(HIVEMEM_ERROR_ALREADY_EXISTS, "a dataset in data", hivemem_dataset_save(small, "data"));
+    OK(hivemem_dataset_force_save(small, "data"));
     hivemem_host_options options = {.size = sizeof options,
                                     .name = "./host",
                                     .allow_users = (const char *[]){"no such user"},

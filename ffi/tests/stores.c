@@ -106,6 +106,14 @@ static void put_and_freeze(member me) {
     CHECK(has_rows(me, "x", IDS(0, 1, 2), FLOATS(1, 2, 25)));
     OK(hivemem_store_restore(me.store, me.rank, "checkpoint"));
 
+    hivemem_store *other;
+    OK(hivemem_store_new(&other));
+    OK(hivemem_tensor_mutable(HIVEMEM_F32, SHAPE(1), FLOATS(9), &tensor));
+    OK(hivemem_store_insert(other, NULL, "x", tensor));
+    FAILS(HIVEMEM_ERROR_ALREADY_EXISTS, "another store", hivemem_store_checkpoint(other, me.rank, "checkpoint"));
+    OK(hivemem_store_force_checkpoint(other, me.rank, "checkpoint"));
+    hivemem_tensor_free(tensor), hivemem_store_free(other);
+
     OK(hivemem_store_tensor(me.store, NULL, "x", &tensor));
     FAILS(HIVEMEM_ERROR_INVALID, "holds a handle", hivemem_store_freeze(me.store, me.rank, NULL, "x"));
     hivemem_tensor_free(tensor);
@@ -238,7 +246,13 @@ static void a_store_is_saved_and_opened(void) {
     OK(hivemem_store_insert(store, NULL, "y", tensor));
     OK(hivemem_store_insert(store, NULL, "z", tensor));
     OK(hivemem_store_remove(store, NULL, "z"));
-    OK(hivemem_store_save(store, "store"));
+    hivemem_store *earlier;
+    OK(hivemem_store_new(&earlier));
+    OK(hivemem_store_insert(earlier, NULL, "old", tensor));
+    OK(hivemem_store_save(earlier, "store"));
+    hivemem_store_free(earlier);
+    FAILS(HIVEMEM_ERROR_ALREADY_EXISTS, "force", hivemem_store_save(store, "store"));
+    OK(hivemem_store_force_save(store, "store"));
     hivemem_tensor_free(tensor), hivemem_store_free(store);
 
     OK(hivemem_store_open("store", &store));

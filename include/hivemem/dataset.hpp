@@ -100,6 +100,7 @@ class Dataset : public detail::Handle<hivemem_dataset, hivemem_dataset_free> {
                                      lists.size());
     }
     void save(const std::string &folder) const { check(hivemem_dataset_save(get(), folder.c_str())); }
+    void force_save(const std::string &folder) const { check(hivemem_dataset_force_save(get(), folder.c_str())); }
 
     hivemem_dataset_info describe() const { return detail::get<hivemem_dataset_info>(hivemem_dataset_describe, get()); }
     size_t num_nodes() const { return describe().nodes; }

@@ -76,6 +76,7 @@ class Store : public detail::Handle<hivemem_store, hivemem_store_free> {
 
     static Store open(const std::string &folder) { return detail::make<Store>(hivemem_store_open, folder.c_str()); }
     void save(const std::string &folder) const { check(hivemem_store_save(get(), folder.c_str())); }
+    void force_save(const std::string &folder) const { check(hivemem_store_force_save(get(), folder.c_str())); }
     void insert(const Key &key, const Tensor &tensor) {
         check(hivemem_store_insert(get(), key.c().group, key.c().name, tensor.get()));
     }
@@ -118,6 +119,9 @@ class Store : public detail::Handle<hivemem_store, hivemem_store_free> {
     }
     void checkpoint(const Rank &rank, const std::string &folder) const {
         check(hivemem_store_checkpoint(get(), rank.get(), folder.c_str()));
+    }
+    void force_checkpoint(const Rank &rank, const std::string &folder) const {
+        check(hivemem_store_force_checkpoint(get(), rank.get(), folder.c_str()));
     }
     void restore(const Rank &rank, const std::string &folder) const {
         check(hivemem_store_restore(get(), rank.get(), folder.c_str()));

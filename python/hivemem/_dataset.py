@@ -75,8 +75,17 @@ class Dataset(Tensors):
         self._domains = {key: domain for key, domain, _ in entries}
         self._tensors = {key: kept[key] if key in kept else wrap(tensor) for key, _, tensor in entries}
         self._native: _native.Dataset = native
+        self._changed()
+
+    def _changed(self) -> None:
         self._host = None
-        self._lender.update(lambda: native)
+        self._lender.update(lambda: self._native)
+
+    def _add(self, entries: list[tuple[_keys.NativeKey, Domain, _native.Tensor]]) -> None:
+        self._native.insert(entries)
+        for key, domain, _ in entries:
+            self._domains[key], self._tensors[key] = domain, wrap(self._native.tensor(key))
+        self._changed()
 
     @staticmethod
     def open(
@@ -84,18 +93,22 @@ class Dataset(Tensors):
         *,
         tensors: Iterable[Key] | None = None,
         on_disk: Iterable[str] = (),
+        verify_on_disk: bool = True,
         rank: Rank | None = None,
     ) -> Dataset:
         """Loads a saved dataset, and verifies its checksums.
 
         `tensors` loads only those, beside the original IDs and the partition. Tensors whose names are in `on_disk` stay
-        in their files, unverified, and may be larger than memory. With a `rank` this is a collective, in which one rank
-        on each machine loads and the others share its copy.
+        in their files, and may be larger than memory. Their rows are verified as they are read, unless `verify_on_disk`
+        is false. With a `rank` this is a collective, in which one rank on each machine loads and the others share its
+        copy.
         """
         if rank is not None:
-            return rank.share(lambda: Dataset.open(folder, tensors=tensors, on_disk=on_disk))
+            return rank.share(
+                lambda: Dataset.open(folder, tensors=tensors, on_disk=on_disk, verify_on_disk=verify_on_disk)
+            )
         wanted = None if tensors is None else [inward(key) for key in several(tensors)]
-        return adopt(_native.Dataset.open(folder, wanted, list(several(on_disk))))
+        return adopt(_native.Dataset.open(folder, wanted, list(several(on_disk)), verify_on_disk))
 
     @staticmethod
     def generate(
@@ -105,9 +118,14 @@ class Dataset(Tensors):
         sizes = {"nodes": nodes, "degree": degree, "features": features, "communities": communities}
         return adopt(_native.Dataset.generate({**sizes, "random_seed": random_seed}))
 
-    def save(self, folder: str | os.PathLike[str]) -> None:
-        """Saves to a folder that is new, empty or holds a dataset. It ends up with all the old or all the new."""
-        self._native.save(folder)
+    def save(self, folder: str | os.PathLike[str], *, force: bool = False) -> None:
+        """Saves to a folder that is new or empty, or that this dataset was opened from or has saved to.
+
+        Tensors there that it never held stay, and those that were deleted from it go. Another dataset's folder, or a
+        tensor that another program has changed meanwhile, raises `FileExistsError`. `force` replaces those, and a
+        damaged folder too. The folder ends up with all the old contents or all the new.
+        """
+        self._native.save(folder, force)
 
     @property
     def node_types(self) -> dict[str, int]:
@@ -172,7 +190,7 @@ class Dataset(Tensors):
 
     def insert(self, key: Key, values: Tensor | ArrayLike, domain: Domain, *, frozen: bool = True) -> Tensor:
         """Adds a tensor, or a copy of an array, under a key that is not yet taken."""
-        self._become(self._native.with_tensors([(inward(key), domain, as_tensors([values], frozen)[0]._native)]))
+        self._add([(inward(key), domain, as_tensors([values], frozen)[0]._native)])
         return self[key]
 
     def insert_all(
@@ -182,12 +200,13 @@ class Dataset(Tensors):
         domains: dict[Domain, Data | None] = {"node": node_data, "edge": edge_data, "other": other_data}
         entries = [(inward(key), of, values) for of, data in domains.items() for key, values in (data or {}).items()]
         tensors = as_tensors((values for _, _, values in entries), frozen=True)
-        added = [(key, of, tensor._native) for (key, of, _), tensor in zip(entries, tensors, strict=True)]
-        self._become(self._native.with_tensors(added))
+        self._add([(key, of, tensor._native) for (key, of, _), tensor in zip(entries, tensors, strict=True)])
 
     def __delitem__(self, key: Key) -> None:
         """Takes a tensor out. Its memory lasts for as long as anything else in its segment is held."""
-        self._become(self._native.without(inward(key)))
+        self._native.remove(inward(key))
+        del self._tensors[inward(key)], self._domains[inward(key)]
+        self._changed()
 
     def original_ids(self, node_type: str | None = None) -> Names | None:
         """The IDs that the nodes had in the imported files, or `None` if those numbered them from 0."""
@@ -242,13 +261,16 @@ class Dataset(Tensors):
         return f"Dataset(nodes={nodes}, edges={edges}, tensors={list(self)})"
 
     def __copy__(self) -> Dataset:
-        return adopt(self._native, self._host)
+        return adopt(self._native.copy(), self._host)
 
     def __deepcopy__(self, memo: object) -> Dataset:
         return self.__copy__()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _unpickle, (self._lender.name(lambda: self._native), self._host)
+        return _unpickle, (self._lender.name(lambda: self._native), self._host), self._native.origin()
+
+    def __setstate__(self, origin: bytes) -> None:
+        self._native.set_origin(origin)
 
 
 def adopt(native: _native.Dataset, host: str | None = None) -> Dataset:

@@ -24,6 +24,7 @@ class Host:
         allow_users: Iterable[str | int] = (),
         allow_groups: Iterable[str | int] = (),
         on_disk: Iterable[str] = (),
+        verify_on_disk: bool = True,
     ) -> None:
         """Serves a dataset, or the one in a folder, which `reload` then reads again. `on_disk` is for a folder.
 
@@ -33,7 +34,7 @@ class Host:
         source, names = data._native if isinstance(data, Dataset) else data, list(several(on_disk))
         if names and isinstance(data, Dataset):
             raise ValueError("on_disk is for a host of a folder; give it to Dataset.open instead")
-        self._native = _native.Host(source, name, users, groups, names)
+        self._native = _native.Host(source, name, users, groups, names, verify_on_disk)
 
     @property
     def name(self) -> str:

@@ -35,7 +35,9 @@ class Lender:
 
 def bundle(tensors: Mapping[NativeKey, _native.Tensor]) -> _native.Dataset:
     """Tensors with no graph, in the form that a host serves."""
-    return _native.Dataset([], []).with_tensors([(key, "other", tensor) for key, tensor in tensors.items()])
+    data = _native.Dataset([], [])
+    data.insert([(key, "other", tensor) for key, tensor in tensors.items()])
+    return data
 
 
 def borrow(name: str, otherwise: str | None = None) -> _native.Dataset:

@@ -39,31 +39,48 @@ class Store(Tensors):
     def open(folder: str | os.PathLike[str]) -> Store:
         """Loads the tensors of a saved store or dataset, and verifies their checksums."""
         store = Store()
-        with store._changing():
+        with store._changing_all():
             store._native = _native.Store.open(folder)
         return store
 
-    def save(self, folder: str | os.PathLike[str]) -> None:
-        """Saves to a folder that is new, empty or holds a saved store. It ends up with all the old or all the new."""
-        self._native.save(folder)
+    def save(self, folder: str | os.PathLike[str], *, force: bool = False) -> None:
+        """Saves to a folder that is new or empty, or that this store was opened from or has saved to.
+
+        Tensors there that it never held stay, and those that were deleted from it go. Another store's folder, or a
+        tensor that another store has changed meanwhile, raises `FileExistsError`. `force` replaces those, and a damaged
+        folder too. The folder ends up with all the old contents or all the new.
+        """
+        self._native.save(folder, force)
 
     @contextmanager
-    def _changing(self, *keys: NativeKey) -> Iterator[None]:
-        """Reads never wait for a collective, since they go to handles of their own. This brings those up to date."""
+    def _changing(self, key: NativeKey) -> Iterator[None]:
+        """Reads never wait for a collective, since they go to handles of their own. This renews that of one key."""
         try:
             yield
         finally:
-            kept = {key: tensor for key, tensor in self._tensors.items() if key not in keys}
+            if self._native.contains(key):
+                self._tensors[key] = wrap(self._native.tensor(key))
+            else:
+                self._tensors.pop(key, None)
+            self._lender.update(self._contents)
+
+    @contextmanager
+    def _changing_all(self, *renewed: NativeKey) -> Iterator[None]:
+        """Like `_changing`, for a call that may add or drop any key. The handles of others than `renewed` stay."""
+        try:
+            yield
+        finally:
+            kept = {key: self._tensors[key] for key in self._tensors.keys() - set(renewed)}
             now = self._native.keys()
             self._tensors = {key: kept[key] if key in kept else wrap(self._native.tensor(key)) for key in now}
             self._lender.update(self._contents)
 
     def _contents(self) -> _native.Dataset:
-        return bundle({key: tensor._native for key, tensor in self._tensors.items()})
+        return bundle({key: tensor._native for key, tensor in self._tensors.copy().items()})
 
     def insert(self, key: Key, values: Tensor | ArrayLike, *, frozen: bool = False) -> Tensor:
         """Adds a tensor, or a copy of an array, under a key that is not yet taken."""
-        with self._changing():
+        with self._changing(inward(key)):
             self._native.insert(inward(key), as_tensors([values], frozen)[0]._native)
         return self[key]
 
@@ -72,7 +89,7 @@ class Store(Tensors):
 
     def __delitem__(self, key: Key) -> None:
         """Takes a tensor out of this store alone. Its memory goes with the last handle to it."""
-        with self._changing():
+        with self._changing(inward(key)):
             self._native.remove(inward(key))
 
     def init_data(
@@ -87,7 +104,7 @@ class Store(Tensors):
         rank: Rank | None = None,
     ) -> Tensor:
         """Makes a mutable tensor, by default of zeros. Each rank initialises the rows that `policy` gives it."""
-        with collective(rank) as native, self._changing():
+        with collective(rank) as native, self._changing(inward(key)):
             shape, dtype = shape_of(shape), dtype_name(dtype)
             start = None if init is None else native_init(init, shape, dtype)
             owners = None if policy is None else policy._native
@@ -96,26 +113,26 @@ class Store(Tensors):
 
     def put(self, key: Key, values: ArrayLike, *, frozen: bool = False, rank: Rank | None = None) -> Tensor:
         """Makes a tensor of the ranks' slices, end to end. An empty slice's dtype and shape do not count."""
-        with collective(rank) as native, self._changing():
+        with collective(rank) as native, self._changing(inward(key)):
             self._native.put(native, inward(key), elements(values).lend())
         return self.freeze(key, rank=rank) if frozen else self[key]
 
     def freeze(self, key: Key, *, rank: Rank | None = None) -> Tensor:
         """Makes a tensor frozen, with no copy. No process may hold a handle to it, other than the store's own."""
-        with collective(rank) as native, self._changing():
-            self._tensors = {other: tensor for other, tensor in self._tensors.items() if other != inward(key)}
+        with collective(rank) as native, self._changing(inward(key)):
+            self._tensors.pop(inward(key), None)
             self._lender.update(self._contents)
             self._native.freeze(native, inward(key))
         return self[key]
 
     def delete_data(self, key: Key, *, rank: Rank | None = None) -> None:
         """Frees the key of a tensor that these ranks made. A handle that is still held keeps working."""
-        with collective(rank) as native, self._changing():
+        with collective(rank) as native, self._changing(inward(key)):
             self._native.delete_data(native, inward(key))
 
     def map_shared_data(self, *, rank: Rank | None = None) -> None:
         """Maps the tensors that other roles have made, and drops those that they have deleted."""
-        with collective(rank) as native, self._changing(*self._tensors):
+        with collective(rank) as native, self._changing_all(*self._tensors):
             self._native.map_shared_data(native)
 
     def union(self, a: Key, b: Key, out: Key, *, rank: Rank | None = None) -> None:
@@ -148,13 +165,17 @@ class Store(Tensors):
         with collective(rank) as native, self._changing(inward(key)):
             self._native.set_push_handler(native, inward(key), call)
 
-    def checkpoint(self, folder: str | os.PathLike[str], *, rank: Rank | None = None) -> None:
-        """Saves the mutable tensors, with all that any rank pushed before."""
+    def checkpoint(self, folder: str | os.PathLike[str], *, force: bool = False, rank: Rank | None = None) -> None:
+        """Saves the mutable tensors, with all that any rank pushed before.
+
+        Tensors of other keys stay in the folder, so several stores may share one. One of the same key is replaced if
+        this store saved it or was restored from it, or with `force`, and otherwise raises `FileExistsError`.
+        """
         with collective(rank) as native:
-            self._native.checkpoint(native, folder)
+            self._native.checkpoint(native, folder, force)
 
     def restore(self, folder: str | os.PathLike[str], *, rank: Rank | None = None) -> None:
-        """Overwrites every mutable tensor from a checkpoint, which a group of any size may have made."""
+        """Overwrites every mutable tensor, or none, from a checkpoint that a group of any size may have made."""
         with collective(rank) as native:
             self._native.restore(native, folder)
 
@@ -170,13 +191,18 @@ class Store(Tensors):
         return f"Store({dict(self)})"
 
     def __copy__(self) -> Store:
-        return Store(self)
+        copy = Store(self)
+        copy.__setstate__(self._native.origin())
+        return copy
 
     def __deepcopy__(self, memo: object) -> Store:
-        return Store(self)
+        return self.__copy__()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _unpickle, (self._lender.name(self._contents),)
+        return _unpickle, (self._lender.name(self._contents),), self._native.origin()
+
+    def __setstate__(self, origin: bytes) -> None:
+        self._native.set_origin(origin)
 
 
 def _unpickle(name: str) -> Store:

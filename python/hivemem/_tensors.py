@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any, overload
+from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 import numpy.typing as npt
 
@@ -13,6 +13,8 @@ from ._tensor import Rows, Tensor, Update
 
 if TYPE_CHECKING:
     import torch
+
+T = TypeVar("T")
 
 
 class Tensors(Mapping[Key, Tensor]):
@@ -30,7 +32,17 @@ class Tensors(Mapping[Key, Tensor]):
             raise missing(f"tensor {key!r}", list(self)) from None
 
     def __iter__(self) -> Iterator[Key]:
-        return map(outward, list(self._tensors))
+        return map(outward, sorted(list(self._tensors), key=lambda key: (key[0] or "", key[1])))
+
+    def __contains__(self, key: Any) -> bool:
+        return inward(key) in self._tensors
+
+    @overload
+    def get(self, key: Key, /) -> Tensor | None: ...
+    @overload
+    def get(self, key: Key, /, default: T) -> Tensor | T: ...
+    def get(self, key: Key, /, default: object = None) -> object:
+        return self._tensors.get(inward(key), default)
 
     def __len__(self) -> int:
         return len(self._tensors)

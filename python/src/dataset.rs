@@ -1,6 +1,7 @@
-//! A graph with its tensors. One of these never changes, so a change gives a new one.
+//! A graph with its tensors.
 
 use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use hivemem::{Aggregate, Communities, Graph, Method, OpenOptions, Partitioner, TensorInfo, binding};
 use pyo3::prelude::*;
@@ -8,7 +9,7 @@ use pyo3::prelude::*;
 use crate::array::Array;
 use crate::call::{interruptible, released};
 use crate::convert::{self, DOMAINS, EdgeType, Key, Options, choose, inward, name_of, outward};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::lent::Lent;
 use crate::names::{Names, Of};
 use crate::partition::PartitionBook;
@@ -26,8 +27,27 @@ const METHODS: [(&str, Method); 5] = [
 type Balance = (Vec<usize>, f64, bool);
 type Partitioned = (Dataset, PartitionBook, &'static str, usize, Balance, Balance, Vec<(Key, Balance)>);
 
+/// A call works on the dataset as it was when the call began. A change copies the list of tensors only if such a call is
+/// under way, so that a loop of insertions takes linear time.
 #[pyclass(frozen, module = "hivemem._native")]
-pub struct Dataset(pub hivemem::Dataset);
+pub struct Dataset(Mutex<Arc<hivemem::Dataset>>);
+
+impl From<hivemem::Dataset> for Dataset {
+    fn from(data: hivemem::Dataset) -> Self {
+        Self(Mutex::new(Arc::new(data)))
+    }
+}
+
+impl Dataset {
+    /// It is locked only with the GIL held, so no fork comes meanwhile.
+    fn lock(&self, _: Python) -> MutexGuard<'_, Arc<hivemem::Dataset>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn now(&self, py: Python) -> Arc<hivemem::Dataset> {
+        self.lock(py).clone()
+    }
+}
 
 fn balance(balance: &hivemem::Balance) -> Balance {
     (balance.counts().into(), balance.imbalance(), balance.is_balanced())
@@ -45,16 +65,23 @@ impl Dataset {
             for ((source, relation, destination), sources, destinations) in &lists {
                 graph = graph.edges((source, relation, destination), sources, destinations);
             }
-            Ok(Self(hivemem::Dataset::new(graph.progress(progress).build()?)))
+            Ok(hivemem::Dataset::new(graph.progress(progress).build()?).into())
         })
     }
 
     #[staticmethod]
-    fn open(py: Python, folder: PathBuf, wanted: Option<Vec<Key>>, on_disk: Vec<String>) -> Result<Self> {
+    fn open(
+        py: Python,
+        folder: PathBuf,
+        wanted: Option<Vec<Key>>,
+        on_disk: Vec<String>,
+        verify_on_disk: bool,
+    ) -> Result<Self> {
         let wanted = wanted.map(|keys| Vec::from_iter(keys.into_iter().map(inward)));
         interruptible(py, move |progress| {
             let options = on_disk.iter().map(String::as_str).fold(OpenOptions::new(), OpenOptions::on_disk);
-            Ok(Self(wanted.into_iter().fold(options, OpenOptions::tensors).progress(progress).open(&folder)?))
+            let options = wanted.into_iter().fold(options, OpenOptions::tensors).verify_on_disk(verify_on_disk);
+            Ok(options.progress(progress).open(&folder)?.into())
         })
     }
 
@@ -63,59 +90,78 @@ impl Dataset {
         let graph = Communities::new().nodes(options.get("nodes")?).degree(options.get("degree")?);
         let graph = graph.features(options.get("features")?).communities(options.get("communities")?);
         let graph = graph.random_seed(options.get("random_seed")?);
-        interruptible(py, move |_| Ok(Self(graph.generate()?)))
+        interruptible(py, move |_| Ok(graph.generate()?.into()))
     }
 
-    fn save(&self, py: Python, folder: PathBuf) -> Result<()> {
-        let data = self.0.clone();
-        interruptible(py, move |progress| Ok(binding::save_dataset(&data, &folder, &progress)?))
+    fn save(&self, py: Python, folder: PathBuf, force: bool) -> Result<()> {
+        let data = self.now(py);
+        interruptible(py, move |progress| Ok(binding::save_dataset(&data, &folder, force, &progress)?))
+            .map_err(Error::of_a_place)
+    }
+
+    fn copy(&self, py: Python) -> Self {
+        Self(Mutex::new(self.now(py)))
+    }
+
+    fn origin(&self, py: Python) -> Result<Vec<u8>> {
+        Ok(binding::origin(self.now(py).store())?)
+    }
+
+    fn set_origin(&self, py: Python, origin: &[u8]) -> Result<()> {
+        Ok(binding::set_dataset_origin(Arc::make_mut(&mut self.lock(py)), origin)?)
     }
 
     #[getter]
-    fn bytes(&self) -> usize {
-        self.0.bytes()
+    fn bytes(&self, py: Python) -> usize {
+        self.now(py).bytes()
     }
 
-    fn node_types(&self) -> Vec<(String, usize)> {
-        convert::node_types(self.0.graph().schema())
+    fn node_types(&self, py: Python) -> Vec<(String, usize)> {
+        convert::node_types(self.now(py).graph().schema())
     }
 
-    fn edge_types(&self) -> Vec<(EdgeType, usize)> {
-        convert::edge_types(self.0.graph().schema())
+    fn edge_types(&self, py: Python) -> Vec<(EdgeType, usize)> {
+        convert::edge_types(self.now(py).graph().schema())
     }
 
-    fn tensors(&self) -> Result<Vec<(Key, &'static str, Tensor)>> {
+    fn tensors(&self, py: Python) -> Result<Vec<(Key, &'static str, Tensor)>> {
+        let data = self.now(py);
         let entry = |TensorInfo { key, domain, .. }| {
-            Ok((outward(&key), name_of(domain, &DOMAINS), Tensor(self.0.tensor(key)?.clone())))
+            Ok((outward(&key), name_of(domain, &DOMAINS), Tensor(data.tensor(key)?.clone())))
         };
-        self.0.store().tensors().map(entry).collect()
+        data.store().tensors().map(entry).collect()
     }
 
-    fn with_tensors(&self, entries: Vec<(Key, String, Bound<Tensor>)>) -> Result<Self> {
-        let mut data = self.0.clone();
-        for (key, domain, tensor) in entries {
-            data.insert(inward(key), choose("the domain", &domain, &DOMAINS)?, tensor.get().0.clone())?;
-        }
-        Ok(Self(data))
+    fn tensor(&self, py: Python, key: Key) -> Result<Tensor> {
+        Ok(Tensor(self.now(py).tensor(inward(key))?.clone()))
     }
 
-    fn without(&self, key: Key) -> Result<Self> {
-        let mut data = self.0.clone();
-        data.remove(inward(key))?;
-        Ok(Self(data))
+    /// Adds all of them or none.
+    fn insert(&self, py: Python, entries: Vec<(Key, String, Bound<Tensor>)>) -> Result<()> {
+        let entry = |(key, domain, tensor): (Key, String, Bound<Tensor>)| {
+            Ok((inward(key), choose("the domain", &domain, &DOMAINS)?, tensor.get().0.clone()))
+        };
+        let entries = entries.into_iter().map(entry).collect::<Result<_>>()?;
+        Ok(binding::insert_all(Arc::make_mut(&mut self.lock(py)), entries)?)
     }
 
-    fn destinations(&self, edge_type: Option<&str>) -> Result<usize> {
-        let [indptr, ..] = binding::csc(self.0.graph(), edge_type)?;
+    /// It gives the tensor, so that no handler of it is dropped under the lock.
+    fn remove(&self, py: Python, key: Key) -> Result<Tensor> {
+        Ok(Tensor(Arc::make_mut(&mut self.lock(py)).remove(inward(key))?))
+    }
+
+    fn destinations(&self, py: Python, edge_type: Option<&str>) -> Result<usize> {
+        let [indptr, ..] = binding::csc(self.now(py).graph(), edge_type)?;
         Ok(indptr.rows() - 1)
     }
 
     fn edge_index(&self, py: Python, edge_type: Option<&str>) -> Result<Array> {
-        released(py, || Ok(binding::edge_index(self.0.graph(), edge_type)?.into()))
+        let data = self.now(py);
+        released(py, || Ok(binding::edge_index(data.graph(), edge_type)?.into()))
     }
 
-    fn in_edges(&self, edge_type: Option<&str>, node: i64) -> Result<Array> {
-        let (sources, ids): (Vec<_>, Vec<_>) = self.0.graph().in_edges(edge_type, node)?.unzip();
+    fn in_edges(&self, py: Python, edge_type: Option<&str>, node: i64) -> Result<Array> {
+        let (sources, ids): (Vec<_>, Vec<_>) = self.now(py).graph().in_edges(edge_type, node)?.unzip();
         Array::shaped([&sources[..], &ids].concat(), &[2, ids.len()])
     }
 
@@ -129,17 +175,16 @@ impl Dataset {
         mut out: Lent,
     ) -> Result<()> {
         let (job, dtype) = ((nodes.0..nodes.1, choose("how", how, &AGGREGATES)?), out.dtype);
-        released(py, || {
-            Ok(binding::aggregate_into(self.0.graph(), edge_type, &tensor.0, job, dtype, out.bytes_mut()?)?)
-        })
+        let data = self.now(py);
+        released(py, || Ok(binding::aggregate_into(data.graph(), edge_type, &tensor.0, job, dtype, out.bytes_mut()?)?))
     }
 
-    fn original_ids(&self, node_type: Option<String>) -> Result<Option<Names>> {
-        Names::of(&self.0, Of::Nodes(node_type))
+    fn original_ids(&self, py: Python, node_type: Option<String>) -> Result<Option<Names>> {
+        Names::of(self.now(py), Of::Nodes(node_type))
     }
 
-    fn class_names(&self, key: Key) -> Result<Option<Names>> {
-        Names::of(&self.0, Of::Classes(inward(key)))
+    fn class_names(&self, py: Python, key: Key) -> Result<Option<Names>> {
+        Names::of(self.now(py), Of::Classes(inward(key)))
     }
 
     fn partitioned(&self, py: Python, options: Options) -> Result<Partitioned> {
@@ -147,16 +192,17 @@ impl Dataset {
         let partitioner =
             options.get::<Vec<Key>>("balance")?.into_iter().map(inward).fold(partitioner, Partitioner::balance);
         let partitioner = partitioner.balance_edges(options.flag("balance_edges")?).threads(options.get("threads")?);
-        let (partitioner, mut data) = (partitioner.random_seed(options.get("random_seed")?), self.0.clone());
+        let (partitioner, mut data) = (partitioner.random_seed(options.get("random_seed")?), self.now(py));
         interruptible(py, move |progress| {
-            let made = partitioner.progress(progress).partition(&mut data)?;
+            let made = partitioner.progress(progress).partition(Arc::make_mut(&mut data))?;
             let tensors = made.tensors.iter().map(|(key, counts)| (outward(key), balance(counts))).collect();
             let (method, nodes, edges) = (name_of(made.method, &METHODS), balance(&made.nodes), balance(&made.edges));
-            Ok((Self(data), PartitionBook(made.book), method, made.cut, nodes, edges, tensors))
+            Ok((Self(Mutex::new(data)), PartitionBook(made.book), method, made.cut, nodes, edges, tensors))
         })
     }
 
     fn partition_book(&self, py: Python) -> Result<Option<PartitionBook>> {
-        released(py, || Ok(self.0.partition_book()?.map(PartitionBook)))
+        let data = self.now(py);
+        released(py, || Ok(data.partition_book()?.map(PartitionBook)))
     }
 }

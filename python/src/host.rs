@@ -31,13 +31,14 @@ impl Host {
         users: Vec<String>,
         groups: Vec<String>,
         on_disk: Vec<String>,
+        verify_on_disk: bool,
     ) -> Result<Self> {
         let mut options = name.into_iter().fold(hivemem::Host::builder(), hivemem::HostBuilder::name);
         options = users.iter().fold(options, |options, user| options.allow_user(user));
         options = groups.iter().fold(options, |options, group| options.allow_group(group));
-        options = on_disk.iter().fold(options, |options, name| options.on_disk(name));
-        let host = match data.cast::<Dataset>().map(Bound::get) {
-            Ok(dataset) => released(data.py(), || Ok(options.start(&dataset.0)?)),
+        options = on_disk.iter().fold(options, |options, name| options.on_disk(name)).verify_on_disk(verify_on_disk);
+        let host = match data.cast::<Dataset>().map(|dataset| dataset.get().now(data.py())) {
+            Ok(dataset) => released(data.py(), || Ok(options.start(&dataset)?)),
             Err(_) => {
                 let folder: PathBuf = data.extract()?;
                 interruptible(data.py(), move |progress| Ok(options.progress(progress).open(folder)?))
@@ -51,7 +52,8 @@ impl Host {
 
     #[staticmethod]
     fn lend(py: Python, data: &Dataset) -> Result<Self> {
-        released(py, || Ok(binding::lend(&data.0)?.into()))
+        let data = data.now(py);
+        released(py, || Ok(binding::lend(&data)?.into()))
     }
 
     #[staticmethod]
@@ -60,7 +62,8 @@ impl Host {
     }
 
     fn publish(&self, py: Python, data: &Dataset) -> Result<u64> {
-        released(py, || self.host.with(|host| Ok(host.publish(&data.0)?)))
+        let data = data.now(py);
+        released(py, || self.host.with(|host| Ok(host.publish(&data)?)))
     }
 
     fn close(&self, py: Python) -> Result<()> {
@@ -85,7 +88,7 @@ impl Client {
     }
 
     fn dataset(&self) -> Result<Dataset> {
-        self.0.with(|client| Ok(Dataset(client.dataset().clone())))
+        self.0.with(|client| Ok(client.dataset().clone().into()))
     }
 
     fn refresh(&self, py: Python) -> Result<bool> {

@@ -87,9 +87,7 @@ pub fn import_dataset(py: Python, options: Options, out: PathBuf) -> Result<Repo
     let import = import(&options)?;
     let report = interruptible(py, move |progress| {
         import.progress(progress).run(out).map_err(|error| match &error {
-            hivemem::Error::AlreadyExists { what, .. } if what.starts_with("a dataset") => {
-                Error::from(error).of_a_place()
-            }
+            hivemem::Error::AlreadyExists { cure: Some(_), .. } => Error::from(error).of_a_place(),
             _ => error.into(),
         })
     })?;

@@ -16,6 +16,7 @@ mod names;
 mod partition;
 mod rank;
 mod serve;
+mod staged;
 mod store;
 mod tensor;
 
@@ -41,6 +42,7 @@ fn _native(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<serve::Caller>()?;
     module.add_class::<serve::Servable>()?;
     module.add_class::<serve::Server>()?;
+    module.add_class::<staged::StagedFolder>()?;
     module.add_class::<store::Store>()?;
     module.add_class::<tensor::Tensor>()?;
     module.add_function(wrap_pyfunction!(import::import_dataset, module)?)?;

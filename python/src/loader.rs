@@ -50,11 +50,12 @@ impl Loader {
         earlier: Option<&Self>,
     ) -> Result<Self> {
         let (group, earlier) = (rank.map(|rank| &rank.membership), earlier.map(|earlier| &earlier.loader));
+        let data = data.now(py);
         let build: Box<dyn FnOnce() -> _ + Send> = if let Some(links) = links {
-            let builder = loader_options::links(LinkNeighborLoader::builder(&data.0), &links)?;
+            let builder = loader_options::links(LinkNeighborLoader::builder(&data), &links)?;
             Box::new(binding::build_later(loader_options::common(builder, &options)?, group, earlier))
         } else {
-            let builder = NeighborLoader::builder(&data.0);
+            let builder = NeighborLoader::builder(&data);
             Box::new(binding::build_later(loader_options::common(builder, &options)?, group, earlier))
         };
         let timeout = seconds(options.get("timeout")?, "the timeout")?;

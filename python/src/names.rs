@@ -1,5 +1,7 @@
 //! The names of a dataset's nodes and classes.
 
+use std::sync::Arc;
+
 use hivemem::{Dataset, Key, Name};
 use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::PyTypeError;
@@ -17,13 +19,13 @@ pub enum Of {
 
 #[pyclass(frozen, module = "hivemem._native")]
 pub struct Names {
-    data: Dataset,
+    data: Arc<Dataset>,
     of: Of,
 }
 
 impl Names {
-    pub fn of(data: &Dataset, of: Of) -> Result<Option<Self>> {
-        let names = Self { data: data.clone(), of };
+    pub fn of(data: Arc<Dataset>, of: Of) -> Result<Option<Self>> {
+        let names = Self { data, of };
         Ok(names.look_up()?.is_some().then_some(names))
     }
 

@@ -99,7 +99,7 @@ impl Servable {
     fn join(&self, py: Python, prepare: Py<PyAny>) -> Result<()> {
         let body = |stage: &Stage| {
             let mut known = None;
-            let mut news = || binding::news(stage, &mut known).map(|(number, data)| (number, Dataset(data)));
+            let mut news = || binding::news(stage, &mut known).map(|(number, data)| (number, Dataset::from(data)));
             let [rank, group] = [stage.rank(), stage.group()].map(|rank| Rank::from(binding::lend_rank(rank)));
             let function = call_back(|py| Ok(prepare.call1(py, (stage.index(), rank, group, news()))?))?;
             // What one rank writes to its inputs, the others of its stage must not see.

@@ -9,7 +9,7 @@ use pyo3::prelude::*;
 use crate::array::Array;
 use crate::call::{Exclusive, call_back, interruptible};
 use crate::convert::{self, Key, inward, outward};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::lent::Lent;
 use crate::partition::Policy;
 use crate::rank::Rank;
@@ -81,9 +81,22 @@ impl Store {
         interruptible(py, |_| Ok(hivemem::Store::open(folder)?)).map(Self::from)
     }
 
-    fn save(&self, py: Python, folder: PathBuf) -> Result<()> {
+    fn save(&self, py: Python, folder: PathBuf, force: bool) -> Result<()> {
         let store = self.0.with(|store| Ok(store.clone()))?;
-        interruptible(py, move |progress| Ok(binding::save_store(&store, &folder, &progress)?))
+        interruptible(py, move |progress| Ok(binding::save_store(&store, &folder, force, &progress)?))
+            .map_err(Error::of_a_place)
+    }
+
+    fn origin(&self) -> Result<Vec<u8>> {
+        self.0.with(|store| Ok(binding::origin(store)?))
+    }
+
+    fn set_origin(&self, origin: &[u8]) -> Result<()> {
+        self.0.with(|store| Ok(binding::set_store_origin(store, origin)?))
+    }
+
+    fn contains(&self, key: Key) -> Result<bool> {
+        self.0.with(|store| Ok(store.contains(inward(key))))
     }
 
     fn keys(&self) -> Result<Vec<Key>> {
@@ -170,8 +183,9 @@ impl Store {
         self.collective(py, rank, |store, rank| binding::set_push_handler(store, rank, inward(key), push))
     }
 
-    fn checkpoint(&self, py: Python, rank: &Rank, folder: PathBuf) -> Result<()> {
-        self.collective(py, rank, |store, rank| store.checkpoint(rank, folder))
+    fn checkpoint(&self, py: Python, rank: &Rank, folder: PathBuf, force: bool) -> Result<()> {
+        let checkpoint = if force { hivemem::Store::force_checkpoint } else { hivemem::Store::checkpoint };
+        self.collective(py, rank, |store, rank| checkpoint(store, rank, folder)).map_err(Error::of_a_place)
     }
 
     fn restore(&self, py: Python, rank: &Rank, folder: PathBuf) -> Result<()> {

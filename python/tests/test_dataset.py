@@ -143,7 +143,7 @@ def test_a_host_serves_a_frozen_copy_of_a_mutable_tensor():
 def test_a_host_of_a_folder_reloads_it(tmp_path):
     triangle().save(tmp_path)
     with Host(tmp_path) as host:
-        triangle(3).save(tmp_path)
+        triangle(3).save(tmp_path, force=True)
         assert Host.reload(host.name) == 2 and hivemem.attach(host.name)["x"][0, 0] == 3
 
 

@@ -7,12 +7,13 @@ use crate::dataset::{Dataset, Host};
 use crate::embedding::{Duplicates, Embedding, Optimizer};
 use crate::error::{Context, Result};
 use crate::graph::Graph;
-use crate::group::{GroupBuilder, Rank};
+use crate::group::{self, GroupBuilder, Rank};
 use crate::os::{budget, child};
+use crate::partition::{Partition, Partitioner};
 use crate::progress::Progress;
-use crate::store::Store;
-use crate::store::folder::{Replace, Save};
-use crate::tensor::{DType, Tensor};
+use crate::schema::Domain;
+use crate::store::{Key, Store};
+use crate::tensor::{DType, Scalar, Tensor};
 
 /// A host for this user under a generated name, whose clients share its mutable tensors and get no copies.
 pub fn lend(data: &Dataset) -> Result<Host> {
@@ -29,14 +30,44 @@ pub fn end_with_parent(parent: u32) -> Result<()> {
     child::end_with(nix::unistd::Pid::from_raw(parent as i32)).cannot("watch the parent process")
 }
 
-/// [`Dataset::save`], with reports of progress.
-pub fn save_dataset(data: &Dataset, folder: &Path, progress: &Progress) -> Result<()> {
-    data.write(Save::begin(folder, Replace::StoreOrDataset)?, progress)
+/// [`Dataset::save`] or [`Dataset::force_save`], with reports of progress.
+pub fn save_dataset(data: &Dataset, folder: &Path, force: bool, progress: &Progress) -> Result<()> {
+    data.write(folder, force, progress)
 }
 
-/// [`Store::save`], with reports of progress.
-pub fn save_store(store: &Store, folder: &Path, progress: &Progress) -> Result<()> {
-    Save::begin(folder, Replace::Store)?.finish(None, store, progress)
+/// [`Store::save`] or [`Store::force_save`], with reports of progress.
+pub fn save_store(store: &Store, folder: &Path, force: bool, progress: &Progress) -> Result<()> {
+    store.write(folder, force, progress)
+}
+
+/// [`Partitioner::partition_folder`], which changes the folder only if `first` succeeds.
+pub fn partition_folder_and(
+    partitioner: &Partitioner,
+    folder: &Path,
+    first: impl FnOnce(&Partition) -> Result<()>,
+) -> Result<Partition> {
+    partitioner.partition_folder_and(folder, first)
+}
+
+/// What a store has opened and saved, as bytes for a copy of it in any process of this release.
+pub fn origin(store: &Store) -> Result<Vec<u8>> {
+    group::encode(&store.origin, "a store's origin")
+}
+
+/// Lets a store replace what the one that gave this [`origin`] may.
+pub fn set_store_origin(store: &mut Store, origin: &[u8]) -> Result<()> {
+    store.origin = group::decode(origin, "a store's origin")?;
+    Ok(())
+}
+
+/// Like [`set_store_origin`], for a dataset.
+pub fn set_dataset_origin(data: &mut Dataset, origin: &[u8]) -> Result<()> {
+    set_store_origin(data.store_mut(), origin)
+}
+
+/// Adds all of these tensors, or none.
+pub fn insert_all(data: &mut Dataset, entries: Vec<(Key, Domain, Tensor)>) -> Result<()> {
+    data.insert_all(entries)
 }
 
 /// A collective that gives an embedding another optimizer, whose state in `store` replaces the earlier one's.
@@ -62,6 +93,10 @@ pub fn all_rows(tensor: &Tensor) -> Result<Array> {
     let width = tensor.row_len().max(1);
     with_element!(tensor.dtype(), |T| {
         let mut values = vec![T::default(); tensor.rows() * tensor.row_len()];
+        if tensor.is_on_disk() && tensor.is_constant() {
+            T::fill_bytes(&mut values, |bytes| tensor.copy_to(bytes))?;
+            return Array::from(values).reshaped(tensor.shape());
+        }
         for (first, out) in (0i64..).step_by(PIECE).zip(values.chunks_mut(PIECE.saturating_mul(width))) {
             tensor.pull_into(&Vec::from_iter(first..first + (out.len() / width) as i64), out)?;
         }

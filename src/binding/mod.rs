@@ -22,6 +22,7 @@ pub use serve::*;
 pub use untyped::*;
 
 use crate::error::Result;
+pub use crate::files::{Access, StagedFile, StagedFolder};
 use crate::graph::Graph;
 pub use crate::group::Membership;
 use crate::group::{self, GroupBuilder, Rank};

@@ -114,6 +114,6 @@ impl Contents {
             let tensor = Tensor::map(Layout::new(key.label(), dtype, &shape)?, Unmapped::new(fetch(number)?.1)?)?;
             store.insert_in(domain, key, tensor)?;
         }
-        Ok(Dataset { graph, store })
+        Ok(Dataset::with_store(graph, store))
     }
 }

@@ -45,7 +45,7 @@ pub struct HostBuilder {
     name: Option<String>,
     users: Vec<String>,
     user_groups: Vec<String>,
-    on_disk: Vec<String>,
+    on_disk: OnDisk,
     progress: Progress,
     lends: bool,
 }
@@ -56,14 +56,22 @@ struct Server {
     user_groups: Vec<u32>,
     folder: Option<PathBuf>,
     lends: bool,
-    on_disk: Vec<String>,
+    on_disk: OnDisk,
     current: Mutex<Arc<Generation>>,
     /// Held from reading a folder to publishing it, so that an older one never follows a newer.
     publishing: Mutex<()>,
 }
 
-fn leaving(on_disk: &[String]) -> OpenOptions<'static> {
-    on_disk.iter().map(String::as_str).fold(OpenOptions::new(), OpenOptions::on_disk)
+/// Which tensors of a folder stay in their files.
+#[derive(Clone, Debug, Default)]
+struct OnDisk {
+    names: Vec<String>,
+    is_unverified: bool,
+}
+
+fn leaving(on_disk: &OnDisk) -> OpenOptions<'static> {
+    let options = OpenOptions::new().verify_on_disk(!on_disk.is_unverified);
+    on_disk.names.iter().map(String::as_str).fold(options, OpenOptions::on_disk)
 }
 
 impl HostBuilder {
@@ -86,7 +94,13 @@ impl HostBuilder {
 
     /// Has [`open`](Self::open) and reloads [leave the tensors of this name on disk](OpenOptions::on_disk).
     pub fn on_disk(mut self, name: &str) -> Self {
-        self.on_disk.push(name.into());
+        self.on_disk.names.push(name.into());
+        self
+    }
+
+    /// Whether clients [verify the rows of those tensors](OpenOptions::verify_on_disk), which is the default.
+    pub fn verify_on_disk(mut self, verify: bool) -> Self {
+        self.on_disk.is_unverified = !verify;
         self
     }
 

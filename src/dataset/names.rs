@@ -1,13 +1,11 @@
 //! What users call the things that hivemem numbers: their own node IDs, and the names of classes.
 
 use std::fmt;
+use std::sync::OnceLock;
 
 use super::Dataset;
 use crate::error::{Error, Result};
-use crate::store::{Key, Store};
-
-/// What the tensors that hold the nodes' original IDs are named after.
-pub(crate) const ORIGINAL_ID: &str = "original_id";
+use crate::store::{Key, NameTensors, ORIGINAL_ID};
 
 /// An ID or a class as it stood in the user's file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -61,6 +59,18 @@ pub struct Names<'a> {
     list: List<'a>,
     /// The numbers in the order of their names, unless that is their own.
     order: Option<&'a [i64]>,
+    true_order: &'a TrueOrder,
+}
+
+/// The numbers in the order of their names where the tensors do not give that, and `None` where they do. The first search
+/// that finds nothing works it out.
+pub(super) type TrueOrder = OnceLock<Option<Vec<i64>>>;
+
+/// A name as it is stored, which orders as the format says.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Stored<'a> {
+    Number(i64),
+    Bytes(&'a [u8]),
 }
 
 #[derive(Clone, Copy)]
@@ -69,36 +79,27 @@ enum List<'a> {
     Texts { bytes: &'a [u8], offsets: &'a [i64] },
 }
 
-/// The endings of the tensors that make up a list of names.
-pub(crate) struct NameTensors;
-
-impl NameTensors {
-    pub const NUMBERS: &str = ".numbers";
-    pub const TEXT: &str = ".text";
-    pub const OFFSETS: &str = ".offsets";
-    pub const ORDER: &str = ".order";
-}
-
 impl<'a> Names<'a> {
     /// Whether the tensor of this key is a part of a list of names. Where
     /// [`OpenOptions::filter`](crate::OpenOptions::filter) chooses what to load, this keeps them all.
     pub fn is_part(key: &Key) -> bool {
-        let endings = [NameTensors::NUMBERS, NameTensors::TEXT, NameTensors::OFFSETS, NameTensors::ORDER];
-        endings.iter().any(|ending| key.name().ends_with(ending))
+        key.names_stem().is_some()
     }
 
-    fn of(store: &'a Store, group: Option<&str>, name: &str) -> Result<Option<Self>> {
-        let key = |ending: &str| Key::within(group, format!("{name}{ending}"));
+    pub(super) fn of(data: &'a Dataset, stem: &Key) -> Result<Option<Self>> {
+        let Some(true_order) = data.name_orders.get(stem) else { return Ok(None) };
+        let (store, key) = (data.store(), |ending: &str| stem.with_ending(ending));
         let integers = |ending| store.tensor(key(ending))?.as_slice::<i64>();
         let list = if store.contains(key(NameTensors::NUMBERS)) {
             List::Numbers(integers(NameTensors::NUMBERS)?)
-        } else if let Ok(text) = store.tensor(key(NameTensors::TEXT)) {
-            List::Texts { bytes: text.as_slice()?, offsets: integers(NameTensors::OFFSETS)? }
+        } else if store.contains(key(NameTensors::TEXT)) {
+            let bytes = store.tensor(key(NameTensors::TEXT))?.as_slice()?;
+            List::Texts { bytes, offsets: integers(NameTensors::OFFSETS)? }
         } else {
             return Ok(None);
         };
         let order = store.contains(key(NameTensors::ORDER)).then(|| integers(NameTensors::ORDER)).transpose()?;
-        Ok(Some(Self { list, order }))
+        Ok(Some(Self { list, order, true_order }))
     }
 
     /// How many names there are.
@@ -116,44 +117,53 @@ impl<'a> Names<'a> {
 
     /// The name of `number`, which is a node's ID or a class.
     pub fn get(&self, number: i64) -> Result<Name<'a>> {
-        let at = number as usize;
-        if at >= self.len() {
+        if number as usize >= self.len() {
             return Err(Error::out_of_range("looking up a name", number, "the list", self.len(), "names"));
         }
+        let name = match self.stored(number) {
+            Some(Stored::Number(number)) => Some(Name::Number(number)),
+            Some(Stored::Bytes(bytes)) => str::from_utf8(bytes).ok().map(Name::Text),
+            None => None,
+        };
+        name.ok_or_else(|| Error::invalid(format!("the offsets of name {number} mark no UTF-8 text")))
+    }
+
+    fn stored(&self, number: i64) -> Option<Stored<'a>> {
+        let at = number as usize;
         match self.list {
-            List::Numbers(numbers) => Ok(Name::Number(numbers[at])),
+            List::Numbers(numbers) => numbers.get(at).copied().map(Stored::Number),
             List::Texts { bytes, offsets } => {
-                let text = bytes.get(offsets[at] as usize..offsets[at + 1] as usize).map(str::from_utf8);
-                let damaged = || Error::invalid(format!("the name of {number} is damaged: its offsets mark no text"));
-                text.and_then(Result::ok).map(Name::Text).ok_or_else(damaged)
+                bytes.get(*offsets.get(at)? as usize..*offsets.get(at + 1)? as usize).map(Stored::Bytes)
             }
         }
     }
 
     /// The number that has this name, by a binary search. `7` and `"7"` are the same name, and
     /// `"007"` is another.
+    ///
+    /// The first search that finds nothing reads the whole list, to be sure of its order.
     pub fn find<'n>(&self, name: impl Into<Name<'n>>) -> Option<i64> {
         let digits;
-        let name = match (self.list, name.into()) {
+        let wanted = match (self.list, name.into()) {
+            (List::Numbers(_), Name::Number(number)) => Stored::Number(number),
             (List::Numbers(_), Name::Text(text)) => {
-                Name::Number(text.parse().ok().filter(|number: &i64| number.to_string() == text)?)
+                Stored::Number(text.parse().ok().filter(|number: &i64| number.to_string() == text)?)
             }
+            (List::Texts { .. }, Name::Text(text)) => Stored::Bytes(text.as_bytes()),
             (List::Texts { .. }, Name::Number(number)) => {
                 digits = number.to_string();
-                Name::Text(&digits)
+                Stored::Bytes(digits.as_bytes())
             }
-            (_, name) => name,
         };
+        self.search(self.order, wanted).or_else(|| self.search(Some(self.true_order()?), wanted))
+    }
+
+    fn search(&self, order: Option<&[i64]>, wanted: Stored) -> Option<i64> {
         let (mut low, mut high) = (0, self.len());
         while low < high {
             let middle = low.midpoint(high);
-            let number = self.order.map_or(Some(middle as i64), |order| order.get(middle).copied())?;
-            let ordering = match (self.get(number).ok()?, name) {
-                (Name::Number(found), Name::Number(wanted)) => found.cmp(&wanted),
-                (Name::Text(found), Name::Text(wanted)) => found.cmp(wanted),
-                _ => return None,
-            };
-            match ordering {
+            let number = number_at(order, middle)?;
+            match self.stored(number)?.cmp(&wanted) {
                 std::cmp::Ordering::Less => low = middle + 1,
                 std::cmp::Ordering::Greater => high = middle,
                 std::cmp::Ordering::Equal => return Some(number),
@@ -161,6 +171,47 @@ impl<'a> Names<'a> {
         }
         None
     }
+
+    fn true_order(&self) -> Option<&'a [i64]> {
+        // No thread waits for another to work it out, since that one may have been left behind by a fork.
+        if self.true_order.get().is_none() {
+            let sorted = || {
+                let mut order = Vec::from_iter(0..self.len() as i64);
+                order.sort_unstable_by_key(|&number| (self.stored(number), number));
+                order
+            };
+            let _ = self.true_order.set(self.first_out_of_order(self.order).map(|_| sorted()));
+        }
+        self.true_order.get()?.as_deref()
+    }
+
+    /// The first position in `order` that has no name greater than the one before.
+    fn first_out_of_order(&self, order: Option<&[i64]>) -> Option<usize> {
+        let mut before = None;
+        (0..self.len()).find(|&position| {
+            let name = number_at(order, position).and_then(|number| self.stored(number));
+            name <= std::mem::replace(&mut before, name)
+        })
+    }
+
+    /// Says what is wrong, unless every name can be read, none is repeated, and any stated order is right.
+    pub(super) fn check(&self) -> Result<(), String> {
+        (0..self.len() as i64).try_for_each(|number| self.get(number).map(drop)).map_err(|error| error.to_string())?;
+        let Some(sorted) = self.true_order() else { return Ok(()) };
+        if let Some(position) = self.first_out_of_order(Some(sorted)) {
+            let (first, second) = (sorted[position - 1], sorted[position]);
+            let name = self.get(first).map_err(|error| error.to_string())?.to_string();
+            return Err(format!("{first} and {second} both have the name {name:?}"));
+        }
+        match self.order {
+            Some(_) => Err("its .order does not list the entries in the order of their names".into()),
+            None => Ok(()),
+        }
+    }
+}
+
+fn number_at(order: Option<&[i64]>, position: usize) -> Option<i64> {
+    order.map_or(Some(position as i64), |order| order.get(position).copied())
 }
 
 impl fmt::Debug for Names<'_> {
@@ -184,16 +235,23 @@ impl Dataset {
                 return Err(Error::invalid(format!("the graph has {} node types, so one must be named", types.len())));
             }
         };
-        Names::of(self.store(), (!schema.is_homogeneous()).then_some(&node_type.name), ORIGINAL_ID)
+        let stem = Key::within((!schema.is_homogeneous()).then_some(&node_type.name), ORIGINAL_ID);
+        match Names::of(self, &stem)? {
+            Some(ids) if ids.len() != node_type.count => {
+                let expected = format!("an ID for each of {} nodes", node_type.count);
+                Err(Error::wrong_shape(format!("the list {stem}"), expected, ids.len()))
+            }
+            ids => Ok(ids),
+        }
     }
 
     /// What the integers in a tensor stand for, if it was imported from a column of text such as
     /// labels. A value of -1 is an empty cell, and has no name.
     pub fn class_names(&self, key: impl Into<Key>) -> Result<Option<Names<'_>>> {
         let key = key.into();
-        match Names::of(self.store(), key.group(), key.name())? {
+        match Names::of(self, &key)? {
             // The relations of one edge list share the names of its columns' classes.
-            None if key.group().is_some_and(|group| group.contains(':')) => Names::of(self.store(), None, key.name()),
+            None if key.group().is_some_and(|group| group.contains(':')) => Names::of(self, &key.name().into()),
             names => Ok(names),
         }
     }

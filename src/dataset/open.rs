@@ -8,15 +8,16 @@ use super::{Dataset, Names};
 use crate::error::{Error, Result};
 use crate::graph::Graph;
 use crate::progress::Progress;
-use crate::store::folder::{self, Loaded, Saved};
+use crate::store::folder::{self, Keep, Loaded, Saved};
 use crate::store::{Key, TensorInfo};
 
 /// How to open a [`Dataset`].
 #[must_use]
 pub struct OpenOptions<'a> {
     filter: Box<dyn Fn(&TensorInfo) -> bool + 'a>,
-    keys: Option<Vec<Key>>,
-    on_disk: Vec<String>,
+    keys: Option<BTreeSet<Key>>,
+    on_disk: BTreeSet<String>,
+    verify_on_disk: bool,
     progress: Progress,
 }
 
@@ -33,11 +34,12 @@ pub struct Summary {
 impl<'a> OpenOptions<'a> {
     /// Options that load everything.
     pub fn new() -> Self {
-        Self { filter: Box::new(|_| true), keys: None, on_disk: Vec::new(), progress: Progress::default() }
+        let (filter, progress) = (Box::new(|_: &TensorInfo| true), Progress::default());
+        Self { filter, keys: None, on_disk: BTreeSet::new(), verify_on_disk: true, progress }
     }
 
-    /// Loads only these tensors, with the original IDs, the names of classes and the partition. The dataset
-    /// then knows of no others, and saving it saves no others.
+    /// Loads only these tensors, with the original IDs, the names of classes and the partition. A save back
+    /// to the folder keeps the others.
     pub fn tensors<K: Into<Key>>(mut self, keys: impl IntoIterator<Item = K>) -> Self {
         self.keys = Some(keys.into_iter().map(Into::into).collect());
         self
@@ -51,9 +53,17 @@ impl<'a> OpenOptions<'a> {
 
     /// Leaves the tensors of this name, of any type, in their files, so that they may be larger than
     /// memory. They are frozen, and are pulled and gathered through the page cache, but lend no slices.
-    /// Their checksums are verified only by [`inspect`](Self::inspect), and not by a save that copies them.
+    /// Rows are verified each time that they are read.
     pub fn on_disk(mut self, name: &str) -> Self {
-        self.on_disk.push(name.into());
+        self.on_disk.insert(name.into());
+        self
+    }
+
+    /// Whether to verify the rows that are pulled and gathered from [tensors on disk](Self::on_disk), which is the
+    /// default. It takes memory for their checksums, and a folder of format 1 is read through once to make those. A
+    /// copy of a whole tensor, as in a save, is verified in any case.
+    pub fn verify_on_disk(mut self, verify: bool) -> Self {
+        self.verify_on_disk = verify;
         self
     }
 
@@ -71,9 +81,9 @@ impl<'a> OpenOptions<'a> {
             self.keys.as_ref().is_none_or(|keys| keys.contains(key) || is_kept())
         };
         folder::read(folder, |saved| {
-            let known = || saved.tensors().map(|info| &info.key);
-            if let Some(key) = self.keys.iter().flatten().find(|key| known().all(|other| other != *key)) {
-                return Err(Error::not_found(format!("tensor {key}"), known()));
+            let known = BTreeSet::from_iter(saved.tensors().map(|info| &info.key));
+            if let Some(key) = self.keys.iter().flatten().find(|key| !known.contains(key)) {
+                return Err(Error::not_found(format!("tensor {key}"), known));
             }
             self.load(folder, saved, |info| is_listed(&info.key) && (self.filter)(info))
         })
@@ -94,15 +104,21 @@ impl<'a> OpenOptions<'a> {
         let schema = saved.schema.clone();
         let schema =
             schema.ok_or_else(|| Error::bad_file(folder, "it holds a store and no graph; open it as a store"))?;
-        if let Some(name) = self.on_disk.iter().find(|name| saved.tensors().all(|info| info.key.name() != *name)) {
-            let known = BTreeSet::from_iter(saved.tensors().map(|info| info.key.name()));
+        let known = BTreeSet::from_iter(saved.tensors().map(|info| info.key.name()));
+        if let Some(name) = self.on_disk.iter().find(|name| !known.contains(name.as_str())) {
             return Err(Error::not_found(format!("tensor {name:?} to leave on disk"), known));
         }
-        let stays = |info: &TensorInfo| self.on_disk.iter().any(|name| name == info.key.name());
-        let Loaded { csc, mut store } =
-            saved.load(true, |info| !stays(info) && wanted(info), &self.progress).map_err(advise)?;
-        saved.leave_on_disk(|info| stays(info) && wanted(info), &mut store)?;
-        Ok(Dataset { graph: Graph::from_csc(schema, csc).map_err(|error| saved.damaged(error))?, store })
+        let keep = |info: &TensorInfo| {
+            if !wanted(info) {
+                Keep::Nowhere
+            } else if self.on_disk.contains(info.key.name()) {
+                Keep::OnDisk { verified: self.verify_on_disk }
+            } else {
+                Keep::InMemory
+            }
+        };
+        let Loaded { csc, store, .. } = saved.load(true, keep, &self.progress).map_err(advise)?;
+        Ok(Dataset::with_store(Graph::from_csc(schema, csc).map_err(|error| saved.damaged(error))?, store))
     }
 }
 

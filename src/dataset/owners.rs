@@ -7,13 +7,13 @@ use super::Dataset;
 use crate::error::{Error, Result};
 use crate::graph::{Graph, Id, with_ids};
 use crate::schema::{Domain, EdgeType, NodeType, PartitionBook, Policy};
-use crate::store::Key;
+use crate::store::{self, Key};
 use crate::tensor::{DType, Layout, Tensor};
 
 impl Dataset {
     /// The name of the tensors in which a [`Partitioner`](crate::Partitioner) records each node's
     /// part. In a heterogeneous graph their group is the node type.
-    pub const OWNERS: &str = "_owners";
+    pub const OWNERS: &str = store::OWNERS;
 
     /// Which part owns each node and edge, or `None` if the dataset is not partitioned or its
     /// [owners](Self::OWNERS) were not loaded.
@@ -84,7 +84,9 @@ impl Dataset {
             Ok(())
         })?;
         for (key, tensor) in keys.into_iter().zip(tensors) {
-            let _ = self.remove(&key);
+            if self.store.contains(&key) {
+                self.remove(&key)?;
+            }
             // As node tensors, they would be gathered into every batch.
             self.insert(key, Domain::Other, tensor)?;
         }

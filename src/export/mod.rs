@@ -3,13 +3,12 @@
 mod csv;
 mod npy;
 
-use std::fs::Permissions;
 use std::io::{BufWriter, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use crate::dataset::{Dataset, Names};
 use crate::error::{Context, Error, Result};
+use crate::files::StagedFile;
 use crate::graph::Csc;
 use crate::os::buffer::Buffer;
 use crate::schema::{Domain, EdgeType};
@@ -126,17 +125,14 @@ impl<'a> Export<'a> {
             _ => return Err(Error::bad_file(path, "an export's name ends in .npy or .csv")),
         };
         if !self.force && path.symlink_metadata().is_ok() {
-            return Err(Error::AlreadyExists { what: path.display().to_string() });
+            return Err(Error::already_exists(path.display()));
         }
-        let mut draft = tempfile::Builder::new();
-        let draft = draft.prefix(".hivemem-partial-").permissions(Permissions::from_mode(0o666));
-        let draft = draft.tempfile_in(path.with_file_name(".")).cannot_at("create", path)?;
-        let mut out = BufWriter::with_capacity(1 << 18, draft.as_file());
+        let staged = StagedFile::new(path)?;
+        let mut out = BufWriter::with_capacity(1 << 18, staged.file());
         write(self, &mut |bytes| out.write_all(bytes).cannot_at("write", path))?;
-        out.flush().and_then(|()| draft.as_file().sync_all()).cannot_at("write", path)?;
+        out.flush().and_then(|()| staged.file().sync_all()).cannot_at("write", path)?;
         drop(out);
-        let moved = if self.force { draft.persist(path) } else { draft.persist_noclobber(path) };
-        moved.map(drop).cannot_at("create", path)
+        if self.force { staged.replace() } else { staged.add() }
     }
 }
 

@@ -14,7 +14,7 @@ pub(super) struct Catalogue(BTreeMap<String, (Item, Option<OwnedFd>)>);
 impl Catalogue {
     pub fn publish(&mut self, key: String, item: Item, segment: Option<OwnedFd>, replace: bool) -> Result<()> {
         if !replace && self.0.contains_key(&key) {
-            return Err(Error::AlreadyExists { what: key });
+            return Err(Error::already_exists(key));
         }
         self.0.insert(key, (item, segment));
         Ok(())

@@ -14,10 +14,11 @@ use super::parts::{Owner, Parts};
 use super::table::chunk::{Chunk, Read};
 use super::table::{Kind, Table, Want};
 use super::values::{Collector, ValueColumn, Values};
-use crate::dataset::{Dataset, Names, ORIGINAL_ID, OpenOptions};
+use crate::dataset::{Dataset, Names, OpenOptions};
 use crate::error::{Error, Result};
 use crate::os::buffer::Buffer;
 use crate::store::Key;
+use crate::store::ORIGINAL_ID;
 
 /// Each has arrays of its own, in memory and on disk.
 const MOST_RELATIONS: usize = 10_000;

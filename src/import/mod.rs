@@ -33,7 +33,7 @@ pub use report::{ColumnReport, FileReport, ImportReport};
 use crate::error::Result;
 use crate::progress::Progress;
 use crate::store::Key;
-use crate::store::folder::{Replace, Save};
+use crate::store::folder::{Origin, Save, SaveKind};
 use crate::tensor::DType;
 
 /// Makes a dataset from edge lists, node tables, matrices, arrays, or a folder of OGB or GraphBolt.
@@ -165,7 +165,7 @@ impl Import {
         Self { drop_duplicates, ..self }
     }
 
-    /// Whether to replace a dataset that is already in the output folder. The default refuses.
+    /// Whether to replace a dataset that is already in the output folder, even a damaged one. The default refuses.
     pub fn force(self, force: bool) -> Self {
         Self { force, ..self }
     }
@@ -178,7 +178,7 @@ impl Import {
     /// Writes the dataset to `folder`. If this fails, the folder is as it was.
     pub fn run(&self, folder: impl AsRef<Path>) -> Result<ImportReport> {
         let sources = self.sources()?;
-        let save = Save::begin(folder.as_ref(), if self.force { Replace::StoreOrDataset } else { Replace::Nothing })?;
+        let save = Save::begin(folder.as_ref(), SaveKind::Dataset, &Origin::default(), self.force)?;
         self.write(self.read(sources)?, save)
     }
 }

@@ -7,11 +7,11 @@ use super::id_list::IdList;
 use super::numbering::NameList;
 use super::report::{ColumnReport, FileReport};
 use super::sink::Sink;
-use crate::dataset::{NameTensors, ORIGINAL_ID};
 use crate::error::Result;
 use crate::graph::{BitSet, Ids};
 use crate::os::budget;
 use crate::schema::{DEFAULT_NODE_TYPE, DEFAULT_RELATION, NodeType};
+use crate::store::{NameTensors, ORIGINAL_ID};
 use crate::tensor::{DType, Element};
 
 #[derive(Default)]

@@ -67,7 +67,7 @@ impl Import {
             })?;
         }
         let schema = graph.schema().clone();
-        Dataset::new(graph).write(save, &self.progress)?;
+        Dataset::new(graph).finish_save(save, &self.progress)?;
         Ok(ImportReport {
             schema,
             added_edges: changes.added,

@@ -278,7 +278,7 @@ impl Listener {
                 Err(Errno::EADDRINUSE) => {
                     let kinds =
                         if address.path().is_some() { "a file, group or host at" } else { "a group or host named" };
-                    return Err(Error::AlreadyExists { what: format!("{kinds} {address}") });
+                    return Err(Error::already_exists(format!("{kinds} {address}")));
                 }
                 bound => break bound.cannot(&action)?,
             }

@@ -19,6 +19,7 @@ mod tests;
 mod undirected;
 mod weights;
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::path::Path;
 use std::str::FromStr;
@@ -39,7 +40,7 @@ use crate::progress::Progress;
 use crate::random;
 use crate::schema::MOST_PARTS;
 use crate::store::Key;
-use crate::store::folder::Amendment;
+use crate::store::folder::{self, Save, SaveKind};
 
 const SCRATCH: &str = "partitioning";
 const MOST_NODES: usize = i32::MAX as usize;
@@ -177,12 +178,23 @@ impl Partitioner {
     /// It loads only the graph and the tensors to balance, and rewrites no other file. However it
     /// ends, the folder holds either the old owners or the new.
     pub fn partition_folder(&self, folder: impl AsRef<Path>) -> Result<Partition> {
-        let amendment = Amendment::begin(folder.as_ref())?;
-        let tensors = goals::resolve(&self.tensors, amendment.keys().collect())?;
+        self.partition_folder_and(folder.as_ref(), |_| Ok(()))
+    }
+
+    /// Like [`partition_folder`](Self::partition_folder), but the folder changes only if `first` succeeds.
+    pub(crate) fn partition_folder_and(
+        &self,
+        folder: &Path,
+        first: impl FnOnce(&Partition) -> Result<()>,
+    ) -> Result<Partition> {
+        let keys = folder::read(folder, |saved| Ok(saved.tensors().map(|info| info.key.clone()).collect()))?;
+        let tensors = BTreeSet::from_iter(goals::resolve(&self.tensors, keys)?);
         let options = OpenOptions::new().filter(|info| tensors.contains(&info.key));
         let mut data = options.progress(self.progress.clone()).open(folder)?;
+        let save = Save::begin(folder, SaveKind::Amendment, &data.store().origin, false)?;
         let partition = self.partition(&mut data)?;
-        amendment.finish(data.store(), &data.owner_keys())?;
+        first(&partition)?;
+        save.finish(None, data.store(), &data.owner_keys(), &Progress::default())?;
         Ok(partition)
     }
 

@@ -99,7 +99,7 @@ impl Schema {
                 )));
             }
             if !names.insert(name.clone()) {
-                return Err(Error::AlreadyExists { what: format!("node type {name:?}") });
+                return Err(Error::already_exists(format!("node type {name:?}")));
             }
         }
         for edge_type in &schema.edge_types {
@@ -109,7 +109,7 @@ impl Schema {
                 return Err(Error::invalid(format!("edge type {name:?} has an empty relation")));
             }
             if let Some(name) = names.replace(name) {
-                return Err(Error::AlreadyExists { what: format!("edge type {name:?}") });
+                return Err(Error::already_exists(format!("edge type {name:?}")));
             }
         }
         // With this, every count, total and ID fits an `i64`, with room for one more.

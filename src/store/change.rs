@@ -38,7 +38,7 @@ impl Store {
 
     /// The kernel seals a segment only while nobody has it mapped for writing.
     fn seal(&mut self, rank: &Rank, call: &str, key: &Key) -> Result<()> {
-        let (sharing, tensor) = (self.sharing[key].clone(), self.remove(key)?);
+        let (sharing, tensor) = (self.sharing[key].clone(), self.take_out(key)?);
         let (layout, handlers) = (tensor.layout().clone(), tensor.handlers());
         let segment = rank.agree(call, tensor.unmap().ok_or_else(|| still_held(key, "another thread")))?;
         let sealed = match (rank.index() == 0).then(|| segment.seal_writes()) {

@@ -3,52 +3,89 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use super::{Key, Store, folder};
+use super::folder::{self, Facts, Keep, Save, SaveKind};
+use super::{Key, Store, TensorInfo};
 use crate::error::{Error, Result};
 use crate::group::Rank;
 use crate::progress::Progress;
 use crate::tensor::{Tensor, Update};
 
 impl Store {
-    /// A collective in which the first rank [saves](Self::save) its store's mutable tensors, with all
-    /// that any rank pushed before. A kill at any moment leaves the old checkpoint or the new one, whole.
+    /// A collective in which the first rank saves its store's mutable tensors, with all that any rank pushed before. A
+    /// kill at any moment leaves the old checkpoint or the new one, whole.
+    ///
+    /// Tensors of other keys stay in the folder, so several stores may share one. A tensor of the same key is replaced
+    /// if this store saved it or was [restored](Self::restore) from it, and is otherwise [`Error::AlreadyExists`].
     pub fn checkpoint(&self, rank: &Rank, folder: impl AsRef<Path>) -> Result<()> {
-        self.on_first_rank(rank, "a checkpoint", |mutable| mutable.save(folder))
+        self.write_checkpoint(rank, folder.as_ref(), false)
+    }
+
+    /// Like [`checkpoint`](Self::checkpoint), but it replaces the tensors of its keys whoever saved them, and a damaged
+    /// checkpoint as a whole.
+    pub fn force_checkpoint(&self, rank: &Rank, folder: impl AsRef<Path>) -> Result<()> {
+        self.write_checkpoint(rank, folder.as_ref(), true)
+    }
+
+    fn write_checkpoint(&self, rank: &Rank, folder: &Path, force: bool) -> Result<()> {
+        // Left out, a tensor that was frozen since the last checkpoint would stay there with its earlier rows.
+        let is_saved = |key: &Key, tensor: &Tensor| !tensor.is_frozen() || self.origin.has_held_mutable(key);
+        let keys = self.entries.iter().filter(|(key, (_, tensor))| is_saved(key, tensor)).map(|(key, _)| key);
+        self.on_first_rank(rank, "a checkpoint", || {
+            Save::begin(folder, SaveKind::Checkpoint, &self.origin, force)?.finish(
+                None,
+                self,
+                keys,
+                &Progress::default(),
+            )
+        })
     }
 
     /// A collective that overwrites every mutable tensor of the first rank's store with the one of its
     /// key in a checkpoint. A tensor that has more rows than were saved keeps the further ones.
     ///
-    /// Nothing is written until all has been read and verified, which takes that much memory again.
+    /// It restores everything or nothing, and mends rows that a process tore by dying within a push. To that end it
+    /// first reads and verifies the checkpoint, which takes that much memory again.
     pub fn restore(&self, rank: &Rank, folder: impl AsRef<Path>) -> Result<()> {
         let folder = folder.as_ref();
-        self.on_first_rank(rank, "a restore", |mutable| {
-            let saved = folder::read(folder, |saved| {
-                Ok(saved.load(false, |info| mutable.contains(&info.key), &Progress::default())?.store)
+        self.on_first_rank(rank, "a restore", || {
+            let is_mutable = |key: &Key| self.entries.get(key).is_some_and(|(_, tensor)| !tensor.is_frozen());
+            let loaded = folder::read(folder, |saved| {
+                let keep = |info: &TensorInfo| if is_mutable(&info.key) { Keep::Frozen } else { Keep::Nowhere };
+                saved.load(false, keep, &Progress::default())
             })?;
-            let pairs = mutable.entries.iter().map(|(key, (_, tensor))| {
-                let saved =
-                    saved.tensor(key).map_err(|_| Error::bad_file(folder, format!("it has no {}", key.label())))?;
-                check_fit(saved, tensor)
-                    .map(|()| (saved, tensor.plain()))
-                    .map_err(|reason| Error::bad_file(folder, reason))
-            });
-            pairs.collect::<Result<Vec<_>>>()?.into_iter().try_for_each(|(saved, tensor)| copy_rows(saved, &tensor))
+            let mut pairs = Vec::new();
+            for (key, tensor) in self.mutable_tensors() {
+                let lacking = |_| Error::bad_file(folder, format!("it has no {}", key.label()));
+                let saved = loaded.store.tensor(key).map_err(lacking)?;
+                check_fit(saved, tensor).map_err(|reason| Error::bad_file(folder, reason))?;
+                pairs.push((saved, tensor));
+            }
+            Tensor::overwrite_all(&pairs, |remote| {
+                // Rows that other ranks have taken cannot be taken back. A failed group lets nobody read them.
+                let copied = remote.iter().try_for_each(|(saved, tensor)| copy_rows(saved, &tensor.plain()));
+                copied.map_err(|error| rank.member().fail(error))
+            })?;
+            Ok(loaded.facts)
         })
     }
 
-    fn on_first_rank(&self, rank: &Rank, call: &str, work: impl FnOnce(Self) -> Result<()>) -> Result<()> {
-        let mut mutable = self.clone();
-        mutable.entries.retain(|_, (_, tensor)| !tensor.is_frozen());
-        let labels = Vec::from_iter(mutable.keys().filter(|key| self.sharing.contains_key(key)).map(Key::label));
-        let labels = rank.share(call, Ok(labels))?;
+    fn mutable_tensors(&self) -> impl Iterator<Item = (&Key, &Tensor)> {
+        self.entries.iter().map(|(key, (_, tensor))| (key, tensor)).filter(|(_, tensor)| !tensor.is_frozen())
+    }
+
+    /// Every rank's store learns what the first one's does, since a later call may have another first rank.
+    fn on_first_rank(&self, rank: &Rank, call: &str, work: impl FnOnce() -> Result<Facts>) -> Result<()> {
+        let made_together = self.mutable_tensors().filter(|(key, _)| self.sharing.contains_key(key));
+        let labels = rank.share(call, Ok(Vec::from_iter(made_together.map(|(key, _)| key.label()))))?;
         let first = HashSet::<_>::from_iter(&labels[0]);
         if let Some(label) = labels.iter().flatten().find(|label| !first.contains(label)) {
             return Err(Error::invalid(format!(
                 "the first rank lacks {label}, so {call} would too; call map_shared_data first"
             )));
         }
-        rank.agree(call, if rank.index() == 0 { work(mutable) } else { Ok(()) })
+        let facts = rank.share(call, if rank.index() == 0 { work() } else { Ok(Facts::default()) })?;
+        self.origin.learn(&facts[0]);
+        Ok(())
     }
 }
 

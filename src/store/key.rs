@@ -6,6 +6,22 @@ use crate::error::{Error, Result};
 
 const LONGEST: usize = 1024;
 
+/// The name of the tensors that hold each node's part.
+pub(crate) const OWNERS: &str = "_owners";
+/// What the tensors that hold the nodes' original IDs are named after.
+pub(crate) const ORIGINAL_ID: &str = "original_id";
+
+/// The endings of the tensors that make up a list of names.
+pub(crate) struct NameTensors;
+
+impl NameTensors {
+    pub const NUMBERS: &str = ".numbers";
+    pub const TEXT: &str = ".text";
+    pub const OFFSETS: &str = ".offsets";
+    pub const ORDER: &str = ".order";
+    pub const ALL: [&str; 4] = [Self::NUMBERS, Self::TEXT, Self::OFFSETS, Self::ORDER];
+}
+
 /// A tensor's name, within an optional group. In a heterogeneous graph, the group of a node or edge
 /// tensor is the name of its type.
 ///
@@ -34,6 +50,22 @@ impl Key {
     /// Another name in the same group.
     pub(crate) fn with_name(&self, name: String) -> Self {
         Self { group: self.group.clone(), name }
+    }
+
+    /// This key with `ending` after its name.
+    pub(crate) fn with_ending(&self, ending: &str) -> Self {
+        self.with_name(format!("{}{ending}", self.name))
+    }
+
+    /// The key that this one has without its ending, if that is the ending of a part of a list of names.
+    pub(crate) fn names_stem(&self) -> Option<Self> {
+        let stem = NameTensors::ALL.iter().find_map(|ending| self.name.strip_suffix(ending))?;
+        Some(self.with_name(stem.into()))
+    }
+
+    /// Whether it is for the parts of a type's nodes, or for their original IDs.
+    pub(crate) fn is_reserved(&self) -> bool {
+        self.name == OWNERS || self.names_stem().is_some_and(|stem| stem.name == ORIGINAL_ID)
     }
 
     pub(crate) fn check(&self) -> Result<()> {

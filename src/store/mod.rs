@@ -12,8 +12,10 @@ mod shared;
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use folder::{Keep, Origin, Save, SaveKind};
 pub use init::{Init, NewTensor};
 pub use key::Key;
+pub(crate) use key::{NameTensors, ORIGINAL_ID, OWNERS};
 use shared::Sharing;
 pub(crate) use shared::status;
 
@@ -46,6 +48,7 @@ pub struct Store {
     entries: BTreeMap<Key, (Domain, Tensor)>,
     /// For those entries that ranks made together.
     sharing: BTreeMap<Key, Sharing>,
+    pub(crate) origin: Origin,
 }
 
 /// All about a named tensor but its elements.
@@ -80,15 +83,27 @@ impl Store {
 
     /// Loads the tensors of a saved store or dataset, and verifies their checksums.
     pub fn open(folder: impl AsRef<Path>) -> Result<Self> {
-        folder::read(folder.as_ref(), |saved| Ok(saved.load(false, |_| true, &Progress::default())?.store))
+        folder::read(folder.as_ref(), |saved| Ok(saved.load(false, |_| Keep::InMemory, &Progress::default())?.store))
     }
 
-    /// Saves the store to a folder that is new, empty, or holds a saved store, which it replaces.
-    /// However a save ends, the folder holds either all of the old contents or all of the new.
+    /// Saves the store to a folder that is new or empty, or that it was opened from or has saved to. There it replaces
+    /// its own tensors, drops those that were [removed](Self::remove) from it, and keeps any others. Another store's
+    /// folder, or a tensor that another store has changed meanwhile, is [`Error::AlreadyExists`].
     ///
-    /// Pushes made meanwhile may or may not be saved, each row as a whole.
+    /// However a save ends, the folder holds either all of the old contents or all of the new. Pushes made meanwhile
+    /// may or may not be saved, each row as a whole.
     pub fn save(&self, folder: impl AsRef<Path>) -> Result<()> {
-        folder::Save::begin(folder.as_ref(), folder::Replace::Store)?.finish(None, self, &Progress::default())
+        self.write(folder.as_ref(), false, &Progress::default())
+    }
+
+    /// Like [`save`](Self::save), but it also replaces another store's folder, a damaged one, and tensors that another
+    /// store has changed.
+    pub fn force_save(&self, folder: impl AsRef<Path>) -> Result<()> {
+        self.write(folder.as_ref(), true, &Progress::default())
+    }
+
+    pub(crate) fn write(&self, folder: &Path, force: bool, progress: &Progress) -> Result<()> {
+        Save::begin(folder, SaveKind::Store, &self.origin, force)?.finish(None, self, self.keys(), progress).map(drop)
     }
 
     /// Adds a tensor under a key that is not yet taken.
@@ -105,14 +120,19 @@ impl Store {
 
     fn check_free(&self, key: &Key) -> Result<()> {
         key.check()?;
-        if self.entries.contains_key(key) { Err(Error::AlreadyExists { what: key.label() }) } else { Ok(()) }
+        if self.entries.contains_key(key) { Err(Error::already_exists(key.label())) } else { Ok(()) }
     }
 
     /// Takes a tensor out of this store alone. Its memory lasts until the last handle to it is dropped.
     pub fn remove(&mut self, key: impl Into<Key>) -> Result<Tensor> {
         let key = key.into();
-        self.sharing.remove(&key);
-        self.entries.remove(&key).map(|(_, tensor)| tensor).ok_or_else(|| self.missing(&key))
+        self.take_out(&key).inspect(|_| self.origin.note_removed(&key))
+    }
+
+    /// Like [`remove`](Self::remove), but a save does not drop the tensor from its folder for it.
+    pub(crate) fn take_out(&mut self, key: &Key) -> Result<Tensor> {
+        self.sharing.remove(key);
+        self.entries.remove(key).map(|(_, tensor)| tensor).ok_or_else(|| self.missing(key))
     }
 
     /// Whether a tensor has this key.

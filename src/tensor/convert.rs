@@ -51,8 +51,8 @@ impl Tensor {
             (Some(Memory::Frozen { .. }), Some(half)) => {
                 gather_widened(half, self.view()?.as_bytes(), row_bytes, ids, out)
             }
-            (Some(Memory::File { file, offset }), _) => {
-                self.read_file(file, *offset, ids, |at, row| convert(&mut out[at * width..][..width], row))?;
+            (Some(Memory::File(file)), _) => {
+                file.read(&self.layout, ids, |at, row| convert(&mut out[at * width..][..width], row))?;
             }
             _ => {
                 let (rows, mut stored) = ((BLOCK / row_bytes).max(1), Buffer::new("a copy of a tensor's rows"));

@@ -7,6 +7,8 @@ mod handlers;
 mod layout;
 mod members;
 mod mutable;
+mod on_disk;
+mod overwrite;
 mod place;
 mod posix;
 mod row_lock;
@@ -24,6 +26,7 @@ pub(crate) use gather::gather;
 pub(crate) use handlers::Handlers;
 pub(crate) use layout::{Layout, first_out_of_range};
 pub(crate) use members::{members, widened};
+pub(crate) use on_disk::FileFacts;
 pub(crate) use place::{Backing, Place};
 pub use rows::Update;
 pub(crate) use sharing::Remote;
@@ -32,7 +35,6 @@ pub use view::View;
 use crate::error::{Error, Result};
 use crate::os::budget;
 use crate::os::cpu::CACHE_LINE;
-use crate::os::row_file::RowFile;
 use crate::os::segment::{Draft, Frozen};
 
 const UNNAMED: &str = "the tensor";
@@ -66,7 +68,7 @@ pub struct Tensor {
 #[derive(Clone)]
 enum Memory {
     Frozen { segment: Arc<Frozen>, offset: usize },
-    File { file: Arc<RowFile>, offset: usize },
+    File(Arc<on_disk::OnDisk>),
     Mutable(Arc<mutable::Rows>),
     Remote { rows: Arc<dyn Remote>, frozen: bool },
 }
@@ -195,12 +197,12 @@ impl Tensor {
 
     /// Whether the tensor is frozen, and not mutable.
     pub fn is_frozen(&self) -> bool {
-        matches!(self.memory, Memory::Frozen { .. } | Memory::File { .. } | Memory::Remote { frozen: true, .. })
+        matches!(self.memory, Memory::Frozen { .. } | Memory::File(_) | Memory::Remote { frozen: true, .. })
     }
 
     /// Whether the tensor was [left on disk](crate::OpenOptions::on_disk).
     pub fn is_on_disk(&self) -> bool {
-        matches!(self.memory, Memory::File { .. })
+        matches!(self.memory, Memory::File(_))
     }
 
     /// Borrows a frozen tensor, unless it is on disk or the channel transport has spread it over the ranks.
@@ -209,7 +211,7 @@ impl Tensor {
             Memory::Frozen { segment, offset } => {
                 Ok(View::new(&self.layout, &segment.bytes()[*offset..][..self.bytes()]))
             }
-            Memory::File { .. } => Err(Error::invalid(format!(
+            Memory::File(_) => Err(Error::invalid(format!(
                 "{} is on disk, so it lends no memory; pull its rows instead",
                 self.layout.label
             ))),

@@ -11,6 +11,7 @@ use bytemuck::Zeroable;
 use super::dtype::{Element, Scalar};
 use super::layout::Layout;
 use super::row_lock::{RowLock, SEVERAL_NAMESPACES};
+use super::seqlock::SeqLock;
 use crate::error::{Error, Result};
 use crate::os::cpu::CACHE_LINE;
 use crate::os::process;
@@ -64,7 +65,7 @@ impl Rows {
         ids: &[i64],
         mut visit: impl FnMut(usize, usize, RowLock<'_>) -> Result<()>,
     ) -> Result<()> {
-        let locks: &[AtomicU64] = self.segment.atomics(self.locks_at, self.stripes + 1);
+        let locks = self.locks();
         for (i, &id) in ids.iter().enumerate() {
             if let Some(&later) = ids.get(i + ROWS_AHEAD) {
                 self.segment.prefetch(later as usize * self.row_bytes, self.row_bytes);
@@ -109,6 +110,29 @@ impl Rows {
         })
     }
 
+    #[inline]
+    fn locks(&self) -> &[AtomicU64] {
+        self.segment.atomics(self.locks_at, self.stripes + 1)
+    }
+
+    /// Takes every lock, to overwrite the first `count` rows. It fails if a later row may be torn.
+    pub fn lock_all(&self, layout: &Layout, count: usize) -> Result<AllLocks<'_>> {
+        let (locks, label, mut dead) = (self.locks(), &*layout.label, Vec::new());
+        let mut all = AllLocks { rows: self, pid: process::current(), torn_by: Vec::new() };
+        for (stripe, word) in locks[..self.stripes].iter().enumerate() {
+            let torn_by = RowLock { word, namespace: &locks[self.stripes], label }.take_over(all.pid, &mut dead)?;
+            all.torn_by.push(torn_by);
+            let first_later_row = count + (stripe.wrapping_sub(count) & (self.stripes - 1));
+            if let Some(pid) = torn_by.filter(|_| first_later_row < layout.rows()) {
+                return Err(Error::TornRow {
+                    what: format!("{label}, perhaps beyond the {count} that were saved"),
+                    pid,
+                });
+            }
+        }
+        Ok(all)
+    }
+
     /// Replaces each element by `combine(stored, pushed)`.
     pub fn combine<T: Element>(
         &self,
@@ -122,5 +146,33 @@ impl Rows {
                 *new = T::narrow(combine(T::widen_raw(old), pushed.widen()));
             }
         })
+    }
+}
+
+/// The locks of a tensor's stripes, from the first on. Dropping it releases them, and a stripe that was torn and has not
+/// been overwritten is torn again.
+pub(super) struct AllLocks<'a> {
+    rows: &'a Rows,
+    pid: u32,
+    /// For each lock that is held, the process that had died with it.
+    torn_by: Vec<Option<u32>>,
+}
+
+impl AllLocks<'_> {
+    /// Writes the first rows.
+    pub fn overwrite(&mut self, bytes: &[u8]) {
+        self.rows.segment.write(0, bytes);
+        self.torn_by.fill(None);
+    }
+}
+
+impl Drop for AllLocks<'_> {
+    fn drop(&mut self) {
+        for (word, torn_by) in self.rows.locks().iter().zip(&self.torn_by) {
+            match *torn_by {
+                Some(dead) => SeqLock(word).hand_over(self.pid.into(), dead.into()),
+                None => SeqLock(word).release(self.pid.into()),
+            }
+        }
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{DType, Layout, Memory, Tensor};
+use super::{DType, FileFacts, Layout, Memory, Tensor};
 use crate::error::{Error, Result};
 use crate::os::row_file::RowFile;
 use crate::os::segment::Frozen;
@@ -51,13 +51,9 @@ impl Tensor {
     pub(crate) fn backing(&self) -> Option<(Backing, usize)> {
         match &self.memory {
             Memory::Frozen { segment, offset } => Some((Backing::Segment(segment.clone()), *offset)),
-            Memory::File { file, offset } => Some((Backing::File(file.clone()), *offset)),
+            Memory::File(on_disk) => Some((Backing::File(on_disk.file.clone()), on_disk.offset)),
             Memory::Mutable(_) | Memory::Remote { .. } => None,
         }
-    }
-
-    pub(crate) fn in_file(layout: Layout, file: Arc<RowFile>, offset: usize) -> Self {
-        Self::new(layout, Memory::File { file, offset })
     }
 }
 
@@ -67,6 +63,9 @@ pub(crate) struct Place {
     offset: usize,
     dtype: DType,
     shape: Vec<usize>,
+    /// For a tensor on disk.
+    file: Option<FileFacts>,
+    block_sums: Option<Box<Place>>,
 }
 
 impl Place {
@@ -77,15 +76,23 @@ impl Place {
         if backing == backings.len() {
             backings.push(own);
         }
-        Some(Self { backing, offset, dtype: tensor.dtype(), shape: tensor.shape().into() })
+        let (mut file, mut block_sums) = (None, None);
+        if let Memory::File(on_disk) = &tensor.memory {
+            file = Some(on_disk.facts.clone());
+            block_sums = on_disk.block_sums.as_ref().and_then(|sums| Self::of(sums, backings)).map(Box::new);
+        }
+        Some(Self { backing, offset, dtype: tensor.dtype(), shape: tensor.shape().into(), file, block_sums })
     }
 
     pub fn tensor(&self, label: &str, backings: &[Backing]) -> Result<Tensor> {
         let layout = Layout::new(label, self.dtype, &self.shape)?;
-        match backings.get(self.backing) {
-            Some(Backing::Segment(segment)) => Tensor::within(layout, segment.clone(), self.offset),
-            Some(Backing::File(file)) => Ok(Tensor::in_file(layout, file.clone(), self.offset)),
-            None => Err(Error::refused(format!("the segment of {label} did not come"))),
+        match (backings.get(self.backing), &self.file) {
+            (Some(Backing::Segment(segment)), None) => Tensor::within(layout, segment.clone(), self.offset),
+            (Some(Backing::File(file)), Some(facts)) => {
+                let block_sums = self.block_sums.as_ref().map(|sums| sums.tensor(label, backings)).transpose()?;
+                Tensor::on_disk(layout, file.clone(), self.offset, facts.clone(), block_sums)
+            }
+            _ => Err(Error::refused(format!("the segment of {label} did not come"))),
         }
     }
 }

@@ -60,6 +60,24 @@ impl RowLock<'_> {
         self.hold(pid.into(), change)
     }
 
+    /// Takes the lock for process `pid`, which must release it, even from a writer that has died. It gives that
+    /// writer, and adds it to those known to be `dead`.
+    pub fn take_over(self, pid: u32, dead: &mut Vec<u32>) -> Result<Option<u32>> {
+        loop {
+            let word = SeqLock(self.word).peek();
+            if let Some(&writer) = dead.iter().find(|&&writer| word & HOLDER == u64::from(writer)) {
+                if SeqLock(self.word).take(word, pid.into()) {
+                    return Ok(Some(writer));
+                }
+                continue;
+            }
+            match self.wait_and_take(pid.into()) {
+                Err(Error::TornRow { pid: writer, .. }) => dead.push(writer),
+                taken => return taken.map(|()| None),
+            }
+        }
+    }
+
     #[inline]
     fn hold(self, holder: u64, work: impl FnOnce()) -> Result<()> {
         if !self.spin_and_take(holder) {

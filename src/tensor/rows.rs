@@ -1,14 +1,13 @@
 //! Pulling, pushing and changing a tensor's rows, wherever they are.
 
-use std::io::{ErrorKind, Write};
+use std::io::Write;
 
 use serde::{Deserialize, Serialize};
 
 use super::{Element, Memory, Number, Scalar, Tensor, gather, with_element};
-use crate::error::{Context, Error, Result};
+use crate::error::{Error, Result};
 use crate::os::budget;
 use crate::os::buffer::Buffer;
-use crate::os::row_file::RowFile;
 
 /// How a push changes the rows that are there.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -76,7 +75,7 @@ impl Tensor {
                 new.iter_mut().zip(old).for_each(|(new, &old)| *new = T::from_raw(old));
                 change(position, new);
             }),
-            Memory::Frozen { .. } | Memory::File { .. } => self.check_mutable(),
+            Memory::Frozen { .. } | Memory::File(_) => self.check_mutable(),
         }
     }
 
@@ -112,25 +111,9 @@ impl Tensor {
                 gather(self.view()?.as_bytes(), self.layout.row_bytes(), ids, out);
                 Ok(())
             }
-            (Memory::File { file, offset }, None) => {
-                self.read_file(file, *offset, ids, |at, row| out[at * row.len()..][..row.len()].copy_from_slice(row))
+            (Memory::File(file), None) => {
+                file.read(&self.layout, ids, |at, row| out[at * row.len()..][..row.len()].copy_from_slice(row))
             }
-        }
-    }
-
-    pub(super) fn read_file(
-        &self,
-        file: &RowFile,
-        offset: usize,
-        ids: &[i64],
-        take: impl FnMut(usize, &[u8]),
-    ) -> Result<()> {
-        let label = &self.layout.label;
-        match file.read(offset, self.layout.row_bytes(), ids, take) {
-            Err(error) if error.kind() == ErrorKind::UnexpectedEof => {
-                Err(Error::other(format!("the file of {label} has been truncated since it was opened")))
-            }
-            read => read.cannot(format_args!("read {label} from its file")),
         }
     }
 
@@ -142,12 +125,12 @@ impl Tensor {
             return Err(Error::invalid(format!("{label} has a push handler, so it takes only plain pushes")));
         }
         match (&self.memory, handler) {
-            (Memory::Frozen { .. } | Memory::File { .. }, _) => self.check_mutable(),
+            (Memory::Frozen { .. } | Memory::File(_), _) => self.check_mutable(),
             _ if values.is_empty() => Ok(()),
             (Memory::Remote { rows, .. }, handler) => rows.scatter(ids, values, update, handler.is_some()),
             (_, Some(handler)) => handler(&self.plain(), ids, values),
             (Memory::Mutable(rows), None) => with_element!(self.dtype(), |T| {
-                let typed = || bytemuck::checked::try_cast_slice::<u8, T>(values).map_err(Error::other);
+                let typed = || bytemuck::checked::try_cast_slice::<u8, T>(values).map_err(Error::invalid);
                 match update {
                     Update::Assign => rows.assign(label, ids, values),
                     Update::Add => rows.combine(label, ids, typed()?, Number::plus),
@@ -159,10 +142,22 @@ impl Tensor {
     }
 
     /// Passes all the bytes to `take`, in order, in blocks of about `block` bytes. No handler runs.
+    ///
+    /// A tensor on disk is always verified. Where the caller has opted out for its rows, the error comes at the end.
     pub(crate) fn for_each_block(&self, block: usize, mut take: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
-        if let Memory::Frozen { .. } = self.memory {
-            return self.view()?.as_bytes().chunks(block).try_for_each(take);
+        match &self.memory {
+            Memory::Frozen { .. } => self.view()?.as_bytes().chunks(block).try_for_each(take),
+            Memory::File(file) if file.block_sums.is_none() => file.verifying_whole(|sum| {
+                self.gather_blocks(block, |bytes| {
+                    sum(bytes);
+                    take(bytes)
+                })
+            }),
+            _ => self.gather_blocks(block, take),
         }
+    }
+
+    fn gather_blocks(&self, block: usize, mut take: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
         let (plain, row_bytes) = (self.plain(), self.layout.row_bytes());
         let Some(rows_per_block) = block.checked_div(row_bytes).map(|rows| rows.max(1)) else { return Ok(()) };
         let mut bytes = Buffer::new("a copy of a tensor's rows");

@@ -51,6 +51,11 @@ impl SeqLock<'_> {
         self.0.fetch_add(RELEASE - holder, Release);
     }
 
+    /// Names `other` as the holder, in place of `holder`.
+    pub fn hand_over(self, holder: u64, other: u64) {
+        self.0.fetch_add(other.wrapping_sub(holder), Release);
+    }
+
     /// Asks for the next turn, and gives the word.
     pub fn want(self) -> u64 {
         self.0.fetch_or(WANTED, Relaxed) | WANTED

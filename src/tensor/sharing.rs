@@ -47,7 +47,7 @@ impl Tensor {
         match &self.memory {
             Memory::Frozen { segment, .. } => Some(segment.descriptor()),
             Memory::Mutable(rows) => Some(rows.segment.descriptor()),
-            Memory::File { .. } | Memory::Remote { .. } => None,
+            Memory::File(_) | Memory::Remote { .. } => None,
         }
     }
 
@@ -63,7 +63,7 @@ impl Tensor {
     pub(crate) fn has_other_handles(&self) -> bool {
         1 < match &self.memory {
             Memory::Frozen { segment, .. } => Arc::strong_count(segment),
-            Memory::File { file, .. } => Arc::strong_count(file),
+            Memory::File(file) => Arc::strong_count(file),
             Memory::Mutable(rows) => Arc::strong_count(rows),
             Memory::Remote { rows, .. } => Arc::strong_count(rows),
         }

@@ -48,6 +48,16 @@ pub fn folder_with(files: &[(&str, Vec<u8>)]) -> tempfile::TempDir {
     folder
 }
 
+/// A manifest as format 1 had it, with no checksum, so that a test can edit it.
+pub fn as_format_1(mut manifest: Value) -> Value {
+    manifest["version"] = 1.into();
+    manifest.as_object_mut().unwrap().retain(|key, _| !["id", "made_by", "crc32"].contains(&key.as_str()));
+    for tensor in manifest["tensors"].as_array_mut().unwrap() {
+        tensor.as_object_mut().unwrap().retain(|key, _| key != "block_sums" && key != "saved_by");
+    }
+    manifest
+}
+
 pub fn file_names(folder: &Path) -> Vec<String> {
     let mut names: Vec<String> =
         fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
@@ -64,9 +74,13 @@ pub fn real_data(name: &str) -> Option<PathBuf> {
         return Some(path);
     }
     assert!(std::env::var_os("HIVEMEM_REQUIRE_DATA").is_none(), "{} is required and absent", path.display());
-    // The harness hides what `eprintln!` prints in a test that passes.
-    let _ = writeln!(std::io::stderr(), "skipped, since {} is absent", path.display());
+    skip(&format!("{} is absent", path.display()));
     None
+}
+
+pub fn skip(reason: &str) {
+    // The harness hides what `eprintln!` prints in a test that passes.
+    let _ = writeln!(std::io::stderr(), "skipped, since {reason}");
 }
 
 #[track_caller]

@@ -63,7 +63,7 @@ fn a_reload_has_no_gap_and_no_mixture_and_clients_outlive_the_host() {
             }
         });
         for mark in 2..10 {
-            marked(mark).save(&folder).unwrap();
+            marked(mark).force_save(&folder).unwrap();
             assert_eq!(run(hivemem(&format!("reload {name} --json"), &[])).json()["generation"], mark);
         }
         done.store(true, Relaxed);

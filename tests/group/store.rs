@@ -324,7 +324,7 @@ fn a_kill_during_checkpoints_leaves_a_whole_one(transport: Transport) {
             ["a", "b"]
                 .iter()
                 .try_for_each(|&key| store.init_data(&rank, key, NewTensor::new(DType::I64, &[2, 20_000])))?;
-            store.checkpoint(&rank, &folder)?;
+            store.force_checkpoint(&rank, &folder)?;
             if rank.index() == 0 {
                 std::thread::spawn(move || {
                     std::thread::sleep(delay);

@@ -56,7 +56,7 @@ class Embedding(torch.nn.Module):
             if init is None:
                 seed = int(torch.randint(2**62, ()))
                 init = Normal(random_seed=from_all(self._rank, seed)[0] if is_spread else self._rank.broadcast(seed))
-        with self._rank._collective() as native, self.store._changing():
+        with self._rank._collective() as native, self.store._changing(inward(self.key)):
             start, owners = native_init(init, shape, "float32"), None if policy is None else policy._native
             self._native = _native.Embedding(
                 native, self.store._native, inward(self.key), (shape[0], shape[1]), start, owners

@@ -35,7 +35,7 @@ class SparseOptimizer(torch.optim.Optimizer):
         for embedding in self._embeddings:
             store, (group, name) = embedding.store, inward(embedding.key)
             states = {state: (group, f"{name}.{state}") for state in _STATES[kind]}
-            with embedding._rank._collective() as native, store._changing(*states.values()):
+            with embedding._rank._collective() as native, store._changing_all(*states.values()):
                 embedding._native.set_optimizer(native, store._native, {"kind": kind, **options})
             embedding._optimizer = self._token
             self._states.append({state: store[outward(key)] for state, key in states.items()})

@@ -18,6 +18,7 @@ from hivemem.pyg.distributed import (
     Partitioner,
 )
 from pyg_graphs import EDGE_TYPES, check_rows, heterogeneous, homogeneous
+from torch_geometric.data import Data
 
 ALONE = ("127.0.0.1", 29500, DistContext(0, 0, 2, 2, "test"))
 
@@ -166,3 +167,32 @@ def test_a_folder_in_the_form_that_pyg_writes_is_read(tmp_path):
     assert defaultdict in torch.serialization.get_safe_globals()
     assert batch["b"].n_id.tolist() == [1, 0] and batch["b"].x.tolist() == [[6], [5]] and "x" not in batch["a"]
     assert batch[types[1]].e_id.tolist() == [0, 1] and batch[types[1]].edge_attr.tolist() == [10, 11]
+
+
+def test_a_partition_that_fails_leaves_the_earlier_one_and_a_new_one_is_no_more_open(tmp_path, monkeypatch):
+    def files():
+        return {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
+
+    turns, save = iter(range(3)), torch.save
+
+    def fill_the_disk(contents, file):
+        if next(turns, None) is None:
+            raise OSError("the disk is full")
+        save(contents, file)
+
+    def partition(value):
+        data = Data(x=torch.full((4, 1), value), edge_index=torch.tensor([[0, 2], [1, 3]]))
+        Partitioner(data, 2, tmp_path).generate_partition()
+
+    partition(1.0)
+    before = files()
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="full"):
+        patch.setattr(torch, "save", fill_the_disk)
+        partition(2.0)
+    assert files() == before
+
+    features = tmp_path / "part_0/node_feats.pt"
+    features.chmod(0o600)
+    partition(2.0)
+    assert (features.stat().st_mode & 0o777, files().keys()) == (0o600, before.keys())
+    assert torch.load(features, weights_only=True)["feats"]["x"].tolist() == [[2.0]] * 2

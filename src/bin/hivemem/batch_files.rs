@@ -2,56 +2,75 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
-use std::fs::{self, Permissions};
+use std::fs::{self, File, Permissions};
+use std::io::{self, ErrorKind};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+use hivemem::binding::{Access, StagedFolder};
 use hivemem::{Batch, Dataset, Epoch, Error, Result, View};
 use safetensors::Dtype;
 use safetensors::tensor::TensorView;
 
 pub struct BatchFiles {
     folder: PathBuf,
+    staged: StagedFolder,
+    /// The names of the batches of an earlier run. They stay until this one has succeeded.
+    earlier: Vec<String>,
+    /// What all of those allow.
+    access: Option<Access>,
     /// Whether an array's name starts with that of its type.
     typed: bool,
 }
 
 impl BatchFiles {
-    /// Makes the folder ready. Batches of an earlier run would mix with the new ones, so they are
-    /// refused, or removed with `force`.
+    /// Batches of an earlier run would mix with the new ones, so they are refused, or replaced with `force`.
     ///
     /// The first batch of `probe` shows whether batches can be written at all.
     pub fn create(folder: &Path, data: &Dataset, mut probe: Epoch, force: bool) -> Result<Self> {
-        let files = Self { folder: folder.into(), typed: !data.graph().schema().is_homogeneous() };
-        probe.next().map(|batch| files.arrays(&batch?).map(drop)).transpose()?;
-        let cannot = |error| Error::other(format!("cannot write batches to {}: {error}", folder.display()));
-        fs::create_dir_all(folder).map_err(cannot)?;
-        for entry in fs::read_dir(folder).map_err(cannot)? {
-            let entry = entry.map_err(cannot)?;
-            if entry.file_name().to_str().is_some_and(is_batch_file) {
-                if !force {
-                    let reason = "holds batches of an earlier run; pass --force to replace them";
-                    return Err(Error::other(format!("{} {reason}", folder.display())));
-                }
-                fs::remove_file(entry.path()).map_err(cannot)?;
-            }
+        let earlier = batch_files_in(folder).map_err(|error| cannot_write(folder, error))?;
+        if !force && !earlier.is_empty() {
+            let reason = "holds batches of an earlier run; pass --force to replace them";
+            return Err(Error::other(format!("{} {reason}", folder.display())));
         }
+        let accesses = earlier.iter().filter_map(|name| Access::of(&folder.join(name)));
+        let access = accesses.reduce(|all, access| all.narrowed_by(&access));
+        let (staged, typed) = (StagedFolder::new(folder)?, !data.graph().schema().is_homogeneous());
+        let files = Self { folder: folder.into(), staged, earlier, access, typed };
+        probe.next().map(|batch| files.arrays(&batch?).map(drop)).transpose()?;
         Ok(files)
     }
 
     /// The file appears under its name only once it is whole.
     pub fn write(&self, epoch: u64, rank: usize, batch: &Batch) -> Result<()> {
-        let path = self.folder.join(format!("epoch{epoch:04}-step{:06}-rank{rank:03}.safetensors", batch.step()));
-        let arrays = self.arrays(batch)?;
+        let name = format!("epoch{epoch:04}-step{:06}-rank{rank:03}.safetensors", batch.step());
+        let (arrays, staged_path) = (self.arrays(batch)?, self.staged.path().join(&name));
         let views = arrays
             .iter()
             .map(|(name, (dtype, shape, bytes))| Ok((name, TensorView::new(*dtype, shape.clone(), bytes)?)));
         let tensors: Result<Vec<_>, _> = views.collect();
-        let written = tensors.and_then(|tensors| safetensors::serialize_to_file(tensors, None, &path));
-        // The library's files are private to their owner. These are as open as their folder.
-        let mode = || Ok(Permissions::from_mode(fs::metadata(&self.folder)?.permissions().mode() & 0o666));
-        let written = written.and_then(|()| Ok(mode().and_then(|mode| fs::set_permissions(&path, mode))?));
-        written.map_err(|error| Error::other(format!("cannot write {}: {error}", path.display())))
+        let written = tensors.and_then(|tensors| safetensors::serialize_to_file(tensors, None, &staged_path));
+        let written = written.and_then(|()| Ok(self.open_up(&staged_path)?));
+        written.map_err(|error| cannot_write(&self.folder, error))?;
+        if self.earlier.is_empty() { self.staged.move_file(&name, &self.folder.join(&name)) } else { Ok(()) }
+    }
+
+    /// The library's files are private to their owner. These are as open as the earlier ones, or else as their folder.
+    fn open_up(&self, path: &Path) -> io::Result<()> {
+        if let Some(access) = &self.access {
+            return access.give_to(&File::open(path)?);
+        }
+        let folder = fs::metadata(&self.folder).or_else(|_| fs::metadata(self.staged.path()))?;
+        fs::set_permissions(path, Permissions::from_mode(folder.permissions().mode() & 0o666))
+    }
+
+    /// Puts the run's batches in the place of the earlier ones.
+    pub fn finish(self) -> Result<()> {
+        let cannot = |error| cannot_write(&self.folder, error);
+        fs::create_dir_all(&self.folder).map_err(cannot)?;
+        self.earlier.iter().try_for_each(|name| fs::remove_file(self.folder.join(name))).map_err(cannot)?;
+        let names = batch_files_in(self.staged.path()).map_err(cannot)?;
+        names.iter().try_for_each(|name| self.staged.move_file(name, &self.folder.join(name)))
     }
 
     fn arrays<'a>(&self, batch: &'a Batch) -> Result<BTreeMap<String, Array<'a>>> {
@@ -102,6 +121,15 @@ fn rows(view: View<'_>) -> Array<'_> {
     (hivemem::binding::in_safetensors(view.dtype()), view.shape().into(), view.as_bytes().into())
 }
 
-fn is_batch_file(name: &str) -> bool {
-    name.replace(|c: char| c.is_ascii_digit(), "") == "epoch-step-rank.safetensors"
+fn batch_files_in(folder: &Path) -> io::Result<Vec<String>> {
+    let entries = match fs::read_dir(folder) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
+        entries => entries?.collect::<io::Result<Vec<_>>>()?,
+    };
+    let names = entries.iter().filter_map(|entry| entry.file_name().into_string().ok());
+    Ok(names.filter(|name| name.replace(|c: char| c.is_ascii_digit(), "") == "epoch-step-rank.safetensors").collect())
+}
+
+fn cannot_write(folder: &Path, reason: impl std::fmt::Display) -> Error {
+    Error::other(format!("cannot write batches to {}: {reason}", folder.display()))
 }

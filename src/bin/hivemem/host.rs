@@ -24,6 +24,10 @@ pub struct Args {
     #[arg(long, value_name = "TENSOR", value_delimiter = ',')]
     on_disk: Vec<String>,
 
+    /// Do not verify the rows that are read from those files
+    #[arg(long, requires = "on_disk")]
+    no_verify_on_disk: bool,
+
     /// Let in this user too, by name or ID
     #[arg(long, value_name = "USER")]
     allow_user: Vec<String>,
@@ -35,7 +39,7 @@ pub struct Args {
 
 /// Prints one line once clients can attach, and serves until SIGINT or SIGTERM.
 pub fn run(args: &Args, as_json: bool) -> Result<()> {
-    let mut builder = Host::builder().name(&args.name).progress(bars::steps());
+    let mut builder = Host::builder().name(&args.name).verify_on_disk(!args.no_verify_on_disk).progress(bars::steps());
     builder = args.on_disk.iter().map(String::as_str).fold(builder, HostBuilder::on_disk);
     builder = args.allow_user.iter().map(String::as_str).fold(builder, HostBuilder::allow_user);
     builder = args.allow_group.iter().map(String::as_str).fold(builder, HostBuilder::allow_group);

@@ -249,8 +249,8 @@ impl Args {
 
 pub fn run(args: &Args) -> Result<Output> {
     let report = args.import().progress(bars::steps()).run(&args.out).map_err(|error| match &error {
-        Error::AlreadyExists { what, .. } if what.starts_with("a dataset") => {
-            Error::other(format!("{error}; pass --force to replace it"))
+        Error::AlreadyExists { what, cure: Some(_), .. } => {
+            Error::other(format!("{what} already exists; pass --force to replace it"))
         }
         _ => error,
     })?;

@@ -1,17 +1,15 @@
 //! `hivemem partition`
 
 use std::fmt::Display;
-use std::fs::Permissions;
 use std::io::{self, BufWriter};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use hivemem::binding::{self, StagedFile};
 use hivemem::{Balance, Error, Method, Partition, PartitionBook, Partitioner, Result};
 use npyz::WriterBuilder;
 use serde_json::{Value, json};
-use tempfile::NamedTempFile;
 
 use crate::bars;
 use crate::import::key;
@@ -55,19 +53,19 @@ pub fn run(args: &Args) -> Result<Output> {
     let start = Instant::now();
     let partitioner = Partitioner::new(args.parts).method(args.method).balance_edges(args.balance_edges);
     let partitioner = args.balance.iter().map(|text| key(text)).fold(partitioner, Partitioner::balance);
-    // A file that cannot be written is refused before the work is done. The draft goes again, so that
-    // an interrupted run leaves none.
-    let owners = || args.owners.as_deref().map(OwnersFile::create).transpose();
-    owners()?;
-    let partition = partitioner.random_seed(args.seed).progress(bars::steps()).partition_folder(&args.dir)?;
-    owners()?.map(|file| file.write(&partition.book)).transpose()?;
+    let partitioner = partitioner.random_seed(args.seed).progress(bars::steps());
+    // The file is made before the work is done, and written before the dataset changes, so a failure changes neither.
+    let owners = args.owners.as_deref().map(OwnersFile::create).transpose()?;
+    let write_owners = |partition: &Partition| owners.as_ref().map_or(Ok(()), |file| file.write(&partition.book));
+    let partition = binding::partition_folder_and(&partitioner, &args.dir, write_owners)?;
+    owners.map(|file| file.staged.replace()).transpose()?;
     Ok(report(args, &partition, start.elapsed().as_secs_f64()))
 }
 
 /// A file that appears under its name only once it is whole.
 struct OwnersFile<'a> {
     path: &'a Path,
-    draft: NamedTempFile,
+    staged: StagedFile,
 }
 
 impl<'a> OwnersFile<'a> {
@@ -75,25 +73,22 @@ impl<'a> OwnersFile<'a> {
         if path.extension() != Some("npy".as_ref()) || path.metadata().is_ok_and(|metadata| !metadata.is_file()) {
             return Err(cannot_write(path, "it must be a regular file whose name ends in .npy"));
         }
-        let folder = path.parent().unwrap_or(path);
-        let draft = tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder);
-        Ok(Self { path, draft: draft.map_err(|error| cannot_write(path, error.kind()))? })
+        Ok(Self { path, staged: StagedFile::new(path).map_err(|error| cannot_write(path, error))? })
     }
 
-    fn write(self, book: &PartitionBook) -> Result<()> {
-        let Self { path, draft } = self;
+    fn write(&self, book: &PartitionBook) -> Result<()> {
         let policies = || book.policies().take(book.schema().node_types().len());
         let options = npyz::WriteOptions::new().default_dtype();
         let options = options.shape(&[policies().map(|policy| policy.len() as u64).sum()]);
         let write = || {
-            let mut writer = options.writer(BufWriter::new(draft.as_file())).begin_nd()?;
+            let mut writer = options.writer(BufWriter::new(self.staged.file())).begin_nd()?;
             for owner in policies().flat_map(|policy| (0..policy.len() as i64).map(|node| policy.owner(node))) {
                 writer.push(&(owner.map_err(io::Error::other)? as i64))?;
             }
-            writer.finish()
+            writer.finish()?;
+            self.staged.file().sync_all()
         };
-        let written = write().and_then(|()| Ok(draft.persist(path).map(drop)?));
-        written.map_err(|error| cannot_write(path, format!("{error}; the dataset has them all the same")))
+        write().map_err(|error| cannot_write(self.path, error))
     }
 }
 

@@ -61,6 +61,10 @@ pub struct Args {
     #[arg(long, value_name = "TENSOR", value_delimiter = ',', requires = "dir")]
     on_disk: Vec<String>,
 
+    /// Do not verify the rows that are read from those files
+    #[arg(long, requires = "on_disk")]
+    no_verify_on_disk: bool,
+
     /// Read the sampled edges' IDs even if no batch is written
     #[arg(long)]
     edge_ids: bool,
@@ -133,6 +137,7 @@ fn sample<K>(args: &Args, data: &Dataset, loader: LoaderBuilder<K>) -> Result<Ou
 
     let tallies =
         Group::builder(args.ranks).grace(GRACE).fork(|rank| run_rank(&rank, loader.clone(), args, files.as_ref()))?;
+    files.map(BatchFiles::finish).transpose()?;
     let total = |field: fn(&Tally) -> usize| tallies.iter().map(field).sum::<usize>();
     let (batches, buffer_bytes, pss_bytes) = (total(|t| t.batches), total(|t| t.buffer_bytes), total(|t| t.pss_bytes));
     let seconds = tallies[0].seconds;
@@ -172,7 +177,7 @@ fn open(args: &Args) -> Result<Dataset> {
     let data = match &args.dir {
         Some(dir) => {
             let options = args.on_disk.iter().map(String::as_str).fold(OpenOptions::new(), OpenOptions::on_disk);
-            options.filter(wanted).progress(bars::steps()).open(dir)?
+            options.verify_on_disk(!args.no_verify_on_disk).filter(wanted).progress(bars::steps()).open(dir)?
         }
         None => {
             Communities::new().generate().inspect(|data| data.store().tensors().for_each(|info| _ = wanted(&info)))?

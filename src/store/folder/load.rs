@@ -3,27 +3,77 @@
 use std::fs;
 use std::path::Path;
 
+use super::checked_file::Checked;
 use super::manifest::{self, Manifest};
-use super::tensor_file::Checked;
-use super::{CSC_NAMES, CscTensors};
+use super::{BLOCK_SUMS_NAME, CSC_NAMES, CscTensors, Facts};
 use crate::error::{Context, Error, Result};
-use crate::progress::Progress;
+use crate::progress::{Progress, Step};
 use crate::schema::Schema;
-use crate::store::{Store, TensorInfo};
-use crate::tensor::Tensor;
+use crate::store::{Key, Store, TensorInfo};
+use crate::tensor::{Layout, Tensor};
 
 /// One generation of a folder, whose files all have the lengths and headers that they should.
 pub(crate) struct Saved<'a> {
     folder: &'a Path,
+    manifest: &'a Manifest,
     pub schema: Option<Schema>,
     csc: Vec<Checked>,
-    tensors: Vec<(TensorInfo, Checked)>,
+    tensors: Vec<SavedTensor>,
+}
+
+struct SavedTensor {
+    info: TensorInfo,
+    file: Checked,
+    block_sums: Option<Checked>,
+}
+
+/// Where a saved tensor is to be kept.
+#[derive(Clone, Copy)]
+pub(crate) enum Keep {
+    Nowhere,
+    /// Frozen or mutable, as it was saved.
+    InMemory,
+    /// Frozen, however it was saved.
+    Frozen,
+    OnDisk {
+        verified: bool,
+    },
+}
+
+/// What fills one array of the frozen segment.
+enum Source<'a> {
+    File(&'a Checked),
+    /// The checksums of the blocks of a file that has none stored. It is small, or of format 1.
+    SumsOf(&'a Checked),
+}
+
+impl Source<'_> {
+    fn file(&self) -> &Checked {
+        let (Self::File(file) | Self::SumsOf(file)) = self;
+        file
+    }
+
+    fn layout(&self) -> Result<Layout> {
+        match self {
+            Self::File(file) => Ok(file.layout.clone()),
+            Self::SumsOf(file) => file.block_sums_layout(),
+        }
+    }
+
+    fn fill(&self, out: &mut [u8], step: &Step) -> Result<()> {
+        match self {
+            Self::File(file) => file.read(out, step),
+            Self::SumsOf(file) => file.sum_blocks(out, step),
+        }
+    }
 }
 
 pub(crate) struct Loaded {
     /// One for each edge type, if the graph was asked for.
     pub csc: Vec<CscTensors>,
     pub store: Store,
+    /// What the store has learnt of the folder.
+    pub facts: Facts,
 }
 
 /// Lets `read` load from the folder. Readers take no lock: where a save removes the files under
@@ -50,8 +100,8 @@ pub(crate) fn read<T>(folder: &Path, read: impl Fn(&Saved) -> Result<T>) -> Resu
 }
 
 impl<'a> Saved<'a> {
-    fn check(folder: &'a Path, manifest: &Manifest) -> Result<Self> {
-        let mut saved = Self { folder, schema: None, csc: Vec::new(), tensors: Vec::new() };
+    fn check(folder: &'a Path, manifest: &'a Manifest) -> Result<Self> {
+        let mut saved = Self { folder, manifest, schema: None, csc: Vec::new(), tensors: Vec::new() };
         if let Some(graph) = &manifest.graph {
             let edge_types = graph.edge_types.iter().map(|record| record.edge_type.clone()).collect();
             saved.schema =
@@ -72,8 +122,17 @@ impl<'a> Saved<'a> {
             let file = Checked::new(folder, &record.file, &record.name, &key.label())?;
             if let Some(schema) = &saved.schema {
                 file.layout.check_domain(schema, record.domain, key.group()).map_err(|error| saved.damaged(error))?;
+                // Only a manifest with no checksum can have this fault, which would make the IDs or the parts vanish.
+                if let Some(group) = key.group().filter(|_| key.is_reserved()) {
+                    schema.node_type(group).map_err(|error| saved.damaged(error))?;
+                }
             }
-            saved.tensors.push((TensorInfo::new(key, record.domain, &file.layout, record.frozen), file));
+            let block_sums = record
+                .block_sums
+                .as_ref()
+                .map(|sums| Checked::new(folder, sums, BLOCK_SUMS_NAME, &format!("the checksums of {}", key.label())));
+            let info = TensorInfo::new(key.clone(), record.domain, &file.layout, record.frozen);
+            saved.tensors.push(SavedTensor { info, file, block_sums: block_sums.transpose()? });
         }
         Ok(saved)
     }
@@ -83,44 +142,57 @@ impl<'a> Saved<'a> {
         Error::bad_file(&self.folder.join(manifest::FILE_NAME), format!("it is damaged: {reason}"))
     }
 
-    pub fn tensors(&self) -> impl Iterator<Item = &TensorInfo> {
-        self.tensors.iter().map(|(info, _)| info)
+    pub(super) fn manifest(&self) -> Manifest {
+        self.manifest.clone()
     }
 
-    /// Loads the wanted tensors. All that is frozen shares one segment.
-    pub fn load(&self, graph: bool, wanted: impl Fn(&TensorInfo) -> bool, progress: &Progress) -> Result<Loaded> {
-        let (frozen, mutable): (Vec<_>, Vec<_>) =
-            self.tensors.iter().filter(|(info, _)| wanted(info)).partition(|(info, _)| info.frozen);
-        let csc = if graph { &self.csc[..] } else { &[] };
-        let files: Vec<&Checked> = csc.iter().chain(frozen.iter().map(|(_, file)| file)).collect();
-        let sizes = files.iter().copied().chain(mutable.iter().map(|(_, file)| file)).map(|file| file.layout.bytes());
-        let step = progress.step("loading", sizes.fold(0, usize::saturating_add));
+    pub fn tensors(&self) -> impl Iterator<Item = &TensorInfo> {
+        self.tensors.iter().map(|tensor| &tensor.info)
+    }
 
-        let layouts = files.iter().map(|file| file.layout.clone()).collect();
-        let mut packed = Tensor::pack(&format!("the dataset in {}", self.folder.display()), layouts, |parts| {
-            files.iter().zip(parts).try_for_each(|(file, part)| file.read(part, &step))
-        })?;
-        let mut tensors = packed.split_off(csc.len());
-        for (_, file) in &mutable {
-            tensors.push(Tensor::mutable_from(file.layout.clone(), |bytes| file.read(bytes, &step))?);
+    /// Loads the tensors that are to be kept. All that is frozen in memory shares one segment.
+    pub fn load(&self, graph: bool, keep: impl Fn(&TensorInfo) -> Keep, progress: &Progress) -> Result<Loaded> {
+        let csc = if graph { &self.csc[..] } else { &[] };
+        let kept = Vec::from_iter(self.tensors.iter().map(|tensor| (tensor, keep(&tensor.info))));
+        let (mut sources, mut mutable_bytes) = (Vec::from_iter(csc.iter().map(Source::File)), 0usize);
+        for (SavedTensor { info, file, block_sums }, keep) in &kept {
+            match keep {
+                Keep::Nowhere | Keep::OnDisk { verified: false } => {}
+                Keep::InMemory if !info.frozen => mutable_bytes = mutable_bytes.saturating_add(info.bytes),
+                Keep::InMemory | Keep::Frozen => sources.push(Source::File(file)),
+                Keep::OnDisk { verified: true } => {
+                    sources.push(block_sums.as_ref().map_or(Source::SumsOf(file), Source::File))
+                }
+            }
         }
-        let mut store = Store::new();
-        for ((info, _), tensor) in frozen.into_iter().chain(mutable).zip(tensors) {
+        let sizes = sources.iter().map(|source| source.file().layout.bytes());
+        let step = progress.step("loading", sizes.fold(mutable_bytes, usize::saturating_add));
+
+        let layouts = sources.iter().map(Source::layout).collect::<Result<_>>()?;
+        let mut packed = Tensor::pack(&format!("the dataset in {}", self.folder.display()), layouts, |parts| {
+            sources.iter().zip(parts).try_for_each(|(source, part)| source.fill(part, &step))
+        })?;
+        let (mut store, mut frozen) = (Store::new(), packed.split_off(csc.len()).into_iter());
+        for (SavedTensor { info, file, .. }, keep) in kept {
+            let tensor = match keep {
+                Keep::Nowhere => continue,
+                Keep::OnDisk { verified: false } => file.on_disk(None)?,
+                Keep::InMemory if !info.frozen => {
+                    Tensor::mutable_from(file.layout.clone(), |bytes| file.read(bytes, &step))?
+                }
+                Keep::InMemory | Keep::Frozen => frozen.next().expect("it had a source"),
+                Keep::OnDisk { verified: true } => file.on_disk(frozen.next())?,
+            };
             store.insert_in(info.domain, info.key.clone(), tensor).map_err(|error| self.damaged(error))?;
         }
-        Ok(Loaded { csc: packed.as_chunks().0.to_vec(), store })
-    }
-
-    /// Adds the wanted tensors to `store`, as they lie in their files.
-    pub fn leave_on_disk(&self, wanted: impl Fn(&TensorInfo) -> bool, store: &mut Store) -> Result<()> {
-        self.tensors.iter().filter(|(info, _)| wanted(info)).try_for_each(|(info, file)| {
-            store.insert_in(info.domain, info.key.clone(), file.on_disk()?).map_err(|error| self.damaged(error))
-        })
+        let facts = store.origin.note(self.manifest, &self.manifest.tensors, |key: &Key| store.contains(key));
+        Ok(Loaded { csc: packed.as_chunks().0.to_vec(), store, facts })
     }
 
     /// Verifies every tensor's checksum, without holding any.
     pub fn verify_tensors(&self, progress: &Progress) -> Result<()> {
-        let step = progress.step("verifying", self.tensors().map(|info| info.bytes).fold(0, usize::saturating_add));
-        self.tensors.iter().try_for_each(|(_, file)| file.verify(&step))
+        let files = || self.tensors.iter().flat_map(|tensor| [&tensor.file].into_iter().chain(&tensor.block_sums));
+        let step = progress.step("verifying", files().map(|file| file.layout.bytes()).fold(0, usize::saturating_add));
+        files().try_for_each(|file| file.verify(&step))
     }
 }

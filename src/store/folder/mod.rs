@@ -3,16 +3,21 @@
 //! Files are never changed. A save writes new ones under new names, and commits by renaming a new
 //! manifest into place. `docs/format.md` specifies it.
 
-mod amend;
+mod checked_file;
+mod commit;
+mod file_name;
 mod load;
 mod manifest;
+mod origin;
+mod rules;
 mod save;
-mod tensor_file;
+mod writer;
 
-pub(crate) use amend::Amendment;
-pub(crate) use load::{Loaded, Saved, read};
-pub(crate) use save::{Replace, Save};
-pub(crate) use tensor_file::Writer;
+pub(crate) use load::{Keep, Loaded, Saved, read};
+pub(crate) use origin::{Facts, Origin};
+pub(crate) use rules::SaveKind;
+pub(crate) use save::Save;
+pub(crate) use writer::Writer;
 
 use crate::tensor::Tensor;
 
@@ -20,3 +25,13 @@ use crate::tensor::Tensor;
 pub(crate) type CscTensors = [Tensor; 3];
 
 pub(crate) const CSC_NAMES: [&str; 3] = ["indptr", "indices", "edge_ids"];
+
+/// The name of the array that holds the checksums of a tensor's blocks.
+const BLOCK_SUMS_NAME: &str = "_block_crc32";
+/// The size of those blocks. A row on disk is read together with the blocks that it touches, so they are small.
+const SUMMED_BLOCK: usize = 1024;
+/// Bytes are summed this many at a time, while they are still in the cache from being copied.
+const CHUNK: usize = 512 << 10;
+/// One thread's share of a file at a time.
+const PIECE: usize = 32 * CHUNK;
+const LARGEST_HEADER: u64 = 1 << 20;

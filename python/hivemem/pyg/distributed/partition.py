@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import json
 import os
+from collections.abc import Iterator
+from contextlib import closing
 from itertools import accumulate
 from pathlib import Path
 from typing import Any
@@ -12,6 +14,7 @@ import torch
 import torch_geometric.data as pyg
 from torch_geometric.sampler.utils import sort_csc
 
+from ... import _native
 from ..._keys import EdgeType
 from .. import _graphs
 from .._convert import domain_in
@@ -49,7 +52,26 @@ class Partitioner:
         return self.data.edge_types if self.is_hetero else None
 
     def generate_partition(self) -> None:
-        root, graph = Path(self.root), _graphs.bare(_graphs.of_data(self.data).value)
+        """Writes the folder. An earlier partition there stays as it is until all the new files have been written."""
+        root = Path(self.root)
+        with closing(_native.StagedFolder(root)) as staged:
+            paths: list[Path] = []
+            for path, contents in self._files(root):
+                with open(staged.create_file(str(len(paths)), path), "wb") as file:
+                    if path.name == META:
+                        file.write(json.dumps(contents).encode())
+                    else:
+                        torch.save(contents, file)
+                    file.flush()
+                    os.fsync(file.fileno())
+                paths.append(path)
+            # A folder is read only while it has this file, which comes last, so no mixture ever seems whole.
+            (root / META).unlink(missing_ok=True)
+            for number, path in enumerate(paths):
+                staged.move_file(str(number), path)
+
+    def _files(self, root: Path) -> Iterator[tuple[Path, object]]:
+        graph = _graphs.bare(_graphs.of_data(self.data).value)
         book = graph.partition(self.num_parts).book
         owners: dict[Any, torch.Tensor] = {
             of: torch.from_numpy(book.nodes(of).owners()).long() for of in graph.node_types
@@ -61,8 +83,6 @@ class Partitioner:
         ends = {of: _graphs._edges_of(store).ends() for of, store in edges.items()}
         edge_owners: dict[Any, torch.Tensor] = {of: owners[of[2]][col] for of, (_, col) in ends.items()}
 
-        # A folder is read only once it has this file, so a run that is cut short leaves none that seems whole.
-        (root / META).unlink(missing_ok=True)
         for part in range(self.num_parts):
             files: dict[str, dict[Any, Any]] = {"graph": {}, "node_feats": {}, "edge_feats": {}}
             for (node_type, tensors), offset in zip(nodes.items(), node_offsets, strict=True):
@@ -83,17 +103,17 @@ class Partitioner:
                 if times is not None:
                     files["edge_feats"][of]["edge_time"] = times[ids]
             for name, by_type in files.items():
-                _save(by_type if self.is_hetero else by_type.popitem()[1], root / f"part_{part}" / f"{name}.pt")
+                yield root / f"part_{part}" / f"{name}.pt", by_type if self.is_hetero else by_type.popitem()[1]
 
         for members, parts in (owners | edge_owners).items():
-            _save(parts, map_file(root, members, self.is_hetero))
+            yield map_file(root, members, self.is_hetero), parts
         meta: dict[str, Any] = {
             "num_parts": self.num_parts,
             "node_types": self.node_types,
             "edge_types": self.edge_types,
         }
         meta |= {"node_offset": node_offsets if self.is_hetero else None, "is_hetero": self.is_hetero}
-        (root / META).write_text(json.dumps(meta | {"is_sorted": True}))
+        yield root / META, meta | {"is_sorted": True}
 
 
 def _tensors(store: Any, domain: str) -> dict[str, torch.Tensor]:
@@ -104,10 +124,3 @@ def _tensors(store: Any, domain: str) -> dict[str, torch.Tensor]:
         if isinstance(values, torch.Tensor) and values.layout == torch.strided and name != "edge_index"
         if domain_in(store, name) == domain and store._parent().__cat_dim__(name, values, store) in (0, -values.ndim)
     }
-
-
-def _save(contents: object, path: Path) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    # Another process may have the old file mapped.
-    path.unlink(missing_ok=True)
-    torch.save(contents, path)

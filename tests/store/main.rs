@@ -1,6 +1,12 @@
 //! Tensors, the store, and their folder on disk.
 
+#[path = "../common/mod.rs"]
 mod common;
+mod damage;
+mod files;
+mod replacing;
+mod reserved;
+mod restoring;
 
 use std::fs;
 use std::io::Write;
@@ -99,6 +105,31 @@ fn manifest(folder: &Path) -> Value {
     serde_json::from_slice(&fs::read(folder.join("manifest.json")).unwrap()).unwrap()
 }
 
+/// Every file in a folder, with its bytes.
+fn contents(folder: &Path) -> Vec<(String, Vec<u8>)> {
+    file_names(folder).into_iter().map(|name| (name.clone(), fs::read(folder.join(name)).unwrap())).collect()
+}
+
+/// A store of one mutable `f32` for each key.
+fn store_of(values: &[(&str, f32)]) -> Store {
+    let mut store = Store::new();
+    values.iter().for_each(|&(key, value)| store.insert(key, Tensor::mutable(&[1], &[value]).unwrap()).unwrap());
+    store
+}
+
+/// The name and the first element of each tensor in a folder, as in `w=1 x=2`.
+fn firsts(folder: impl AsRef<Path>) -> String {
+    let store = Store::open(folder).unwrap();
+    let first = |key: &hivemem::Key| format!("{}={}", key.name(), store.pull::<f32>(key, &[0]).unwrap()[0]);
+    Vec::from_iter(store.keys().filter(|key| key.name() != Dataset::OWNERS).map(first)).join(" ")
+}
+
+/// A group of this process alone.
+fn alone() -> hivemem::Rank {
+    let name = format!("store-test-{:x}", fastrand::u64(..));
+    hivemem::Group::builder(1).rank(0).join(&name).unwrap()
+}
+
 fn file_of_x(folder: &Path) -> PathBuf {
     folder.join(manifest(folder)["tensors"][1]["file"].as_str().unwrap())
 }
@@ -132,46 +163,11 @@ fn a_heterogeneous_graph_of_237_edge_types_opens_in_one_segment() {
 }
 
 #[test]
-fn every_kind_of_damage_is_named() {
-    type Damage = fn(&mut Vec<u8>);
-    let damages: [(Damage, &str); 4] = [
-        (|bytes| bytes.truncate(4100), "truncated"),
-        (|bytes| bytes.push(0), "damaged"),
-        (|bytes| bytes[4100] ^= 1, "checksum"),
-        (|bytes| bytes[12] ^= 1, "header"),
-    ];
-    for (damage, cause) in damages {
-        let folder = saved();
-        let (path, mut bytes) = (file_of_x(folder.path()), fs::read(file_of_x(folder.path())).unwrap());
-        damage(&mut bytes);
-        fs::write(&path, bytes).unwrap();
-        assert_says(Dataset::open(&folder).unwrap_err(), &[path.to_str().unwrap(), cause]);
-        assert_says(OpenOptions::new().inspect(&folder).unwrap_err(), &[cause]);
-    }
-
-    let edits = [
-        ("/version", Value::from(2), "format version is 2"),
-        ("/graph/node_types/0/count", 1_000_000_000_000u64.into(), "damaged"),
-        ("/graph/edge_types/0/source", "nobody".into(), "no node type \"nobody\""),
-        ("/tensors/1/file", "../x".into(), "not a file in this folder"),
-        ("/tensors/1/shape/1", u64::MAX.into(), "larger than any memory"),
-        ("/tensors/1/dtype", "i32".into(), "header"),
-    ];
-    for (pointer, value, cause) in edits {
-        let folder = saved();
-        let mut manifest = manifest(folder.path());
-        *manifest.pointer_mut(pointer).unwrap() = value;
-        fs::write(folder.path().join("manifest.json"), manifest.to_string()).unwrap();
-        assert_says(Dataset::open(&folder).unwrap_err(), &[cause]);
-    }
-}
-
-#[test]
 fn a_save_replaces_only_its_own_files() {
     let folder = saved();
     fs::write(folder.path().join("notes.txt"), "mine").unwrap();
     let before = file_names(folder.path());
-    small_dataset(2.0).save(&folder).unwrap();
+    small_dataset(2.0).force_save(&folder).unwrap();
     let after = file_names(folder.path());
     assert_eq!(after.len(), before.len());
     assert_eq!(Vec::from_iter(after.iter().filter(|name| before.contains(name))), ["manifest.json", "notes.txt"]);
@@ -186,7 +182,7 @@ fn a_save_replaces_only_its_own_files() {
 fn a_reader_never_sees_a_mixture_of_two_saves() {
     let folder = saved();
     std::thread::scope(|scope| {
-        let writer = scope.spawn(|| (2..20).for_each(|fill| small_dataset(fill as f32).save(&folder).unwrap()));
+        let writer = scope.spawn(|| (2..20).for_each(|fill| small_dataset(fill as f32).force_save(&folder).unwrap()));
         while !writer.is_finished() {
             let store = Store::open(&folder).unwrap();
             assert_eq!(store.pull::<f32>("x", &[0]).unwrap(), store.pull::<f32>("w", &[0, 1]).unwrap());
@@ -206,27 +202,6 @@ fn only_the_wanted_tensors_are_loaded() {
     assert_says(OpenOptions::new().tensors(["z"]).open(&folder).unwrap_err(), &["no tensor \"z\"", "x"]);
 }
 
-#[test]
-fn a_damaged_manifest_causes_no_panic_and_costs_no_file() {
-    let folder = saved();
-    let (path, files) = (folder.path().join("manifest.json"), file_names(folder.path()));
-    let text = fs::read_to_string(&path).unwrap();
-    for at in (0..text.len()).filter(|&at| text.as_bytes()[at].is_ascii_alphanumeric()) {
-        let mut bytes = text.clone().into_bytes();
-        bytes[at] ^= 1;
-        fs::write(&path, &bytes).unwrap();
-        if let Err(error) = OpenOptions::new().inspect(&folder) {
-            assert_says(error, &[folder.path().to_str().unwrap()]);
-        }
-    }
-    for (old, new) in [("\"graph\"", "\"grapi\""), ("\"group\"", "\"grouq\""), ("\"x\"", "\"y\"")] {
-        fs::write(&path, text.replace(old, new)).unwrap();
-        assert_says(Dataset::open(&folder).unwrap_err(), &[folder.path().to_str().unwrap(), "damaged"]);
-        assert!(hivemem::Partitioner::new(2).partition_folder(&folder).is_err());
-        assert_eq!(file_names(folder.path()), files);
-    }
-}
-
 /// Whether this process has a `/dev/shm` of its own. If not, it runs the test again in one that has.
 fn has_own_dev_shm(size: &str) -> bool {
     if std::env::var_os("TEST_OWN_SHM").is_some() {
@@ -238,7 +213,7 @@ fn has_own_dev_shm(size: &str) -> bool {
         command
     };
     if !mounted("true").output().is_ok_and(|output| output.status.success()) {
-        let _ = writeln!(std::io::stderr(), "skipped, since no tmpfs can be mounted");
+        common::skip("no tmpfs can be mounted");
         return false;
     }
     let mut test = mounted("exec \"$0\" --exact \"$1\"");
@@ -258,7 +233,7 @@ fn a_disk_that_fills_at_any_write_loses_nothing_and_keeps_no_part() {
     while filler.write_all(&[1; 4096]).is_ok() {}
     let (before, full, mut freed) = ([disk, old].map(file_names), filler.metadata().unwrap().len(), 0);
     let x = || Dataset::open(old).unwrap().store().pull::<f32>("x", &[0]).unwrap();
-    while let Err(error) = small_dataset(2.0).save(old) {
+    while let Err(error) = small_dataset(2.0).force_save(old) {
         assert!(["No space left", "on disk"].iter().any(|cause| error.to_string().contains(cause)), "{error}");
         assert!(small_dataset(2.0).save(new).is_err());
         assert_eq!(([disk, old].map(file_names), x()), (before.clone(), vec![1.0; 2]));

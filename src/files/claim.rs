@@ -1,0 +1,82 @@
+//! A hidden file that shows that a writer is at work in a folder.
+//!
+//! The writer holds a lock on it, which ends with its process. That lock only tells others what they may clear away. It
+//! guards no data, since NFS may keep a lock to one machine.
+
+use std::ffi::OsStr;
+use std::fs::{self, File, TryLockError};
+use std::io::{self, ErrorKind};
+use std::thread;
+use std::time::Duration;
+
+use super::{Access, Folder};
+
+/// A claim's name is this, its machine's tag, a hyphen, and its number.
+const PREFIX: &str = ".hivemem-partial-";
+/// Where its lock cannot tell, a claim of this age is taken to be abandoned.
+const OLD: Duration = Duration::from_secs(3600);
+
+/// Dropping it removes its file.
+pub(crate) struct Claim {
+    pub folder: Folder,
+    pub name: String,
+    pub file: File,
+}
+
+impl Claim {
+    /// `number` is random. The file is no more open than `replaced`.
+    pub fn new(folder: &Folder, number: u64, replaced: Option<&Access>) -> io::Result<Self> {
+        let name = format!("{PREFIX}{}-{number:016x}", machine_tag());
+        // Until it is locked, another writer may take the file for abandoned, and remove it.
+        for _ in 0..100 {
+            let folder = folder.try_clone()?;
+            let claim = Self { file: folder.create_file(&name, replaced)?, folder, name: name.clone() };
+            // A file system may have no locks.
+            if !matches!(claim.file.try_lock(), Err(TryLockError::WouldBlock)) && claim.stands() {
+                return Ok(claim);
+            }
+            drop(claim);
+            thread::sleep(Duration::from_millis(1));
+        }
+        Err(io::Error::new(ErrorKind::ResourceBusy, "another process keeps removing the hidden file"))
+    }
+
+    /// Whether nobody has cleared it away.
+    pub fn stands(&self) -> bool {
+        !self.folder.lacks_file(&self.name)
+    }
+
+    /// The number of the claim that has this name, if it is the name of one.
+    pub fn number_in(name: &OsStr) -> Option<u64> {
+        let (machine, number) = name.to_str()?.strip_prefix(PREFIX)?.split_once('-')?;
+        u64::from_str_radix(number, 16).ok().filter(|_| machine.len() == 8 && number.len() == 16)
+    }
+
+    /// Whether the name is that of a claim, or of the folder that goes with one.
+    pub fn is_hidden(name: &OsStr) -> bool {
+        name.as_encoded_bytes().starts_with(PREFIX.as_bytes())
+    }
+
+    /// Whether the writer of the claim `name` has ended, as far as can be told.
+    pub(super) fn is_abandoned(folder: &Folder, name: &str) -> bool {
+        let Ok(file) = folder.open_file(name) else { return false };
+        let age = file.metadata().and_then(|metadata| metadata.modified()).ok().and_then(|time| time.elapsed().ok());
+        let is_old = age.is_some_and(|age| age > OLD);
+        match file.try_lock_shared() {
+            Ok(()) => is_old || name[PREFIX.len()..].starts_with(&machine_tag()),
+            Err(TryLockError::WouldBlock) => false,
+            Err(TryLockError::Error(_)) => is_old,
+        }
+    }
+}
+
+impl Drop for Claim {
+    fn drop(&mut self) {
+        let _ = self.folder.remove_file(&self.name);
+    }
+}
+
+/// The same for all processes whose locks one kernel keeps, in whatever container.
+fn machine_tag() -> String {
+    format!("{:08x}", crc32fast::hash(&fs::read("/proc/sys/kernel/random/boot_id").unwrap_or_default()))
+}
