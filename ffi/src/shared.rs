@@ -231,8 +231,8 @@ pub unsafe extern "C" fn hivemem_store_union(
 }
 
 /// A collective that saves the first rank's mutable tensors. A kill leaves the old checkpoint or the new one, whole.
-/// Tensors of other keys stay in the folder. One of the same key is replaced if this store saved it or was restored from
-/// it, and is otherwise HIVEMEM_ERROR_ALREADY_EXISTS.
+/// Tensors of other keys stay in the folder. One of the same key is replaced if this store saved it or was restored
+/// from it, and is otherwise HIVEMEM_ERROR_ALREADY_EXISTS.
 ///
 /// Ownership: none. Threads: exclusive `rank`.
 #[unsafe(no_mangle)]
@@ -247,8 +247,8 @@ pub unsafe extern "C" fn hivemem_store_checkpoint(
     })
 }
 
-/// Like hivemem_store_checkpoint, but it replaces the tensors of its keys whoever saved them, and a damaged checkpoint as
-/// a whole.
+/// Like hivemem_store_checkpoint, but it replaces the tensors of its keys whoever saved them, and a damaged checkpoint
+/// as a whole.
 ///
 /// Ownership: none. Threads: exclusive `rank`.
 #[unsafe(no_mangle)]

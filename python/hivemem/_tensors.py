@@ -32,7 +32,7 @@ class Tensors(Mapping[Key, Tensor]):
             raise missing(f"tensor {key!r}", list(self)) from None
 
     def __iter__(self) -> Iterator[Key]:
-        return map(outward, sorted(list(self._tensors), key=lambda key: (key[0] or "", key[1])))
+        return map(outward, sorted(self._tensors, key=lambda key: (key[0] or "", key[1])))
 
     def __contains__(self, key: Any) -> bool:
         return inward(key) in self._tensors

@@ -27,8 +27,8 @@ const METHODS: [(&str, Method); 5] = [
 type Balance = (Vec<usize>, f64, bool);
 type Partitioned = (Dataset, PartitionBook, &'static str, usize, Balance, Balance, Vec<(Key, Balance)>);
 
-/// A call works on the dataset as it was when the call began. A change copies the list of tensors only if such a call is
-/// under way, so that a loop of insertions takes linear time.
+/// A call works on the dataset as it was when the call began. A change copies the list of tensors only if such a call
+/// is under way, so that a loop of insertions takes linear time.
 #[pyclass(frozen, module = "hivemem._native")]
 pub struct Dataset(Mutex<Arc<hivemem::Dataset>>);
 

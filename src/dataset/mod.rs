@@ -68,9 +68,9 @@ impl Dataset {
         OpenOptions::new().open(folder)
     }
 
-    /// Saves the dataset to a folder that is new or empty, or that it was opened from or has saved to. There it replaces
-    /// its own tensors, drops those that were [removed](Self::remove) from it, and keeps any others, such as those that
-    /// were not loaded. Another dataset's folder, or a tensor that another program has changed meanwhile, is
+    /// Saves the dataset to a folder that is new or empty, or that it was opened from or has saved to. There it
+    /// replaces its own tensors, drops those that were [removed](Self::remove) from it, and keeps any others, such as
+    /// those that were not loaded. Another dataset's folder, or a tensor that another program has changed meanwhile, is
     /// [`Error::AlreadyExists`](crate::Error::AlreadyExists).
     ///
     /// However a save ends, the folder holds either all of the old contents or all of the new.

@@ -62,8 +62,8 @@ pub struct Names<'a> {
     true_order: &'a TrueOrder,
 }
 
-/// The numbers in the order of their names where the tensors do not give that, and `None` where they do. The first search
-/// that finds nothing works it out.
+/// The numbers in the order of their names where the tensors do not give that, and `None` where they do. The first
+/// search that finds nothing works it out.
 pub(super) type TrueOrder = OnceLock<Option<Vec<i64>>>;
 
 /// A name as it is stored, which orders as the format says.

@@ -1,7 +1,7 @@
 //! Checking the tensors that hivemem itself reads by their names: the parts, original IDs, and the names of classes.
 //!
-//! A list of names is several tensors, which a program may insert in any order. So each is checked as it comes, the list
-//! once it can be read, and a save refuses a list that lacks a part.
+//! A list of names is several tensors, which a program may insert in any order. So each is checked as it comes, the
+//! list once it can be read, and a save refuses a list that lacks a part.
 
 use super::{Dataset, Names};
 use crate::error::{Error, Result};

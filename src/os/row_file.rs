@@ -50,8 +50,8 @@ impl RowFile {
         self.0.as_fd()
     }
 
-    /// Shows `take` each position in `ids` with its row. The rows come in the order of the file, and are aligned for any
-    /// element. Before that, `verify` is shown the blocks that they lie in, with their offset in the table.
+    /// Shows `take` each position in `ids` with its row. The rows come in the order of the file, and are aligned for
+    /// any element. Before that, `verify` is shown the blocks that they lie in, with their offset in the table.
     pub fn read(
         &self,
         table: &Table,

@@ -149,8 +149,8 @@ impl Rows {
     }
 }
 
-/// The locks of a tensor's stripes, from the first on. Dropping it releases them, and a stripe that was torn and has not
-/// been overwritten is torn again.
+/// The locks of a tensor's stripes, from the first on. Dropping it releases them, and a stripe that was torn and has
+/// not been overwritten is torn again.
 pub(super) struct AllLocks<'a> {
     rows: &'a Rows,
     pid: u32,

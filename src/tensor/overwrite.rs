@@ -9,8 +9,9 @@ use crate::error::Result;
 impl Tensor {
     /// Copies each pair's first tensor, which is frozen, over the first rows of its second. No handler runs.
     ///
-    /// Every row is locked before any is written. So an error changes nothing, no pull sees old rows after new ones, and
-    /// a death midway leaves every row torn. `remote` writes the pairs whose rows other ranks hold, under those locks.
+    /// Every row is locked before any is written. So an error changes nothing, no pull sees old rows after new ones,
+    /// and a death midway leaves every row torn. `remote` writes the pairs whose rows other ranks hold, under those
+    /// locks.
     pub(crate) fn overwrite_all(
         pairs: &[(&Self, &Self)],
         remote: impl FnOnce(&[(&Self, &Self)]) -> Result<()>,
