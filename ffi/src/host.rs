@@ -122,7 +122,8 @@ pub extern "C" fn hivemem_host_free(host: Option<Box<hivemem_host>>) {
     free(host);
 }
 
-/// Maps the current dataset of the host `name`, with no copy. Another user's host is "NAME@USER".
+/// Maps the current dataset of the host `name`, with no copy. Another user's host is "NAME@USER" or
+/// "PATH@USER". A socket's path that anyone but that user, this one or root listens at is refused.
 ///
 /// Ownership: the caller frees `*out`. Threads: any.
 #[unsafe(no_mangle)]

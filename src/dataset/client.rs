@@ -24,8 +24,10 @@ pub(super) fn call(address: &Address) -> Result<Link> {
 }
 
 impl Client {
-    /// Maps the dataset of the host `name`, with no copy. Another user's host is `NAME@USER`, and a name
-    /// with a slash is a socket's path.
+    /// Maps the dataset of the host `name`, with no copy. A name with a slash is a socket's path.
+    ///
+    /// Another user's host is `NAME@USER` or `PATH@USER`. A path that anyone but that user, this one or root
+    /// listens at is refused.
     pub fn attach(name: &str) -> Result<Self> {
         let address = Address::parse(name)?;
         let link = call(&address)?;

@@ -1,7 +1,6 @@
 //! Where a group or a host listens: an abstract Unix socket for each user and name, or a path.
 
 use std::fmt;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use nix::sys::socket::UnixAddr;
@@ -13,30 +12,37 @@ use crate::random;
 const PREFIX: &str = "hivemem";
 const LONGEST_NAME: usize = 80;
 const LONGEST_PATH: usize = 107;
+const ROOT: u32 = 0;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Address {
     /// As the user wrote it.
     text: String,
+    /// The user who is expected to listen there.
+    user: u32,
     place: Place,
 }
 
 #[derive(Clone, Debug)]
 enum Place {
-    Abstract { user: u32, name: String },
+    Abstract(String),
     Path(PathBuf),
 }
 
 impl Address {
-    /// `NAME`, `NAME@USER` for another user's, or a path, which has a slash.
+    /// A name, or a path, which has a slash. `@USER` follows one that is another user's.
     pub fn parse(text: &str) -> Result<Self> {
         if text.contains('/') {
-            if text.len() > LONGEST_PATH || text.contains('\0') {
+            // A path may have an `@` of its own, so only one that a user follows ends it.
+            let owned = text.rsplit_once('@').filter(|(_, user)| !user.contains('/'));
+            let owned = owned.and_then(|(path, user)| Some((path, user_id(user).ok()?)));
+            let (path, user) = owned.unwrap_or((text, own_user()));
+            if path.len() > LONGEST_PATH || path.contains('\0') {
                 return Err(Error::invalid(format!(
                     "a socket's path has at most {LONGEST_PATH} bytes and no NUL: {text:?}"
                 )));
             }
-            return Ok(Self { text: text.into(), place: Place::Path(text.into()) });
+            return Ok(Self { text: text.into(), user, place: Place::Path(path.into()) });
         }
         let (name, user) = text.split_once('@').map_or((text, None), |(name, user)| (name, Some(user)));
         if name.is_empty() || name.len() > LONGEST_NAME || name.contains(|c: char| c.is_whitespace() || c.is_control())
@@ -46,13 +52,13 @@ impl Address {
             )));
         }
         let user = user.map_or(Ok(own_user()), user_id)?;
-        Ok(Self { text: text.into(), place: Place::Abstract { user, name: name.into() } })
+        Ok(Self { text: text.into(), user, place: Place::Abstract(name.into()) })
     }
 
     /// A name of this user's that nobody has.
     pub fn fresh(kind: &str) -> Self {
         let name = format!("{kind}-{}-{:08x}", std::process::id(), random::fresh() as u32);
-        Self { text: name.clone(), place: Place::Abstract { user: own_user(), name } }
+        Self { text: name.clone(), user: own_user(), place: Place::Abstract(name) }
     }
 
     /// The names at which this user's processes listen.
@@ -78,17 +84,28 @@ impl Address {
         if let Place::Path(path) = &self.place { Some(path) } else { None }
     }
 
-    /// The user who may listen here. Anyone can bind any abstract name, so callers compare.
+    /// The user whom it names, or else this one.
     pub fn user(&self) -> u32 {
-        match &self.place {
-            Place::Abstract { user, .. } => *user,
-            Place::Path(path) => path.metadata().map_or(own_user(), |metadata| metadata.uid()),
-        }
+        self.user
+    }
+
+    /// Fails unless `holder`, who listens here, may stand for `user`. Anyone can bind any abstract name, or a path
+    /// in a shared folder. At a path, root and this user are trusted too.
+    pub(super) fn check_holder(&self, holder: u32, user: u32) -> Result<()> {
+        let cure = match self.path() {
+            _ if holder == user => return Ok(()),
+            Some(_) if holder == ROOT || holder == own_user() => return Ok(()),
+            Some(path) if user == self.user => {
+                format!("; to trust that user's host, give \"{}@{holder}\"", path.display())
+            }
+            _ => String::new(),
+        };
+        Err(Error::refused(format!("{self} is held by user {holder}, and not by user {user}{cure}")))
     }
 
     pub(super) fn socket_address(&self) -> nix::Result<UnixAddr> {
         match &self.place {
-            Place::Abstract { user, name } => UnixAddr::new_abstract(format!("{PREFIX}/{user}/{name}").as_bytes()),
+            Place::Abstract(name) => UnixAddr::new_abstract(format!("{PREFIX}/{}/{name}", self.user).as_bytes()),
             Place::Path(path) => UnixAddr::new(path),
         }
     }
@@ -114,4 +131,34 @@ pub(crate) fn user_id(user: &str) -> Result<u32> {
 pub(crate) fn user_group_id(group: &str) -> Result<u32> {
     let found = Group::from_name(group).ok().flatten().map(|group| group.gid.as_raw());
     found.or(group.parse().ok()).ok_or_else(|| Error::not_found(format!("user group {group:?}"), [""; 0]))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_user_after_the_last_at_sign_is_no_part_of_a_path() {
+        for (text, path, user) in [
+            ("/run/a@7", "/run/a", 7),
+            ("./a@7@root", "./a@7", ROOT),
+            ("/run/user@7/a", "/run/user@7/a", own_user()),
+            ("/run/a@v2.sock", "/run/a@v2.sock", own_user()),
+        ] {
+            let address = Address::parse(text).unwrap();
+            assert_eq!((address.path(), address.user()), (Some(Path::new(path)), user));
+        }
+    }
+
+    #[test]
+    fn a_path_is_trusted_in_the_hands_of_this_user_root_and_the_user_whom_it_names() {
+        let (named, stranger) = (own_user() + 1, own_user() + 2);
+        let trusted = |text: &str| {
+            let address = Address::parse(text).unwrap();
+            [own_user(), ROOT, named, stranger].map(|holder| address.check_holder(holder, address.user()).is_ok())
+        };
+        assert_eq!(trusted("./a"), [true, true, false, false]);
+        assert_eq!(trusted(&format!("./a@{named}")), [true, true, true, false]);
+        assert_eq!(trusted(&format!("a@{named}")), [false, false, true, false]);
+    }
 }

@@ -29,7 +29,7 @@ use crate::error::{Context, Error, Result};
 
 const MAGIC: &[u8; 7] = b"hivemem";
 /// It covers the frames, what they say, and the layout of every segment that they hand over.
-const VERSION: u32 = 2;
+const VERSION: u32 = 3;
 const STAMP: usize = 12;
 const LARGEST_FRAME: usize = 16 << 10;
 const MOST_DESCRIPTORS: usize = 8;
@@ -76,7 +76,8 @@ impl Link {
         Self { socket, peer: peer.into(), trusted: true, process: None }
     }
 
-    /// Connects to a process of `user`, or gives `None` if nobody listens at the address.
+    /// Connects to a process that [may stand for](Address::check_holder) `user`, or gives `None` if nobody
+    /// listens at the address.
     pub fn connect(address: &Address, user: u32) -> Result<Option<Self>> {
         let action = format!("connect to {address}");
         let (socket, place) = (open().cannot(&action)?, address.socket_address().cannot(&action)?);
@@ -91,10 +92,8 @@ impl Link {
             }
         }
         let link = Self { socket, peer: address.to_string(), trusted: true, process: None };
-        match link.user()? {
-            found if found == user => Ok(Some(link)),
-            found => Err(Error::refused(format!("{address} is held by user {found}, and not by user {user}"))),
-        }
+        address.check_holder(link.user()?, user)?;
+        Ok(Some(link))
     }
 
     fn credentials(&self) -> Result<sys::UnixCredentials> {
@@ -255,8 +254,8 @@ pub(crate) struct Listener {
 impl Listener {
     pub fn bind(address: &Address) -> Result<Self> {
         let action = format!("listen at {address}");
-        if address.path().is_none() && address.user() != own_user() {
-            return Err(Error::invalid(format!("cannot {action}, which is another user's name")));
+        if address.user() != own_user() {
+            return Err(Error::invalid(format!("cannot {action}, which names another user")));
         }
         let (socket, place) = (NoFork::new(open().cannot(&action)?), address.socket_address().cannot(&action)?);
         let is_idle =

@@ -1,8 +1,12 @@
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
+use std::path::Path;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use hivemem::{Client, Communities, Dataset, Domain, Error, Graph, Host, NeighborLoader, Tensor};
+use hivemem::serve::Caller;
+use hivemem::{Client, Communities, Dataset, Domain, Error, Graph, Group, Host, NeighborLoader, Tensor};
 use nix::sys::signal::Signal;
 
 use crate::common::{assert_says, eventually, file_names, hivemem, kill, run, start};
@@ -121,6 +125,38 @@ fn other_users_get_in_only_when_named_and_never_reload() {
         command.uid(65534).gid(4321);
         assert_says(run(command).text(), &[outcome]);
     }
+}
+
+#[test]
+fn a_path_that_another_user_holds_is_trusted_only_when_that_user_is_named() {
+    if let Some(path) = part() {
+        let host = Host::builder().name(&path).allow_user("root").start(&marked(2)).unwrap();
+        println!("hosting");
+        return eventually("the test to end", || (!Path::new(host.name()).exists()).then_some(()));
+    }
+    if !can_change_user() {
+        return;
+    }
+    let folder = tempfile::tempdir().unwrap();
+    fs::set_permissions(&folder, Permissions::from_mode(0o1777)).unwrap();
+    let path = format!("{}/socket", folder.path().display());
+    let mut command = this_test_as(&path);
+    command.uid(65534).gid(65534);
+    let host = start(command);
+    let named = format!("{path}@65534");
+    assert_eq!(mark_of(&eventually("the host", || Dataset::attach(&named).ok())), 2);
+    assert_says(run(hivemem(&format!("ls {named}"), &[])).text(), &["a host of generation 1"]);
+
+    let refusal = ["is held by user 65534, and not by user 0", &named];
+    assert_says(Dataset::attach(&path).unwrap_err(), &refusal);
+    assert_says(Caller::connect(&path).unwrap_err(), &refusal);
+    assert_says(Group::builder(2).rank(1).join(&path).unwrap_err(), &refusal);
+    run(hivemem(&format!("ls {path}"), &[])).refused(&refusal);
+    run(hivemem(&format!("reload {path}"), &[])).refused(&refusal);
+    assert_says(Dataset::attach(&format!("{path}@1")).unwrap_err(), &["not by user 1"]);
+    assert_says(Host::builder().name(&named).start(&marked(1)).unwrap_err(), &["names another user"]);
+    fs::remove_file(&path).unwrap();
+    assert_says(host.wait().text(), &["hosting"]);
 }
 
 #[test]

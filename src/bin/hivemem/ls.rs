@@ -7,7 +7,8 @@ use crate::output::{Output, escape, size, table, tensor_name};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// One group, host or servable, by its name or its socket's path [default: all that this user has named]
+    /// One group, host or servable, by its name or its socket's path, with @USER if it is another user's
+    /// [default: all that this user has named]
     name: Option<String>,
 }
 
