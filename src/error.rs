@@ -2,6 +2,7 @@
 
 use std::fmt::{self, Display};
 use std::io;
+use std::panic::Location;
 use std::path::Path;
 use std::time::Duration;
 
@@ -72,6 +73,8 @@ pub enum Error {
     Invalid {
         /// The rule, and how it was broken.
         reason: String,
+        #[doc(hidden)]
+        blames: Blames,
     },
 
     /// No tensor or type has this name.
@@ -256,6 +259,17 @@ pub enum Error {
     },
 }
 
+/// Who has broken the rule of an [`Error::Invalid`]. It is no part of the API.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Blames {
+    /// The program, in a call of hivemem's.
+    Caller,
+    /// The program's input, which the program has refused.
+    Input,
+    /// Whoever gave this ID, which is out of range.
+    SourceOfId(i64),
+}
+
 /// How a rank ended.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -281,8 +295,13 @@ impl Error {
     }
 
     /// An error that blames the input. From a servable's stage, it is an HTTP status of 400.
+    ///
+    /// An [`Error::Invalid`] that a stage only passes on, from a call of hivemem's, blames the model instead.
+    #[track_caller]
     pub fn invalid(reason: impl Display) -> Self {
-        Self::Invalid { reason: reason.to_string() }
+        // This crate makes its own errors here too, and those are about its caller's arguments.
+        let is_own = Location::caller().file().starts_with(file!().trim_end_matches("error.rs"));
+        Self::Invalid { reason: reason.to_string(), blames: if is_own { Blames::Caller } else { Blames::Input } }
     }
 
     pub(crate) fn refused(reason: impl Display) -> Self {

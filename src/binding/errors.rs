@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::fmt::Display;
 
-use crate::error::{Error, panic_message};
+use crate::error::{Blames, Error, panic_message};
 
 macro_rules! kinds {
     ($($name:ident = $number:literal),*) => {
@@ -38,6 +38,11 @@ kinds! {
 /// [`Error::Invalid`].
 pub fn invalid(reason: impl Display) -> Error {
     Error::invalid(reason)
+}
+
+/// [`Error::Invalid`], for an ID that a stage has found out of range. It blames a request that has this ID.
+pub fn invalid_id(reason: impl Display, id: i64) -> Error {
+    Error::Invalid { reason: reason.to_string(), blames: Blames::SourceOfId(id) }
 }
 
 /// [`Error::NotFound`].

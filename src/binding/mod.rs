@@ -16,7 +16,7 @@ use std::time::Duration;
 pub use array::{Array, Segment, segment};
 pub use batch::{Field, batch_array};
 pub use elements::{Elements, change_elements};
-pub use errors::{Kind, invalid, not_found, out_of_range, panicked, wrong_dtype, wrong_shape};
+pub use errors::{Kind, invalid, invalid_id, not_found, out_of_range, panicked, wrong_dtype, wrong_shape};
 pub use handles::*;
 pub use serve::*;
 pub use untyped::*;
@@ -24,7 +24,7 @@ pub use untyped::*;
 use crate::error::Result;
 use crate::graph::Graph;
 pub use crate::group::Membership;
-use crate::group::{self, GroupBuilder, Rank};
+use crate::group::{self, GroupBuilder, Rank, value};
 pub use crate::loader::any::{AnyLoader, build_later, gathered, seed_node_type};
 pub use crate::os::interrupt::on_long_wait;
 use crate::tensor::{DType, Tensor};
@@ -55,7 +55,7 @@ pub fn enter(entry: &str, body: impl FnOnce(Rank, Vec<u8>) -> Result<Vec<u8>>) {
 
 /// [`GroupBuilder::spawn`], at an entry point of [`enter`]. Errors call that function `enter_name`.
 pub fn spawn(options: &GroupBuilder, entry: &str, enter_name: &str, arguments: &[u8]) -> Result<Vec<Vec<u8>>> {
-    options.spawn_at(entry, enter_name, &arguments)
+    options.spawn_at(entry, enter_name, value::encode(&arguments.to_vec(), "the arguments")?, value::decode)
 }
 
 /// What the `safetensors` crate calls a dtype.

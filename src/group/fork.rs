@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use super::line::Line;
 use super::member::Member;
 use super::supervisor::{Start, Supervisor, run_rank};
-use super::{GroupBuilder, Launched, Rank};
+use super::{GroupBuilder, Launched, Rank, value};
 use crate::error::{Context, Result};
 use crate::os::child::{Forked, Forker};
 use crate::os::segment::Shared;
@@ -19,7 +19,7 @@ impl GroupBuilder {
     /// Like [`Group::fork`](super::Group::fork), with these options.
     pub fn fork<T: Serialize + DeserializeOwned>(&self, mut body: impl FnMut(Rank) -> Result<T>) -> Result<Vec<T>> {
         // What the closure owns, such as a temporary folder, outlasts the ranks.
-        self.fork_ranks(&mut body)?.finish(Duration::MAX)?.all()
+        self.fork_ranks(&mut body)?.finish(Duration::MAX)?.all(value::decode)
     }
 
     /// Forks ranks that are then supervised as launched ones are.
@@ -27,7 +27,10 @@ impl GroupBuilder {
         self.fork_ranks(body).map(Launched::new)
     }
 
-    fn fork_ranks<T: Serialize>(&self, body: &mut impl FnMut(Rank) -> Result<T>) -> Result<Supervisor> {
+    fn fork_ranks<T: Serialize + DeserializeOwned>(
+        &self,
+        body: &mut impl FnMut(Rank) -> Result<T>,
+    ) -> Result<Supervisor> {
         let mut supervisor = Supervisor::new(self, Start::Fork)?;
         let forker = Forker::new()?;
         let world = supervisor.coordinator.world.clone();

@@ -9,7 +9,8 @@ use serde::de::DeserializeOwned;
 use super::Rank;
 use super::call::Call;
 use super::member::Sleeper;
-use super::post::{Lane, Letter, Topic, decode};
+use super::post::{Lane, Letter, Topic};
+use super::value::{decode, encode};
 use super::world::State;
 use crate::error::{Error, Result};
 
@@ -24,12 +25,16 @@ impl Rank {
     /// Sends a value of any size to rank `to`, which receives it as the same type. Messages from one
     /// rank to another keep their order, and those of a role or subgroup stay within it.
     ///
+    /// The value arrives as it was sent, whichever of `serde`'s attributes its type has. It is read back here
+    /// first, and one that its own `Deserialize` would change or refuse is an error.
+    ///
     /// It waits only while `to` is busy elsewhere with 64 small messages, or 4 large ones, unread.
     pub fn send<T: Serialize + DeserializeOwned>(&self, to: usize, value: &T) -> Result<()> {
         let (member, to) = (self.member(), self.member_at(to)?);
         member.check()?;
         let _waiting = member.show(Call::Send(to));
-        member.post(to, Lane::Mail, Topic::Value { team: self.team.id, type_name: type_name::<T>() }, value)
+        let topic = Topic::Value { team: self.team.id, type_name: type_name::<T>() };
+        member.post_encoded(to, Lane::Mail, topic, encode(value, "the message")?)
     }
 
     /// Waits for the next message from rank `from`. One of another type is an error, and stays.
@@ -47,7 +52,7 @@ impl Rank {
         self.next_message(None, timeout, &[])
     }
 
-    fn receive_or_time_out<T: DeserializeOwned>(&self, from: Option<usize>) -> Result<(usize, T)> {
+    fn receive_or_time_out<T: Serialize + DeserializeOwned>(&self, from: Option<usize>) -> Result<(usize, T)> {
         let member = self.member();
         let may_send = |rank: &usize| *rank != member.index && from.is_none_or(|from| from == *rank);
         let senders = Vec::from_iter(self.members().iter().copied().filter(may_send));
@@ -60,7 +65,7 @@ impl Rank {
     }
 
     /// It is an error if all of `senders` have returned.
-    fn next_message<T: DeserializeOwned>(
+    fn next_message<T: Serialize + DeserializeOwned>(
         &self,
         from: Option<usize>,
         timeout: Duration,

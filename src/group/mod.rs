@@ -5,6 +5,7 @@ mod barrier;
 mod call;
 mod protocol;
 mod status;
+pub(crate) mod value;
 mod world;
 
 // A rank's side.
@@ -86,8 +87,8 @@ impl Group {
     /// [`Error::RankFailed`] that names it, and so does this call. No rank outlives this call, or
     /// its supervisor.
     ///
-    /// The calling process must have one thread. Results are encoded with `postcard`, which does
-    /// not support types that need a self-describing format.
+    /// The calling process must have one thread. A result is any value that
+    /// [`Rank::send`] carries.
     pub fn fork<T: Serialize + DeserializeOwned>(size: usize, body: impl FnMut(Rank) -> Result<T>) -> Result<Vec<T>> {
         Self::builder(size).fork(body)
     }

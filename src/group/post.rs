@@ -70,8 +70,7 @@ pub(super) fn next(receiver: &Receiver) -> Result<Option<Letter<Parcel>>> {
 }
 
 impl Parcel {
-    pub fn new(value: &impl Serialize, what: &str) -> Result<Self> {
-        let bytes = encode(value, what)?;
+    pub fn new(bytes: Vec<u8>, what: &str) -> Result<Self> {
         if bytes.len() <= MOST_INLINE {
             return Ok(Self::Inline(bytes));
         }
@@ -96,6 +95,7 @@ impl Parcel {
     }
 }
 
+/// For hivemem's own types. Those of users go through [`super::value`].
 pub(crate) fn encode(value: &impl Serialize, what: &str) -> Result<Vec<u8>> {
     postcard::to_stdvec(value).map_err(|error| Error::invalid(format!("cannot encode {what}: {error}")))
 }
@@ -133,8 +133,13 @@ impl Post {
 impl Member {
     /// Sends a letter, and waits only while the inbox is full.
     pub fn post(&self, to: usize, lane: Lane, topic: Topic, value: &impl Serialize) -> Result<()> {
+        self.post_encoded(to, lane, topic, encode(value, "the message")?)
+    }
+
+    /// Like [`post`](Self::post), for a value that is encoded already.
+    pub fn post_encoded(&self, to: usize, lane: Lane, topic: Topic, bytes: Vec<u8>) -> Result<()> {
         self.check()?;
-        let body = Parcel::new(value, "the message")?;
+        let body = Parcel::new(bytes, "the message")?;
         let [used, delivered] = self.world.seat(to).lane(lane as usize);
         let (cost, deaf) = (body.cost(), if lane == Lane::Mail { State::Returned } else { State::Gone });
         let gone = || (self.world.seat(to).state() >= deaf).then_some(to);

@@ -12,9 +12,9 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::join::{self, Presence};
-use super::post::{decode, encode};
 use super::protocol::Join;
 use super::supervisor::{Outcome, Start, Supervisor, run_rank};
+use super::value::{decode, encode};
 use super::{GroupBuilder, Rank};
 use crate::error::{Error, Result};
 use crate::os::address::Address;
@@ -30,12 +30,15 @@ static HAS_ENTERED: AtomicBool = AtomicBool::new(false);
 pub struct Entry<A, T> {
     name: &'static str,
     body: fn(Rank, A) -> Result<T>,
+    // These need both of serde's traits, which `spawn` does not ask of its caller.
+    encode_arguments: fn(&A, &str) -> Result<Vec<u8>>,
+    decode_result: fn(&[u8], &str) -> Result<T>,
 }
 
 impl<A: Serialize + DeserializeOwned, T: Serialize + DeserializeOwned> Entry<A, T> {
     /// An entry point. No other in the program may have its name.
     pub const fn new(name: &'static str, body: fn(Rank, A) -> Result<T>) -> Self {
-        Self { name, body }
+        Self { name, body, encode_arguments: encode, decode_result: decode }
     }
 
     /// Call this at the top of `main`. In a rank that was spawned at this entry point, it runs the
@@ -45,7 +48,10 @@ impl<A: Serialize + DeserializeOwned, T: Serialize + DeserializeOwned> Entry<A, 
     }
 }
 
-pub(crate) fn enter<A: DeserializeOwned, T: Serialize>(entry: &str, body: impl FnOnce(Rank, A) -> Result<T>) {
+pub(crate) fn enter<A: Serialize + DeserializeOwned, T: Serialize + DeserializeOwned>(
+    entry: &str,
+    body: impl FnOnce(Rank, A) -> Result<T>,
+) {
     if let Some(assignment) = Assignment::current().filter(|assignment| assignment.entry == entry) {
         let (presence, arguments) = assignment.join();
         run_and_exit(&presence, |rank| body(rank, decode(&arguments, "the arguments")?));
@@ -91,7 +97,10 @@ impl Assignment {
     }
 }
 
-pub(crate) fn run_and_exit<T: Serialize>(presence: &Presence, body: impl FnOnce(Rank) -> Result<T>) -> ! {
+pub(crate) fn run_and_exit<T: Serialize + DeserializeOwned>(
+    presence: &Presence,
+    body: impl FnOnce(Rank) -> Result<T>,
+) -> ! {
     run_rank(&presence.member, body);
     process::exit(0)
 }
@@ -99,15 +108,17 @@ pub(crate) fn run_and_exit<T: Serialize>(presence: &Presence, body: impl FnOnce(
 impl GroupBuilder {
     /// Like [`Group::spawn`](super::Group::spawn), with these options.
     pub fn spawn<A: Serialize, T: DeserializeOwned>(&self, entry: &Entry<A, T>, arguments: &A) -> Result<Vec<T>> {
-        self.spawn_at(entry.name, "Entry::enter", arguments)
+        let arguments = (entry.encode_arguments)(arguments, "the arguments")?;
+        self.spawn_at(entry.name, "Entry::enter", arguments, entry.decode_result)
     }
 
-    /// `enter` is the function that the program must have called, in its own language.
-    pub(crate) fn spawn_at<T: DeserializeOwned>(
+    /// `enter` is the function that the program must have called, in its own language. The arguments are encoded.
+    pub(crate) fn spawn_at<T>(
         &self,
         entry: &str,
         enter: &str,
-        arguments: &impl Serialize,
+        arguments: Vec<u8>,
+        decode_result: fn(&[u8], &str) -> Result<T>,
     ) -> Result<Vec<T>> {
         let cure = format!("call {enter} at the top of main");
         let reason = format!("before it came to entry point {entry:?}; {cure}");
@@ -118,7 +129,7 @@ impl GroupBuilder {
             command.args(env::args_os().skip(1));
             Ok(())
         };
-        self.spawn_with(entry, reason, encode(arguments, "the arguments")?, Duration::MAX, same_arguments)?.all()
+        self.spawn_with(entry, reason, arguments, Duration::MAX, same_arguments)?.all(decode_result)
     }
 
     /// `reason` ends the error of a rank that exits before it joins. After `limit`, the group fails.

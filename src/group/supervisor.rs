@@ -11,11 +11,11 @@ use serde::{Deserialize, Serialize};
 
 use super::coordinator::Coordinator;
 use super::member::Member;
-use super::post::{Letter, Parcel, Topic, decode};
+use super::post::{Letter, Parcel, Topic};
 use super::protocol::Endpoint;
 use super::team::Team;
 use super::world::State;
-use super::{GroupBuilder, Rank, Transport};
+use super::{GroupBuilder, Rank, Transport, value};
 use crate::error::{Context, Error, Failure, Result, panic_message};
 use crate::os::address::Address;
 use crate::os::child::Child;
@@ -52,7 +52,7 @@ pub(crate) struct Outcome {
 }
 
 impl Outcome {
-    pub(super) fn all<T: DeserializeOwned>(self) -> Result<Vec<T>> {
+    pub(super) fn all<T>(self, decode: fn(&[u8], &str) -> Result<T>) -> Result<Vec<T>> {
         self.error.map_or(Ok(()), Err)?;
         self.results.into_iter().flatten().map(|bytes| decode(&bytes, "the result")).collect()
     }
@@ -157,11 +157,13 @@ impl Supervisor {
 }
 
 /// Runs a supervised rank from start to end. How that went, the supervisor hears from the group.
-pub(crate) fn run_rank<T: Serialize>(member: &Arc<Member>, body: impl FnOnce(Rank) -> Result<T>) {
+pub(crate) fn run_rank<T: Serialize + DeserializeOwned>(member: &Arc<Member>, body: impl FnOnce(Rank) -> Result<T>) {
     let run = || {
         // No work is done whose result could not be sent.
         let results = member.on_line(|line| line.endpoint(Endpoint::Results))?.sender()?;
-        let body = Parcel::new(&body(Rank { team: Team::whole(member.clone()), presence: None })?, "the result")?;
+        let result = body(Rank { team: Team::whole(member.clone()), presence: None })?;
+        let body = Parcel::new(value::encode(&result, "the result")?, "the result")?;
+        drop(result);
         // The supervisor empties this channel in every turn, and its death is this rank's too.
         results
             .send(Letter { from: member.index, topic: Topic::Plain, body })

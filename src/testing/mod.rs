@@ -23,7 +23,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::error::{Error, Result};
-use crate::group::{Call, Group, Rank, Transport, decode};
+use crate::group::value::decode;
+use crate::group::{Call, Group, Rank, Transport};
 use crate::os::process;
 
 /// Long enough for the survivors of a failure to give their results on a busy machine.

@@ -10,6 +10,7 @@ use std::time::Duration;
 use std::{env, thread};
 
 use serde::Serialize;
+use serde::de::DeserializeOwned;
 use tempfile::TempDir;
 
 use crate::error::{Context, Error, Result};
@@ -52,7 +53,7 @@ pub(super) fn folder() -> Result<PathBuf> {
 }
 
 /// In the test, starts the ranks. In a rank, passes an earlier call, or runs `body` and exits.
-pub(super) fn call<T: Serialize>(
+pub(super) fn call<T: Serialize + DeserializeOwned>(
     group: &GroupBuilder,
     limit: Duration,
     body: impl FnOnce(Rank) -> Result<T>,

@@ -10,6 +10,7 @@ on_both_transports! {
     messages_of_any_size_keep_their_order,
     ranks_that_all_send_first_or_ahead_of_a_barrier_do_not_block,
     a_message_of_another_type_is_an_error_and_stays,
+    values_with_no_fixed_layout_arrive_as_messages_and_as_results,
     a_subgroups_messages_stay_within_it,
     a_sender_or_receiver_whose_peer_dies_gets_the_error,
 }
@@ -22,7 +23,7 @@ struct Note {
 
 fn messages_of_any_size_keep_their_order(transport: Transport) {
     ranks(3, transport).run(|rank| {
-        let notes = |from| [0, 1297, 1298, 3_000_000, 5].map(|len| Note { from, bytes: vec![len as u8; len] });
+        let notes = |from| [0, 1285, 1286, 1287, 3_000_000, 5].map(|len| Note { from, bytes: vec![len as u8; len] });
         if rank.index() > 0 {
             // These are still delivered after their senders have returned.
             return notes(rank.index()).iter().try_for_each(|note| rank.send(0, note));
@@ -63,6 +64,24 @@ fn a_message_of_another_type_is_an_error_and_stays(transport: Transport) {
         assert_says(rank.send(2, &0).unwrap_err(), &["no rank 2"]);
         Ok(())
     });
+}
+
+fn values_with_no_fixed_layout_arrive_as_messages_and_as_results(transport: Transport) {
+    #[derive(Debug, PartialEq, Serialize, Deserialize)]
+    #[serde(tag = "event")]
+    enum Event {
+        Epoch {
+            #[serde(default, skip_serializing_if = "Vec::is_empty")]
+            warnings: Vec<String>,
+            metrics: serde_json::Value,
+        },
+    }
+    let event = |from: usize| Event::Epoch { warnings: Vec::new(), metrics: serde_json::json!({"rank": from}) };
+    let received = ranks(2, transport).run(|rank| {
+        rank.send(1 - rank.index(), &event(rank.index()))?;
+        rank.receive::<Event>(1 - rank.index())
+    });
+    assert_eq!(received, [event(1), event(0)]);
 }
 
 fn a_subgroups_messages_stay_within_it(transport: Transport) {
