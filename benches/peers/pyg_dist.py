@@ -28,6 +28,9 @@ def run_rank(rank: int, workload: Path, side: str, timed: int, is_async: bool, f
     torch.set_num_threads(1)
     torch.distributed.init_process_group("gloo", f"file://{folder}/store", rank=rank, world_size=RANKS)
     package = import_module(f"{side}.distributed")
+    if side == PACKAGES["hivemem"]:
+        # pyg-lib is built for an older torch than hivemem reads folders with, and this script wrote the folder.
+        package._folder._SAFE_TORCH = torch.__version__
     features, graph = (
         kind.from_partition(str(workload / "parts"), rank)
         for kind in (package.LocalFeatureStore, package.LocalGraphStore)

@@ -164,6 +164,8 @@ def main() -> None:
     warnings.simplefilter("ignore")
     # METIS takes only undirected graphs, and what is compared is the folder, not the cut.
     torch_geometric.loader.ClusterData._metis = lambda self, edges, nodes: torch.arange(nodes) % self.num_parts
+    # pyg-lib is built for an older torch than hivemem reads folders with, and this script writes all that it reads.
+    hivemem.pyg.distributed._folder._SAFE_TORCH = torch.__version__
     counts = []
     for hetero, seed in itertools.product([False, True], range(2)):
         data = graph(hetero, seed)

@@ -108,7 +108,7 @@ def test_training_resumes_where_it_was_saved(tmp_path, by_store):
     if by_store:
         model[0].store.restore(tmp_path / "store")
     else:
-        for target, state in zip([model, optimizer], torch.load(tmp_path / "state"), strict=True):
+        for target, state in zip([model, optimizer], torch.load(tmp_path / "state", weights_only=True), strict=True):
             target.load_state_dict(state)
     train(model, optimizer, [1, 2])
     assert torch.equal(model[0].weight.torch(), expected)

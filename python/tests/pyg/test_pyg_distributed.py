@@ -18,6 +18,7 @@ from hivemem.pyg.distributed import (
     Partitioner,
 )
 from pyg_graphs import EDGE_TYPES, check_rows, heterogeneous, homogeneous
+from torch.torch_version import TorchVersion
 
 ALONE = ("127.0.0.1", 29500, DistContext(0, 0, 2, 2, "test"))
 
@@ -131,6 +132,34 @@ def test_a_truncated_file_is_named(tmp_path, name, share):
     os.truncate(tmp_path / name, int(share * (tmp_path / name).stat().st_size))
     with pytest.raises(ValueError, match=name):
         open_part(tmp_path, 0)
+
+
+class MakesAFolder:
+    def __init__(self, path):
+        self.path = path
+
+    def __reduce__(self):
+        return os.mkdir, (str(self.path),)
+
+
+@pytest.mark.parametrize(
+    ("version", "error", "cause"),
+    [
+        (torch.__version__, ValueError, "cannot read .*node_map.pt"),
+        (TorchVersion("2.5.1"), RuntimeError, "install torch 2.10 or later"),
+        (TorchVersion("2.9.1+cpu"), RuntimeError, "install torch 2.10 or later"),
+    ],
+)
+def test_no_code_runs_from_a_folder_and_a_torch_that_cannot_promise_that_is_refused(
+    tmp_path, monkeypatch, version, error, cause
+):
+    Partitioner(homogeneous(), 2, tmp_path).generate_partition()
+    torch.save(MakesAFolder(tmp_path / "made"), tmp_path / "node_map.pt")
+    monkeypatch.setattr(torch, "__version__", version)
+    monkeypatch.setenv("TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD", "1")
+    with pytest.raises(error, match=cause):
+        open_part(tmp_path, 0)
+    assert not (tmp_path / "made").exists()
 
 
 def test_a_folder_that_is_written_again_is_read_again(tmp_path):

@@ -15,6 +15,7 @@ from typing import Any
 from weakref import WeakValueDictionary
 
 import torch
+from torch.torch_version import TorchVersion
 
 from ..._dataset import Dataset
 from ..._host import Host, attach
@@ -23,6 +24,8 @@ from ..._tensor import Tensor
 from .._groups import Field, edge_type_of, fields, key_of, node_type_of
 
 META = "META.json"
+# The first with the fixes for CVE-2025-32434 and CVE-2026-24747, each of which lets a file past `weights_only`.
+_SAFE_TORCH = "2.10"
 
 
 def _empty_dict(*factory: object) -> dict[Any, Any]:
@@ -37,13 +40,16 @@ def _parsed(path: Path, parse: Callable[[Path], Any]) -> Any:
 
 
 def _load(path: Path) -> Any:
+    if TorchVersion(torch.__version__) < _SAFE_TORCH:
+        raise RuntimeError(
+            f"cannot read {path}, since torch {torch.__version__} may run code from it; "
+            f"install torch {_SAFE_TORCH} or later"
+        )
     return _parsed(path, _map_tensors)
 
 
 def _map_tensors(path: Path) -> Any:
-    """Maps a file of tensors, and runs no code from it where torch can see to that."""
-    if torch.__version__ < "2.6":
-        return torch.load(path, map_location="cpu", mmap=True)
+    """Maps a file of tensors, and runs no code from it."""
     # PyG saves instances of `defaultdict`, which torch's safe reader cannot fill. Where the true class is
     # allowed too, chance decides between the two.
     others = torch.serialization.get_safe_globals()
