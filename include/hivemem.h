@@ -919,7 +919,8 @@ typedef struct hivemem_servable {
     // With 0, the system picks one.
     uint16_t http_port;
     hivemem_transport transport;
-    // How often in a row the ranks are restarted, or HIVEMEM_NO_RESTARTS. The default is 10.
+    // How often in a row the ranks are restarted, or HIVEMEM_NO_RESTARTS. The default is 10. The count starts again
+    // once they have got a batch, or have been ready for a minute.
     int32_t max_restarts;
     // What callers connect to, or with a slash, a socket's path. The default is the name.
     const char *address;
@@ -929,7 +930,8 @@ typedef struct hivemem_servable {
     size_t max_batch_size;
     // How long a request waits for others to fill its batch.
     double max_wait;
-    // What may wait. The defaults are 1,024 requests and 1 GiB.
+    // What may wait. The defaults are 1,024 requests and 1 GiB. HTTP's bodies and unread answers may have as many
+    // bytes again.
     size_t max_queue;
     size_t max_queue_bytes;
     // How long a request may take. The default is a minute.
@@ -991,6 +993,7 @@ const char *hivemem_last_error(void);
 hivemem_status hivemem_fail(const char *message);
 
 // Like hivemem_fail, with HIVEMEM_ERROR_INVALID. In a servable it blames the request, which HTTP answers with 400.
+// The same status from any other call blames the model.
 //
 // Ownership: the message is copied. Threads: any.
 hivemem_status hivemem_refuse(const char *message);
@@ -1781,7 +1784,8 @@ hivemem_status hivemem_host_reload(const char *name, uint64_t *out);
 // Ownership: frees `host`. What clients have mapped stays valid. Threads: exclusive `host`.
 void hivemem_host_free(struct hivemem_host *host);
 
-// Maps the current dataset of the host `name`, with no copy. Another user's host is "NAME@USER".
+// Maps the current dataset of the host `name`, with no copy. Another user's host is "NAME@USER" or
+// "PATH@USER". A socket's path that anyone but that user, this one or root listens at is refused.
 //
 // Ownership: the caller frees `*out`. Threads: any.
 hivemem_status hivemem_dataset_attach(const char *name, struct hivemem_dataset **out);

@@ -48,7 +48,8 @@ pub struct hivemem_servable {
     /// With 0, the system picks one.
     http_port: u16,
     transport: MaybeUninit<hivemem_transport>,
-    /// How often in a row the ranks are restarted, or HIVEMEM_NO_RESTARTS. The default is 10.
+    /// How often in a row the ranks are restarted, or HIVEMEM_NO_RESTARTS. The default is 10. The count starts again
+    /// once they have got a batch, or have been ready for a minute.
     max_restarts: i32,
     /// What callers connect to, or with a slash, a socket's path. The default is the name.
     address: *const c_char,
@@ -58,7 +59,8 @@ pub struct hivemem_servable {
     max_batch_size: usize,
     /// How long a request waits for others to fill its batch.
     max_wait: f64,
-    /// What may wait. The defaults are 1,024 requests and 1 GiB.
+    /// What may wait. The defaults are 1,024 requests and 1 GiB. HTTP's bodies and unread answers may have as many
+    /// bytes again.
     max_queue: usize,
     max_queue_bytes: usize,
     /// How long a request may take. The default is a minute.

@@ -158,6 +158,7 @@ pub unsafe extern "C" fn hivemem_fail(message: *const c_char) -> hivemem_status 
 }
 
 /// Like hivemem_fail, with HIVEMEM_ERROR_INVALID. In a servable it blames the request, which HTTP answers with 400.
+/// The same status from any other call blames the model.
 ///
 /// Ownership: the message is copied. Threads: any.
 #[unsafe(no_mangle)]

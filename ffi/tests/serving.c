@@ -34,6 +34,7 @@ static hivemem_status multiply(const hivemem_arrays *inputs, hivemem_outputs *ou
     CHECK(!x.writable && x.dtype == HIVEMEM_F32 && x.len <= COUNT(y));
     for (size_t at = 0; at < x.len; ++at) {
         if (((float *)x.data)[at] < 0) return hivemem_refuse("x is negative");
+        if (((float *)x.data)[at] == 7) return hivemem_stage_generation(stage, &(uint64_t){0});
         y[at] = ((float *)x.data)[at] * (float)(rank.index + 1);
     }
     OK(hivemem_rank_all_reduce(info.rank, HIVEMEM_F32, y, x.len, HIVEMEM_REDUCE_SUM));
@@ -103,6 +104,7 @@ static void two_stages_of_two_ranks_answer_and_refuse(void) {
     FAILS(HIVEMEM_ERROR_INVALID, "read-only", hivemem_array_to_unversioned_dlpack(y, &managed));
     CHECK(is_ready && held(y, HIVEMEM_F32, FLOATS(9, 18)));
     FAILS(HIVEMEM_ERROR_INVALID, "x is negative", ask(caller, FLOATS(-1), &y));
+    FAILS(HIVEMEM_ERROR_OTHER, "follows no host", ask(caller, FLOATS(7), &y));
     CHECK(ask(caller, FLOATS(1, 2, 3), &y) != HIVEMEM_OK);
 
     OK(hivemem_server_http_port(server, &port));

@@ -195,6 +195,15 @@ static void a_stage_serves_until_its_server_goes() {
             auto x = inputs.view<float>("x");
             auto y = copy(x);
             if (inputs.view<float>("by")[0] == 0) throw std::invalid_argument("a factor of zero");
+            if (inputs.view<float>("by")[0] == 1) stage.dataset();
+            if (inputs.view<float>("by")[0] == 2) {
+                try {
+                    stage.dataset();
+                } catch (const hm::Error &) {
+                    hivemem_fail("a later error");
+                    throw;
+                }
+            }
             for (auto &value : y) value *= stage.rank().reduced(inputs.view<float>("by")[0]);
             outputs.put<float>("y", x.shape(), y);
         });
@@ -205,6 +214,7 @@ static void a_stage_serves_until_its_server_goes() {
     };
     CHECK(copy(ask(3).view<float>("y")) == Floats{3, 6} && server.http_port() == 0);
     THROWS(HIVEMEM_ERROR_INVALID, "a factor of zero", ask(0));
+    for (float by : {1.f, 2.f}) THROWS(HIVEMEM_ERROR_OTHER, "follows no host", ask(by));
 }
 
 // The C++ rank of the group in test_languages.py.

@@ -20,18 +20,29 @@
 
 namespace hivemem {
 
+namespace detail {
+template <class Body> hivemem_status guard(Body &&body) noexcept;
+}
+
 class Error : public std::runtime_error {
   public:
     Error(hivemem_status status, const std::string &message) : std::runtime_error(message), status_(status) {}
     hivemem_status status() const noexcept { return status_; }
 
   private:
+    friend void check(hivemem_status);
+    template <class Body> friend hivemem_status detail::guard(Body &&) noexcept;
+
     hivemem_status status_;
+    bool is_from_library_ = false;
 };
 
 // Throws the error of a C call that has failed.
 inline void check(hivemem_status status) {
-    if (status != HIVEMEM_OK) throw Error(status, hivemem_last_error());
+    if (status == HIVEMEM_OK) return;
+    Error error(status, hivemem_last_error());
+    error.is_from_library_ = true;
+    throw error;
 }
 
 // The bits of the two 16-bit floats.
@@ -80,7 +91,8 @@ template <class Body> hivemem_status guard(Body &&body) noexcept {
         // The library still has this error, with all its facts.
         if (error.status() != HIVEMEM_OK && std::string_view(error.what()) == hivemem_last_error())
             return error.status();
-        return error.status() == HIVEMEM_ERROR_INVALID ? hivemem_refuse(error.what()) : hivemem_fail(error.what());
+        bool is_refusal = error.status() == HIVEMEM_ERROR_INVALID && !error.is_from_library_;
+        return is_refusal ? hivemem_refuse(error.what()) : hivemem_fail(error.what());
     } catch (const std::invalid_argument &error) {
         return hivemem_refuse(error.what());
     } catch (const std::exception &error) {

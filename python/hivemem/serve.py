@@ -13,6 +13,7 @@ import signal
 import sys
 import threading
 import time
+import traceback
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from multiprocessing import spawn
@@ -30,6 +31,8 @@ Fields: TypeAlias = "Mapping[str, tuple[DTypeLike, Sequence[int]]]"
 Function: TypeAlias = "Callable[[dict[str, Any]], Mapping[str, ArrayLike] | None]"
 
 _GLANCE = 0.1
+# Both hivemem and models call these, so an exception from one is its caller's.
+_LIBRARIES = sys.stdlib_module_names | {"numpy", "torch", "torch_geometric"}
 
 
 @dataclass(frozen=True)
@@ -72,6 +75,9 @@ class Servable:
         Each rank is a new interpreter that calls `load(stage, *args)`, again after a restart. That gives the stage's
         function, from a dict of NumPy arrays to a mapping of arrays or torch tensors. `load` is at the top of a module,
         and a script guards this call with `if __name__ == "__main__"`. Datasets and tensors in `args` stay one copy.
+
+        A `ValueError` or `IndexError` from the function blames the request. One that hivemem raises there blames the
+        model, unless it is for an ID that the request has.
         """
         if _native.Servable.is_rank():
             raise RuntimeError('a rank went on to start a servable; guard that call with `if __name__ == "__main__"`')
@@ -242,6 +248,13 @@ def _be_a_rank() -> None:
     _join(options, load)
 
 
+def _is_from_hivemem(error: BaseException) -> bool:
+    """Whether a call of hivemem's raised what came out of a stage's function, and not the model's own code."""
+    _catcher, *frames = (frame for frame, _ in traceback.walk_tb(error.__traceback__))
+    packages = (str(frame.f_globals.get("__name__")).partition(".")[0] for frame in reversed(frames))
+    return next((package for package in packages if package not in _LIBRARIES), None) == __package__
+
+
 def _join(options: dict[str, Any], load: Callable[[Stage], Function]) -> None:
     def prepare(index: int, rank: _native.Rank, group: _native.Rank, news: Any) -> Callable[..., object]:
         stage = Stage(index, rank, group)
@@ -252,23 +265,25 @@ def _join(options: dict[str, Any], load: Callable[[Stage], Function]) -> None:
         declared = {name: dtype for name, dtype, _ in options["outputs"] if is_last}
 
         def run(inputs: list[tuple[str, _native.Array]], news: Any) -> object:
-            """The outputs, or else whether the request is at fault, and why."""
+            """The outputs, or else why there are none, whether that is a refusal, and any ID that is out of range."""
             try:
                 stage._move(news)
                 outputs = function(_arrays(inputs))
-            except (ValueError, IndexError) as error:
-                return True, summary(error)
             except BaseException as error:
-                logging.getLogger(__name__).exception("stage %d failed at a batch", index)
-                return False, summary(error)
+                is_refusal = isinstance(error, ValueError | IndexError) and not _is_from_hivemem(error)
+                bad_id = getattr(error, "_id", None) if isinstance(error, IndexError) else None
+                if not is_refusal and bad_id is None:
+                    logging.getLogger(__name__).exception("stage %d failed at a batch", index)
+                return summary(error), is_refusal, bad_id
             if stage.rank.index + 1 < stage.rank.size:
                 return []
             if not isinstance(outputs, Mapping):
-                return False, f"stage {index} gave {type(outputs).__name__}, and not a mapping of names to arrays"
+                reason = f"stage {index} gave {type(outputs).__name__}, and not a mapping of names to arrays"
+                return reason, False, None
             try:
                 return [(str(name), elements(values, declared.get(name)).lend()) for name, values in outputs.items()]
             except Exception as error:  # noqa: BLE001
-                return False, f"an output of stage {index} is no array of its dtype: {summary(error)}"
+                return f"an output of stage {index} is no array of its dtype: {summary(error)}", False, None
 
         return run
 

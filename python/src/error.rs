@@ -57,7 +57,11 @@ impl From<Error> for PyErr {
             Engine::OutOfMemory { .. } => PyMemoryError::new_err(text),
             Engine::NotFound { .. } => PyKeyError::new_err(text),
             Engine::WrongDType { .. } => PyTypeError::new_err(text),
-            Engine::OutOfRange { .. } => PyIndexError::new_err(text),
+            Engine::OutOfRange { id, .. } => Python::attach(|py| {
+                // A servable's stage tells by it whether the request is at fault.
+                let raised = PyIndexError::new_err(text);
+                raised.value(py).setattr("_id", id).err().unwrap_or(raised)
+            }),
             Engine::Invalid { .. }
             | Engine::AlreadyExists { .. }
             | Engine::WrongShape { .. }

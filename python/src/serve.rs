@@ -120,8 +120,12 @@ fn named(arrays: &Arrays, most_copied: usize) -> hivemem::Result<Named<Array>> {
 
 fn put(outcome: &Bound<PyAny>, outputs: &mut Outputs) -> Result<()> {
     if outcome.is_instance_of::<pyo3::types::PyTuple>() {
-        let (is_invalid, reason): (bool, String) = outcome.extract()?;
-        return Err(if is_invalid { invalid(reason) } else { hivemem::Error::other(reason) }.into());
+        let error = match outcome.extract::<(String, bool, Option<i64>)>()? {
+            (reason, true, _) => hivemem::Error::invalid(reason),
+            (reason, false, Some(id)) => binding::invalid_id(reason, id),
+            (reason, false, None) => hivemem::Error::other(reason),
+        };
+        return Err(error.into());
     }
     for (name, values) in outcome.extract::<Named<Lent>>()? {
         binding::put_output(outputs, &name, &values.shape, values.elements())?;

@@ -73,6 +73,56 @@ def test_stages_pull_from_one_copy_and_a_bad_request_fails_alone():
         Caller(servable.address)
 
 
+def mistaken(stage, data):
+    def run(inputs):
+        match inputs["x"][0]:
+            case 1:
+                raise ValueError("not one")
+            case 2:
+                data["x"].push([0], [0])
+            case 3:
+                data["x"].pull([1000])
+            case 4:
+                return {"y": stage.generation}
+            case 5:
+                data["x"].pull([[0], [0, 0]])
+        return {"y": data["x"].pull(inputs["x"])}
+
+    return run
+
+
+def test_what_hivemem_raises_in_a_stage_blames_the_model_unless_the_request_has_the_id():
+    with numbers().start(mistaken, [hivemem.Dataset([[0], [0]], node_data={"x": [7]})]) as server:
+        for x, error, cause in [
+            (1, ValueError, "not one"),
+            (2, RuntimeError, "ValueError"),
+            (3, RuntimeError, "ID 1000 is out of range"),
+            (4, RuntimeError, "follows no host"),
+            (5, RuntimeError, "ValueError"),
+            (6, ValueError, "ID 6 is out of range"),
+        ]:
+            with pytest.raises(error, match=cause):
+                server.caller()({"x": [x]})
+
+
+def negating(stage):
+    return lambda inputs: {"y": -inputs["x"]}
+
+
+def test_the_stock_client_sends_and_gets_nan_and_infinities_in_json():
+    import tritonclient.http as triton
+
+    servable = Servable("m", {"x": ("float32", [])}, {"y": ("float32", [])}, address=numbers().address, http_port=0)
+    with (
+        servable.start(negating) as server,
+        triton.InferenceServerClient("{}:{}".format(*server.http_address)) as client,
+    ):
+        x = np.array([np.inf, 0.5, np.nan, -np.inf], np.float32)
+        given = triton.InferInput("x", [4], "FP32").set_data_from_numpy(x, binary_data=False)
+        answer = client.infer("m", [given], outputs=[triton.InferRequestedOutput("y", binary_data=False)])
+        np.testing.assert_equal(answer.get_output("y")["data"], (-x).tolist())
+
+
 def following(stage):
     def run(inputs):
         if inputs["x"][0] < 0:

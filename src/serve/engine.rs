@@ -16,7 +16,7 @@ use crate::os::ready::{self, Stop};
 use crate::os::socket::{Link, PATIENCE, Received};
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(50);
-/// Ranks that have served for this long are no part of a row of failures.
+/// Ranks that have been ready for this long are no part of a row of failures.
 const STEADY: Duration = Duration::from_secs(60);
 /// How long a rank that has hung up gets to end, so that its status can be the cause.
 const LAST_WORDS: Duration = Duration::from_secs(2);
@@ -25,8 +25,16 @@ const FAREWELL: Duration = Duration::from_secs(10);
 
 /// Serves until `stop` is raised and the queue is drained, or until the ranks have failed too often.
 pub(super) fn run(front: &Front, supervisor: Supervisor, stop: &Stop) {
-    let mut engine =
-        Engine { front, supervisor, stop: Some(stop), start: 0, ended: None, is_stale: false, served: None };
+    let mut engine = Engine {
+        front,
+        supervisor,
+        stop: Some(stop),
+        start: 0,
+        ended: None,
+        is_stale: false,
+        served: None,
+        had_work: false,
+    };
     let outcome = panic::catch_unwind(panic::AssertUnwindSafe(|| engine.keep_serving()));
     let outcome = outcome.unwrap_or_else(|payload| Err(Error::other(panic_message(&*payload))));
     drop(engine);
@@ -47,6 +55,8 @@ struct Engine<'a> {
     is_stale: bool,
     /// How long this start's ranks have served.
     served: Option<Stopwatch>,
+    /// Whether this start's ranks were given a batch.
+    had_work: bool,
 }
 
 /// Why a group serves no longer.
@@ -72,7 +82,8 @@ impl<'a> Engine<'a> {
                 return Err(cause);
             }
             self.supervisor.news()?;
-            if served.is_some_and(|served| served >= STEADY) {
+            // Ranks that got a batch had started well, and a request may be what killed them.
+            if self.had_work || served.is_some_and(|served| served >= STEADY) {
                 restarts = 0;
             }
             if restarts >= servable.max_restarts {
@@ -102,6 +113,7 @@ impl<'a> Engine<'a> {
         let (mut links, mut pipeline) = (Vec::new(), None);
         let Err(end) =
             self.gather(&mut links).and_then(|links| self.serve(pipeline.insert(Pipeline::new(self.front, links))));
+        self.had_work = pipeline.as_ref().is_some_and(|pipeline| pipeline.batches > 0);
         let outcome = match end {
             End::Drained => {
                 let told = pipeline.as_ref().filter(|pipeline| tell(&pipeline.links, Order::Stop).is_ok());

@@ -34,6 +34,7 @@ mod caller;
 mod stage;
 
 // The server's side.
+mod blame;
 mod calls;
 mod engine;
 mod front;

@@ -23,7 +23,8 @@ pub(super) struct Pipeline<'a> {
     flights: Vec<Option<Flight>>,
     inputs: Outbox,
     outputs: Inbox,
-    batches: u64,
+    /// How many have been started.
+    pub batches: u64,
 }
 
 struct Flight {

@@ -5,6 +5,7 @@ use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use super::arrays::Arrays;
+use super::blame;
 use super::signature::Interface;
 use crate::error::{Error, Result};
 
@@ -112,7 +113,8 @@ impl Queue {
     pub fn blame(&mut self, mut batch: Vec<Request>, error: Error) {
         let company = batch.len().div_ceil(2);
         if batch.len() == 1 {
-            return (batch.remove(0).reply)(Err(error));
+            let Request { inputs, reply, .. } = batch.remove(0);
+            return reply(Err(blame::for_request(error, &inputs)));
         }
         for request in batch.into_iter().rev() {
             self.bytes += request.bytes();

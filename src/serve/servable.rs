@@ -158,6 +158,8 @@ impl Servable {
     }
 
     /// How many bytes the requests that wait may have, unless there is only one. The default is 1 GiB.
+    ///
+    /// HTTP's bodies and unread answers may have as many again, or the bytes of the largest body if that is more.
     pub fn max_queue_bytes(self, bytes: usize) -> Self {
         Self { max_queue_bytes: bytes, ..self }
     }
@@ -177,8 +179,9 @@ impl Servable {
         Self { start_timeout, ..self }
     }
 
-    /// How often in a row the ranks are restarted, before the server gives up. A minute of service
-    /// starts the count again. The default is 10.
+    /// How often in a row the ranks are restarted, before the server gives up. The count starts again
+    /// once they have got a batch, or have been ready for a minute. So only with 0 can requests that kill a
+    /// rank end the server. The default is 10.
     pub fn max_restarts(self, restarts: usize) -> Self {
         Self { max_restarts: restarts, ..self }
     }
@@ -223,7 +226,8 @@ impl Servable {
     }
 
     /// How long a client may take to send its headers, and then its body, and how long it may leave
-    /// its answer unread or its connection idle. The default is 30 seconds.
+    /// its answer unread or its connection idle. While memory is short, it has this long for its whole answer.
+    /// The default is 30 seconds.
     pub fn http_timeout(mut self, timeout: Duration) -> Self {
         self.http.timeout = timeout.min(LONGEST_WAIT);
         self

@@ -72,14 +72,6 @@ impl Servable {
     }
 }
 
-/// Requests are checked against the declaration, so a wrong name, dtype or shape in a stage is the model's fault.
-fn blame(error: Error) -> Error {
-    match error {
-        Error::NotFound { .. } | Error::WrongDType { .. } | Error::WrongShape { .. } => Error::other(error),
-        error => error,
-    }
-}
-
 pub(super) fn run(
     group: &Rank,
     signature: &Signature,
@@ -154,6 +146,9 @@ impl Stage<'_> {
     /// last rank of the stage before has put. If any rank gives an error, the batch is run again in
     /// halves, until the requests that cause it fail alone. A rank that gives an error while others of
     /// its stage go on to a collective fails the group, which is then restarted.
+    ///
+    /// [`Error::invalid`] blames the request, and so does an ID of the request's own that is out of range. Any
+    /// other mistake is the model's, and an HTTP status of 500.
     pub fn serve(&self, mut function: impl FnMut(&Arrays, &mut Outputs) -> Result<()>) -> Result<()> {
         if self.has_served.replace(true) {
             return Err(Error::invalid("a rank serves only once"));
@@ -166,7 +161,7 @@ impl Stage<'_> {
         loop {
             match inbox.hear(&self.link, Duration::MAX)? {
                 Order::Run(number, placed) => {
-                    let mut outcome = function(&inbox.take(placed)?, &mut outputs).map_err(blame);
+                    let mut outcome = function(&inbox.take(placed)?, &mut outputs);
                     if size > 1 {
                         // Once the group has failed, an error only echoes that.
                         if let (Err(error), Ok(())) = (&outcome, self.group.check()) {

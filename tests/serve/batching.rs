@@ -4,10 +4,10 @@ use std::thread;
 use std::time::Duration;
 
 use hivemem::serve::{Arrays, Caller, Servable, Server};
-use hivemem::{DType, Error, Result};
+use hivemem::{DType, Error, Result, Tensor};
 
 use crate::common::{TIMEOUT, assert_says};
-use crate::{Board, add, call, numbers, tests, values, x};
+use crate::{Board, add, call, http, numbers, tests, values, x};
 
 /// The answers to requests that are all made at once.
 fn at_once(caller: &Caller, requests: impl IntoIterator<Item = Arrays>) -> Vec<Result<Arrays>> {
@@ -33,7 +33,7 @@ tests![
     requests_share_a_batch_only_if_their_unbatched_inputs_are_the_same,
     a_batch_that_does_not_fill_goes_after_the_longest_wait,
     a_request_that_a_stage_refuses_fails_alone,
-    a_stage_that_misreads_its_inputs_does_not_blame_the_request,
+    only_a_refusal_or_an_id_of_its_own_blames_the_request,
     inputs_and_outputs_that_break_the_declaration_are_named,
     a_full_queue_refuses_at_once_and_a_deadline_frees_its_place,
 ];
@@ -90,10 +90,33 @@ fn a_request_that_a_stage_refuses_fails_alone() {
     }
 }
 
-fn a_stage_that_misreads_its_inputs_does_not_blame_the_request() {
-    let server = numbers().fork(|stage| stage.serve(|inputs, _| inputs.get("typo").map(drop))).unwrap();
-    let error = call(&server.caller(), &[1]).unwrap_err();
-    assert!(matches!(error, Error::Other { .. }), "{error:?}");
+fn only_a_refusal_or_an_id_of_its_own_blames_the_request() {
+    let table = Tensor::frozen(&[1], &[0i64]).unwrap();
+    let server = numbers().rank_size(4).stage_size(2).http_port(0).fork(|stage| {
+        stage.serve(|inputs, outputs| match (stage.group().index(), values(inputs, "x")[0]) {
+            (2, 1) => Err(Error::invalid("not one")),
+            (2, 2) => inputs.get("typo").map(drop),
+            (2, 3) => stage.dataset().map(drop),
+            (2, 4) => stage.rank().send(9, &0),
+            (3, 5) => add(0, "y", inputs, outputs).and_then(|()| add(0, "y", inputs, outputs)),
+            (2, 6) => table.pull::<i64>(&[1000]).map(drop),
+            (2, 7) => table.pull::<i64>(&[7]).map(drop),
+            _ => add(0, "x", inputs, outputs),
+        })
+    });
+    let server = server.unwrap();
+    for (x, status, cause) in [
+        (1, 400, "not one"),
+        (2, 500, "typo"),
+        (3, 500, "follows no host"),
+        (4, 500, "no rank 9"),
+        (5, 500, "given twice"),
+        (6, 500, "ID 1000 is out of range"),
+        (7, 400, "ID 7 is out of range"),
+    ] {
+        http::infer_at(server.http_address().unwrap(), &[x]).refuses(status, &[cause]);
+        assert_eq!(matches!(call(&server.caller(), &[x]), Err(Error::Other { .. })), status == 500);
+    }
 }
 
 fn inputs_and_outputs_that_break_the_declaration_are_named() {

@@ -22,6 +22,7 @@ tests![
     an_idle_rank_that_is_killed_turns_readiness_off_and_comes_back,
     a_stage_that_is_stuck_or_leaves_its_peers_in_a_collective_is_restarted,
     the_server_gives_up_after_its_limit_of_restarts,
+    requests_that_kill_ranks_never_end_the_server_but_ranks_that_keep_dying_idle_do,
     sigterm_drains_and_a_killed_server_leaves_no_rank,
     each_of_64_clients_gets_its_own_answer_or_a_clear_error_while_ranks_are_killed,
 ];
@@ -124,6 +125,27 @@ fn the_server_gives_up_after_its_limit_of_restarts() {
     assert_says(server.wait_for(TIMEOUT).unwrap_err(), &["gave up after 2 restarts", "the weights are gone"]);
     assert_says(call(&server.caller(), &[0]).unwrap_err(), &["gave up"]);
     assert_eq!((board.get(0), server.stop().is_err()), (3, true));
+}
+
+fn requests_that_kill_ranks_never_end_the_server_but_ranks_that_keep_dying_idle_do() {
+    let board = Board::new();
+    let server = numbers().max_restarts(2).fork(|stage| {
+        board.set(0, process::id().into());
+        stage.serve(|inputs, outputs| if values(inputs, "x") == [0] { die() } else { add(1, "y", inputs, outputs) })
+    });
+    let server = server.unwrap();
+    let caller = server.caller();
+    for _ in 0..5 {
+        assert_says(call(&caller, &[0]).unwrap_err(), &["SIGKILL"]);
+    }
+    assert_eq!(call(&caller, &[1]), Ok(vec![2]));
+    let mut killed = 0;
+    for _ in 0..3 {
+        eventually("new ranks", || (board.get(0) != killed && caller.is_ready() == Ok(true)).then_some(()));
+        killed = board.get(0);
+        kill(killed as u32, SIGKILL);
+    }
+    assert_says(server.wait_for(TIMEOUT).unwrap_err(), &["gave up after 2 restarts"]);
 }
 
 fn sigterm_drains_and_a_killed_server_leaves_no_rank() {

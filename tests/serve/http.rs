@@ -1,15 +1,16 @@
 //! The HTTP front, as a client that writes its own bytes sees it. The stock client is tested from Python.
 
 use std::io::{Read, Write};
-use std::net::{SocketAddr, TcpStream};
+use std::net::{Shutdown, SocketAddr, TcpStream};
 use std::time::Duration;
 
+use hivemem::DType;
 use hivemem::serve::{Servable, Server};
 use serde_json::{Value, json};
 
 use crate::batching::gated;
-use crate::common::{TIMEOUT, assert_says};
-use crate::{Board, add, numbers, tests};
+use crate::common::{TIMEOUT, assert_says, eventually};
+use crate::{Board, add, fresh_address, numbers, tests, values};
 
 const INFER: &str = "POST /v2/models/m/infer";
 
@@ -56,9 +57,13 @@ fn head(line: &str, headers: &[&str]) -> String {
     format!("{line} HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n{headers}\r\n")
 }
 
-pub fn request(port: SocketAddr, line: &str, headers: &[&str], body: &[u8]) -> Reply {
+fn send_request(port: SocketAddr, line: &str, headers: &[&str], body: &[u8]) -> TcpStream {
     let head = head(line, &[headers, &[&format!("Content-Length: {}", body.len())]].concat());
-    Reply::read(send(port, &[head.as_bytes(), body].concat()))
+    send(port, &[head.as_bytes(), body].concat())
+}
+
+pub fn request(port: SocketAddr, line: &str, headers: &[&str], body: &[u8]) -> Reply {
+    Reply::read(send_request(port, line, headers, body))
 }
 
 pub fn get(server: &Server, path: &str) -> Reply {
@@ -90,6 +95,9 @@ tests![
     binary_and_compressed_bodies_give_the_same_answer,
     bad_requests_get_the_protocols_error_and_the_server_goes_on,
     slow_clients_are_cut_off,
+    a_client_that_closes_its_sending_side_gets_its_answer,
+    unread_answers_count_against_the_limit_until_they_are_read_or_dropped,
+    a_client_that_keeps_reading_slowly_is_cut_off_when_memory_is_short,
     a_request_has_its_own_deadline_and_a_taken_port_fails_the_start,
 ];
 
@@ -184,6 +192,72 @@ fn slow_clients_are_cut_off() {
     let [mut idle, mut in_the_head] = [&b""[..], b"POST /v2/mod"].map(|bytes| send(port, bytes));
     Reply::read(send(port, head(INFER, &["Content-Length: 10"]).as_bytes())).refuses(408, &["the body took over 2s"]);
     assert_eq!([idle.read(&mut [0]).unwrap(), in_the_head.read(&mut [0]).unwrap()], [0, 0]);
+}
+
+fn a_client_that_closes_its_sending_side_gets_its_answer() {
+    let board = Board::new();
+    let server = gated(numbers().http_port(0), &board);
+    let stream = send_request(server.http_address().unwrap(), INFER, &[], body(&[5]).to_string().as_bytes());
+    stream.shutdown(Shutdown::Write).unwrap();
+    // The server's one thread has seen the end by the time that it answers this.
+    get(&server, "/v2");
+    board.set(1, 1);
+    assert_eq!(Reply::read(stream).json()["outputs"][0]["data"], json!([6]));
+}
+
+const MIB: usize = 1 << 20;
+
+/// Its answer has as many bytes as `x` says, and in JSON four times that. HTTP may hold 32 MiB.
+fn serve_large_answers(http_timeout: Duration) -> (Server, SocketAddr) {
+    let servable = Servable::new("m").input("x", DType::I64, []).output("y", DType::U8, [-1]).address(&fresh_address());
+    let servable = servable.max_queue_bytes(32 * MIB).http_max_body(32 * MIB).http_timeout(http_timeout);
+    let server = servable.http_port(0).fork(|stage| {
+        stage.serve(|inputs, outputs| {
+            let len = values(inputs, "x")[0] as usize;
+            outputs.put("y", &[1, len], &vec![255u8; len])
+        })
+    });
+    let server = server.unwrap();
+    let port = server.http_address().unwrap();
+    (server, port)
+}
+
+/// Asks for a binary answer of `len` bytes, and waits until that starts.
+fn leave_unread(port: SocketAddr, len: usize) -> TcpStream {
+    let stream = send_request(port, INFER, &["Inference-Header-Content-Length: 0"], &len.to_le_bytes());
+    stream.peek(&mut [0]).unwrap();
+    stream
+}
+
+fn unread_answers_count_against_the_limit_until_they_are_read_or_dropped() {
+    let (_server, port) = serve_large_answers(TIMEOUT);
+    let unread = leave_unread(port, 28 * MIB);
+    let refused = ["unread answers take 28.0 MiB of the 32.0 MiB", "try again"];
+    Reply::read(leave_unread(port, 8 * MIB)).refuses(503, &refused);
+    request(port, INFER, &[], &vec![b' '; 5 * MIB]).refuses(503, &refused);
+    request(port, INFER, &["Content-Encoding: gzip"], &gzip(&vec![b' '; 5 * MIB])).refuses(503, &refused);
+    // These bytes fit, and their text does not.
+    assert_eq!(Reply::read(leave_unread(port, MIB)).status, 200);
+    infer_at(port, &[MIB as i64]).refuses(503, &refused);
+    assert!(Reply::read(unread).body.len() > 28 * MIB);
+
+    // Alone, an answer may be over the limit, and small ones still pass it.
+    let unread = leave_unread(port, 40 * MIB);
+    assert_eq!(infer_at(port, &[1]).json()["outputs"][0]["data"], json!([255]));
+    Reply::read(leave_unread(port, MIB)).refuses(503, &["take 40.0 MiB"]);
+    drop(unread);
+    eventually("room", || (Reply::read(leave_unread(port, MIB)).status == 200).then_some(()));
+}
+
+fn a_client_that_keeps_reading_slowly_is_cut_off_when_memory_is_short() {
+    let (_server, port) = serve_large_answers(Duration::from_secs(1));
+    let (mut slow, mut part) = (leave_unread(port, 64 * MIB), vec![0; MIB / 2]);
+    let mut read = 0;
+    while Reply::read(leave_unread(port, MIB)).status == 503 {
+        read += slow.read(&mut part).unwrap();
+        std::thread::sleep(Duration::from_millis(50));
+    }
+    assert!(read + slow.read_to_end(&mut Vec::new()).unwrap_or(0) < 64 * MIB);
 }
 
 fn a_request_has_its_own_deadline_and_a_taken_port_fails_the_start() {

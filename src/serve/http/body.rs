@@ -1,9 +1,6 @@
-//! Reading requests' bodies, within limits on their size, on their sum and on the time that they take.
+//! Reading requests' bodies, within limits on their size and on the time that they take.
 
-use std::io::Read;
-use std::sync::Arc;
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::Relaxed;
+use std::io::{self, Read};
 
 use bytesize::ByteSize;
 use flate2::read::{MultiGzDecoder, ZlibDecoder};
@@ -13,23 +10,19 @@ use hyper::header::{CONTENT_ENCODING, EXPECT};
 use hyper::{HeaderMap, StatusCode};
 use tokio::time;
 
+use super::memory::{Limited, Reservation};
 use super::routes::Refusal;
 use crate::error::Error;
 use crate::serve::servable::{HttpOptions, Servable};
 
 pub(super) struct Bodies {
     options: HttpOptions,
-    /// The bytes of all bodies that are in memory. They count as they come, so that a client cannot take
-    /// room by announcing a length.
-    held: Arc<AtomicUsize>,
-    most_held: usize,
 }
 
 pub(super) struct Body {
     bytes: Vec<u8>,
     encoding: Encoding,
     most: usize,
-    held: Arc<AtomicUsize>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -46,11 +39,16 @@ fn too_large(most: usize) -> Refusal {
 
 impl Bodies {
     pub fn new(servable: &Servable) -> Self {
-        let most_held = servable.max_queue_bytes.max(servable.http.max_body);
-        Self { options: servable.http, held: Arc::default(), most_held }
+        Self { options: servable.http }
     }
 
-    pub async fn read(&self, headers: &HeaderMap, incoming: &mut Incoming) -> Result<Body, Refusal> {
+    /// Bytes are reserved as they come, so that a client cannot take room by announcing a length.
+    pub async fn read(
+        &self,
+        headers: &HeaderMap,
+        incoming: &mut Incoming,
+        reservation: &mut Reservation,
+    ) -> Result<Body, Refusal> {
         let HttpOptions { max_body: most, timeout, .. } = self.options;
         let encoding = match headers.get(CONTENT_ENCODING).map(|value| value.as_bytes().to_ascii_lowercase()).as_deref()
         {
@@ -65,7 +63,7 @@ impl Bodies {
         if incoming.size_hint().lower() > most as u64 {
             return Err(too_large(most));
         }
-        let mut body = Body { bytes: Vec::new(), encoding, most, held: self.held.clone() };
+        let mut body = Body { bytes: Vec::new(), encoding, most };
         let read = async {
             while let Some(frame) = incoming.frame().await {
                 let frame = frame.map_err(|error| Error::invalid(format!("the body did not come whole: {error}")))?;
@@ -73,10 +71,8 @@ impl Bodies {
                 if body.bytes.len() + part.len() > most {
                     return Err(too_large(most));
                 }
+                reservation.resize(body.bytes.len() + part.len())?;
                 body.bytes.extend_from_slice(part);
-                if self.held.fetch_add(part.len(), Relaxed) + part.len() > self.most_held {
-                    return Err(Error::unavailable("too many large requests are coming in; try again later").into());
-                }
             }
             Ok(())
         };
@@ -98,34 +94,21 @@ impl Bodies {
 }
 
 impl Body {
-    pub fn bytes(&self) -> &[u8] {
-        &self.bytes
-    }
-
     /// Whether it may be, once it is decoded.
     pub fn is_larger_than(&self, len: usize) -> bool {
         self.bytes.len() > len || self.encoding != Encoding::Identity
     }
 
-    pub fn decoded(mut self) -> Result<Self, Refusal> {
+    pub fn decoded(self, reservation: &mut Reservation) -> Result<Vec<u8>, Refusal> {
         let decoder: Box<dyn Read> = match self.encoding {
-            Encoding::Identity => return Ok(self),
-            Encoding::Gzip => Box::new(MultiGzDecoder::new(self.bytes())),
-            Encoding::Deflate => Box::new(ZlibDecoder::new(self.bytes())),
+            Encoding::Identity => return Ok(self.bytes),
+            Encoding::Gzip => Box::new(MultiGzDecoder::new(&self.bytes[..])),
+            Encoding::Deflate => Box::new(ZlibDecoder::new(&self.bytes[..])),
         };
-        let mut bytes = Vec::new();
-        let read = decoder.take((self.most as u64).saturating_add(1)).read_to_end(&mut bytes);
-        if read.map_err(|error| Error::invalid(format!("the body cannot be decompressed: {error}")))? > self.most {
-            return Err(too_large(self.most));
-        }
-        self.held.fetch_add(bytes.len(), Relaxed);
-        self.held.fetch_sub(std::mem::replace(&mut self.bytes, bytes).len(), Relaxed);
-        Ok(self)
-    }
-}
-
-impl Drop for Body {
-    fn drop(&mut self) {
-        self.held.fetch_sub(self.bytes.len(), Relaxed);
+        let mut decoded = Limited::new(|len| reservation.resize(self.bytes.len() + len));
+        let damaged = |error| Error::invalid(format!("the body cannot be decompressed: {error}"));
+        let copied = io::copy(&mut decoder.take((self.most as u64).saturating_add(1)), &mut decoded);
+        copied.map_err(|error| error.downcast().unwrap_or_else(damaged))?;
+        if decoded.bytes.len() > self.most { Err(too_large(self.most)) } else { Ok(decoded.bytes) }
     }
 }

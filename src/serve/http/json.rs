@@ -1,9 +1,13 @@
 //! An array's elements as JSON, and the protocol's names of the dtypes.
 
+use std::convert::identity;
 use std::fmt::{self, Display};
+use std::io;
 
+use half::{bf16, f16};
 use serde::de::{self, DeserializeSeed, Deserializer, SeqAccess, Visitor};
-use serde::{Serialize, Serializer};
+use serde::ser::{self, Serialize, Serializer};
+use serde_json::ser::Formatter;
 use serde_json::value::RawValue;
 
 use crate::error::{Error, Result};
@@ -24,8 +28,51 @@ pub(super) fn datatype(dtype: DType) -> &'static str {
     }
 }
 
-/// JSON has no numbers for these, so they go as text.
-const SPECIAL: [(&str, f64); 3] = [("NaN", f64::NAN), ("Infinity", f64::INFINITY), ("-Infinity", f64::NEG_INFINITY)];
+/// Standard JSON has no numbers for these.
+const NON_FINITE: [(&str, f64); 3] = [("NaN", f64::NAN), ("Infinity", f64::INFINITY), ("-Infinity", f64::NEG_INFINITY)];
+
+/// How an answer has the names of floats that are not finite.
+#[derive(Clone, Copy)]
+pub(super) enum NonFinite {
+    /// As `tritonclient` and Python's `json` write them.
+    Bare,
+    /// As strings, for a client that keeps to standard JSON.
+    Quoted,
+}
+
+impl Formatter for NonFinite {
+    fn write_byte_array<W: io::Write + ?Sized>(&mut self, writer: &mut W, name: &[u8]) -> io::Result<()> {
+        match self {
+            Self::Bare => writer.write_all(name),
+            Self::Quoted => writer.write_all(&[b"\"", name, b"\""].concat()),
+        }
+    }
+}
+
+/// Standard JSON, with each bare name of such a float in quotes. It gives `None` if there are none.
+pub(super) fn quote_non_finite(text: &[u8]) -> Option<Vec<u8>> {
+    let (mut quoted, mut copied, mut at, mut is_in_string) = (Vec::new(), 0, 0, false);
+    while let Some(byte) = text.get(at) {
+        match byte {
+            b'"' => is_in_string = !is_in_string,
+            b'\\' if is_in_string => at += 1,
+            b'N' | b'I' | b'-' if !is_in_string => {
+                if let Some((name, _)) = NON_FINITE.iter().find(|(name, _)| text[at..].starts_with(name.as_bytes())) {
+                    for part in [&text[copied..at], b"\"", name.as_bytes(), b"\""] {
+                        quoted.extend_from_slice(part);
+                    }
+                    (copied, at) = (at + name.len(), at + name.len() - 1);
+                }
+            }
+            _ => {}
+        }
+        at += 1;
+    }
+    (copied > 0).then(|| {
+        quoted.extend_from_slice(&text[copied..]);
+        quoted
+    })
+}
 
 /// The bytes of `data`, which is one flat list or lists that are nested as the shape is.
 pub(super) fn read(layout: &Layout, data: &RawValue) -> Result<Vec<u8>> {
@@ -125,7 +172,7 @@ impl<'de> Visitor<'de> for Reader<'_> {
     }
 
     fn visit_str<E: de::Error>(self, text: &str) -> Result<(), E> {
-        match SPECIAL.iter().find(|(name, _)| *name == text) {
+        match NON_FINITE.iter().find(|(name, _)| *name == text) {
             Some(&(_, value)) => self.float(value),
             None => Err(self.unexpected("text")),
         }
@@ -144,28 +191,40 @@ impl<'de> Visitor<'de> for Reader<'_> {
 /// An array as one flat list.
 pub(super) struct Data<'a>(pub View<'a>);
 
-/// A float with the fewest digits that read as the same one.
+/// A float with the fewest digits that read as the same one. One that is not finite is its name, as bytes for
+/// [`NonFinite`] to write.
 struct Float<T>(T);
 
 impl<T: Serialize + Into<f64> + Copy> Serialize for Float<T> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        match self.0.into() {
-            value if value.is_finite() => self.0.serialize(serializer),
-            value => {
-                serializer.serialize_str(SPECIAL.iter().find(|(_, other)| *other == value).unwrap_or(&SPECIAL[0]).0)
-            }
+        let value = self.0.into();
+        if value.is_finite() {
+            return self.0.serialize(serializer);
         }
+        let (name, _) = NON_FINITE.iter().find(|(_, other)| *other == value).unwrap_or(&NON_FINITE[0]);
+        serializer.serialize_bytes(name.as_bytes())
     }
 }
 
 impl Serialize for Data<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let (view, failed) = (self.0, serde::ser::Error::custom::<Error>);
-        match view.dtype() {
-            DType::Bool => serializer.collect_seq(view.as_bytes().iter().map(|&byte| byte != 0)),
-            DType::F64 => serializer.collect_seq(view.as_slice::<f64>().map_err(failed)?.iter().copied().map(Float)),
-            dtype if dtype.is_float() => serializer.collect_seq(view.to_f32().map_err(failed)?.into_iter().map(Float)),
-            _ => serializer.collect_seq(view.to_i64().map_err(failed)?),
+        macro_rules! list {
+            ($type:ty, $convert:expr) => {
+                serializer
+                    .collect_seq(self.0.as_slice::<$type>().map_err(ser::Error::custom)?.iter().copied().map($convert))
+            };
+        }
+        match self.0.dtype() {
+            DType::Bool => list!(bool, identity),
+            DType::U8 => list!(u8, identity),
+            DType::I8 => list!(i8, identity),
+            DType::I16 => list!(i16, identity),
+            DType::I32 => list!(i32, identity),
+            DType::I64 => list!(i64, identity),
+            DType::F16 => list!(f16, |value| Float(value.to_f32())),
+            DType::BF16 => list!(bf16, |value| Float(value.to_f32())),
+            DType::F32 => list!(f32, Float),
+            DType::F64 => list!(f64, Float),
         }
     }
 }

@@ -3,6 +3,7 @@
 mod body;
 mod infer;
 mod json;
+mod memory;
 mod routes;
 
 use std::convert::Infallible;
@@ -73,7 +74,9 @@ async fn accept(front: Arc<Front>, listener: TcpListener, mut stopped: oneshot::
     let patience = front.servable.http.timeout;
     let (routes, connections) = (Arc::new(routes::Routes::new(front)), GracefulShutdown::new());
     let mut builder = http1::Builder::new();
-    builder.timer(TokioTimer::new()).header_read_timeout(patience).max_buf_size(BUFFER);
+    builder.timer(TokioTimer::new()).header_read_timeout(patience).max_buf_size(BUFFER).half_close(true);
+    // Otherwise an answer may be copied to a buffer that is not counted.
+    builder.writev(true);
     while let Some(accepted) = poll_fn(|context| match Pin::new(&mut stopped).poll(context) {
         Poll::Ready(_) => Poll::Ready(None),
         Poll::Pending if connections.count() >= MOST_CONNECTIONS => Poll::Ready(Some(None)),
@@ -88,11 +91,14 @@ async fn accept(front: Arc<Front>, listener: TcpListener, mut stopped: oneshot::
         };
         let (mut stream, routes) = (TimeoutStream::new(stream), routes.clone());
         stream.set_write_timeout(Some(patience));
+        let connection = memory::Connection::default();
+        let for_service = connection.clone();
         let service = service_fn(move |request| {
-            let routes = routes.clone();
-            async move { Ok::<_, Infallible>(routes.answer(request).await) }
+            let (routes, connection) = (routes.clone(), for_service.clone());
+            async move { Ok::<_, Infallible>(routes.answer(request, &connection).await) }
         });
-        tokio::spawn(connections.watch(builder.serve_connection(TokioIo::new(Box::pin(stream)), service)));
+        let task = tokio::spawn(connections.watch(builder.serve_connection(TokioIo::new(Box::pin(stream)), service)));
+        connection.get_or_init(|| task.abort_handle());
     }
     drop(listener);
     let _ = time::timeout(FAREWELL, connections.shutdown()).await;

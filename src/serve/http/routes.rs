@@ -14,8 +14,10 @@ use tokio::{task, time};
 use super::body::Bodies;
 use super::infer::{self, HEADER_LENGTH};
 use super::json::datatype;
+use super::memory::{Connection, Memory};
 use crate::error::{Error, Result};
 use crate::os::parallel::lock;
+use crate::serve::arrays::Arrays;
 use crate::serve::front::Front;
 use crate::serve::metrics::Outcome;
 use crate::serve::signature::Field;
@@ -45,6 +47,7 @@ impl From<Error> for Refusal {
 pub(super) struct Routes {
     front: Arc<Front>,
     bodies: Bodies,
+    memory: Arc<Memory>,
 }
 
 enum Route {
@@ -58,10 +61,10 @@ enum Route {
 
 impl Routes {
     pub fn new(front: Arc<Front>) -> Self {
-        Self { bodies: Bodies::new(&front.servable), front }
+        Self { bodies: Bodies::new(&front.servable), memory: Memory::new(&front.servable), front }
     }
 
-    pub async fn answer(&self, request: Request<Incoming>) -> Response {
+    pub async fn answer(&self, request: Request<Incoming>, connection: &Connection) -> Response {
         let (head, mut body) = request.into_parts();
         let route = self.route(head.uri.path());
         let allowed = if matches!(route, Ok(Route::Infer)) { "POST" } else { "GET, HEAD" };
@@ -69,7 +72,7 @@ impl Routes {
             (Err(error), _) => Err(Refusal(StatusCode::NOT_FOUND, error)),
             (Ok(Route::Infer), &Method::POST) => {
                 let start = Instant::now();
-                let answer = self.infer(&head.headers, &mut body).await;
+                let answer = self.infer(&head.headers, &mut body, connection).await;
                 self.front.metrics.count(answer.as_ref().err().map(|refusal| &refusal.1), start);
                 answer
             }
@@ -148,23 +151,39 @@ impl Routes {
         })
     }
 
-    async fn infer(&self, headers: &hyper::HeaderMap, body: &mut Incoming) -> Result<Response, Refusal> {
-        let (body, json_len) = (self.bodies.read(headers, body).await?, infer::json_len(headers)?);
+    async fn infer(
+        &self,
+        headers: &hyper::HeaderMap,
+        body: &mut Incoming,
+        connection: &Connection,
+    ) -> Result<Response, Refusal> {
+        let mut reservation = self.memory.reservation();
+        let (body, json_len) = (self.bodies.read(headers, body, &mut reservation).await?, infer::json_len(headers)?);
         let front = self.front.clone();
         let read = aside(body.is_larger_than(LARGE), move || -> Result<_, Refusal> {
-            Ok(infer::read(&front.interface, body.decoded()?.bytes(), json_len)?)
+            Ok((infer::read(&front.interface, &body.decoded(&mut reservation)?, json_len)?, reservation))
         });
-        let (inputs, wishes) = read.await??;
+        let ((inputs, wishes), mut reservation) = read.await??;
 
-        let (reply, answer) = oneshot::channel();
-        let _ticket = self.front.submit(&inputs, Box::new(move |outputs| drop(reply.send(outputs))))?;
+        // The queue has its own limit for the inputs. Outputs count from the moment that they exist.
+        let ((reply, answer), id_len) = (oneshot::channel(), wishes.id_len());
+        reservation.resize(id_len)?;
+        let reserve =
+            move |outputs: Arrays| reservation.resize(id_len + outputs.bytes()).map(|()| (outputs, reservation));
+        let _ticket =
+            self.front.submit(&inputs, Box::new(move |outputs| drop(reply.send(outputs.and_then(reserve)))))?;
         drop(inputs);
         let timeout = wishes.timeout.unwrap_or(self.front.servable.timeout);
         let outputs = time::timeout(timeout, answer).await.map_err(|_| self.front.late(timeout))?;
-        let outputs = outputs.map_err(|_| self.front.closing())??;
+        let (outputs, mut reservation) = outputs.map_err(|_| self.front.closing())??;
 
-        let (front, is_large) = (self.front.clone(), outputs.bytes() > LARGE);
-        let (bytes, json_len) = aside(is_large, move || wishes.write(&front.servable.signature, &outputs)).await??;
+        let (front, held) = (self.front.clone(), id_len + outputs.bytes());
+        let write = aside(held > LARGE, move || -> Result<_> {
+            Ok((wishes.write(&front.servable.signature, &outputs, |len| reservation.resize(held + len))?, reservation))
+        });
+        let ((bytes, json_len), mut reservation) = write.await??;
+        reservation.resize(bytes.len())?;
+        let bytes = reservation.into_answer(bytes, connection);
         let Some(json_len) = json_len else { return Ok(respond("application/json", bytes)) };
         let mut response = respond("application/octet-stream", bytes);
         response.headers_mut().insert(HEADER_LENGTH, json_len.into());
@@ -180,7 +199,7 @@ fn json(value: Value) -> Response {
     respond("application/json", value.to_string().into())
 }
 
-fn respond(content_type: &'static str, body: Vec<u8>) -> Response {
+fn respond(content_type: &'static str, body: Bytes) -> Response {
     let mut response = Response::new(body.into());
     response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
     response

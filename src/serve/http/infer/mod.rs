@@ -1,6 +1,7 @@
 //! The bodies of an inference request and of its answer: JSON, and after it any arrays that are binary.
 
 use std::borrow::Cow;
+use std::io;
 use std::time::Duration;
 
 use hyper::HeaderMap;
@@ -9,7 +10,8 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::json::{self, Data, datatype};
+use super::json::{self, Data, NonFinite, datatype};
+use super::memory::Limited;
 use crate::error::{Error, Result};
 use crate::serve::arrays::{self, Arrays};
 use crate::serve::servable::LONGEST_WAIT;
@@ -73,6 +75,7 @@ pub(super) struct Wishes {
     id: Option<String>,
     /// Each with whether it is to be binary.
     outputs: Vec<(String, bool)>,
+    non_finite: NonFinite,
 }
 
 /// The length of the body's JSON, if binary arrays may follow it.
@@ -85,13 +88,24 @@ pub(super) fn json_len(headers: &HeaderMap) -> Result<Option<usize>> {
 pub(super) fn read(interface: &Interface, body: &[u8], json_len: Option<usize>) -> Result<(Arrays, Wishes)> {
     let every_output = |binary| Vec::from_iter(interface.outputs.iter().map(|field| (field.name.clone(), binary)));
     if json_len == Some(0) {
-        return Ok((read_raw(interface, body)?, Wishes { timeout: None, id: None, outputs: every_output(true) }));
+        let wishes = Wishes { timeout: None, id: None, outputs: every_output(true), non_finite: NonFinite::Bare };
+        return Ok((read_raw(interface, body)?, wishes));
     }
     let (text, mut binary) = body.split_at_checked(json_len.unwrap_or(body.len())).ok_or_else(|| {
         Error::invalid(format!("Inference-Header-Content-Length is beyond the body, of {} bytes", body.len()))
     })?;
-    let request: Request<'_> = serde_json::from_slice(text.strip_prefix(b"\xef\xbb\xbf").unwrap_or(text))
+    let text = text.strip_prefix(b"\xef\xbb\xbf").unwrap_or(text);
+    let mut request = serde_json::from_slice::<Request<'_>>(text);
+    let is_standard = request.is_ok();
+    let quoted = if is_standard { None } else { json::quote_non_finite(text) };
+    if let Some(quoted) = &quoted {
+        request = serde_json::from_slice(quoted);
+    }
+    let request = request
         .map_err(|error| Error::invalid(format!("the body is not the JSON of an inference request: {error}")))?;
+    // The only strings that data may have are the names of floats.
+    let has_strings = request.inputs.iter().filter_map(|input| input.data).any(|data| data.get().contains('"'));
+    let non_finite = if has_strings && is_standard { NonFinite::Quoted } else { NonFinite::Bare };
 
     let mut inputs = Arrays::new();
     for Input { name, shape, datatype: given, parameters, data } in request.inputs {
@@ -125,7 +139,10 @@ pub(super) fn read(interface: &Interface, body: &[u8], json_len: Option<usize>) 
     }
     let timeout = parameters.timeout.filter(|&micros| micros > 0).map(Duration::from_micros);
     let outputs = if outputs.is_empty() { every_output(all_binary) } else { outputs };
-    Ok((inputs, Wishes { timeout: timeout.map(|timeout| timeout.min(LONGEST_WAIT)), id: request.id, outputs }))
+    Ok((
+        inputs,
+        Wishes { timeout: timeout.map(|timeout| timeout.min(LONGEST_WAIT)), id: request.id, outputs, non_finite },
+    ))
 }
 
 /// A body with no JSON is one row of the only input, and its length settles an axis that is open.
@@ -168,8 +185,18 @@ enum Elements<'a> {
 }
 
 impl Wishes {
-    /// The answer's body, and the length of its JSON if any output is binary.
-    pub fn write(&self, signature: &Signature, arrays: &Arrays) -> Result<(Vec<u8>, Option<usize>)> {
+    /// The bytes of the request's ID, which the answer repeats.
+    pub fn id_len(&self) -> usize {
+        self.id.as_ref().map_or(0, String::len)
+    }
+
+    /// The answer's body, and the length of its JSON if any output is binary. `reserve` may refuse each new length.
+    pub fn write(
+        &self,
+        signature: &Signature,
+        arrays: &Arrays,
+        reserve: impl FnMut(usize) -> Result<()>,
+    ) -> Result<(Vec<u8>, Option<usize>)> {
         let (mut outputs, mut binary) = (Vec::new(), Vec::new());
         for (name, is_binary) in &self.outputs {
             let view = arrays.get(name)?;
@@ -182,10 +209,12 @@ impl Wishes {
         }
         let (model_name, model_version) = (&*signature.name, signature.version.to_string());
         let response = Response { model_name, model_version, id: self.id.as_deref(), outputs };
-        let mut body = serde_json::to_vec(&response).map_err(Error::other)?;
-        let json_len = (!binary.is_empty()).then_some(body.len());
-        binary.into_iter().for_each(|bytes| body.extend_from_slice(bytes));
-        Ok((body, json_len))
+        let mut body = Limited::new(reserve);
+        let written = response.serialize(&mut serde_json::Serializer::with_formatter(&mut body, self.non_finite));
+        written.map_err(|error| io::Error::from(error).downcast().unwrap_or_else(Error::other))?;
+        let json_len = (!binary.is_empty()).then_some(body.bytes.len());
+        binary.into_iter().try_for_each(|bytes| body.extend(bytes))?;
+        Ok((body.bytes, json_len))
     }
 }
 
@@ -196,8 +225,9 @@ pub fn echo_body(dtype: crate::tensor::DType, body: &[u8], json_len: Option<usiz
     if let Ok((arrays, wishes)) = read(&Interface::new(&signature, 8), body, json_len)
         && arrays.get("x").is_ok()
     {
-        let (answer, json_len) = wishes.write(&signature, &arrays).unwrap();
-        serde_json::from_slice::<IgnoredAny>(&answer[..json_len.unwrap_or(answer.len())]).unwrap();
+        let (answer, json_len) = wishes.write(&signature, &arrays, |_| Ok(())).unwrap();
+        let text = &answer[..json_len.unwrap_or(answer.len())];
+        serde_json::from_slice::<IgnoredAny>(json::quote_non_finite(text).as_deref().unwrap_or(text)).unwrap();
     }
 }
 

@@ -1,6 +1,5 @@
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
-use serde_json::{Value, json};
 
 use super::*;
 use crate::serve::Servable;
@@ -18,8 +17,9 @@ fn read_x(dtype: DType, shape: &str, data: &str) -> Result<Arrays> {
 
 /// An answer, as the request that has its outputs for inputs.
 fn echo(dtype: DType, arrays: &Arrays, is_binary: bool) -> (Vec<u8>, Option<usize>) {
-    let wishes = Wishes { timeout: None, id: None, outputs: vec![("x".into(), is_binary)] };
-    let (mut body, json_len) = wishes.write(&signature(dtype), arrays).unwrap();
+    let wishes =
+        Wishes { timeout: None, id: None, outputs: vec![("x".into(), is_binary)], non_finite: NonFinite::Bare };
+    let (mut body, json_len) = wishes.write(&signature(dtype), arrays, |_| Ok(())).unwrap();
     let at = memchr::memmem::find(&body, b"\"outputs\"").unwrap();
     body[at..at + 9].copy_from_slice(b" \"inputs\"");
     (body, json_len)
@@ -49,6 +49,8 @@ fn data_that_would_be_misread_is_refused_with_the_cause() {
         (DType::I64, "[1,1]", "[1.5]", "found 1.5"),
         (DType::I64, "[1,1]", "[9007199254740993.0]", "expected a value of INT64"),
         (DType::I64, "[1,1]", r#"["NaN"]"#, "found NaN"),
+        (DType::I64, "[1,1]", "[Infinity]", "found inf"),
+        (DType::F32, "[1,1]", "[NaNa]", "not the JSON of an inference request"),
         (DType::F16, "[1,1]", "[70000]", "found 70000"),
         (DType::F32, "[1,1]", "[null]", "null"),
         (DType::F32, "[1,1]", "[true]", "found true"),
@@ -63,10 +65,16 @@ fn data_that_would_be_misread_is_refused_with_the_cause() {
 }
 
 #[test]
-fn floats_that_json_lacks_go_as_text() {
-    let arrays = Arrays::new().with("x", &[1, 4], &[f32::NAN, f32::INFINITY, f32::NEG_INFINITY, 0.1]).unwrap();
-    let answer: Value = serde_json::from_slice(&echo(DType::F32, &arrays, false).0).unwrap();
-    assert_eq!(answer["inputs"][0]["data"], json!(["NaN", "Infinity", "-Infinity", 0.1]));
+fn floats_that_json_lacks_are_answered_as_they_were_sent_and_strings_stay_whole() {
+    let (signature, id) = (signature(DType::F16), r#""id":"NaN \" -Infinity \\""#);
+    for data in ["[NaN,-1.0,Infinity,-Infinity]", r#"["NaN",-1.0,"Infinity","-Infinity"]"#] {
+        let array = format!(r#"[{{"name":"x","datatype":"FP16","shape":[1,4],"data":{data}}}]}}"#);
+        let body = format!(r#"{{{id},"inputs":{array}"#);
+        let (inputs, wishes) = read(&Interface::new(&signature, 8), body.as_bytes(), None).unwrap();
+        assert_eq!(format!("{:?}", inputs.get("x").unwrap().to_f32().unwrap()), "[NaN, -1.0, inf, -inf]");
+        let answer = String::from_utf8(wishes.write(&signature, &inputs, |_| Ok(())).unwrap().0).unwrap();
+        assert!(answer.ends_with(&format!(r#"{id},"outputs":{array}"#)), "{answer}");
+    }
 }
 
 #[test]

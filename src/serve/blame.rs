@@ -1,0 +1,21 @@
+//! Whether a stage's error is the request's fault or the model's.
+
+use super::arrays::Arrays;
+use super::metrics::Outcome;
+use crate::error::{Blames, Error};
+
+/// What a request with these `inputs` is told of a stage's `error`.
+///
+/// It has been checked against the declaration. So it is at fault only if the model refuses it, or if one of its own
+/// IDs is out of range. Any other error that would read as a bad request becomes [`Error::Other`].
+pub(super) fn for_request(error: Error, inputs: &Arrays) -> Error {
+    let has = |id: i64| inputs.iter().any(|(_, view)| view.to_i64().is_ok_and(|ids| ids.contains(&id)));
+    match error {
+        // The refusal is made anew, so that a stage which called this servable does not pass it on as its own.
+        Error::Invalid { reason, blames: Blames::Input } => Error::invalid(reason),
+        Error::Invalid { reason, blames: Blames::SourceOfId(id) } if has(id) => Error::invalid(reason),
+        Error::OutOfRange { id, .. } if has(id) => error,
+        error if matches!(Outcome::of(&error), Outcome::Invalid) => Error::other(error),
+        error => error,
+    }
+}
