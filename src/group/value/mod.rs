@@ -16,8 +16,8 @@ use serde::{Deserialize, Serialize};
 use self::fingerprint::Fingerprint;
 use crate::error::{Error, Result};
 
-/// It bounds the stack that reading RON takes. MessagePack's reader has the same limit.
-const MOST_LEVELS: usize = 1024;
+/// For the formats that describe themselves. In an unoptimised build, twice as many can overflow a thread's stack.
+const MOST_LEVELS: usize = 256;
 
 type Attempt<T> = Result<T, Box<dyn std::error::Error>>;
 
@@ -60,7 +60,9 @@ fn read<T: Serialize + DeserializeOwned>(bytes: &[u8]) -> Attempt<T> {
     let value = match format {
         Format::Postcard => postcard::from_bytes(bytes)?,
         Format::MessagePack => {
-            T::deserialize(&mut rmp_serde::Deserializer::from_read_ref(bytes).with_human_readable())?
+            let mut reader = rmp_serde::Deserializer::from_read_ref(bytes).with_human_readable();
+            reader.set_max_depth(MOST_LEVELS);
+            T::deserialize(&mut reader)?
         }
         Format::Ron => ron_options().from_bytes(bytes)?,
     };

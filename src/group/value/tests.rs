@@ -110,8 +110,8 @@ fn collections_arrive_whatever_their_order() {
 #[test]
 fn a_value_arrives_from_a_great_depth_or_is_refused() {
     let nested = |levels| (0..levels).fold(json!(0), |inner, _| Value::Array(vec![inner]));
-    assert!(copy_of(&nested(1000)).unwrap() == nested(1000));
-    assert!(encode(&nested(1100), "it").unwrap_err().to_string().contains("depth limit"));
+    assert!(copy_of(&nested(255)).unwrap() == nested(255));
+    assert!(encode(&nested(1000), "it").unwrap_err().to_string().contains("depth limit"));
 }
 
 #[test]
