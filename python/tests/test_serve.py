@@ -121,6 +121,10 @@ def test_the_stock_client_sends_and_gets_nan_and_infinities_in_json():
         given = triton.InferInput("x", [4], "FP32").set_data_from_numpy(x, binary_data=False)
         answer = client.infer("m", [given], outputs=[triton.InferRequestedOutput("y", binary_data=False)])
         np.testing.assert_equal(answer.get_output("y")["data"], (-x).tolist())
+        # A request that is standard JSON gets standard JSON, which the client reads as well.
+        answer = client.infer("m", [given.set_data_from_numpy(x)], outputs=[triton.InferRequestedOutput("y", False)])
+        assert answer.get_output("y")["data"] == ["-Infinity", -0.5, "NaN", "Infinity"]
+        np.testing.assert_equal(answer.as_numpy("y"), -x)
 
 
 def following(stage):

@@ -88,7 +88,7 @@ pub(super) fn json_len(headers: &HeaderMap) -> Result<Option<usize>> {
 pub(super) fn read(interface: &Interface, body: &[u8], json_len: Option<usize>) -> Result<(Arrays, Wishes)> {
     let every_output = |binary| Vec::from_iter(interface.outputs.iter().map(|field| (field.name.clone(), binary)));
     if json_len == Some(0) {
-        let wishes = Wishes { timeout: None, id: None, outputs: every_output(true), non_finite: NonFinite::Bare };
+        let wishes = Wishes { timeout: None, id: None, outputs: every_output(true), non_finite: NonFinite::Quoted };
         return Ok((read_raw(interface, body)?, wishes));
     }
     let (text, mut binary) = body.split_at_checked(json_len.unwrap_or(body.len())).ok_or_else(|| {
@@ -103,9 +103,7 @@ pub(super) fn read(interface: &Interface, body: &[u8], json_len: Option<usize>) 
     }
     let request = request
         .map_err(|error| Error::invalid(format!("the body is not the JSON of an inference request: {error}")))?;
-    // The only strings that data may have are the names of floats.
-    let has_strings = request.inputs.iter().filter_map(|input| input.data).any(|data| data.get().contains('"'));
-    let non_finite = if has_strings && is_standard { NonFinite::Quoted } else { NonFinite::Bare };
+    let non_finite = if is_standard { NonFinite::Quoted } else { NonFinite::Bare };
 
     let mut inputs = Arrays::new();
     for Input { name, shape, datatype: given, parameters, data } in request.inputs {
