@@ -35,9 +35,7 @@ class Lender:
 
 def bundle(tensors: Mapping[NativeKey, _native.Tensor]) -> _native.Dataset:
     """Tensors with no graph, in the form that a host serves."""
-    data = _native.Dataset([], [])
-    data.insert([(key, "other", tensor) for key, tensor in tensors.items()])
-    return data
+    return _native.Dataset([], []).bundle(list(tensors.items()))
 
 
 def borrow(name: str, otherwise: str | None = None) -> _native.Dataset:

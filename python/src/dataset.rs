@@ -136,6 +136,13 @@ impl Dataset {
         Ok(Tensor(self.now(py).tensor(inward(key))?.clone()))
     }
 
+    /// This graph with other tensors, which are not held against it.
+    fn bundle(&self, py: Python, tensors: Vec<(Key, Bound<Tensor>)>) -> Result<Self> {
+        let mut store = hivemem::Store::new();
+        tensors.into_iter().try_for_each(|(key, tensor)| store.insert(inward(key), tensor.get().0.clone()))?;
+        Ok(binding::bundle(self.now(py).graph(), store).into())
+    }
+
     /// Adds all of them or none.
     fn insert(&self, py: Python, entries: Vec<(Key, String, Bound<Tensor>)>) -> Result<()> {
         let entry = |(key, domain, tensor): (Key, String, Bound<Tensor>)| {

@@ -41,6 +41,18 @@ def test_a_copy_or_a_pickle_saves_back_where_its_original_may(tmp_path):
     assert (list(data), firsts(tmp_path / "store")) == (["x"], {"w": 3})
 
 
+def test_a_store_that_has_reserved_names_and_one_tensor_twice_is_pickled_and_restored(tmp_path):
+    def restore(rank):
+        weights = Store({"w": np.ones(2)})["w"]
+        store = Store({"original_id.numbers": hivemem.Tensor([7, 7], frozen=True), "a": weights, "b": weights})
+        store.checkpoint(tmp_path)
+        weights[:] = 2
+        pickle.loads(pickle.dumps(store)).restore(tmp_path)
+        return weights[:].tolist()
+
+    assert hivemem.launch(restore, 1, start_method="fork") == [[1, 1]]
+
+
 def test_what_belongs_to_another_is_replaced_only_by_force(tmp_path):
     def checkpoint(rank):
         Store({"w": np.ones(1), "kept": np.ones(1)}).checkpoint(tmp_path / "checkpoint")

@@ -65,6 +65,11 @@ pub fn set_dataset_origin(data: &mut Dataset, origin: &[u8]) -> Result<()> {
     set_store_origin(data.store_mut(), origin)
 }
 
+/// A store in the form that a host serves. Its tensors need have nothing to do with the graph.
+pub fn bundle(graph: &Graph, store: Store) -> Dataset {
+    Dataset::with_store(graph.clone(), store)
+}
+
 /// Adds all of these tensors, or none.
 pub fn insert_all(data: &mut Dataset, entries: Vec<(Key, Domain, Tensor)>) -> Result<()> {
     data.insert_all(entries)

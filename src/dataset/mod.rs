@@ -58,7 +58,7 @@ impl Dataset {
         Self::with_store(graph, Store::new())
     }
 
-    fn with_store(graph: Graph, store: Store) -> Self {
+    pub(crate) fn with_store(graph: Graph, store: Store) -> Self {
         let name_orders = store.keys().filter_map(Key::names_stem).map(|stem| (stem, Arc::default())).collect();
         Self { graph, store, name_orders }
     }

@@ -18,16 +18,20 @@ impl Dataset {
         key.names_stem().map_or(Ok(()), |stem| self.check_list(&stem))
     }
 
-    /// Checks all of them, and that none is missing.
-    pub(super) fn check_reserved(&self) -> Result<()> {
+    /// Checks all of them, and that none is missing. Those on disk come from a folder as they are, and lend no slices.
+    pub(crate) fn check_reserved(&self) -> Result<()> {
+        let is_on_disk = |key: &Key| self.store.contains(key) && self.tensor(key).is_ok_and(Tensor::is_on_disk);
         for stem in self.name_orders.keys() {
+            if NameTensors::ALL.iter().any(|ending| is_on_disk(&stem.with_ending(ending))) {
+                continue;
+            }
             if stem.name() == ORIGINAL_ID && Names::of(self, stem)?.is_none() {
                 let reason = format!("there is a part of the list {stem}, and neither its .numbers nor its .text");
                 return Err(Error::invalid(reason));
             }
             self.check_list(stem)?;
         }
-        self.node_policies().map(drop)
+        if self.owner_keys().iter().any(is_on_disk) { Ok(()) } else { self.node_policies().map(drop) }
     }
 
     /// The number of nodes of the type that a reserved key is about.

@@ -1,4 +1,4 @@
-//! An open folder. Its entries are reached through its descriptor, and no link among them is followed.
+//! An open folder. Its entries are reached through its descriptor, and nothing is written through a link.
 
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
@@ -19,6 +19,7 @@ pub(crate) struct Folder {
 
 /// A folder that may be written and not listed can be opened in this way.
 const AS_A_PLACE: OFlags = OFlags::PATH.union(OFlags::DIRECTORY).union(OFlags::CLOEXEC);
+const TO_READ: OFlags = OFlags::RDONLY.union(OFlags::NONBLOCK).union(OFlags::CLOEXEC);
 
 impl Folder {
     /// The user gave `path`, so links within it are followed.
@@ -55,8 +56,12 @@ impl Folder {
 
     /// Opens an entry to read, and does not wait if it is a pipe.
     pub fn open_file(&self, name: &str) -> io::Result<File> {
-        let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
-        Ok(openat(&self.descriptor, name, flags, Mode::empty())?.into())
+        Ok(openat(&self.descriptor, name, TO_READ | OFlags::NOFOLLOW, Mode::empty())?.into())
+    }
+
+    /// Like [`open_file`](Self::open_file), but it follows a link, as tools that keep data in a cache leave them.
+    pub fn open_file_or_its_target(&self, name: &str) -> io::Result<File> {
+        Ok(openat(&self.descriptor, name, TO_READ, Mode::empty())?.into())
     }
 
     /// It opens the file, since NFS answers that from the server and a `stat` from its cache.

@@ -67,11 +67,15 @@ impl StagedFolder {
             return Err(Error::bad_file(target, "a new folder cannot have this name"));
         }
         clear_abandoned(place);
+        if is_in_target {
+            // A writer that found no target has staged beside it.
+            clear_abandoned(absolute.parent().unwrap_or(place));
+        }
         let number = random::fresh();
         let create = || {
             let claim = Claim::new(&Folder::open(place)?, number, None)?;
             let folder =
-                claim.folder.create_folder(&folder_of(&claim.name)).inspect_err(|_| clear(place, &claim.name))?;
+                claim.folder.create_folder(&folder_of(&claim.name)).inspect_err(|_| _ = clear(place, &claim.name))?;
             io::Result::Ok(Self { folder, number, claim, is_in_target })
         };
         create().cannot_at(if is_in_target { "write to" } else { "create" }, target)
@@ -120,12 +124,12 @@ fn folder_of(claim: &str) -> String {
     format!("{claim}.files")
 }
 
-/// Removes the folder that goes with a claim in `place`, if there is one. No link is followed.
-fn clear(place: &Path, claim: &str) {
+/// Removes the folder that goes with a claim in `place`, and says whether it is gone. No link is followed.
+fn clear(place: &Path, claim: &str) -> bool {
     // A writer that was wrongly taken for dead can then no longer move its folder into place, half emptied.
     let doomed = place.join(format!("{claim}.removed"));
-    let _ = fs::rename(place.join(folder_of(claim)), &doomed);
-    let _ = fs::remove_dir_all(doomed);
+    let is_done = |outcome: io::Result<()>| outcome.err().is_none_or(|error| error.kind() == io::ErrorKind::NotFound);
+    is_done(fs::rename(place.join(folder_of(claim)), &doomed)) && is_done(fs::remove_dir_all(doomed))
 }
 
 /// Removes the staged files and folders that killed writers have left in `place`. One that stays only takes up space.
@@ -134,7 +138,8 @@ fn clear_abandoned(place: &Path) {
     let names = folder.names().unwrap_or_default();
     let claims = names.iter().filter(|name| Claim::number_in(name).is_some()).filter_map(|name| name.to_str());
     for claim in claims.filter(|claim| Claim::is_abandoned(&folder, claim)) {
-        clear(place, claim);
-        let _ = folder.remove_file(claim);
+        if clear(place, claim) {
+            let _ = folder.remove_file(claim);
+        }
     }
 }

@@ -51,6 +51,8 @@ pub(super) struct Pending {
     pub dtype: DType,
     pub shape: Vec<usize>,
     pub read: Rc<Reader>,
+    /// Whether it is a part of a list of names that the import has made itself.
+    pub is_of_names: bool,
 }
 
 /// Gives a sink the elements. Those of an edge tensor come in order.
@@ -93,7 +95,7 @@ impl Pending {
         shape: Vec<usize>,
         read: impl Fn(&mut Sink) -> Result<()> + 'static,
     ) -> Self {
-        Self { name: name.into(), owner, dtype, shape, read: Rc::new(read) }
+        Self { name: name.into(), owner, dtype, shape, read: Rc::new(read), is_of_names: false }
     }
 
     /// A tensor whose element `i` is `element(i)`.
@@ -152,7 +154,7 @@ impl Parts {
 
     /// Adds the tensors that [`Names`](crate::Names) reads.
     pub fn add_names(&mut self, name: &str, owner: Owner, names: NameList) -> Result<()> {
-        let part = |ending: &str| format!("{name}{ending}");
+        let (part, first) = (|ending: &str| format!("{name}{ending}"), self.tensors.len());
         self.tensors.extend(names.order()?.map(|order| Pending::integers(part(NameTensors::ORDER), owner, order)));
         match names {
             NameList::Numbers(numbers) => {
@@ -167,13 +169,15 @@ impl Parts {
                     .push(Pending::computed(part(NameTensors::TEXT), owner, vec![text.len()], move |at| text[at]));
             }
         }
+        self.tensors[first..].iter_mut().for_each(|tensor| tensor.is_of_names = true);
         Ok(())
     }
 
     /// Records that the files number the nodes of a type from 1.
     pub fn add_ids_from_one(&mut self, node_type: usize) {
         let (name, count) = (format!("{ORIGINAL_ID}{}", NameTensors::NUMBERS), self.node_types[node_type].count);
-        self.tensors.push(Pending::computed(name, Owner::AboutNodes(node_type), vec![count], |node| node as i64 + 1));
+        let ids = Pending::computed(name, Owner::AboutNodes(node_type), vec![count], |node| node as i64 + 1);
+        self.tensors.push(Pending { is_of_names: true, ..ids });
     }
 
     /// Records what a file was read as, and what each of its columns or arrays was taken for.

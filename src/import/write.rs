@@ -61,11 +61,17 @@ impl Import {
         let outputs = self.outputs(&parts.tensors, graph.schema(), selection)?;
         let total = outputs.iter().map(|output| output.layouts[0].bytes()).fold(0, usize::saturating_add);
         let step = self.progress.step("writing the tensors", total);
+        // It has the tensors that came from the files under reserved names, to check them as a program's are.
+        let mut reserved = Dataset::new(graph.clone());
         for Output { pending, info, layouts: [read, written], selection } in &outputs {
             save.stream(&info.key, info.domain, written, |writer| {
                 (pending.read)(&mut Sink::new(writer, read, *selection, &step))
             })?;
+            if info.key.is_reserved() && !pending.is_of_names {
+                reserved.insert(&info.key, info.domain, save.read_back()?)?;
+            }
         }
+        reserved.check_reserved()?;
         let schema = graph.schema().clone();
         Dataset::new(graph).finish_save(save, &self.progress)?;
         Ok(ImportReport {
@@ -127,6 +133,8 @@ impl Import {
             };
             let key = Key::within(group.filter(|_| !schema.is_homogeneous()).as_deref(), &pending.name);
             key.check()?;
+            // IDs have a row for each node, and are no feature for all that.
+            let domain = if key.is_reserved() && domain == Domain::Node { Domain::Other } else { domain };
             let mut dtype = pending.dtype;
             let names = [Key::from(&pending.name), key.clone()];
             for (name, wanted) in self.dtypes.iter().filter(|(name, _)| names.contains(name) && !Names::is_part(&key)) {

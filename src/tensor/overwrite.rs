@@ -1,10 +1,11 @@
 //! Replacing the rows of several mutable tensors as one step, which also mends rows that a death has torn.
 
-use std::collections::HashSet;
-use std::sync::Arc;
+use std::collections::BTreeMap;
+
+use nix::sys::stat::fstat;
 
 use super::{Memory, Tensor};
-use crate::error::Result;
+use crate::error::{Context, Result};
 
 impl Tensor {
     /// Copies each pair's first tensor, which is frozen, over the first rows of its second. No handler runs.
@@ -16,16 +17,19 @@ impl Tensor {
         pairs: &[(&Self, &Self)],
         remote: impl FnOnce(&[(&Self, &Self)]) -> Result<()>,
     ) -> Result<()> {
-        let (mut locked, mut elsewhere, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
+        // A store may have one segment under two keys, even mapped twice. And all lock in one order, so none deadlock.
+        let (mut by_segment, mut elsewhere) = (BTreeMap::new(), Vec::new());
         for &(source, tensor) in pairs {
-            match &tensor.memory {
-                // A store may have one tensor under two keys.
-                Memory::Mutable(rows) if !seen.insert(Arc::as_ptr(rows)) => {}
-                Memory::Mutable(rows) => {
-                    locked.push((source.view()?.as_bytes(), rows.lock_all(&tensor.layout, source.rows())?))
-                }
-                _ => elsewhere.push((source, tensor)),
+            if let Memory::Mutable(rows) = &tensor.memory {
+                let segment = fstat(rows.segment.descriptor()).cannot("look at shared memory")?.st_ino;
+                by_segment.insert(segment, (source, &tensor.layout, rows));
+            } else {
+                elsewhere.push((source, tensor));
             }
+        }
+        let mut locked = Vec::new();
+        for (source, layout, rows) in by_segment.into_values() {
+            locked.push((source.view()?.as_bytes(), rows.lock_all(layout, source.rows())?));
         }
         remote(&elsewhere)?;
         locked.iter_mut().for_each(|(bytes, locks)| locks.overwrite(bytes));

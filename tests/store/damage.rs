@@ -202,6 +202,10 @@ fn ids_of_a_type_that_does_not_exist_are_damage_in_format_1() {
     tensors.iter_mut().find(|tensor| tensor["name"] == "original_id.numbers").unwrap()["group"] = "htem".into();
     fs::write(folder.path().join("manifest.json"), manifest.to_string()).unwrap();
     assert_says(Dataset::open(&folder).unwrap_err(), &["manifest.json", "damaged", "htem"]);
+
+    // A program could choose any group, and what it saved keeps opening.
+    fs::write(folder.path().join("manifest.json"), manifest.to_string().replace("htem", "run1")).unwrap();
+    assert!(Dataset::open(&folder).unwrap().store().contains(("run1", "original_id.numbers")));
 }
 
 #[test]
@@ -226,6 +230,7 @@ fn only_force_replaces_a_folder_whose_manifest_is_damaged_or_missing() {
         let before = contents(folder.path());
         assert!(opened.save(&folder).is_err() && small_dataset(2.0).save(&folder).is_err());
         assert!(Store::new().save(&folder).is_err() && Partitioner::new(2).partition_folder(&folder).is_err());
+        assert_says(Store::new().force_save(&folder).unwrap_err(), &["holds a graph"]);
         let import = |file: &str, flag: &str| {
             run(hivemem(&format!("import {{}} --out {{}} {flag}"), &[&source.path().join(file), folder.path()]))
         };

@@ -49,6 +49,34 @@ fn a_writer_clears_away_what_a_killed_one_left_and_nothing_of_one_that_lives() {
 }
 
 #[test]
+fn what_was_staged_beside_a_new_folder_goes_even_if_that_has_been_made_since() {
+    let (top, running) = importing();
+    kill(running.pid(), Signal::SIGKILL);
+    running.wait();
+    fs::create_dir(top.path().join("new")).unwrap();
+    small_dataset(1.0).save(top.path().join("new")).unwrap();
+    assert!(hidden(top.path()).is_empty());
+}
+
+#[test]
+fn a_first_save_that_is_killed_as_its_files_move_in_does_not_block_the_next() {
+    let (folder, mut rng) = (tempfile::tempdir().unwrap(), fastrand::Rng::with_seed(1));
+    let edges: String = (0..300).map(|relation| format!("{},r{relation},{}\n", rng.u8(..), rng.u8(..))).collect();
+    let source = common::folder_with(&[("e.csv", format!("head,relation,tail\n{edges}").into())]);
+    let has_arrays = || file_names(folder.path()).iter().any(|name| name.ends_with(".safetensors"));
+    eventually("a kill before the manifest", || {
+        fs::remove_dir_all(&folder).and_then(|()| fs::create_dir(&folder)).unwrap();
+        let running = start(hivemem("import {} --out {}", &[&source.path().join("e.csv"), folder.path()]));
+        eventually("the first file", || has_arrays().then_some(()));
+        kill(running.pid(), Signal::SIGKILL);
+        running.wait();
+        (!folder.path().join("manifest.json").exists()).then_some(())
+    });
+    small_dataset(1.0).save(&folder).unwrap();
+    assert_eq!((file_names(folder.path()).len(), &*firsts(&folder)), (6, "w=1 x=1"));
+}
+
+#[test]
 fn a_link_in_the_place_of_a_staged_folder_is_not_followed() {
     let ((top, running), precious) = (importing(), saved());
     kill(running.pid(), Signal::SIGKILL);

@@ -16,8 +16,9 @@ fn saving_back_keeps_what_was_not_loaded_and_drops_what_was_removed() {
     let folder = saved();
     let mut data = OpenOptions::new().tensors(["x"]).open(&folder).unwrap();
     insert(&mut data, "z", 3.0);
-    // This one only shares the name of a saved tensor, so taking it out again leaves that alone.
+    // This one only shares the name of a saved tensor, so neither saving nor removing it destroys that.
     insert(&mut data, "w", 0.0);
+    assert_says(data.save(&folder).unwrap_err(), &["tensor \"w\"", "already exists"]);
     data.remove("w").unwrap();
     Partitioner::new(2).method(Method::Range).partition_folder(&folder).unwrap();
     data.save(&folder).unwrap();
@@ -65,6 +66,34 @@ fn a_tensor_that_was_changed_meanwhile_is_not_put_back() {
     assert!(contents(folder.path()) == before);
     second.remove("w").and_then(|_| second.save(&folder)).unwrap();
     assert_eq!(firsts(&folder), "a=2 b=3 w=9 x=1");
+}
+
+#[test]
+fn a_removal_drops_a_tensor_once_and_only_from_a_folder_that_it_came_from() {
+    let (rank, [first, second]) = (alone(), [(); 2].map(|()| tempfile::tempdir().unwrap()));
+    let original = store_of(&[("a", 1.0), ("b", 2.0)]);
+    [&first, &second].iter().for_each(|folder| original.checkpoint(&rank, folder).unwrap());
+    let mut store = Store::open(&first).unwrap();
+    store.remove("b").unwrap();
+    let checkpoint = |store: &Store| {
+        [&first, &second].map(|folder| store.checkpoint(&rank, folder).map(|()| firsts(folder)).unwrap())
+    };
+    assert_eq!(checkpoint(&store), ["a=1", "a=1 b=2"]);
+    assert_eq!([checkpoint(&original), checkpoint(&store)], [["a=1 b=2"; 2]; 2]);
+}
+
+#[test]
+fn two_lists_of_ids_are_never_mixed() {
+    let folder = saved();
+    let [mut numbered, mut named] = [(); 2].map(|()| Dataset::open(&folder).unwrap());
+    numbered.insert("original_id.numbers", Domain::Other, Tensor::frozen(&[3], &[4i64, 5, 6]).unwrap()).unwrap();
+    named.insert("original_id.text", Domain::Other, Tensor::frozen(&[3], b"abc").unwrap()).unwrap();
+    named.insert("original_id.offsets", Domain::Other, Tensor::frozen(&[4], &[0i64, 1, 2, 3]).unwrap()).unwrap();
+    numbered.save(&folder).unwrap();
+    assert_says(named.save(&folder).unwrap_err(), &["original_id.numbers", "already exists"]);
+    named.force_save(&folder).unwrap();
+    OpenOptions::new().on_disk("original_id.text").open(&folder).unwrap().save(&folder).unwrap();
+    assert_eq!(Dataset::open(&folder).unwrap().original_ids(None).unwrap().unwrap().find("c"), Some(2));
 }
 
 #[test]

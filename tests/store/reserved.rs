@@ -1,8 +1,8 @@
 //! Tensors that a program stores under the names that hivemem reads.
 
-use hivemem::{Dataset, Domain, Element, Graph, Result, Tensor};
+use hivemem::{Dataset, Domain, Element, Graph, Import, Result, Tensor};
 
-use crate::common::{assert_says, file_names};
+use crate::common::{assert_says, file_names, folder_with, npy};
 
 fn four_nodes() -> Dataset {
     Dataset::new(Graph::from_edges(4, &[0], &[1]).unwrap())
@@ -76,4 +76,19 @@ fn the_names_of_classes_are_checked_and_other_uses_of_their_endings_are_left_alo
     insert(&mut data, "tokens", &[5i32, 6, 7]).unwrap();
     insert(&mut data, "tokens.offsets", &[0i64, 3]).unwrap();
     insert(&mut data, "title.text", &[0.5f32]).and_then(|()| data.save(&folder)).unwrap();
+}
+
+#[test]
+fn an_import_checks_what_its_files_have_under_reserved_names() {
+    let import = |ids: &[i64]| {
+        let files = [("edge_index.npy", npy(&[2, 1], &[0i64, 2])), ("original_id.numbers.npy", npy(&[3], ids))];
+        let (source, out) = (folder_with(&files), tempfile::tempdir().unwrap());
+        Import::new(source.path()).run(&out).and_then(|_| Dataset::open(&out))
+    };
+    assert_says(import(&[5, 5, 7]).unwrap_err(), &["original_id", "both have the name"]);
+    assert_eq!(import(&[9, 5, 7]).unwrap().original_ids(None).unwrap().unwrap().find(9), Some(0));
+
+    let source = folder_with(&[("e.csv", "source,target,_owners\n0,1,5\n".into())]);
+    let refused = Import::new(source.path().join("e.csv")).run(source.path().join("out"));
+    assert_says(refused.unwrap_err(), &["_owners", "reserved"]);
 }

@@ -1,7 +1,7 @@
 //! Writing each batch to a safetensors file of its own.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File, Permissions};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::PermissionsExt;
@@ -68,9 +68,15 @@ impl BatchFiles {
     pub fn finish(self) -> Result<()> {
         let cannot = |error| cannot_write(&self.folder, error);
         fs::create_dir_all(&self.folder).map_err(cannot)?;
-        self.earlier.iter().try_for_each(|name| fs::remove_file(self.folder.join(name))).map_err(cannot)?;
-        let names = batch_files_in(self.staged.path()).map_err(cannot)?;
-        names.iter().try_for_each(|name| self.staged.move_file(name, &self.folder.join(name)))
+        let names = BTreeSet::from_iter(batch_files_in(self.staged.path()).map_err(cannot)?);
+        names.iter().try_for_each(|name| self.staged.move_file(name, &self.folder.join(name)))?;
+        for name in self.earlier.iter().filter(|name| !names.contains(*name)) {
+            match fs::remove_file(self.folder.join(name)) {
+                Err(error) if error.kind() != ErrorKind::NotFound => return Err(cannot(error)),
+                _ => {}
+            }
+        }
+        Ok(())
     }
 
     fn arrays<'a>(&self, batch: &'a Batch) -> Result<BTreeMap<String, Array<'a>>> {

@@ -7,6 +7,7 @@
 //! Files that the manifest does not list are removed afterwards, unless their save has a [`Claim`] in the folder.
 
 use std::collections::HashSet;
+use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, Write};
 use std::path::Path;
@@ -20,6 +21,8 @@ use crate::files::{Access, Claim, Folder};
 use crate::os::budget;
 use crate::random::{self, Rng};
 
+/// Shows that the files in a folder with no manifest are those of a first save, and of no dataset that has lost it.
+pub(super) const FIRST_SAVE_MARK: &str = ".hivemem-partial-first";
 const TRIES: usize = 100;
 const LONGEST_PAUSE_MS: usize = 2048;
 
@@ -58,6 +61,13 @@ pub(super) fn commit(claim: &Claim, generation: u64, next: impl Fn() -> Result<M
     Err(Error::bad_file(folder.path(), format!("other saves overtook this one {TRIES} times")))
 }
 
+/// Leaves the mark of a first save in a folder that has no manifest and no arrays, and says so.
+pub(super) fn mark_if_empty(folder: &Folder) -> bool {
+    let is_of_a_save = |name: &OsString| name == manifest::FILE_NAME || FileName::parse(name).is_some();
+    folder.names().is_ok_and(|names| !names.iter().any(is_of_a_save))
+        && folder.create_file(FIRST_SAVE_MARK, None).is_ok()
+}
+
 /// Writes a manifest to a new file, and syncs that. Errors name `path`.
 pub(super) fn write(mut file: File, manifest: &Manifest, path: &Path) -> Result<()> {
     let json = manifest.to_json()?;
@@ -77,19 +87,19 @@ pub(super) fn remove_unlisted(folder: &Folder) -> Option<()> {
     let names = folder.names().ok()?;
     let claims = HashSet::<_>::from_iter(folder.names().ok()?.iter().filter_map(|name| Claim::number_in(name)));
     remove_drafts(folder, None).ok()?;
-    let manifest = Manifest::read(folder.path()).ok()?.filter(Manifest::has_checksum)?;
+    let manifest = Manifest::read_in(folder).ok()?.filter(Manifest::has_checksum)?;
     let listed = HashSet::<_>::from_iter(manifest.file_names());
     for file in names.iter().filter_map(|name| FileName::parse(name)) {
         if !listed.contains(file.whole) && !claims.contains(&file.generation) {
             let _ = folder.remove_file(file.whole);
         }
     }
-    Some(())
+    folder.remove_file(FIRST_SAVE_MARK).ok()
 }
 
 /// Removes the files of a save that has failed, unless it got as far as its manifest.
-pub(super) fn take_back(folder: &Folder, files: &[String]) {
-    let is_committed = match Manifest::read(folder.path()) {
+pub(super) fn take_back(folder: &Folder, files: &[String], made_mark: bool) {
+    let is_committed = match Manifest::read_in(folder) {
         Ok(manifest) => {
             let own = HashSet::<_>::from_iter(files.iter().map(String::as_str));
             manifest.is_some_and(|manifest| manifest.file_names().any(|name| own.contains(name)))
@@ -98,5 +108,8 @@ pub(super) fn take_back(folder: &Folder, files: &[String]) {
     };
     if !is_committed {
         files.iter().for_each(|name| _ = folder.remove_file(name));
+    }
+    if made_mark {
+        let _ = folder.remove_file(FIRST_SAVE_MARK);
     }
 }

@@ -1,5 +1,6 @@
 //! Reading a folder into shared memory.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 
@@ -8,7 +9,7 @@ use super::manifest::{self, Manifest};
 use super::{BLOCK_SUMS_NAME, CSC_NAMES, CscTensors, Facts};
 use crate::error::{Context, Error, Result};
 use crate::progress::{Progress, Step};
-use crate::schema::Schema;
+use crate::schema::{NodeType, Schema};
 use crate::store::{Key, Store, TensorInfo};
 use crate::tensor::{Layout, Tensor};
 
@@ -122,10 +123,6 @@ impl<'a> Saved<'a> {
             let file = Checked::new(folder, &record.file, &record.name, &key.label())?;
             if let Some(schema) = &saved.schema {
                 file.layout.check_domain(schema, record.domain, key.group()).map_err(|error| saved.damaged(error))?;
-                // Only a manifest with no checksum can have this fault, which would make the IDs or the parts vanish.
-                if let Some(group) = key.group().filter(|_| key.is_reserved()) {
-                    schema.node_type(group).map_err(|error| saved.damaged(error))?;
-                }
             }
             let block_sums = record
                 .block_sums
@@ -134,16 +131,33 @@ impl<'a> Saved<'a> {
             let info = TensorInfo::new(key.clone(), record.domain, &file.layout, record.frozen);
             saved.tensors.push(SavedTensor { info, file, block_sums: block_sums.transpose()? });
         }
+        if !manifest.has_checksum() {
+            saved.check_reserved_groups()?;
+        }
         Ok(saved)
+    }
+
+    /// Nothing else shows a changed byte in the group of a type's IDs or parts, and they would vanish.
+    fn check_reserved_groups(&self) -> Result<()> {
+        let Some(schema) = &self.schema else { return Ok(()) };
+        let keys = BTreeSet::from_iter(self.tensors().map(|info| &info.key).filter(|key| key.is_reserved()));
+        for key in &keys {
+            let Some(group) = key.group() else { continue };
+            let Err(error) = schema.node_type(group) else { continue };
+            let is_meant = |NodeType { name, .. }: &NodeType| {
+                let differences = name.bytes().zip(group.bytes()).filter(|(one, other)| one != other).count();
+                name.len() == group.len() && differences == 1 && !keys.contains(&Key::from((name, key.name())))
+            };
+            if schema.node_types().iter().any(is_meant) {
+                return Err(self.damaged(error));
+            }
+        }
+        Ok(())
     }
 
     /// The error for contents that contradict each other.
     pub fn damaged(&self, reason: Error) -> Error {
         Error::bad_file(&self.folder.join(manifest::FILE_NAME), format!("it is damaged: {reason}"))
-    }
-
-    pub(super) fn manifest(&self) -> Manifest {
-        self.manifest.clone()
     }
 
     pub fn tensors(&self) -> impl Iterator<Item = &TensorInfo> {

@@ -1,14 +1,12 @@
 //! `manifest.json`: what a folder holds, and in which files.
 
-use std::fs::File;
 use std::io::{ErrorKind, Read};
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
-use nix::libc::O_NONBLOCK;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Context, Error, Result};
+use crate::files::Folder;
 use crate::schema::{Domain, EdgeType, NodeType};
 use crate::store::Key;
 use crate::tensor::DType;
@@ -105,6 +103,11 @@ impl Manifest {
 
     /// The folder's manifest, or `None` if it has no file of that name.
     pub fn read(folder: &Path) -> Result<Option<Self>> {
+        Self::read_in(&Folder::open(folder).cannot_at("open", folder)?)
+    }
+
+    /// Like [`read`](Self::read), whatever the folder's path has come to mean since it was opened.
+    pub fn read_in(folder: &Folder) -> Result<Option<Self>> {
         /// What every version of the format begins with.
         #[derive(Deserialize)]
         struct Stamp {
@@ -112,10 +115,10 @@ impl Manifest {
             version: Option<u64>,
         }
 
-        let path = folder.join(FILE_NAME);
+        let path = folder.path().join(FILE_NAME);
         let bad = |reason: String| Error::bad_file(&path, reason);
         // Opening asks an NFS server, where a `stat` could be answered from a cache.
-        let mut file = match File::options().read(true).custom_flags(O_NONBLOCK).open(&path) {
+        let mut file = match folder.open_file_or_its_target(FILE_NAME) {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
             file => file.cannot_at("read", &path)?,
         };

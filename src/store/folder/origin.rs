@@ -35,6 +35,8 @@ enum Fact<'a> {
     Contents { key: Key, shape: &'a [usize], file_bytes: u64, crc32: u32 },
     /// It has loaded or saved a tensor of this key.
     Held { key: Key, frozen: bool },
+    /// It has loaded a tensor of this key from the folder of this ID, or saved one there, and has not dropped it since.
+    HeldIn(&'a str, Key),
 }
 
 impl<'a> Fact<'a> {
@@ -75,8 +77,17 @@ impl Origin {
     }
 
     /// Whether the store saved this tensor, or found it in the folder when it read that.
-    pub(super) fn knows_tensor(&self, record: &TensorRecord) -> bool {
+    pub(super) fn has_seen(&self, record: &TensorRecord) -> bool {
         record.saved_by == self.id || self.knows(Fact::contents(record))
+    }
+
+    /// Whether it also loaded a tensor of that key, and did not only see one listed.
+    pub(super) fn has_held(&self, record: &TensorRecord) -> bool {
+        record.saved_by == self.id || self.has_seen(record) && self.has_held_key(&record.key())
+    }
+
+    fn has_held_key(&self, key: &Key) -> bool {
+        self.has_held_mutable(key) || self.knows(Fact::Held { key: key.clone(), frozen: true })
     }
 
     /// Whether a tensor of this key was loaded or saved as a mutable one.
@@ -84,14 +95,24 @@ impl Origin {
         self.knows(Fact::Held { key: key.clone(), frozen: false })
     }
 
-    pub(super) fn has_removed(&self, key: &Key) -> bool {
-        self.removed.contains(&parts(key))
+    /// Whether this tensor of the folder `id` has been taken out of the store.
+    pub(super) fn has_removed(&self, id: &str, record: &TensorRecord) -> bool {
+        let key = record.key();
+        self.removed.contains(&parts(&key)) && self.has_seen(record) && self.knows(Fact::HeldIn(id, key))
     }
 
     pub fn note_removed(&mut self, key: &Key) {
-        if self.has_held_mutable(key) || self.knows(Fact::Held { key: key.clone(), frozen: true }) {
+        if self.has_held_key(key) {
             self.removed.insert(parts(key));
         }
+    }
+
+    /// Like [`note`](Self::note), for a save. The tensors that it has dropped stay if another store puts them back.
+    pub(super) fn note_saved(&self, manifest: &Manifest, written: &[TensorRecord]) -> Facts {
+        for (group, name) in &self.removed {
+            lock(&self.facts).remove(&Fact::HeldIn(&manifest.id, Key::within(group.as_deref(), name)).hashed());
+        }
+        self.note(manifest, written, |_| true)
     }
 
     /// Notes that the store has met the folder of `manifest` with the tensors `seen`, and has those of them that are
@@ -102,6 +123,7 @@ impl Origin {
             facts.0.push(Fact::contents(record).hashed());
             if held(&record.key()) {
                 facts.0.push(Fact::Held { key: record.key(), frozen: record.frozen }.hashed());
+                facts.0.push(Fact::HeldIn(&manifest.id, record.key()).hashed());
             }
         }
         self.learn(&facts);

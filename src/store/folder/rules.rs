@@ -2,18 +2,19 @@
 //!
 //! A folder that the store was opened from, or has saved to, is updated: the store's tensors replace those of their
 //! keys, those that were taken out of it go, and the rest stay. A checkpoint updates any saved store in that way. To
-//! replace another folder, or a tensor that the store has never met, a save must be forced.
+//! replace another folder, or a tensor that the store has never held, a save must be forced.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::ffi::OsString;
 use std::path::Path;
 
 use super::file_name::FileName;
 use super::manifest::{self, GraphRecord, Manifest, TensorRecord};
-use super::{Origin, Saved};
+use super::{CSC_NAMES, Origin, commit};
 use crate::error::{Context, Error, Result};
 use crate::files::{Claim, Folder};
 use crate::random;
+use crate::store::{Key, OWNERS};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum SaveKind {
@@ -35,22 +36,25 @@ impl Rules {
     pub fn base(&self, folder: &Folder) -> Result<Option<Manifest>> {
         // Listed first: the files of a save that has let go of its claim are in the manifest by then.
         let (path, names) = (folder.path(), folder.names().cannot_at("list", folder.path())?);
-        let has_arrays = names.iter().any(|name| FileName::parse(name).is_some());
-        let old = match read_whole(path) {
+        let hints =
+            HashSet::<_>::from_iter(names.iter().filter_map(|name| FileName::parse(name)).map(|file| file.hint));
+        let is_for_a_store = matches!(self.kind, SaveKind::Store | SaveKind::Checkpoint);
+        let holds_a_graph = || Error::bad_file(path, "it holds a graph, which saving a store alone would lose");
+        let old = match self.read_manifest(folder) {
             Ok(Some(old)) => old,
-            Ok(None) if self.force && has_arrays => return Ok(None),
+            Ok(None) | Err(Error::BadFile { .. }) if self.force && !hints.is_empty() => {
+                let has_graph = CSC_NAMES.iter().all(|name| hints.contains(name));
+                return if is_for_a_store && has_graph { Err(holds_a_graph()) } else { Ok(None) };
+            }
             Ok(None) => return check_empty(path, &names).map(|()| None),
-            Err(Error::BadFile { .. }) if self.force && has_arrays => return Ok(None),
-            Err(Error::BadFile { path, reason }) if has_arrays => {
+            Err(Error::BadFile { path, reason }) if !hints.is_empty() => {
                 return Err(Error::BadFile { path, reason: format!("{reason}; {FORCE}") });
             }
             Err(error) => return Err(error),
         };
         let has_graph = old.graph.is_some();
         match self.kind {
-            SaveKind::Store | SaveKind::Checkpoint if has_graph => {
-                Err(Error::bad_file(path, "it holds a graph, which saving a store alone would lose"))
-            }
+            SaveKind::Store | SaveKind::Checkpoint if has_graph => Err(holds_a_graph()),
             SaveKind::Checkpoint => Ok(Some(old)),
             SaveKind::Store if self.origin.knows_folder(&old) => Ok(Some(old)),
             SaveKind::Dataset | SaveKind::Amendment if has_graph && self.origin.knows_folder(&old) => Ok(Some(old)),
@@ -77,20 +81,40 @@ impl Rules {
             None => Manifest::new(format!("{:016x}", random::fresh()), self.origin.id().into(), None, Vec::new()),
         };
         let mut tensors = BTreeMap::from_iter(written.iter().map(|record| (record.key(), record.clone())));
+        let lists = BTreeSet::from_iter(tensors.keys().filter_map(Key::names_stem));
         for old in base.tensors {
-            let (key, is_known) = (old.key(), self.origin.knows_tensor(&old));
+            let key = old.key();
+            // The parts of a list of names make sense only together.
+            let is_in_a_written_list =
+                self.kind == SaveKind::Dataset && key.names_stem().is_some_and(|stem| lists.contains(&stem));
             match tensors.get(&key) {
-                Some(new) if is_known || self.force || new.has_contents_of(&old) => {}
-                Some(_) => {
+                Some(new) if new.has_contents_of(&old) => {}
+                None if self.origin.has_removed(&base.id, &old) => {}
+                None if !is_in_a_written_list => _ = tensors.insert(key, old),
+                _ if self.may_replace(&old) => {}
+                _ => {
                     let what = format!("{} of another store in {}", key.label(), folder.display());
-                    let cure = format!("open or restore that first, {FORCE}");
+                    let cure = format!("open or restore that tensor first, {FORCE}");
                     return Err(Error::AlreadyExists { what, cure: Some(cure) });
                 }
-                None if is_known && self.origin.has_removed(&key) => {}
-                None => _ = tensors.insert(key, old),
             }
         }
         Ok(Manifest::new(base.id, base.made_by, graph.cloned().or(base.graph), tensors.into_values().collect()))
+    }
+
+    fn may_replace(&self, old: &TensorRecord) -> bool {
+        // A run that goes on from a checkpoint supersedes all of it, and a partition supersedes the one before.
+        let is_superseded = self.kind == SaveKind::Checkpoint || old.name == OWNERS;
+        self.force || self.origin.has_held(old) || is_superseded && self.origin.has_seen(old)
+    }
+
+    /// A manifest with no checksum is held against its files, lest a damaged entry be carried into one that has.
+    fn read_manifest(&self, folder: &Folder) -> Result<Option<Manifest>> {
+        let manifest = Manifest::read_in(folder)?;
+        if !self.force && manifest.as_ref().is_some_and(|manifest| !manifest.has_checksum()) {
+            super::read(folder.path(), |_| Ok(()))?;
+        }
+        Ok(manifest)
     }
 }
 
@@ -100,24 +124,15 @@ fn replaced_meanwhile(folder: &Path) -> Error {
     Error::bad_file(folder, "it was replaced or removed while this call worked on it")
 }
 
-/// A manifest with no checksum is held against its files, lest a damaged entry of it be carried into one that has.
-fn read_whole(folder: &Path) -> Result<Option<Manifest>> {
-    match Manifest::read(folder)? {
-        Some(manifest) if !manifest.has_checksum() => {
-            super::read(folder, |saved: &Saved| Ok(saved.manifest())).map(Some)
-        }
-        manifest => Ok(manifest),
-    }
-}
-
-/// Checks that a folder with no manifest holds nothing but what other saves are writing.
+/// Checks that a folder with no manifest holds nothing but the files of saves that are under way or were killed.
 fn check_empty(folder: &Path, names: &[OsString]) -> Result<()> {
     let claims = HashSet::<_>::from_iter(names.iter().filter_map(|name| Claim::number_in(name)));
+    let is_marked = names.iter().any(|name| name == commit::FIRST_SAVE_MARK);
     for name in names {
         // NFS gives this name to a file that is removed while it is open.
         let is_of_the_file_system = name == "lost+found" || name.as_encoded_bytes().starts_with(b".nfs");
         let reason = match FileName::parse(name) {
-            Some(file) if claims.contains(&file.generation) => continue,
+            Some(file) if is_marked || claims.contains(&file.generation) => continue,
             Some(_) => format!("it holds {name:?} of a dataset whose {} is missing; {FORCE}", manifest::FILE_NAME),
             None if is_of_the_file_system || Claim::is_hidden(name) => continue,
             None => format!("it holds {name:?} and no dataset; choose a new or empty folder"),

@@ -6,6 +6,7 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
+use super::checked_file::Checked;
 use super::file_name::{self, FileName};
 use super::manifest::{self, EdgeRecord, FileRecord, GraphRecord, Manifest, TensorRecord};
 use super::rules::Rules;
@@ -53,6 +54,13 @@ impl Save {
         fill: impl FnOnce(&mut Writer) -> Result<()>,
     ) -> Result<()> {
         self.add(key, domain, true, layout, fill)
+    }
+
+    /// A frozen copy of the tensor that was [streamed](Self::stream) last.
+    pub fn read_back(&self) -> Result<Tensor> {
+        let record = self.tensors.last().expect("a tensor has been streamed");
+        let file = Checked::new(self.staged.path(), &record.file, &record.name, &record.key().label())?;
+        Tensor::frozen_from(file.layout.clone(), |bytes| file.read(bytes, &Progress::default().step("reading", 0)))
     }
 
     /// Writes the graph, and the tensors of `store` that have these keys, and commits them.
@@ -126,7 +134,7 @@ impl Save {
     }
 
     fn commit(self, graph: Option<&GraphRecord>) -> Result<Facts> {
-        let facts = |manifest| self.rules.origin.note(&manifest, &self.tensors, |_| true);
+        let facts = |manifest| self.rules.origin.note_saved(&manifest, &self.tensors);
         if !self.staged.is_in_target
             && let Some(manifest) = self.commit_as_new_folder(graph)?
         {
@@ -159,10 +167,11 @@ impl Save {
             &late_claim
         };
         let next = || self.rules.merge(&self.target, self.rules.base(folder)?, graph, &self.tensors);
+        let is_first = commit::mark_if_empty(folder);
         let moved = self.written.iter().try_for_each(|name| staged.folder.rename(name, folder, name));
         let committed =
             moved.cannot_at("write to", &self.target).and_then(|()| commit::commit(claim, staged.number, next));
-        committed.inspect_err(|_| commit::take_back(folder, &self.written))
+        committed.inspect_err(|_| commit::take_back(folder, &self.written, is_first))
     }
 }
 
