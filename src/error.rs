@@ -52,13 +52,12 @@ pub enum Error {
     },
 
     /// A request is beyond what the machine, the cgroup or a resource limit can give.
-    #[error("{what} needs {} of memory and {} is available{}", ByteSize(*.needed), ByteSize(*.available),
-        .cure.as_ref().map(|cure| format!("; {cure}")).unwrap_or_default())]
+    #[error("{}{}", Shortage(.what, *.needed, *.available), .cure.as_ref().map(|cure| format!("; {cure}")).unwrap_or_default())]
     #[non_exhaustive]
     OutOfMemory {
         /// What the memory was for.
         what: String,
-        /// Bytes asked for.
+        /// Bytes asked for, or 0 where the system itself refused and the sizes are not known.
         needed: u64,
         /// Bytes that could be had.
         available: u64,
@@ -254,6 +253,14 @@ pub enum Error {
         /// Its text.
         message: String,
     },
+
+    /// A bug in hivemem, such as a panic that it has caught.
+    #[error("{reason}")]
+    #[non_exhaustive]
+    Internal {
+        /// What happened.
+        reason: String,
+    },
 }
 
 /// How a rank ended.
@@ -283,6 +290,10 @@ impl Error {
     /// An error that blames the input. From a servable's stage, it is an HTTP status of 400.
     pub fn invalid(reason: impl Display) -> Self {
         Self::Invalid { reason: reason.to_string() }
+    }
+
+    pub(crate) fn internal(reason: impl Display) -> Self {
+        Self::Internal { reason: reason.to_string() }
     }
 
     pub(crate) fn refused(reason: impl Display) -> Self {
@@ -321,13 +332,18 @@ impl From<io::Error> for Error {
 }
 
 fn os_error(action: String, error: io::Error) -> Error {
+    if error.kind() == io::ErrorKind::OutOfMemory {
+        return Error::OutOfMemory { what: action, needed: 0, available: 0, cure: None };
+    }
     Error::Os { action, code: error.raw_os_error(), reason: error.to_string() }
 }
 
 /// Says what was being tried when the operating system refused.
-pub(crate) trait Context<T>: Sized {
+pub trait Context<T>: Sized {
+    /// The error reads "cannot", the action, and the reason.
     fn cannot(self, action: impl Display) -> Result<T>;
 
+    /// The same, for something that is done to a file or folder.
     fn cannot_at(self, verb: &str, path: &Path) -> Result<T> {
         self.cannot(format_args!("{verb} {}", path.display()))
     }
@@ -358,6 +374,19 @@ impl Display for Failure {
             Self::Error(_) => f.write_str("failed"),
             Self::Returned => f.write_str("had returned"),
             Self::Vanished => f.write_str("ended without leaving its group"),
+        }
+    }
+}
+
+struct Shortage<'a>(&'a str, u64, u64);
+
+impl Display for Shortage<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self(action, 0, _) => write!(f, "there is not enough memory to {action}"),
+            Self(what, needed, available) => {
+                write!(f, "{what} needs {} of memory and {} is available", ByteSize(needed), ByteSize(available))
+            }
         }
     }
 }
@@ -450,6 +479,13 @@ mod tests {
             error.to_string(),
             "rank 2 (pid 4113) was killed by SIGKILL while ranks 0, 1 and 3 waited at a barrier"
         );
+    }
+
+    #[test]
+    fn the_systems_own_lack_of_memory_is_out_of_memory() {
+        let error = Err::<(), _>(nix::errno::Errno::ENOMEM).cannot("map shared memory").unwrap_err();
+        assert!(matches!(error, Error::OutOfMemory { .. }));
+        assert_eq!(error.to_string(), "there is not enough memory to map shared memory");
     }
 
     #[test]

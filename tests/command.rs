@@ -153,3 +153,30 @@ fn a_full_output_is_an_error_and_no_panic() {
     assert!(Path::new("/dev/full").exists());
     run(after_shell("exec >/dev/full", &hivemem("info {}", &[dataset.path()]))).refused(&["cannot write the output"]);
 }
+
+#[test]
+fn too_few_descriptors_or_too_little_address_space_is_an_error_and_no_crash() {
+    let edges = String::from_iter((0..200_000).map(|edge| format!("{} {}\n", edge % 9973, edge % 7919)));
+    let folder = folder_with(&[("edges.txt", edges.into())]);
+    let (edges, out) = (folder.path().join("edges.txt"), folder.path().join("out"));
+    let commands = [
+        hivemem("import {} --out {} --force", &[&edges, &out]),
+        hivemem("sample {} --ranks 2 --fanout 2 --batches 1", &[&out]),
+        hivemem("launch -n 2 --dataset {} true", &[&out]),
+    ];
+    const STEP: usize = 2048;
+    let can_start = |step: &usize| {
+        run(after_shell(&format!("ulimit -v {}", STEP * step), &hivemem("--version", &[]))).status.success()
+    };
+    let least = 1 + (1..).find(can_start).unwrap();
+    for command in &commands {
+        let with = |limit: String| run(after_shell(&format!("ulimit {limit}"), command));
+        for ended in (4..).map(|count| with(format!("-n {count}"))).take_while(|ended| !ended.status.success()) {
+            ended.refused(&["Too many open files"]);
+        }
+        let runs = (least..).map(|step| with(format!("-v {}", STEP * step)));
+        for ended in runs.take_while(|ended| !ended.status.success()) {
+            ended.refused(&["memory"]);
+        }
+    }
+}

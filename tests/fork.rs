@@ -3,6 +3,8 @@
 mod common;
 #[path = "common/kills.rs"]
 mod kills;
+#[path = "fork/shortage.rs"]
+mod shortage;
 
 use std::time::Duration;
 
@@ -14,6 +16,7 @@ use hivemem::{
 use libtest_mimic::{Arguments, Trial};
 use nix::sys::signal::Signal;
 use nix::unistd::alarm;
+use shortage::*;
 
 macro_rules! named {
     ($($test:ident,)*) => { [$((stringify!($test), $test as fn())),*] };
@@ -40,6 +43,10 @@ fn main() {
         ranks_make_and_delete_a_tensor_10000_times_and_nothing_grows,
         a_kill_at_any_moment_reaches_every_survivor_and_leaves_nothing,
         the_largest_group_works_under_the_usual_limit_on_descriptors,
+        any_limit_on_descriptors_gives_its_own_error_and_leaks_none,
+        a_message_or_result_with_no_address_space_for_it_is_out_of_memory,
+        a_host_with_no_descriptor_left_tells_its_caller_so,
+        nothing_takes_the_number_of_a_closed_standard_stream,
         a_ranks_own_child_keeps_its_tensors_and_cannot_act_as_the_rank,
         a_threaded_program_spawns_ranks_that_attach_to_its_dataset,
     ];

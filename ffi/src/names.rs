@@ -95,7 +95,7 @@ pub extern "C" fn hivemem_names_get(
         need!(out)?.set(match need!(names)?.names.get(number)? {
             Name::Number(integer) => hivemem_name { text: ptr::null(), len: 0, integer },
             Name::Text(text) => hivemem_name { text: text.as_ptr().cast(), len: text.len(), integer: 0 },
-            other => return Err(hivemem::Error::other(format!("C has no form for the name {other}"))),
+            other => return Err(hivemem::binding::internal(format!("C has no form for the name {other}"))),
         })
     })
 }

@@ -237,7 +237,7 @@ pub unsafe extern "C" fn hivemem_rank_send(
     len: usize,
 ) -> hivemem_status {
     let bytes = bytes.cast::<u8>();
-    guard(|| need!(rank)?.get()?.send(to, &list!(bytes, len)?.to_vec()))
+    guard(|| need!(rank)?.get()?.send(to, &binding::checked_copy(list!(bytes, len)?, 2, "the message")?))
 }
 
 /// Waits for the next message from rank `from`, and gives it as HIVEMEM_U8.

@@ -13,9 +13,10 @@ from . import _keys, _native
 from ._arrays import ArrayLike, Elements, NDArray, id_array, lend_ids
 from ._group import Rank
 from ._keys import EdgeType, Key, inward, optional_type_name, outward, type_name
-from ._lending import Lender, borrow
+from ._lending import Address, Loans, Origin, borrow
 from ._names import Names
 from ._partition import Balance, Partition, PartitionBook
+from ._sending import Reduced, Sendable
 from ._tensor import Tensor, as_tensors, wrap
 from ._tensors import Tensors
 
@@ -28,7 +29,7 @@ _ONLY_NODE_TYPE = "_N"
 _ONLY_EDGE_TYPE = (_ONLY_NODE_TYPE, "_E", _ONLY_NODE_TYPE)
 
 
-class Dataset(Tensors):
+class Dataset(Tensors, Sendable):
     """A graph and its tensors, once in shared memory however many processes use them. It maps keys to tensors.
 
     A graph of one node type and one edge type is homogeneous, and its tensors' keys are plain names. In any other,
@@ -37,7 +38,7 @@ class Dataset(Tensors):
     A forked child's dataset, an unpickled one and a copy share the memory of the graph and of the tensors.
     """
 
-    _host: str | None
+    _origin: Origin | None
     _domains: dict[_keys.NativeKey, Domain]
 
     def __init__(
@@ -62,10 +63,10 @@ class Dataset(Tensors):
         self._hold(_native.Dataset(list(counts.items()), lent))
         self.insert_all(node_data=node_data, edge_data=edge_data, other_data=other_data)
 
-    def _hold(self, native: _native.Dataset, host: str | None = None) -> Dataset:
-        self._tensors, self._lender = {}, Lender()
+    def _hold(self, native: _native.Dataset, origin: Origin | None = None) -> Dataset:
+        self._tensors, self._loans = {}, Loans()
         self._become(native)
-        self._host = host
+        self._origin = origin
         return self
 
     def _become(self, native: _native.Dataset, renew: str | None = None) -> None:
@@ -75,8 +76,8 @@ class Dataset(Tensors):
         self._domains = {key: domain for key, domain, _ in entries}
         self._tensors = {key: kept[key] if key in kept else wrap(tensor) for key, _, tensor in entries}
         self._native: _native.Dataset = native
-        self._host = None
-        self._lender.update(lambda: native)
+        self._origin = None
+        self._loans.update(lambda: native)
 
     @staticmethod
     def open(
@@ -242,21 +243,24 @@ class Dataset(Tensors):
         return f"Dataset(nodes={nodes}, edges={edges}, tensors={list(self)})"
 
     def __copy__(self) -> Dataset:
-        return adopt(self._native, self._host)
+        return adopt(self._native, self._origin)
 
     def __deepcopy__(self, memo: object) -> Dataset:
         return self.__copy__()
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _unpickle, (self._lender.name(lambda: self._native), self._host)
+    def _reduce(self, is_message: bool) -> Reduced:
+        return _unpickle, (*self._loans.lend(lambda: self._native, is_message), self._origin)
 
 
-def adopt(native: _native.Dataset, host: str | None = None) -> Dataset:
-    return Dataset.__new__(Dataset)._hold(native, host)
+def adopt(native: _native.Dataset, origin: Origin | None = None) -> Dataset:
+    return Dataset.__new__(Dataset)._hold(native, origin)
 
 
-def _unpickle(name: str, host: str | None) -> Dataset:
-    return adopt(borrow(name, host), host)
+def _unpickle(address: Address, generation: int, origin: Origin | None) -> Dataset:
+    client = borrow(address, origin)
+    # A dataset that has changed since it was pickled is no longer what its host served.
+    is_as_served = origin is not None and (client.id == origin[1] or client.generation == generation)
+    return adopt(client.dataset(), origin if is_as_served else None)
 
 
 def several(keys: Iterable[T]) -> Iterable[T | str]:

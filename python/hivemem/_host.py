@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable
-from typing import Self
+from typing import NoReturn, Self
 
 from . import _native
 from ._dataset import Dataset, adopt, several
@@ -71,7 +71,7 @@ class Client:
 
     def __init__(self, name: str) -> None:
         self._name, self._native = name, _native.Client(name)
-        self.dataset = adopt(self._native.dataset(), name)
+        self.dataset = self._adopt()
 
     @property
     def generation(self) -> int:
@@ -82,8 +82,14 @@ class Client:
         """Moves to the host's current generation, whole, and says whether that is another."""
         is_new = self._native.refresh()
         if is_new:
-            self.dataset = adopt(self._native.dataset(), self._name)
+            self.dataset = self._adopt()
         return is_new
+
+    def _adopt(self) -> Dataset:
+        return adopt(self._native.dataset(), (self._name, self._native.id))
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a client cannot be pickled; pass its dataset for this generation, or the host's name")
 
 
 def attach(name: str | None = None) -> Dataset:

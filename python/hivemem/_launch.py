@@ -12,18 +12,22 @@ import time
 import traceback
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from multiprocessing import reduction
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
-from typing import Any, Literal, TypeVar
+from typing import Any, BinaryIO, Literal, TypeAlias, TypeVar
 
 from . import _native
 from ._errors import GroupError, RankError
 from ._group import Transport, join, portable, summary
 
 T = TypeVar("T")
+_Work: TypeAlias = tuple[Callable[..., object], tuple[object, ...]]
 
 # The same on x86-64 and aarch64.
 _SYS_PIDFD_OPEN = 434
+# A rank's line and file, the resource tracker's pipe, and the three pipes of a spawn.
+_DESCRIPTORS_TO_START = 10
 
 
 def launch(
@@ -51,25 +55,63 @@ def launch(
         raise TypeError(f"launch takes a function and then the number of ranks, not {fn!r}")
     options: dict[str, Any] = {"name": name or f"launch-{os.urandom(12).hex()}", "size": size}
     options |= {"transport": transport, "timeout": timeout}
-    _native.Rank.check_options(size, transport, timeout)
+    _native.Rank.prepare_launch(size, transport, timeout)
     context: Any = multiprocessing.get_context(start_method)
-    children: list[_Child] = []
-    try:
-        for index in range(size):
-            ours, theirs = context.Pipe()
-            with theirs:
-                work = (theirs, os.getpid(), options | {"index": index}, fn, tuple(args))
-                process = context.Process(target=_run, args=work, name=f"rank-{index}")
-                process.start()
-            children.append(_Child(index, process, ours, _pidfd(process.pid)))
+    with contextlib.ExitStack() as stack:
+        children = [_start(context, options | {"index": index}, (fn, tuple(args)), stack) for index in range(size)]
+        # They die side by side, and are then reaped one by one.
+        for child in children:
+            stack.callback(child.process.kill)
         return _supervise(children, grace)
-    finally:
-        for child in children:
-            child.process.kill()
-        for child in children:
-            child.process.join()
-            child.line.close()
-            os.close(child.ending)
+
+
+def _start(context: Any, options: dict[str, Any], work: _Work, stack: contextlib.ExitStack) -> _Child:
+    """Starts a rank, which `stack` ends."""
+    # `multiprocessing` leaks descriptors where it runs out of them midway.
+    _native.require_descriptors(_DESCRIPTORS_TO_START, "start a rank")
+    is_spawned = context.get_start_method() == "spawn"
+    ours, theirs = context.Pipe()
+    stack.enter_context(ours)
+    with theirs, open(_native.anonymous_file(), "wb") as file:
+        arguments = theirs, os.getpid(), options, _InFile(work, file) if is_spawned else work
+        process = context.Process(target=_run, args=arguments, name=f"rank-{options['index']}")
+        process.start()
+    stack.callback(_end, process)
+    ending = _pidfd(process.pid)
+    stack.callback(os.close, ending)
+    if is_spawned:
+        # It imports the main script before it can tie itself to this process.
+        stack.callback(_native.Lifeline(process.pid).close)
+    return _Child(options["index"], process, ours, ending)
+
+
+def _end(process: BaseProcess) -> None:
+    process.kill()
+    process.join()
+    # Another thread that starts a process may have reaped it, and not yet noted the status.
+    with contextlib.suppress(ValueError):
+        process.close()
+
+
+@dataclass
+class _InFile:
+    """A value that reaches a spawned process in a file. `Process.start` would write it to a pipe, and once that is full,
+    wait for ever for a process that has died."""
+
+    value: object
+    file: BinaryIO
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Queues and locks can be pickled only now, while the process is being started.
+        reduction.dump(self.value, self.file)
+        self.file.flush()
+        return _read_file, (reduction.DupFd(self.file.fileno()),)
+
+
+def _read_file(descriptor: Any) -> object:
+    with open(descriptor.detach(), "rb") as file:
+        file.seek(0)
+        return pickle.load(file)
 
 
 def _pidfd(pid: int) -> int:
@@ -122,10 +164,12 @@ class _Child:
         return self.blame(f"was killed by {names.get(-status, f'signal {-status}')}")
 
 
-def _run(
-    line: Connection, parent: int, options: dict[str, Any], fn: Callable[..., object], args: tuple[object]
-) -> None:
+def _run(line: Connection, parent: int, options: dict[str, Any], work: _Work) -> None:
     _native.end_with_parent(parent)
+    # A child that kept the line would hide a death in the middle of a report.
+    os.set_inheritable(line.fileno(), False)
+    os.register_at_fork(after_in_child=line.close)
+    fn, args = work
 
     def report(pickled: bytes) -> None:
         line.send_bytes(pickled)

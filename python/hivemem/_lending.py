@@ -1,51 +1,112 @@
-"""Pickling by name. A process that pickles a handle serves its memory for as long as that handle lives."""
+"""Pickling by name. One thread serves the memory of all the handles that a process has pickled."""
 
+from __future__ import annotations
+
+import functools
+import multiprocessing
 import os
 from collections.abc import Callable, Mapping
+from multiprocessing import util
 from multiprocessing.context import get_spawning_popen
+from typing import TypeAlias
 
 from . import _native
 from ._keys import NativeKey
 
+# The lender's name, the loan's ID, and whether the lender waits for this pickle to be unpickled.
+Address: TypeAlias = tuple[str, int, bool]
+# A host's name, and the ID of one of its generations.
+Origin: TypeAlias = tuple[str, int]
 
-class Lender:
-    """The host behind one handle's pickles. It starts with the first of them."""
+# How long a worker that ends waits for its messages to be received. A `DataLoader` gives its workers 5 seconds.
+_LAST_WAIT = 4
+
+# By process, since a forked child inherits a lender and not its thread.
+_lenders: dict[int, _native.Lender] = {}
+
+
+def _lender() -> _native.Lender:
+    return _lenders.get(os.getpid()) or _lenders.setdefault(os.getpid(), _native.Lender())
+
+
+def _await_receivers() -> None:
+    if multiprocessing.parent_process() is not None and (lender := _lenders.get(os.getpid())):
+        lender.await_receivers(_LAST_WAIT)
+
+
+def _at_exit(function: Callable[[], None]) -> None:
+    """It comes after a `Queue` has sent what it holds, which has the priority -5."""
+    util.Finalize(None, function, exitpriority=-10)
+
+
+_at_exit(_await_receivers)
+util.register_after_fork(_await_receivers, _at_exit)
+
+
+class Loans:
+    """What serves one handle's pickles: a loan for its messages, and one that follows the handle for all others."""
 
     def __init__(self) -> None:
-        # By process, since a forked child inherits the host and not its thread.
-        self._hosts: dict[int, _native.Host] = {}
+        self._loans: dict[tuple[int, bool], _native.Loan] = {}
 
-    def name(self, contents: Callable[[], _native.Dataset]) -> str:
-        pid = os.getpid()
-        host = self._hosts.get(pid) or self._hosts.setdefault(pid, _native.Host.lend(contents()))
-        # `Process.start` drops its arguments before the child has unpickled them.
-        if (starting := get_spawning_popen()) is not None:
-            vars(starting).setdefault("_hivemem_hosts", []).append(host)
-        return host.name
+    def lend(self, contents: Callable[[], _native.Dataset], is_message: bool) -> tuple[Address, int]:
+        """Where a pickle finds the contents, and how often those have been set."""
+        starting = get_spawning_popen()
+        in_transit = is_message and starting is None
+        lender, key = _lender(), (os.getpid(), in_transit)
+        loan = self._loans.get(key) or self._loans.setdefault(key, lender.lend(contents()))
+        if in_transit:
+            loan.send()
+        elif starting is not None:
+            # `Process.start` drops its arguments before the child has unpickled them.
+            vars(starting).setdefault("_hivemem_loans", []).append(loan)
+        return (lender.name, loan.id, in_transit), loan.generation
 
     def update(self, contents: Callable[[], _native.Dataset]) -> None:
-        """Follows a change of the handle, so that nothing is kept that it has let go of."""
-        if host := self._hosts.get(os.getpid()):
+        """Follows a change of the handle, so that only a message in transit keeps what it has let go of."""
+        key = os.getpid(), False
+        loan, self._loans = self._loans.get(key), {}
+        if loan is not None:
             try:
-                host.publish(contents())
-            except ValueError:
+                loan.update(contents())
+            except (ValueError, OSError, MemoryError):
                 # It can no longer be lent, and its next pickle says why.
-                self._hosts.pop(os.getpid()).close()
+                return
+            self._loans[key] = loan
+
+
+@functools.cache
+def _no_graph() -> _native.Dataset:
+    return _native.Dataset([], [])
 
 
 def bundle(tensors: Mapping[NativeKey, _native.Tensor]) -> _native.Dataset:
-    """Tensors with no graph, in the form that a host serves."""
-    return _native.Dataset([], []).with_tensors([(key, "other", tensor) for key, tensor in tensors.items()])
+    """Tensors with no graph, in the form that a lender serves."""
+    return _no_graph().with_tensors([(key, "other", tensor) for key, tensor in tensors.items()])
 
 
-def borrow(name: str, otherwise: str | None = None) -> _native.Dataset:
-    """What a pickle names or, once that is gone, what the host `otherwise` serves."""
+def borrow(address: Address, origin: Origin | None = None) -> _native.Client:
+    """What a pickle names or, once that is gone, the same generation from the host that it came from."""
     try:
-        return _native.Client(name).dataset()
-    except FileNotFoundError:
-        if otherwise is not None:
-            return _native.Client(otherwise).dataset()
-        raise FileNotFoundError(
-            "the handle that was pickled is gone, or its process is; a pickle holds only the name of shared memory, "
-            "so keep the handle until it is unpickled, or use save"
-        ) from None
+        return _native.Client.borrow(*address)
+    except (FileNotFoundError, ConnectionResetError):
+        pass
+    if address[2]:
+        reason = "the process that sent this handle has ended, or had too many handles that nobody received"
+        cure = "keep that process until its handles are received"
+    else:
+        reason = "the handle that was pickled is gone, or its process is"
+        cure = "keep the handle until it is unpickled"
+    if origin is not None:
+        if (client := _attach(origin)) is not None:
+            return client
+        reason += f", and no host {origin[0]!r} serves its generation any more"
+    raise FileNotFoundError(f"{reason}; a pickle holds only the name of shared memory, so {cure}, or use save")
+
+
+def _attach(origin: Origin) -> _native.Client | None:
+    try:
+        client = _native.Client(origin[0])
+    except (FileNotFoundError, ConnectionError):
+        return None
+    return client if client.id == origin[1] else None

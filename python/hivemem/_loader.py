@@ -15,6 +15,7 @@ from ._batch import Batch, Layout, to_numpy
 from ._dataset import Dataset, several
 from ._group import Rank
 from ._keys import EdgeType, Key, inward, optional_type_name, type_name
+from ._sending import Reduced, Sendable
 from ._tensor import Tensor
 
 Values: TypeAlias = "Key | Tensor | ArrayLike"
@@ -69,7 +70,7 @@ class Epoch(Iterator[Batch[NDArray]]):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Loader:
+class Loader(Sendable):
     """What `NeighborLoader` and `LinkNeighborLoader` have in common. Each iteration over one is a new epoch.
 
     A batch depends on `random_seed`, the epoch and its seeds, and never on workers or ranks. Loaders over the same
@@ -202,7 +203,7 @@ class Loader:
     def __repr__(self) -> str:
         return f"{type(self).__name__}(fanout={self.fanout}, batch_size={self.batch_size}, batches={len(self)})"
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def _reduce(self, is_message: bool) -> Reduced:
         return _unpickle, (type(self), self._options() | {"shard": self._share()}, self._next_epoch)
 
 

@@ -14,13 +14,14 @@ from ._arrays import ArrayLike, DTypeLike, Elements, NDArray, dtype_name, elemen
 from ._group import Rank, collective
 from ._init import Init, native_init
 from ._keys import Key, NativeKey, inward, outward
-from ._lending import Lender, borrow, bundle
+from ._lending import Address, Loans, borrow, bundle
 from ._partition import Policy
+from ._sending import Reduced, Sendable
 from ._tensor import Tensor, as_tensors, shape_of, wrap
 from ._tensors import Tensors
 
 
-class Store(Tensors):
+class Store(Tensors, Sendable):
     """Named tensors. `store["x"][ids]` pulls rows, and `store["x"][ids] = rows` pushes them.
 
     A process that inherits or unpickles a store shares the tensors that it holds at that time. One that is inserted
@@ -31,7 +32,7 @@ class Store(Tensors):
 
     def __init__(self, tensors: Mapping[Any, Tensor | ArrayLike] | None = None) -> None:
         """A store of these tensors. Arrays are copied into mutable ones."""
-        self._native, self._tensors, self._lender = _native.Store(), {}, Lender()
+        self._native, self._tensors, self._loans = _native.Store(), {}, Loans()
         for key, values in (tensors or {}).items():
             self.insert(key, values)
 
@@ -56,7 +57,7 @@ class Store(Tensors):
             kept = {key: tensor for key, tensor in self._tensors.items() if key not in keys}
             now = self._native.keys()
             self._tensors = {key: kept[key] if key in kept else wrap(self._native.tensor(key)) for key in now}
-            self._lender.update(self._contents)
+            self._loans.update(self._contents)
 
     def _contents(self) -> _native.Dataset:
         return bundle({key: tensor._native for key, tensor in self._tensors.items()})
@@ -104,7 +105,7 @@ class Store(Tensors):
         """Makes a tensor frozen, with no copy. No process may hold a handle to it, other than the store's own."""
         with collective(rank) as native, self._changing():
             self._tensors = {other: tensor for other, tensor in self._tensors.items() if other != inward(key)}
-            self._lender.update(self._contents)
+            self._loans.update(self._contents)
             self._native.freeze(native, inward(key))
         return self[key]
 
@@ -175,9 +176,10 @@ class Store(Tensors):
     def __deepcopy__(self, memo: object) -> Store:
         return Store(self)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _unpickle, (self._lender.name(self._contents),)
+    def _reduce(self, is_message: bool) -> Reduced:
+        address, _ = self._loans.lend(self._contents, is_message)
+        return _unpickle, (address,)
 
 
-def _unpickle(name: str) -> Store:
-    return Store({outward(key): wrap(tensor) for key, _, tensor in borrow(name).tensors()})
+def _unpickle(address: Address) -> Store:
+    return Store({outward(key): wrap(tensor) for key, _, tensor in borrow(address).dataset().tensors()})

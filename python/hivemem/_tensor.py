@@ -11,7 +11,8 @@ import numpy.typing as npt
 
 from . import _native
 from ._arrays import ArrayLike, DTypeLike, Elements, NDArray, dtype_name, elements, lend_ids, members, to_torch
-from ._lending import Lender, borrow, bundle
+from ._lending import Address, Loans, borrow, bundle
+from ._sending import Reduced, Sendable
 
 if TYPE_CHECKING:
     import torch
@@ -27,7 +28,7 @@ def shape_of(shape: SupportsIndex | Sequence[SupportsIndex]) -> tuple[int, ...]:
     return lengths
 
 
-class Tensor:
+class Tensor(Sendable):
     """A dtype and a shape over shared memory. The first axis is rows.
 
     `tensor[ids]` pulls copies of rows, and `tensor[ids] = rows` pushes them. A *mutable* tensor may be pushed to by
@@ -43,7 +44,7 @@ class Tensor:
 
     def _hold(self, native: _native.Tensor) -> Tensor:
         self._native: _native.Tensor = native
-        self._lender: Lender = Lender()
+        self._loans: Loans = Loans()
         return self
 
     @staticmethod
@@ -194,16 +195,17 @@ class Tensor:
     def __deepcopy__(self, memo: object) -> Tensor:
         return wrap(self._native)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _unpickle, (self._lender.name(lambda: bundle({(None, "unpickled"): self._native})),)
+    def _reduce(self, is_message: bool) -> Reduced:
+        address, _ = self._loans.lend(lambda: bundle({(None, "unpickled"): self._native}), is_message)
+        return _unpickle, (address,)
 
 
 def wrap(native: _native.Tensor) -> Tensor:
     return Tensor.__new__(Tensor)._hold(native)
 
 
-def _unpickle(name: str) -> Tensor:
-    return wrap(borrow(name).tensors()[0][2])
+def _unpickle(address: Address) -> Tensor:
+    return wrap(borrow(address).dataset().tensors()[0][2])
 
 
 def as_tensors(all_values: Iterable[Tensor | ArrayLike], frozen: bool) -> list[Tensor]:

@@ -23,6 +23,7 @@ from ._arrays import BFLOAT16, ArrayLike, DTypeLike, Elements, dtype_name, eleme
 from ._dataset import Dataset
 from ._errors import UnavailableError
 from ._group import Rank, Transport, summary
+from ._sending import Reduced, Sendable
 
 __all__ = ["Caller", "Servable", "Server", "Stage", "UnavailableError"]
 
@@ -146,7 +147,7 @@ class Stage:
             self._followed = news[0], Dataset.__new__(Dataset)._hold(news[1])
 
 
-class Caller:
+class Caller(Sendable):
     """The way to a servable that this user runs on this machine. Threads may share it, and it can be pickled."""
 
     def __init__(self, name: str, timeout: float | None = None) -> None:
@@ -161,7 +162,7 @@ class Caller:
         """Whether all ranks serve, and the server is not draining."""
         return self._native.is_ready()
 
-    def __reduce__(self) -> tuple[type[Caller], tuple[str, float | None]]:
+    def _reduce(self, is_message: bool) -> Reduced:
         return Caller, self._arguments
 
 

@@ -1,14 +1,14 @@
 //! Calling the engine without the GIL, and calling back into Python from there.
 
 use std::cell::{Cell, RefCell};
+use std::panic;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, Mutex, MutexGuard, TryLockError};
 use std::time::Duration;
-use std::{panic, thread};
 
-use hivemem::Progress;
+use hivemem::{Progress, binding};
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 
@@ -48,7 +48,7 @@ pub fn call_back<T>(work: impl FnOnce(Python) -> Result<T>) -> hivemem::Result<T
             Err(error)
         }
     });
-    outcome.unwrap_or_else(|| Err(hivemem::Error::other("the Python interpreter is shutting down")))
+    outcome.unwrap_or_else(|| Err(binding::gone("the Python interpreter")))
 }
 
 /// Runs Python's signal handlers, from within [`released`].
@@ -71,11 +71,10 @@ pub fn interruptible<T: Send + 'static>(
             panic::resume_unwind(Box::new("interrupted"));
         }
     });
-    let worker = thread::Builder::new().name("hivemem-call".into()).spawn(move || {
+    let worker = binding::start_thread("hivemem-call", move || {
         let _running = running;
         work(progress)
-    });
-    let worker = worker.map_err(PyErr::from)?;
+    })?;
     released(py, move || {
         while ended.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) {
             check_signals().inspect_err(|_| {

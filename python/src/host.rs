@@ -50,11 +50,6 @@ impl Host {
     }
 
     #[staticmethod]
-    fn lend(py: Python, data: &Dataset) -> Result<Self> {
-        released(py, || Ok(binding::lend(&data.0)?.into()))
-    }
-
-    #[staticmethod]
     fn reload(py: Python, name: &str) -> Result<u64> {
         released(py, || Ok(hivemem::Host::reload(name)?)).map_err(Error::of_a_place)
     }
@@ -77,6 +72,17 @@ impl Client {
     fn new(py: Python, name: &str) -> Result<Self> {
         let client = released(py, || Ok(hivemem::Client::attach(name)?)).map_err(Error::of_a_place)?;
         Ok(Self(Exclusive::new("the client", client)))
+    }
+
+    #[staticmethod]
+    fn borrow(py: Python, name: &str, loan: u64, in_transit: bool) -> Result<Self> {
+        let client = released(py, || Ok(binding::borrow(name, loan, in_transit)?)).map_err(Error::of_a_place)?;
+        Ok(Self(Exclusive::new("the client", client)))
+    }
+
+    #[getter]
+    fn id(&self) -> Result<u64> {
+        self.0.with(|client| Ok(binding::generation_id(client)))
     }
 
     #[getter]

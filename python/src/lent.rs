@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use std::slice;
 
 use hivemem::DType;
-use hivemem::binding::{Elements, invalid};
+use hivemem::binding::{Elements, checked_copy, invalid};
 use pyo3::buffer::PyBuffer;
 use pyo3::prelude::*;
 
@@ -58,6 +58,6 @@ impl Lent {
 
     /// A copy, so that no other thread can change an ID between its check and its use.
     pub fn ids(&self) -> Result<Vec<i64>> {
-        self.integers().map(Cow::into_owned)
+        Ok(checked_copy(&self.integers()?, 0, "a copy of the IDs")?)
     }
 }

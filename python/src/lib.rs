@@ -9,6 +9,8 @@ mod embedding;
 mod error;
 mod host;
 mod import;
+mod launch;
+mod lending;
 mod lent;
 mod loader;
 mod loader_options;
@@ -32,6 +34,9 @@ fn _native(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<embedding::Embedding>()?;
     module.add_class::<host::Client>()?;
     module.add_class::<host::Host>()?;
+    module.add_class::<launch::Lifeline>()?;
+    module.add_class::<lending::Lender>()?;
+    module.add_class::<lending::Loan>()?;
     module.add_class::<loader::Epoch>()?;
     module.add_class::<loader::Loader>()?;
     module.add_class::<names::Names>()?;
@@ -45,5 +50,7 @@ fn _native(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<tensor::Tensor>()?;
     module.add_function(wrap_pyfunction!(import::import_dataset, module)?)?;
     module.add_function(wrap_pyfunction!(loader::enter_sampler, module)?)?;
-    module.add_function(wrap_pyfunction!(rank::end_with_parent, module)?)
+    module.add_function(wrap_pyfunction!(launch::end_with_parent, module)?)?;
+    module.add_function(wrap_pyfunction!(launch::anonymous_file, module)?)?;
+    module.add_function(wrap_pyfunction!(launch::require_descriptors, module)?)
 }

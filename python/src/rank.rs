@@ -79,9 +79,9 @@ impl Rank {
     }
 
     #[staticmethod]
-    fn check_options(size: i64, transport: &str, timeout: Option<f64>) -> Result<()> {
+    fn prepare_launch(size: i64, transport: &str, timeout: Option<f64>) -> Result<()> {
         let group = configure(Group::builder(count("the number of ranks", size)?), Some(transport), timeout)?;
-        Ok(binding::check_group(&group)?)
+        Ok(binding::prepare_launch(&group)?)
     }
 
     fn describe(&self) -> Result<(usize, Vec<usize>, &'static str)> {
@@ -130,7 +130,7 @@ impl Rank {
 
     fn send(&self, py: Python, to: i64, message: &[u8]) -> Result<()> {
         let to = count("a rank", to)?;
-        self.run(py, |rank| rank.send(to, &message.to_vec()))
+        self.run(py, |rank| rank.send(to, &binding::checked_copy(message, 2, "the message")?))
     }
 
     fn receive(&self, py: Python, source: i64) -> Result<Vec<u8>> {
@@ -176,9 +176,4 @@ impl Rank {
             Ok(rank.map_or(Ok(()), hivemem::Rank::leave)?)
         })
     }
-}
-
-#[pyfunction]
-pub fn end_with_parent(parent: u32) -> Result<()> {
-    Ok(binding::end_with_parent(parent)?)
 }

@@ -116,6 +116,75 @@ def test_no_rank_outlives_the_process_that_launched_it(script, end):
         os.close(rank)
 
 
+def test_a_rank_that_is_still_importing_ends_with_its_launcher(script):
+    source = """
+        import os, threading, hivemem
+        if __name__ == "__main__":
+            hivemem.launch(print, 1)
+        os.write(1, b"%d\\n" % os.getpid())
+        threading.Event().wait()
+    """
+    with started(sys.executable, script(source)) as launcher:
+        rank = os.pidfd_open(int(launcher.stdout.readline()))
+        launcher.kill()
+    assert select.select([rank], [], [], TIMEOUT)[0]
+    os.close(rank)
+
+
+def test_large_arguments_reach_spawned_ranks_and_keep_no_launcher_waiting_for_a_dead_one(script, run_python):
+    source = """
+        import multiprocessing, os, hivemem
+
+        def body(rank, large, counter):
+            with counter.get_lock():
+                counter.value += len(large)
+
+        if __name__ == "__main__":
+            arguments = bytes(1 << 20), multiprocessing.get_context("spawn").Value("q")
+            hivemem.launch(body, 2, arguments)
+            os.environ["DIE"] = "yes"
+            try:
+                hivemem.launch(body, 2, arguments)
+            except hivemem.RankError as error:
+                print(arguments[1].value, error)
+        elif "DIE" in os.environ:
+            os._exit(5)
+    """
+    said = run_python(script(source))
+    assert said.startswith("2097152 rank") and "exited with status 5" in said
+
+
+def test_a_launch_raises_the_soft_limit_on_descriptors_and_leaks_none_at_the_hard_one(run_python):
+    source = """
+import errno, resource
+resource.setrlimit(resource.RLIMIT_NOFILE, (32, 200))
+hivemem.launch(lambda rank: rank.barrier(), 16, start_method="fork")
+before = os.listdir("/proc/self/fd")
+for limit in range(40, len(before), -1):
+    resource.setrlimit(resource.RLIMIT_NOFILE, (limit, limit))
+    try:
+        hivemem.launch(lambda rank: rank.barrier(), 16, start_method="fork")
+    except OSError as error:
+        assert error.errno == errno.EMFILE and os.listdir("/proc/self/fd") == before
+"""
+    run_python("-c", PRELUDE + source)
+
+
+def test_a_lack_of_address_space_is_a_memory_error(run_python):
+    source = """
+import pickle, pytest, resource
+tensor = hivemem.Tensor.zeros(1 << 24)
+pickled, frozen, large = pickle.dumps(tensor), tensor.to_frozen(), np.zeros(1 << 24, int)
+empty = hivemem.Tensor.zeros((1, 0))
+used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+resource.setrlimit(resource.RLIMIT_AS, (used + (2 << 20), resource.RLIM_INFINITY))
+for call in [lambda: pickle.loads(pickled), frozen.numpy, lambda: empty[large], hivemem.Dataset.generate, hivemem.join]:
+    with pytest.raises(MemoryError):
+        call()
+"""
+    run_python("-c", PRELUDE + source)
+
+
 # A thread sends the signal, which it can only if the call has released the GIL. The call would otherwise go on.
 INTERRUPTED = """
 def interrupted(call):

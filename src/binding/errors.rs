@@ -21,7 +21,9 @@ macro_rules! kinds {
             /// The kind of `error`.
             pub fn of(error: &Error) -> Self {
                 match error {
-                    $(Error::$name { .. } => Self::$name),*
+                    $(Error::$name { .. } => Self::$name,)*
+                    // C has one status for a callback's own error and for a bug.
+                    Error::Internal { .. } => Self::Other,
                 }
             }
         }
@@ -38,6 +40,16 @@ kinds! {
 /// [`Error::Invalid`].
 pub fn invalid(reason: impl Display) -> Error {
     Error::invalid(reason)
+}
+
+/// [`Error::Internal`].
+pub fn internal(reason: impl Display) -> Error {
+    Error::internal(reason)
+}
+
+/// [`Error::Gone`].
+pub fn gone(what: impl Display) -> Error {
+    Error::Gone { what: what.to_string() }
 }
 
 /// [`Error::NotFound`].
@@ -62,5 +74,5 @@ pub fn out_of_range(place: impl Display, id: i64, owner: impl Display, count: us
 
 /// The error for a panic that a binding has caught.
 pub fn panicked(payload: &(dyn Any + Send)) -> Error {
-    Error::other(format!("hivemem panicked, which is a bug: {}", panic_message(payload)))
+    Error::internal(format!("hivemem panicked, which is a bug: {}", panic_message(payload)))
 }

@@ -3,25 +3,35 @@
 use std::path::Path;
 
 use super::{Array, Elements, with_element};
-use crate::dataset::{Dataset, Host};
+use crate::dataset::{Client, Dataset};
 use crate::embedding::{Duplicates, Embedding, Optimizer};
 use crate::error::{Context, Result};
 use crate::graph::Graph;
-use crate::group::{GroupBuilder, Rank};
-use crate::os::{budget, child};
+use crate::group::{self, GroupBuilder, Rank};
+use crate::os::{budget, child, descriptors};
 use crate::progress::Progress;
 use crate::store::Store;
 use crate::store::folder::{Replace, Save};
 use crate::tensor::{DType, Tensor};
 
-/// A host for this user under a generated name, whose clients share its mutable tensors and get no copies.
-pub fn lend(data: &Dataset) -> Result<Host> {
-    Host::lend(data)
+/// Maps what the [`Lender`](super::Lender) `name` has lent. The receiver of a message `in_transit` says so.
+pub fn borrow(name: &str, loan: u64, in_transit: bool) -> Result<Client> {
+    Client::borrow(name, loan, in_transit)
 }
 
-/// Fails for options that no group can have.
-pub fn check_group(options: &GroupBuilder) -> Result<()> {
-    options.checked_size().map(drop)
+/// What tells a client's generation from any other, of any host.
+pub fn generation_id(client: &Client) -> u64 {
+    client.id()
+}
+
+/// Fails for options that no group can have, and otherwise lets this process open a launcher's descriptors.
+pub fn prepare_launch(options: &GroupBuilder) -> Result<()> {
+    options.checked_size().map(group::allow_descriptors)
+}
+
+/// Fails unless `count` more descriptors can be opened. None of those will be a standard stream's.
+pub fn require_descriptors(count: usize, action: &str) -> Result<()> {
+    descriptors::require(count).cannot(action)
 }
 
 /// Has the kernel kill this process when the thread that started it, in process `parent`, ends.

@@ -16,17 +16,22 @@ use std::time::Duration;
 pub use array::{Array, Segment, segment};
 pub use batch::{Field, batch_array};
 pub use elements::{Elements, change_elements};
-pub use errors::{Kind, invalid, not_found, out_of_range, panicked, wrong_dtype, wrong_shape};
+pub use errors::{Kind, gone, internal, invalid, not_found, out_of_range, panicked, wrong_dtype, wrong_shape};
 pub use handles::*;
 pub use serve::*;
 pub use untyped::*;
 
+pub use crate::dataset::{Lender, Loan};
+pub use crate::error::Context;
 use crate::error::Result;
 use crate::graph::Graph;
 pub use crate::group::Membership;
 use crate::group::{self, GroupBuilder, Rank};
 pub use crate::loader::any::{AnyLoader, build_later, gathered, seed_node_type};
+pub use crate::os::allocator::ExitingAllocator;
 pub use crate::os::interrupt::on_long_wait;
+pub use crate::os::lifeline::Lifeline;
+pub use crate::os::threads::start as start_thread;
 use crate::tensor::{DType, Tensor};
 pub use crate::with_element;
 
@@ -61,6 +66,11 @@ pub fn spawn(options: &GroupBuilder, entry: &str, enter_name: &str, arguments: &
 /// What the `safetensors` crate calls a dtype.
 pub fn in_safetensors(dtype: DType) -> safetensors::Dtype {
     dtype.in_safetensors()
+}
+
+/// A copy of a caller's values, with room for `more` copies that the call will make. Errors call it `what`.
+pub fn checked_copy<T: Copy>(values: &[T], more: usize, what: &str) -> Result<Vec<T>> {
+    crate::os::budget::require_for_heap((1 + more) * size_of_val(values), what).map(|()| values.to_vec())
 }
 
 /// A time of so many seconds, where infinity is no limit. Errors call it `what`.

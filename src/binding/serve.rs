@@ -4,10 +4,13 @@ use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
+use nix::sys::memfd::{MFdFlags, memfd_create};
+
 use super::{Array, Elements};
 use crate::dataset::Dataset;
-use crate::error::{Context, Error, Result};
+use crate::error::{Context, Result};
 use crate::group::Rank;
+use crate::os::{budget, descriptors};
 use crate::serve::{Arrays, Outputs, Stage};
 use crate::tensor::{View, with_element};
 
@@ -57,8 +60,14 @@ pub fn news(stage: &Stage<'_>, known: &mut Option<u64>) -> Option<(u64, Dataset)
     (known.replace(client.id()) != Some(client.id())).then(|| (client.generation(), client.dataset().clone()))
 }
 
-/// A file with no name that holds `bytes`, for a rank's standard input.
+/// A file with no name that holds `bytes`, which a rank reads as it starts. Unlike a pipe, it keeps no writer waiting.
 pub fn readable_copy(bytes: &[u8]) -> Result<File> {
-    let file = memfd::MemfdOptions::new().create("hivemem").map_err(Error::other)?.into_file();
-    file.write_all_at(bytes, 0).map(|()| file).cannot("pass a rank its work")
+    budget::require(bytes.len(), "a rank's work")?;
+    let write = || {
+        budget::require_file(bytes.len())?;
+        descriptors::reserve_standard()?;
+        let file = File::from(memfd_create("hivemem", MFdFlags::MFD_CLOEXEC)?);
+        file.write_all_at(bytes, 0).map(|()| file)
+    };
+    write().cannot("pass a rank its work")
 }

@@ -27,9 +27,18 @@ impl Client {
     /// Maps the dataset of the host `name`, with no copy. Another user's host is `NAME@USER`, and a name
     /// with a slash is a socket's path.
     pub fn attach(name: &str) -> Result<Self> {
+        Self::ask_for(&Hello::Attach, name)
+    }
+
+    /// Maps what the [lender](super::Lender) `name` has lent.
+    pub(crate) fn borrow(name: &str, loan: u64, in_transit: bool) -> Result<Self> {
+        Self::ask_for(&Hello::Borrow { loan, in_transit }, name)
+    }
+
+    fn ask_for(hello: &Hello, name: &str) -> Result<Self> {
         let address = Address::parse(name)?;
         let link = call(&address)?;
-        let contents = link.ask(&Hello::Attach, &[], PATIENCE)??.0;
+        let contents = link.ask(hello, &[], PATIENCE)??.0;
         Self::map(address, &link, contents)
     }
 

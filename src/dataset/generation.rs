@@ -1,6 +1,7 @@
 //! A dataset as a host hands it out: frozen segments and files, and where in them each array lies.
 
 use std::os::fd::{BorrowedFd, OwnedFd};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
@@ -87,6 +88,15 @@ impl Generation {
             entries.iter().map(|(key, (_, tensor))| TensorStatus { frozen: true, ..store::status(key, tensor) });
         let tensors = tensors.chain(lent.iter().map(|(key, (_, tensor))| store::status(key, tensor))).collect();
         Ok(Self { contents, segments, lent: lent.iter().map(|(_, (_, tensor))| tensor.clone()).collect(), tensors })
+    }
+
+    /// The memory that nothing else in this process holds.
+    pub fn unshared_bytes(&self) -> usize {
+        let frozen = self.segments.iter().map(|backing| match backing {
+            Backing::Segment(segment) if Arc::strong_count(segment) == 1 => segment.bytes().len(),
+            _ => 0,
+        });
+        frozen.chain(self.lent.iter().filter(|tensor| !tensor.has_other_handles()).map(Tensor::bytes)).sum()
     }
 
     /// Each with whether it is a file.

@@ -17,7 +17,7 @@ use crate::os::socket::{Link, Listener, PATIENCE};
 use crate::progress::Progress;
 
 /// Further callers wait their turn.
-const MOST_CALLS: usize = 128;
+pub(super) const MOST_CALLS: usize = 128;
 const RELOAD_TIMEOUT: Duration = Duration::from_secs(3600);
 
 /// Serves a dataset to the processes that [attach](Dataset::attach) to it, from a thread, until it is
@@ -47,7 +47,6 @@ pub struct HostBuilder {
     user_groups: Vec<String>,
     on_disk: Vec<String>,
     progress: Progress,
-    lends: bool,
 }
 
 struct Server {
@@ -55,7 +54,6 @@ struct Server {
     users: Vec<u32>,
     user_groups: Vec<u32>,
     folder: Option<PathBuf>,
-    lends: bool,
     on_disk: Vec<String>,
     current: Mutex<Arc<Generation>>,
     /// Held from reading a folder to publishing it, so that an older one never follows a newer.
@@ -97,7 +95,7 @@ impl HostBuilder {
 
     /// Serves `dataset`.
     pub fn start(&self, dataset: &Dataset) -> Result<Host> {
-        self.serve(None, || Generation::new(dataset, 1, self.lends))
+        self.serve(None, || Generation::new(dataset, 1, false))
     }
 
     /// Serves the dataset in `folder`, which [`Host::reload`] then reads again.
@@ -105,13 +103,12 @@ impl HostBuilder {
         let folder = folder.as_ref();
         let absolute = path::absolute(folder).cannot_at("open", folder)?;
         self.serve(Some(absolute), || {
-            Generation::new(&leaving(&self.on_disk).progress(self.progress.clone()).open(folder)?, 1, self.lends)
+            Generation::new(&leaving(&self.on_disk).progress(self.progress.clone()).open(folder)?, 1, false)
         })
     }
 
     fn serve(&self, folder: Option<PathBuf>, load: impl FnOnce() -> Result<Generation>) -> Result<Host> {
-        let (lends, kind) = (self.lends, if self.lends { "lent" } else { "host" });
-        let address = self.name.as_deref().map_or_else(|| Ok(Address::fresh(kind)), Address::parse)?;
+        let address = self.name.as_deref().map_or_else(|| Ok(Address::fresh("host")), Address::parse)?;
         let users = self.users.iter().map(|user| address::user_id(user)).collect::<Result<_>>()?;
         let user_groups = self.user_groups.iter().map(|group| address::user_group_id(group)).collect::<Result<_>>()?;
         // A name that is taken is refused before the load, and callers are not kept waiting during it.
@@ -119,16 +116,8 @@ impl HostBuilder {
         let current = Mutex::new(Arc::new(load()?));
         let listener = Listener::bind(&address)?;
         let on_disk = self.on_disk.clone();
-        let server = Arc::new(Server {
-            address,
-            users,
-            user_groups,
-            folder,
-            on_disk,
-            lends,
-            current,
-            publishing: Mutex::default(),
-        });
+        let server =
+            Arc::new(Server { address, users, user_groups, folder, on_disk, current, publishing: Mutex::default() });
         let shared = server.clone();
         Ok(Host { server, _thread: Background::start("hivemem-host", move |stop| shared.listen(listener, stop))? })
     }
@@ -138,12 +127,6 @@ impl Host {
     /// Serves `dataset` to this user, under a generated name.
     pub fn start(dataset: &Dataset) -> Result<Self> {
         Self::builder().start(dataset)
-    }
-
-    /// Like [`start`](Self::start), but clients share the mutable tensors. It is for a handle that goes to
-    /// another process of the same program.
-    pub(crate) fn lend(dataset: &Dataset) -> Result<Self> {
-        HostBuilder { lends: true, ..Self::builder() }.start(dataset)
     }
 
     /// A host with options.
@@ -177,7 +160,7 @@ impl Server {
     fn publish(&self, load: impl FnOnce() -> Result<Dataset>) -> Result<u64> {
         let _publishing = lock(&self.publishing);
         let number = self.current().contents.number + 1;
-        let generation = Arc::new(Generation::new(&load()?, number, self.lends)?);
+        let generation = Arc::new(Generation::new(&load()?, number, false)?);
         // Freeing the old one takes a while, so the lock is let go first.
         let old = std::mem::replace(&mut *lock(&self.current), generation);
         drop(old);
@@ -207,6 +190,7 @@ impl Server {
         match link.question(stop, PATIENCE)?.map(|(hello, _)| hello) {
             None => Ok(()),
             Some(Hello::Join(_)) => Err(Error::refused(format!("{address} is a host, and no group"))),
+            Some(Hello::Borrow { .. }) => Err(Error::refused(format!("{address} is a host, and serves no pickles"))),
             Some(Hello::Serve) => Err(Error::refused(format!("{address} is a host, and no servable"))),
             Some(Hello::Status) => {
                 let current = self.current();
@@ -223,20 +207,23 @@ impl Server {
                     .ok_or_else(|| Error::refused(format!("host {address} has no folder to reload")))?;
                 answer(link, self.publish(|| leaving(&self.on_disk).open(folder))?, &[])
             }
-            Some(Hello::Attach) => {
-                // The call stays on this generation, whatever is published meanwhile.
-                let generation = self.current();
-                answer(link, &generation.contents, &[])?;
-                let segments = generation.descriptors();
-                for _ in 0..segments.len() {
-                    let Some((number, _)) = link.question::<usize>(stop, PATIENCE)? else { break };
-                    let &(is_file, segment) =
-                        segments.get(number).ok_or_else(|| Error::refused("there is no such segment"))?;
-                    answer(link, is_file, &[segment])?;
-                }
-                Ok(())
-            }
+            // The call stays on this generation, whatever is published meanwhile.
+            Some(Hello::Attach) => self.current().serve(link, stop),
         }
+    }
+}
+
+impl Generation {
+    /// Gives a caller the contents, and then each segment that it asks for.
+    pub(super) fn serve(&self, link: &Link, stop: &Stop) -> Result<()> {
+        answer(link, &self.contents, &[])?;
+        let segments = self.descriptors();
+        for _ in 0..segments.len() {
+            let Some((number, _)) = link.question::<usize>(stop, PATIENCE)? else { break };
+            let &(is_file, segment) = segments.get(number).ok_or_else(|| Error::refused("there is no such segment"))?;
+            answer(link, is_file, &[segment])?;
+        }
+        Ok(())
     }
 }
 

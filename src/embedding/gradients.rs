@@ -2,6 +2,9 @@
 
 use std::collections::HashMap;
 
+use crate::error::Result;
+use crate::os::budget;
+
 /// Rows keep the order in which they were first added, so sums have the same bits in every run.
 #[derive(Debug, Default)]
 pub(super) struct Gradients {
@@ -12,6 +15,11 @@ pub(super) struct Gradients {
 }
 
 impl Gradients {
+    /// Refuses to add or copy `rows` of this width where the lists, which double, would have no room.
+    pub fn require_room(rows: usize, width: usize) -> Result<()> {
+        budget::require_for_heap(2 * rows * (width * size_of::<f32>() + 6 * size_of::<i64>()), "the gradients")
+    }
+
     pub fn add(&mut self, [id, count]: [i64; 2], sum: &[f32]) {
         let position = *self.positions.entry(id).or_insert(self.rows.len());
         if position == self.rows.len() {

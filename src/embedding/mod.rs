@@ -187,6 +187,7 @@ impl Embedding {
     pub fn add_gradients(&mut self, ids: &[i64], gradients: &[f32]) -> Result<()> {
         self.weights.layout().check_values(ids.len(), gradients)?;
         self.weights.layout().check_ids(ids)?;
+        Gradients::require_room(self.pending.rows.len() + ids.len(), self.weights.row_len())?;
         ids.iter()
             .zip(gradients.chunks(self.weights.row_len()))
             .for_each(|(&id, gradient)| self.pending.add([id, 1], gradient));
@@ -216,6 +217,9 @@ impl Embedding {
             )));
         }
         let text = format!("a step of {label} at a rate of {}", self.optimizer.learning_rate);
+        // The other ranks go on with the step, so this one cannot simply stop.
+        let require_room = |rows| Gradients::require_room(rows, width).map_err(|error| rank.member().fail(error));
+        require_room(self.pending.rows.len())?;
         let (mut rows, mut sums) = (vec![Vec::new(); rank.size()], vec![Vec::new(); rank.size()]);
         for (row, sum) in self.pending.rows.iter().zip(self.pending.sums.chunks(width)) {
             let owner = self.policy.owner_of(row[0] as usize) % rank.size();
@@ -226,6 +230,7 @@ impl Embedding {
             (rank.all_to_all_in(Call::Other(&text), &rows)?, rank.all_to_all_in(Call::Other(&text), &sums)?);
 
         self.pending.clear();
+        require_room(rows.iter().map(|rows| rows.len() / 2).sum())?;
         for (rows, sums) in rows.iter().zip(&sums) {
             rows.as_chunks().0.iter().zip(sums.chunks(width)).for_each(|(&row, sum)| self.pending.add(row, sum));
         }

@@ -68,8 +68,7 @@ enum Source {
 impl Coordinator {
     pub fn new(options: &GroupBuilder, address: Address, job: Option<String>) -> Result<Self> {
         let world = Arc::new(World::new(options.checked_size()?)?);
-        // A socket, a pidfd, the grants and three inboxes for each rank, and a launcher's two pipes.
-        budget::allow_descriptors(512 + 11 * world.size as u64);
+        allow_descriptors(world.size);
         Ok(Self {
             listener: Some(Listener::bind(&address)?),
             places: (0..world.size).map(|_| Place::default()).collect(),
@@ -269,6 +268,12 @@ impl Coordinator {
             ..Status::new(StatusKind::Group, &self.address, self.catalogue.tensors())
         }
     }
+}
+
+/// Raises this process's soft limit on descriptors to what it takes to launch and coordinate `size` ranks.
+pub(crate) fn allow_descriptors(size: usize) {
+    // A socket, a pidfd, the grants and three inboxes for each rank, and a launcher's pipes and lifeline.
+    budget::allow_descriptors(512 + 13 * size as u64);
 }
 
 pub(crate) fn answer(link: &Link, value: impl Serialize, descriptors: &[BorrowedFd<'_>]) -> Result<()> {

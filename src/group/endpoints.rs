@@ -5,13 +5,14 @@
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
-use std::{io, panic};
 
 use ipc_channel::ipc::{self, IpcOneShotServer, IpcReceiver, IpcSender};
 use serde::{Deserialize, Serialize};
 
-use super::post::{Lane, Letter, Parcel, Receiver, Sender};
+use super::channels::{into_io, opening};
+use super::post::{self, Lane, Letter, Parcel, Receiver, Sender};
 use super::protocol::Endpoint;
+use super::world::World;
 use crate::error::{Context, Error, Result};
 
 const ACTION: &str = "open a channel to a rank";
@@ -40,7 +41,7 @@ fn out_of_turn() -> Error {
 type Channel = (Sender, Option<Receiver>);
 
 fn channel() -> Result<Channel> {
-    ipc::channel().map(|(sender, receiver)| (sender, Some(receiver))).cannot(ACTION)
+    opening(2, ipc::channel).map(|(sender, receiver)| (sender, Some(receiver))).cannot(ACTION)
 }
 
 #[derive(Default)]
@@ -55,7 +56,7 @@ pub(super) struct Endpoints {
 impl Endpoints {
     /// The grants of a rank that is about to be forked.
     pub fn inherited_grants(&mut self, rank: usize) -> Result<IpcReceiver<Grant>> {
-        let (sender, receiver) = ipc::channel().cannot(ACTION)?;
+        let (sender, receiver) = opening(2, ipc::channel).cannot(ACTION)?;
         self.grants.insert(rank, sender);
         Ok(receiver)
     }
@@ -71,16 +72,15 @@ impl Endpoints {
         }
         // It also panics where it cannot make its folder.
         tempfile::tempdir().cannot_at("make a folder in", &folder)?;
-        let opened = panic::catch_unwind(IpcOneShotServer::new).unwrap_or_else(|_| Err(io::ErrorKind::Other.into()));
-        let (server, name) = opened.cannot_at("make a socket in", &folder)?;
+        let (server, name) = opening(1, IpcOneShotServer::new).cannot_at("make a socket in", &folder)?;
         self.servers.insert(rank, server);
         Ok(name)
     }
 
     /// The rank has connected and sent, so this does not wait.
     pub fn accept_grants(&mut self, rank: usize) -> Result<()> {
-        let (_, grants) =
-            self.servers.remove(&rank).ok_or_else(out_of_turn)?.accept().map_err(io::Error::other).cannot(ACTION)?;
+        let server = self.servers.remove(&rank).ok_or_else(out_of_turn)?;
+        let (_, grants) = opening(2, || server.accept().map_err(into_io)).cannot(ACTION)?;
         self.grants.insert(rank, grants);
         Ok(())
     }
@@ -94,7 +94,7 @@ impl Endpoints {
                 Grant::Sender(self.results.insert(results).0.clone())
             }
         };
-        self.grants.get(&rank).ok_or_else(out_of_turn)?.send(grant).map_err(io::Error::other).cannot(ACTION)
+        self.grants.get(&rank).ok_or_else(out_of_turn)?.send(grant).map_err(into_io).cannot(ACTION)
     }
 
     fn inbox(&mut self, rank: usize, lane: Lane) -> Result<&mut Channel> {
@@ -105,8 +105,9 @@ impl Endpoints {
     }
 
     /// The next result that a rank has sent.
-    pub fn result(&self) -> Result<Option<Letter<Parcel>>> {
-        self.results.as_ref().and_then(|results| results.1.as_ref()).map_or(Ok(None), super::post::next)
+    pub fn result(&self, world: &World) -> Result<Option<Letter<Parcel>>> {
+        let receiver = self.results.as_ref().and_then(|results| results.1.as_ref());
+        receiver.map_or(Ok(None), |receiver| post::next(receiver, world.results_under_way()))
     }
 
     pub fn forget(&mut self, rank: usize) {

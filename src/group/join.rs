@@ -14,16 +14,16 @@ use super::protocol::{Hello, Join, Welcome};
 use super::team::Team;
 use super::world::{State, World};
 use super::{GroupBuilder, Rank, Transport};
-use crate::error::{Context, Error, Failure, Result};
+use crate::error::{Error, Failure, Result};
 use crate::os::address::{Address, own_user};
 use crate::os::background::Background;
 use crate::os::futex::Stopwatch;
 use crate::os::interrupt::Interrupts;
 use crate::os::parallel::lock_cache;
 use crate::os::process::{self, Watch};
-use crate::os::ready;
 use crate::os::segment::Shared;
 use crate::os::socket::{Link, PATIENCE};
+use crate::os::{ready, threads};
 
 /// A process's membership of a group that it joined. Dropping it leaves the group.
 #[derive(Debug)]
@@ -106,7 +106,7 @@ fn coordinate(mut coordinator: Coordinator) -> Result<()> {
             }
         }
     };
-    thread::Builder::new().name("hivemem-coordinator".into()).spawn(run).map(drop).cannot("start a thread")
+    threads::start("hivemem-coordinator", run).map(drop)
 }
 
 /// Calls until a coordinator answers. It gives the arguments of a spawned rank too.

@@ -8,7 +8,8 @@ use std::time::{Duration, Instant};
 use super::supervisor::{Start, Supervisor};
 use super::{GroupBuilder, environment};
 use crate::error::{Error, Failure, Result};
-use crate::os::child::{self, Child};
+use crate::os::child;
+use crate::os::lifeline::Lifeline;
 
 /// Ranks that [`GroupBuilder::launch`] has started. They are supervised only while a wait is under
 /// way, and dropping this kills them.
@@ -16,6 +17,7 @@ use crate::os::child::{self, Child};
 /// They also end with the thread that started them, so it cannot be sent to another.
 pub struct Launched {
     supervisor: Supervisor,
+    _lifelines: Vec<Lifeline>,
     thread: PhantomData<*const ()>,
 }
 
@@ -23,24 +25,27 @@ impl GroupBuilder {
     /// Runs the command that `command` gives for each rank, as `hivemem launch` does. Wherever those
     /// programs or their children [join](super::Group::join), they join this group.
     ///
-    /// Each rank leads a process group, which ends with it. If this process ignores `SIGCHLD`, it
-    /// stops doing so.
+    /// Each rank leads a process group, which ends with it, and with this process even if that is killed.
+    /// If this process ignores `SIGCHLD`, it stops doing so.
     pub fn launch(&self, mut command: impl FnMut(usize) -> Result<Command>) -> Result<Launched> {
         let mut supervisor = Supervisor::new(self, Start::Launch)?;
         child::keep_statuses();
+        let mut lifelines = Vec::new();
         for index in 0..self.size {
             let mut command = command(index)?;
             command.env(environment::GROUP, supervisor.coordinator.address.text());
             command.env(environment::RANK, index.to_string()).env(environment::SIZE, self.size.to_string());
-            supervisor.adopt(Child::spawn(command, true)?, None);
+            let (child, lifeline) = Lifeline::spawn(command)?;
+            supervisor.adopt(child, None);
+            lifelines.push(lifeline);
         }
-        Ok(Launched::new(supervisor))
+        Ok(Launched { _lifelines: lifelines, ..Launched::new(supervisor) })
     }
 }
 
 impl Launched {
     pub(super) fn new(supervisor: Supervisor) -> Self {
-        Self { supervisor, thread: PhantomData }
+        Self { supervisor, _lifelines: Vec::new(), thread: PhantomData }
     }
 
     /// Supervises until all ranks have ended, or for `timeout`, and says whether they have.

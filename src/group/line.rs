@@ -1,12 +1,12 @@
 //! A rank's line to its coordinator.
 
-use std::io;
 use std::os::fd::{BorrowedFd, OwnedFd};
 use std::time::Duration;
 
 use ipc_channel::ipc::{self, IpcReceiver, IpcSender};
 use serde::de::DeserializeOwned;
 
+use super::channels::{into_io, opening};
 use super::endpoints::Grant;
 use super::protocol::{Endpoint, Request};
 use crate::error::{Context, Error, Result};
@@ -40,23 +40,25 @@ impl Line {
     }
 
     pub fn endpoint(&mut self, which: Endpoint) -> Result<Grant> {
+        const OPEN: &str = "open a channel to a rank";
         const ACTION: &str = "set up a channel, for which all ranks must see one temporary folder";
-        // `ipc-channel` panics where it gets no descriptor, and its first use takes five.
-        (0..3).map(|_| io::pipe()).collect::<io::Result<Vec<_>>>().cannot("open a channel to a rank")?;
+        // An endpoint that has been granted cannot be asked for again.
+        opening(4, || Ok(())).cannot(OPEN)?;
         let grants = match self.grants.take() {
             Some(grants) => grants,
             None => {
-                let (sender, grants) = ipc::channel::<Grant>().cannot(ACTION)?;
+                let (sender, grants) = opening(2, ipc::channel::<Grant>).cannot(OPEN)?;
                 let (server, _) = self.ask(&Request::OpenGrants, None)?;
-                IpcSender::connect(server)
-                    .and_then(|server| server.send(sender).map_err(io::Error::other))
-                    .cannot(ACTION)?;
+                IpcSender::connect(server).and_then(|server| server.send(sender).map_err(into_io)).cannot(ACTION)?;
                 self.ask::<()>(&Request::AcceptGrants, None)?;
                 grants
             }
         };
         let asked = self.ask::<()>(&Request::Grant(which), None);
         let grants = self.grants.insert(grants);
-        asked.and_then(|_| grants.try_recv().map_err(io::Error::other).cannot("open a channel to a rank"))
+        asked?;
+        // A grant that stayed unread would be taken for the next one.
+        let granted = opening(1, || grants.try_recv().map_err(into_io)).cannot(OPEN);
+        granted.inspect_err(|error| self.close(error.clone()))
     }
 }

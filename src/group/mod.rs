@@ -3,6 +3,7 @@
 // What all processes share.
 mod barrier;
 mod call;
+mod channels;
 mod protocol;
 mod status;
 mod world;
@@ -38,7 +39,7 @@ use std::time::Duration;
 
 pub use all_reduce::Reduce;
 pub(crate) use call::Call;
-pub(crate) use coordinator::answer;
+pub(crate) use coordinator::{allow_descriptors, answer};
 use environment::Placement;
 pub(crate) use join::Presence;
 pub use launch::Launched;

@@ -6,8 +6,8 @@
 
 use std::collections::{HashMap, VecDeque};
 use std::io;
-use std::panic::{self, AssertUnwindSafe};
 use std::sync::Mutex;
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
 use ipc_channel::ipc::{IpcReceiver, IpcSender, IpcSharedMemory};
@@ -15,12 +15,13 @@ use ipc_channel::{IpcError, TryRecvError};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::channels::{guarded, into_io, opening};
 use super::member::{Member, Sleeper};
 use super::protocol::Endpoint;
 use super::world::{EVERYONE, State};
 use crate::error::{Context, Error, Result};
-use crate::os::budget;
 use crate::os::parallel::lock;
+use crate::os::{budget, descriptors};
 
 /// With its heading, a letter then takes 2,304 bytes of a socket's 212,992.
 const MOST_INLINE: usize = 1300;
@@ -60,13 +61,29 @@ pub(super) enum Parcel {
     Shared(IpcSharedMemory),
 }
 
-/// The next letter, if one has come. `ipc-channel` panics where it cannot map a large one.
-pub(super) fn next(receiver: &Receiver) -> Result<Option<Letter<Parcel>>> {
-    match panic::catch_unwind(AssertUnwindSafe(|| receiver.try_recv())) {
-        Ok(Err(TryRecvError::Empty | TryRecvError::IpcError(IpcError::Disconnected))) => Ok(None),
-        Ok(letter) => letter.map(Some).map_err(io::Error::other).cannot("receive a message"),
-        Err(_) => Err(Error::other("cannot map a message, for want of address space (ulimit -v)")),
+/// Sends a letter. `under_way` counts the bytes that the inbox's reader will have to map.
+pub(super) fn send(sender: &Sender, letter: Letter<Parcel>, under_way: &AtomicU64) -> io::Result<()> {
+    let bytes = letter.body.mapped_bytes();
+    let send = || sender.send(letter).map_err(into_io);
+    if bytes == 0 {
+        return send();
     }
+    under_way.fetch_add(bytes, Release);
+    opening(1, send).inspect_err(|_| _ = under_way.fetch_sub(bytes, Relaxed))
+}
+
+/// The next letter, if one has come.
+pub(super) fn next(receiver: &Receiver, under_way: &AtomicU64) -> Result<Option<Letter<Parcel>>> {
+    if let bytes @ 1.. = under_way.load(Acquire) {
+        budget::require_address_space(bytes as usize, "a message")?;
+        descriptors::reserve_standard().cannot("receive a message")?;
+    }
+    let letter = guarded(|| match receiver.try_recv() {
+        Err(TryRecvError::Empty | TryRecvError::IpcError(IpcError::Disconnected)) => Ok(None),
+        letter => letter.map(Some).map_err(into_io),
+    });
+    let letter = letter.cannot("receive a message")?;
+    Ok(letter.inspect(|letter| _ = under_way.fetch_sub(letter.body.mapped_bytes(), Relaxed)))
 }
 
 impl Parcel {
@@ -78,9 +95,8 @@ impl Parcel {
         // `ipc-channel` maps the bytes twice while it sends them.
         budget::require(2 * bytes.len(), what)?;
         budget::require_file(bytes.len()).cannot(format_args!("send {what}"))?;
-        // `ipc-channel` panics where it gets no descriptor.
-        io::pipe().cannot(format_args!("send {what}"))?;
-        Ok(Self::Shared(IpcSharedMemory::from_bytes(&bytes)))
+        budget::require_address_space(2 * bytes.len(), what)?;
+        opening(2, || Ok(Self::Shared(IpcSharedMemory::from_bytes(&bytes)))).cannot(format_args!("send {what}"))
     }
 
     pub fn into_bytes(self, what: &str) -> Result<Vec<u8>> {
@@ -89,6 +105,10 @@ impl Parcel {
             // The decoded value will need as much again.
             Self::Shared(bytes) => budget::require(2 * bytes.len(), what).map(|()| bytes.to_vec()),
         }
+    }
+
+    fn mapped_bytes(&self) -> u64 {
+        if let Self::Shared(bytes) = self { bytes.len() as u64 } else { 0 }
     }
 
     fn cost(&self) -> u32 {
@@ -147,12 +167,9 @@ impl Member {
         let take_credit = || used.fetch_update(Acquire, Relaxed, |used| (used + cost <= CREDIT).then_some(used + cost));
         wait(&|| gone().is_none() && take_credit().is_ok())?;
 
-        if let Err(error) = sender.send(Letter { from: self.index, topic, body }) {
+        let under_way = self.world.seat(to).bytes_under_way(lane as usize);
+        if let Err(error) = send(&sender, Letter { from: self.index, topic, body }, under_way) {
             used.fetch_sub(cost, Release);
-            let error = match error {
-                IpcError::Io(error) => error,
-                other => io::Error::other(other),
-            };
             // A closed inbox means an end, which the coordinator is about to name.
             let closed = matches!(error.kind(), io::ErrorKind::BrokenPipe | io::ErrorKind::ConnectionReset);
             return if closed { wait(&|| false) } else { Err(error).cannot(format_args!("send to rank {to}")) };
@@ -206,9 +223,10 @@ impl Member {
         };
         // A lost letter would leave its sender's protocol hanging, so it fails the group.
         let lost = |error| self.fail(error);
+        let under_way = self.world.seat(self.index).bytes_under_way(lane as usize);
         // Letters that are not counted yet may stand ahead of those that are, but no more than fit.
         for _ in 0..CREDIT {
-            let Some(Letter { from, topic, body }) = next(receiver).map_err(lost)? else { break };
+            let Some(Letter { from, topic, body }) = next(receiver, under_way).map_err(lost)? else { break };
             if used.fetch_sub(body.cost(), AcqRel) + LARGE_COST > CREDIT {
                 self.world.bell().ring(EVERYONE);
             }

@@ -24,6 +24,8 @@ pub(crate) enum Hello {
     Reload,
     /// For a servable's pidfd. Its own protocol follows.
     Serve,
+    /// Like `Attach`, for one of a lender's loans.
+    Borrow { loan: u64, in_transit: bool },
 }
 
 #[derive(Debug, Serialize, Deserialize)]

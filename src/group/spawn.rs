@@ -139,7 +139,7 @@ impl GroupBuilder {
             // The link leads to this very program, even if its file has been replaced.
             let mut command = Command::new("/proc/self/exe");
             command.arg0(env::args_os().next().unwrap_or_default());
-            command.env(VARIABLE, serde_json::to_string(&assignment).map_err(Error::other)?);
+            command.env(VARIABLE, serde_json::to_string(&assignment).map_err(Error::internal)?);
             prepare(&mut command, index)?;
             supervisor.adopt(Child::spawn(command, false)?, None);
         }

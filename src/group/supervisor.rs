@@ -1,6 +1,5 @@
 //! A coordinator whose ranks are its children, and what such a child runs.
 
-use std::io;
 use std::os::fd::AsFd;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;
@@ -11,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::coordinator::Coordinator;
 use super::member::Member;
-use super::post::{Letter, Parcel, Topic, decode};
+use super::post::{self, Letter, Parcel, Topic, decode};
 use super::protocol::Endpoint;
 use super::team::Team;
 use super::world::State;
@@ -111,7 +110,7 @@ impl Supervisor {
             ended.extend(self.coordinator.turn(timeout, &endings)?.into_iter().map(|at| watched[at]));
         }
         // Ends are read first, so that the result of a rank that has ended is among those read.
-        while let Some(Letter { from, body, .. }) = self.coordinator.endpoints.result()? {
+        while let Some(Letter { from, body, .. }) = self.coordinator.endpoints.result(&self.coordinator.world)? {
             self.results[from] = Some(body.into_bytes("the result")?);
         }
         ended.into_iter().for_each(|rank| self.reap(rank));
@@ -163,10 +162,8 @@ pub(crate) fn run_rank<T: Serialize>(member: &Arc<Member>, body: impl FnOnce(Ran
         let results = member.on_line(|line| line.endpoint(Endpoint::Results))?.sender()?;
         let body = Parcel::new(&body(Rank { team: Team::whole(member.clone()), presence: None })?, "the result")?;
         // The supervisor empties this channel in every turn, and its death is this rank's too.
-        results
-            .send(Letter { from: member.index, topic: Topic::Plain, body })
-            .map_err(io::Error::other)
-            .cannot("send the result")
+        let letter = Letter { from: member.index, topic: Topic::Plain, body };
+        post::send(&results, letter, member.world.results_under_way()).cannot("send the result")
     };
     match panic::catch_unwind(AssertUnwindSafe(run)) {
         Ok(Ok(())) if member.transport == Transport::Channel => _ = member.outstay(State::Returned),

@@ -24,6 +24,7 @@ const STATE: usize = 0;
 const PID: usize = 4;
 const ROLE: usize = 8;
 const LANES: usize = SLOT;
+const UNDER_WAY: usize = LANES + SLOT / 2;
 const MEETING: usize = 2 * SLOT;
 const HASH: usize = MEETING + 8;
 const WAIT: usize = MEETING + 16;
@@ -89,6 +90,11 @@ impl World {
         Bell(self.segment.atomic(Poison::room(self.size + 1)))
     }
 
+    /// The bytes of the large results that have been sent and not yet read.
+    pub fn results_under_way(&self) -> &AtomicU64 {
+        self.segment.atomic(Poison::room(self.size + 1) + SLOT / 2)
+    }
+
     /// Adds to the cores that any rank may use, and gives their number.
     pub fn add_cores(&self, cores: &[usize]) -> usize {
         let words: &[AtomicU64] = self.segment.atomics(Poison::room(self.size + 1) + SLOT, SLOT / 8);
@@ -149,6 +155,11 @@ impl World {
 }
 
 impl<'a> Seat<'a> {
+    /// The bytes of the large letters that have been sent to one of its inboxes and not yet read.
+    pub fn bytes_under_way(self, lane: usize) -> &'a AtomicU64 {
+        self.segment.atomic(self.at + UNDER_WAY + 8 * lane)
+    }
+
     #[inline]
     fn word(self, offset: usize) -> &'a AtomicU32 {
         self.segment.atomic(self.at + offset)

@@ -3,14 +3,15 @@
 use std::ops::Range;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
-use std::thread::{self, JoinHandle};
+use std::thread::JoinHandle;
 use std::time::Duration;
 
 use super::batch::Batch;
 use super::plan::Plan;
 use super::window::Window;
-use crate::error::{Context, Error, Result, panic_message};
+use crate::error::{Error, Result, panic_message};
 use crate::os::parallel::lock;
+use crate::os::threads;
 use crate::sample::Stop;
 
 /// Dropping this stops the threads midway through their batches, and joins them.
@@ -34,8 +35,7 @@ impl Threads {
         let mut workers = Self { queue: Arc::new(queue), threads: Vec::new() };
         for _ in 0..count {
             let (plan, queue) = (plan.clone(), workers.queue.clone());
-            let thread = thread::Builder::new().name("hivemem-loader".into()).spawn(move || queue.work(&plan, epoch));
-            workers.threads.push(thread.cannot("start a loader's worker thread")?);
+            workers.threads.push(threads::start("hivemem-loader", move || queue.work(&plan, epoch))?);
         }
         Ok(workers)
     }
@@ -57,7 +57,7 @@ impl Queue {
         while let Some(step) = self.claim() {
             let prepare = AssertUnwindSafe(|| plan.prepare(epoch, step, &self.stop));
             let batch = panic::catch_unwind(prepare).unwrap_or_else(|payload| {
-                Err(Error::other(format!("a loader's worker panicked: {}", panic_message(&*payload))))
+                Err(Error::internal(format!("a loader's worker panicked: {}", panic_message(&*payload))))
             });
             lock(&self.window).put(step, batch);
             self.has_batch.notify_one();

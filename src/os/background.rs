@@ -1,11 +1,11 @@
 //! A thread that serves until its handle is dropped.
 
 use std::sync::Arc;
-use std::thread::{self, JoinHandle};
+use std::thread::JoinHandle;
 
-use super::process;
 use super::ready::Stop;
-use crate::error::{Context, Result};
+use super::{process, threads};
+use crate::error::Result;
 
 #[derive(Debug)]
 pub(crate) struct Background {
@@ -19,7 +19,7 @@ impl Background {
     pub fn start(name: &str, work: impl FnOnce(&Stop) + Send + 'static) -> Result<Self> {
         let stop = Arc::new(Stop::new()?);
         let shared = stop.clone();
-        let thread = thread::Builder::new().name(name.into()).spawn(move || work(&shared)).cannot("start a thread")?;
+        let thread = threads::start(name, move || work(&shared))?;
         Ok(Self { stop, thread: Some(thread), process: process::current() })
     }
 }

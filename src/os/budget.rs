@@ -3,25 +3,68 @@
 
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, Weak};
 use std::{fs, io};
 
 use nix::sys::resource::{RLIM_INFINITY, Resource, getrlimit, setrlimit};
 use procfs::process::Process;
 use procfs::{Current, Meminfo};
 
+use super::parallel::lock_cache;
 use crate::error::{Error, Result};
 
 /// Below this a request is granted unseen, since looking costs more than the memory does.
 const UNCHECKED: usize = 1 << 20;
+
+/// The address space that is left for the heap's small requests, whose failure aborts the process.
+const HEADROOM: u64 = 8 << 20;
+
+/// What holds memory that it would give up sooner than have a request refused.
+pub(crate) trait Reclaim: Send + Sync {
+    /// Frees some, and says whether it had any.
+    fn free_some(&self) -> bool;
+}
+
+static RECLAIM: Mutex<Option<Weak<dyn Reclaim>>> = Mutex::new(None);
+
+/// Has requests that cannot be met turn to `holder`, in place of any earlier one.
+pub(crate) fn reclaim_from(holder: Weak<impl Reclaim + 'static>) {
+    if let Some(mut current) = lock_cache(&RECLAIM) {
+        *current = Some(holder);
+    }
+}
+
+/// Whether a request for `bytes` can be met as things are.
+pub(crate) fn allows(bytes: usize) -> bool {
+    bytes < UNCHECKED || bytes as u64 <= available()
+}
 
 /// Refuses a request for `bytes` that cannot be met now.
 pub(crate) fn require(bytes: usize, what: impl Display) -> Result<()> {
     if bytes < UNCHECKED {
         return Ok(());
     }
-    let available = available();
-    if bytes as u64 > available {
-        return Err(Error::OutOfMemory { what: what.to_string(), needed: bytes as u64, available, cure: None });
+    // Reading the other limits takes some of the heap.
+    require_of(address_space_room, bytes, &what)?;
+    require_of(|| Some(available()), bytes, &what)
+}
+
+/// Refuses a passing request that would make the heap fail. Only `ulimit -v` does that, so it is quick.
+pub(crate) fn require_for_heap(bytes: usize, what: impl Display) -> Result<()> {
+    if bytes < UNCHECKED { Ok(()) } else { require_address_space(bytes, what) }
+}
+
+/// Refuses a mapping of any size that `ulimit -v` has no room for. With no such limit it is one system call.
+pub(crate) fn require_address_space(bytes: usize, what: impl Display) -> Result<()> {
+    require_of(address_space_room, bytes, &what)
+}
+
+fn require_of(room: fn() -> Option<u64>, bytes: usize, what: &dyn Display) -> Result<()> {
+    while let Some(available) = room().filter(|&available| bytes as u64 > available) {
+        let holder = lock_cache(&RECLAIM).and_then(|holder| holder.as_ref()?.upgrade());
+        if !holder.is_some_and(|holder| holder.free_some()) {
+            return Err(Error::OutOfMemory { what: what.to_string(), needed: bytes as u64, available, cure: None });
+        }
     }
     Ok(())
 }
@@ -34,11 +77,11 @@ pub(crate) fn require_file(bytes: usize) -> io::Result<()> {
     Ok(())
 }
 
-/// Raises the soft limit on open descriptors to `count`, as far as the hard one lets it.
-pub(crate) fn allow_descriptors(count: u64) {
-    if let Some((_, hard)) = getrlimit(Resource::RLIMIT_NOFILE).ok().filter(|&(soft, _)| soft < count) {
-        let _ = setrlimit(Resource::RLIMIT_NOFILE, count.min(hard), hard);
-    }
+/// Raises the soft limit on open descriptors to `count`, as far as the hard one lets it, and gives the limit.
+pub(crate) fn allow_descriptors(count: u64) -> u64 {
+    let (soft, hard) = getrlimit(Resource::RLIMIT_NOFILE).unwrap_or((count, count));
+    let wanted = count.min(hard);
+    if soft < wanted && setrlimit(Resource::RLIMIT_NOFILE, wanted, hard).is_ok() { wanted } else { soft }
 }
 
 /// The tightest of the limits that can be read.
@@ -46,14 +89,13 @@ fn available() -> u64 {
     let machine = Meminfo::current().ok().and_then(|info| info.mem_available);
     let me = Process::myself().ok();
     let cgroups = me.iter().flat_map(cgroup_folders).filter_map(|folder| cgroup_room(&folder));
-    let address_space = me.as_ref().and_then(address_space_room);
     // The last bound keeps callers' rounding from overflowing where no limit can be read.
-    cgroups.chain(machine).chain(address_space).fold(1 << 60, u64::min)
+    cgroups.chain(machine).chain(address_space_room()).fold(1 << 60, u64::min)
 }
 
-fn address_space_room(me: &Process) -> Option<u64> {
+fn address_space_room() -> Option<u64> {
     let (limit, _) = getrlimit(Resource::RLIMIT_AS).ok().filter(|&(soft, _)| soft != RLIM_INFINITY)?;
-    Some(limit.saturating_sub(me.stat().ok()?.vsize))
+    Some(limit.saturating_sub(Process::myself().ok()?.stat().ok()?.vsize + HEADROOM))
 }
 
 /// The folders of this process's memory cgroups and their visible ancestors, in versions 1 and 2.

@@ -1,7 +1,8 @@
 //! Answering a listener's callers, each on a thread, so that one that stalls holds up no other.
 
 use std::os::fd::{AsFd, OwnedFd};
-use std::thread::{self, ScopedJoinHandle};
+use std::sync::mpsc;
+use std::thread::{self, Scope, ScopedJoinHandle};
 use std::time::Duration;
 
 use serde::de::DeserializeOwned;
@@ -9,7 +10,12 @@ use serde::de::DeserializeOwned;
 use super::futex::Stopwatch;
 use super::ready::{self, Stop};
 use super::socket::{Link, Listener, Received};
+use super::threads;
 use crate::error::Result;
+
+const PAUSE: Duration = Duration::from_millis(2);
+/// How long callers wait for other calls to free a descriptor, before they are turned away.
+const SHORTAGE: Duration = Duration::from_secs(1);
 
 impl Listener {
     /// Talks to those that `admit` lets in, until `stop` is raised. Callers beyond `most` wait their turn.
@@ -21,20 +27,41 @@ impl Listener {
         talk: impl Fn(Link) + Sync,
     ) {
         thread::scope(|scope| {
-            let (listener, talk, mut calls) = (self, &talk, Vec::<ScopedJoinHandle<()>>::new());
+            let (mut listener, talk, mut calls) = (self, &talk, Vec::<ScopedJoinHandle<()>>::new());
+            let mut since_failure = None;
             while !ready::wait(&[stop.as_fd(), listener.as_fd()], Duration::MAX).is_ok_and(|ready| ready.contains(&0)) {
                 calls.retain(|call| !call.is_finished());
-                let Some(Ok(Some(link))) = (calls.len() < most).then(|| listener.accept()) else {
+                let accepted = if calls.len() < most { listener.accept() } else { Ok(None) };
+                since_failure = accepted.is_err().then(|| since_failure.take().unwrap_or_else(Stopwatch::start));
+                let has_lasted = since_failure.as_mut().is_some_and(|stopwatch| stopwatch.read() > SHORTAGE);
+                match accepted {
+                    Ok(Some(link)) => calls.extend(start_call(scope, link, &admit, talk)),
+                    Err(error) if calls.is_empty() || has_lasted => {
+                        listener.turn_away(error);
+                        thread::sleep(PAUSE);
+                    }
                     // Calls that end will free threads and descriptors.
-                    thread::sleep(Duration::from_millis(2));
-                    continue;
-                };
-                match admit(&link) {
-                    Ok(()) => calls.extend(thread::Builder::new().spawn_scoped(scope, move || talk(link))),
-                    Err(error) => link.refuse(error),
+                    Ok(None) | Err(_) => thread::sleep(PAUSE),
                 }
             }
         });
+    }
+}
+
+/// A caller that is not let in, or that gets no thread, is told why.
+fn start_call<'scope>(
+    scope: &'scope Scope<'scope, '_>,
+    link: Link,
+    admit: impl Fn(&Link) -> Result<()>,
+    talk: &'scope (impl Fn(Link) + Sync),
+) -> Option<ScopedJoinHandle<'scope, ()>> {
+    let (sender, receiver) = mpsc::sync_channel(1);
+    match admit(&link).and_then(|()| threads::start_scoped(scope, move || receiver.recv().map_or((), talk))) {
+        Ok(call) => sender.send(link).ok().map(|()| call),
+        Err(error) => {
+            link.refuse(error);
+            None
+        }
     }
 }
 

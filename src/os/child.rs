@@ -15,7 +15,7 @@ use nix::unistd::{ForkResult, Pid, getpid, getppid};
 use procfs::process::Process;
 
 use super::process::{self, Watch};
-use super::segment;
+use super::{descriptors, segment};
 use crate::error::{Context, Error, Failure, Result};
 
 /// Has the kernel kill this process when the thread that started it ends.
@@ -46,7 +46,7 @@ impl Forker {
         // A thread that has been joined still counts until the kernel has cleared it away.
         let start = Instant::now();
         loop {
-            let stat = Process::myself().and_then(|me| me.stat()).map_err(io::Error::other);
+            let stat = Process::myself().and_then(|me| me.stat()).map_err(process::into_io);
             match stat.cannot("count this process's threads")?.num_threads {
                 1 => break,
                 _ if start.elapsed() < Duration::from_millis(500) => thread::sleep(Duration::from_millis(1)),
@@ -122,7 +122,8 @@ impl Child {
         }
         // SAFETY: the closure only makes system calls, which is safe between `fork` and `exec`.
         unsafe { command.pre_exec(move || Ok(end_with(parent).and_then(|()| SigSet::empty().thread_set_mask())?)) };
-        let child = command.spawn().cannot(format_args!("run {:?}", command.get_program()))?;
+        let child = descriptors::reserve_standard().map_err(io::Error::from).and_then(|()| command.spawn());
+        let child = child.cannot(format_args!("run {:?}", command.get_program()))?;
         Self::watch(Pid::from_raw(child.id() as i32), leads)
     }
 

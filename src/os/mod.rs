@@ -2,6 +2,7 @@
 #![allow(unsafe_code)]
 
 pub(crate) mod address;
+pub(crate) mod allocator;
 pub(crate) mod background;
 pub(crate) mod bell;
 pub(crate) mod budget;
@@ -11,10 +12,12 @@ pub(crate) mod c_random;
 mod calls;
 pub(crate) mod child;
 pub(crate) mod cpu;
+pub(crate) mod descriptors;
 pub(crate) mod disk;
 pub(crate) mod futex;
 pub(crate) mod interrupt;
 pub(crate) mod lease;
+pub(crate) mod lifeline;
 mod mapping;
 mod no_fork;
 pub(crate) mod parallel;
@@ -26,3 +29,4 @@ pub(crate) mod segment;
 pub(crate) mod signals;
 pub(crate) mod socket;
 pub(crate) mod sync;
+pub(crate) mod threads;

@@ -1,5 +1,5 @@
-//! Sockets that a forked child does not keep, whoever forks. A listener's copy would keep its name
-//! bound, and its callers waiting, for as long as the child lives.
+//! Descriptors that a forked child does not keep, whoever forks. A listener's copy would keep its name
+//! bound and its callers waiting, and a lifeline's would keep its target alive, for as long as the child lives.
 
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::sync::atomic::Ordering::SeqCst;
@@ -9,8 +9,8 @@ use nix::libc;
 
 const FREE: i32 = -1;
 
-/// A socket beyond these is inherited as usual.
-static SOCKETS: [AtomicI32; 256] = [const { AtomicI32::new(FREE) }; 256];
+/// A descriptor beyond these is inherited as usual.
+static SOCKETS: [AtomicI32; 2048] = [const { AtomicI32::new(FREE) }; 2048];
 
 #[derive(Debug)]
 pub(super) struct NoFork(OwnedFd);

@@ -8,6 +8,8 @@ use std::{panic, thread};
 use nix::sched::{CpuSet, sched_getaffinity};
 use nix::unistd::Pid;
 
+use super::threads;
+
 /// A thread count that means one for each core.
 pub(crate) const ALL_CORES: usize = 0;
 
@@ -94,7 +96,7 @@ pub(crate) fn map_with<I: Send, S, T: Send, E: Send>(
 fn on_threads(threads: usize, work: &(dyn Fn() + Sync)) {
     thread::scope(|scope| {
         // Where the system has no more threads to give, the ones that exist do all the work.
-        let helpers = Vec::from_iter((1..threads).map_while(|_| thread::Builder::new().spawn_scoped(scope, work).ok()));
+        let helpers = Vec::from_iter((1..threads).map_while(|_| threads::start_scoped(scope, work).ok()));
         work();
         helpers.into_iter().for_each(|helper| helper.join().unwrap_or_else(|payload| panic::resume_unwind(payload)));
     });

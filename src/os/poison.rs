@@ -64,23 +64,43 @@ impl Poison {
     fn error(&self, writer: usize) -> Error {
         let mut record = [0; RECORD - CLAIM];
         self.segment.read(Self::room(writer) + CLAIM, &mut record);
-        postcard::from_bytes(&record).unwrap_or_else(|_| Error::other("the group failed"))
+        postcard::from_bytes(&record).unwrap_or_else(|_| Error::internal("the group failed"))
     }
 }
 
-/// An error too long for a record keeps its rank and the start of its message.
+/// An error too long for a record keeps its kind, its rank and the start of its message.
 fn encode(mut error: Error) -> [u8; RECORD - CLAIM] {
-    let cut = |text: String| text.chars().take(RECORD / 8).chain(['…']).collect::<String>();
     let mut record = [0; RECORD - CLAIM];
     if postcard::to_slice(&error, &mut record).is_err() {
-        match &mut error {
-            Error::RankFailed { cause: Failure::Panic(text), .. } => *text = cut(std::mem::take(text)),
-            Error::RankFailed { cause: Failure::Error(inner), .. } => **inner = Error::other(cut(inner.to_string())),
-            other => *other = Error::other(cut(other.to_string())),
-        }
+        shorten(&mut error);
         let _ = postcard::to_slice(&error, &mut record);
     }
     record
+}
+
+fn shorten(error: &mut Error) {
+    let texts = match error {
+        Error::RankFailed { cause: Failure::Error(inner), .. } => return shorten(inner),
+        Error::RankFailed { cause: Failure::Panic(text), .. } | Error::Other { message: text } => vec![text],
+        Error::Invalid { reason, .. } | Error::Refused { reason } | Error::Unavailable { reason } => vec![reason],
+        Error::Timeout { what, .. } | Error::AlreadyExists { what } | Error::OutOfMemory { what, .. } => vec![what],
+        Error::BadFile { path, reason } | Error::BadLine { path, reason, .. } => vec![path, reason],
+        Error::Os { action, reason, .. } => vec![action, reason],
+        Error::NotFound { what, known } => {
+            known.clear();
+            vec![what]
+        }
+        Error::Internal { reason } => vec![reason],
+        other => {
+            *other = Error::invalid(other.to_string());
+            return shorten(other);
+        }
+    };
+    // At four bytes a character, they fit beside a list of waiting ranks.
+    let most = RECORD / 8 / texts.len();
+    for text in texts.into_iter().filter(|text| text.chars().count() > most) {
+        *text = text.chars().take(most).chain(['…']).collect();
+    }
 }
 
 static CURRENT: Mutex<Weak<Poison>> = Mutex::new(Weak::new());
@@ -107,6 +127,15 @@ pub(crate) fn check_current() -> Result<()> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn an_error_that_is_too_long_keeps_its_kind() {
+        let missing = Error::not_found("tensor", (0..5000).map(|number| format!("name {number}")));
+        for long in [Error::invalid("é".repeat(RECORD)), missing] {
+            let kept: Error = postcard::from_bytes(&encode(long.clone())).unwrap();
+            assert_eq!(std::mem::discriminant(&kept), std::mem::discriminant(&long));
+        }
+    }
 
     fn poison(writers: usize) -> Poison {
         Poison::new(Arc::new(Shared::zeroed(Poison::room(writers), "a test").unwrap()))

@@ -9,9 +9,10 @@ use std::{io, ptr};
 
 use nix::errno::Errno;
 use nix::libc;
+use procfs::ProcError;
 use procfs::process::Process;
 
-use super::ready;
+use super::{descriptors, ready};
 use crate::error::{Context, Result};
 
 /// This process's ID, without the system call, which would double the time of a barrier.
@@ -58,6 +59,7 @@ pub(crate) struct Watch(pub OwnedFd);
 
 impl Watch {
     pub(super) fn open(pid: u32) -> nix::Result<Self> {
+        descriptors::reserve_standard()?;
         // SAFETY: the call takes no pointers.
         let fd = Errno::result(unsafe { libc::syscall(libc::SYS_pidfd_open, pid, 0) })?;
         // SAFETY: the descriptor is new, so nothing else owns it.
@@ -89,13 +91,25 @@ pub(crate) fn has_ended(pid: u32) -> bool {
     Watch::open(pid).map_or_else(|errno| errno == Errno::ESRCH, |watch| watch.has_ended())
 }
 
+/// The system's own error, with its code.
+pub(super) fn into_io(error: ProcError) -> io::Error {
+    if let ProcError::Io(error, _) = error { error } else { io::Error::other(error) }
+}
+
+fn is_ending(pid: u32) -> bool {
+    match Process::new(pid as i32).and_then(|process| process.stat()) {
+        Ok(stat) => stat.vsize == 0,
+        Err(error) => !matches!(into_io(error).raw_os_error(), Some(libc::EMFILE | libc::ENFILE | libc::ENOMEM)),
+    }
+}
+
 /// A process's proportional set size: its private memory, plus its share of each shared page. One
 /// that is ending or gone has none.
 pub(crate) fn pss_bytes(pid: u32) -> Result<u64> {
     let rollup = match Process::new(pid as i32).and_then(|process| process.smaps_rollup()) {
         Ok(rollup) => rollup,
-        Err(_) if Process::new(pid as i32).and_then(|p| p.stat()).map_or(true, |stat| stat.vsize == 0) => return Ok(0),
-        Err(error) => return Err(io::Error::other(error)).cannot(format_args!("read the memory use of process {pid}")),
+        Err(_) if is_ending(pid) => return Ok(0),
+        Err(error) => return Err(into_io(error)).cannot(format_args!("read the memory use of process {pid}")),
     };
     Ok(rollup.memory_map_rollup.iter().filter_map(|map| map.extension.map.get("Pss")).sum())
 }

@@ -7,6 +7,7 @@ use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, ppoll};
 use nix::sys::eventfd::{EfdFlags, EventFd};
 
+use super::descriptors;
 use crate::error::{Context, Result};
 
 /// The positions of those descriptors that are readable or closed, once there are any. There may be
@@ -15,7 +16,10 @@ pub(crate) fn wait(descriptors: &[BorrowedFd<'_>], timeout: Duration) -> Result<
     let mut polled = Vec::from_iter(descriptors.iter().map(|&descriptor| PollFd::new(descriptor, PollFlags::POLLIN)));
     match ppoll(&mut polled, Some(timeout.min(Duration::from_secs(3600)).into()), None) {
         Ok(_) | Err(Errno::EINTR) => Ok((0..polled.len()).filter(|&at| polled[at].any() != Some(false)).collect()),
-        Err(errno) => Err(errno).cannot("wait for other processes"),
+        // The kernel polls no more descriptors than the process may open.
+        Err(errno) => {
+            Err(if errno == Errno::EINVAL { Errno::EMFILE } else { errno }).cannot("wait for other processes")
+        }
     }
 }
 
@@ -25,7 +29,8 @@ pub(crate) struct Stop(EventFd);
 
 impl Stop {
     pub fn new() -> Result<Self> {
-        EventFd::from_flags(EfdFlags::EFD_CLOEXEC | EfdFlags::EFD_NONBLOCK).map(Self).cannot("start a thread")
+        let open = |()| EventFd::from_flags(EfdFlags::EFD_CLOEXEC | EfdFlags::EFD_NONBLOCK);
+        descriptors::reserve_standard().and_then(open).map(Self).cannot("start a thread")
     }
 
     pub fn raise(&self) {

@@ -4,14 +4,16 @@
 //! [`Frozen`], which the kernel keeps anyone from writing, or [`Shared`], which any process may
 //! write at any time and which is therefore reached through atomics alone.
 
+use std::collections::BTreeMap;
 use std::ffi::c_void;
 use std::fmt::Display;
 use std::io;
 use std::ops::Range;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
-use std::os::unix::fs::FileExt;
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64, AtomicUsize};
+use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 use std::{slice, thread};
 
@@ -21,7 +23,7 @@ use nix::fcntl::{FallocateFlags, fallocate};
 use nix::sys::mman::{MapFlags, ProtFlags};
 
 use super::mapping::{Advice, HUGE_PAGE, Mapping, READ_WRITE, padded};
-use super::{budget, cpu, parallel};
+use super::{budget, cpu, descriptors, parallel};
 use crate::error::{Context, Error, Result};
 
 static OPEN_DRAFTS: AtomicUsize = AtomicUsize::new(0);
@@ -57,11 +59,13 @@ impl Draft {
     /// Takes all the memory now, so that no later access can fail for want of it.
     pub fn new(bytes: usize, what: impl Display) -> Result<Self> {
         budget::require(bytes, &what)?;
+        budget::require_address_space(padded(bytes), &what)?;
         Self::allocate(padded(bytes)).cannot(format_args!("create shared memory for {what}"))
     }
 
     fn allocate(len: usize) -> io::Result<Self> {
         budget::require_file(len)?;
+        descriptors::reserve_standard()?;
         let file = MemfdOptions::new().allow_sealing(true).create("hivemem").map_err(into_io)?;
         file.as_file().set_len(len as u64)?;
         file.add_seals(&[FileSeal::SealShrink, FileSeal::SealGrow]).map_err(into_io)?;
@@ -115,6 +119,9 @@ fn collapse(mapping: &Mapping, range: Range<usize>) {
     }
 }
 
+/// A memfd's device and inode, and since inode numbers wrap around, the time of its last change.
+type Identity = (u64, u64, i64, i64);
+
 /// A segment that this value does not map. Its descriptor may have come from anywhere.
 #[derive(Debug)]
 pub(crate) struct Unmapped(Memfd);
@@ -138,6 +145,11 @@ impl Unmapped {
                 result => return result,
             }
         }
+    }
+
+    fn identity(&self) -> Result<Identity> {
+        let file = self.0.as_file().metadata().cannot("map shared memory")?;
+        Ok((file.dev(), file.ino(), file.ctime(), file.ctime_nsec()))
     }
 
     pub fn is_sealed_against_writes(&self) -> bool {
@@ -164,6 +176,7 @@ impl Unmapped {
         if !needed.iter().all(|seal| seals.contains(seal)) || len != padded(len) {
             return Err(Error::refused("a segment that was sent is not sealed as it should be"));
         }
+        budget::require_address_space(len, "a mapping of shared memory")?;
         let mapping = Mapping::file(self.0.as_file().as_fd(), len, protection, flags).cannot("map shared memory")?;
         if len >= HUGE_PAGE {
             collapse(&mapping, 0..len);
@@ -189,6 +202,22 @@ impl Frozen {
         Unmapped::new(descriptor)?.map_frozen()
     }
 
+    /// Like [`map`](Self::map), but a segment that comes again takes no second descriptor or mapping.
+    pub fn map_once(descriptor: OwnedFd) -> Result<Arc<Self>> {
+        static MAPPED: Mutex<BTreeMap<Identity, Weak<Frozen>>> = Mutex::new(BTreeMap::new());
+        let segment = Unmapped::new(descriptor)?;
+        let identity = segment.identity()?;
+        if let Some(known) = parallel::lock_cache(&MAPPED).and_then(|mapped| mapped.get(&identity)?.upgrade()) {
+            return Ok(known);
+        }
+        let new = Arc::new(segment.map_frozen()?);
+        if let Some(mut mapped) = parallel::lock_cache(&MAPPED) {
+            mapped.retain(|_, segment| segment.strong_count() > 0);
+            mapped.insert(identity, Arc::downgrade(&new));
+        }
+        Ok(new)
+    }
+
     pub fn descriptor(&self) -> BorrowedFd<'_> {
         self.file.as_file().as_fd()
     }
@@ -201,6 +230,7 @@ impl Frozen {
     /// Maps `range` again, so that a write goes to a private copy of its page.
     pub fn map_copy_on_write(&self, range: Range<usize>) -> Result<CopyOnWrite> {
         let (start, flags) = (range.start / HUGE_PAGE * HUGE_PAGE, MapFlags::MAP_PRIVATE | MapFlags::MAP_NORESERVE);
+        budget::require_address_space(range.end - start, "a mapping of shared memory")?;
         let mapping = Mapping::part_of_file(self.descriptor(), start..range.end, READ_WRITE, flags)
             .cannot("map shared memory")?;
         if mapping.len() >= HUGE_PAGE {
@@ -355,7 +385,6 @@ mod tests {
 
     #[test]
     fn a_large_segment_starts_on_a_huge_page_and_is_fully_backed() {
-        use std::os::unix::fs::MetadataExt;
         let frozen = Draft::new(HUGE_PAGE + 1, "a test").unwrap().freeze().unwrap();
         assert_eq!(frozen.bytes().as_ptr().addr() % HUGE_PAGE, 0);
         assert_eq!(frozen.file.as_file().metadata().unwrap().blocks() * 512, 2 * HUGE_PAGE as u64);

@@ -4,17 +4,15 @@
 //! value travels in a frozen segment, whose descriptor then comes last.
 
 use std::fs::{self, Permissions};
-use std::io::{IoSlice, IoSliceMut};
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
+use std::io::{self, IoSlice, IoSliceMut};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
 use std::os::unix::fs::{FileTypeExt, PermissionsExt};
 use std::sync::Arc;
 use std::time::Duration;
 
 use nix::errno::Errno;
 use nix::libc;
-use nix::sys::socket::{
-    self as sys, AddressFamily, Backlog, ControlMessage, ControlMessageOwned, MsgFlags, SockFlag, SockType,
-};
+use nix::sys::socket::{self as sys, AddressFamily, Backlog, ControlMessage, MsgFlags, SockFlag, SockType};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -24,12 +22,12 @@ use super::interrupt::Interrupts;
 use super::no_fork::NoFork;
 use super::process::Watch;
 use super::segment::{Draft, Frozen};
-use super::{process, ready};
+use super::{descriptors, process, ready};
 use crate::error::{Context, Error, Result};
 
 const MAGIC: &[u8; 7] = b"hivemem";
 /// It covers the frames, what they say, and the layout of every segment that they hand over.
-const VERSION: u32 = 2;
+const VERSION: u32 = 3;
 const STAMP: usize = 12;
 const LARGEST_FRAME: usize = 16 << 10;
 const MOST_DESCRIPTORS: usize = 8;
@@ -41,7 +39,18 @@ pub(crate) const PATIENCE: Duration = Duration::from_secs(20);
 const LINGERING: Duration = Duration::from_secs(5);
 
 fn open() -> nix::Result<OwnedFd> {
+    descriptors::reserve_standard()?;
     sys::socket(AddressFamily::Unix, SockType::SeqPacket, FLAGS, None)
+}
+
+/// The descriptors in a control buffer that started as zeros. `nix` shows none of a list that was cut
+/// short, and those that did come would stay open.
+fn numbers_in(control: &[u8]) -> impl Iterator<Item = RawFd> {
+    // A `cmsghdr` is the length, the level and the type.
+    let (header, numbers) = control.split_at(size_of::<libc::cmsghdr>());
+    let [len, _, level, kind]: [i32; 4] = bytemuck::pod_read_unaligned(header);
+    let len = if (level, kind) == (libc::SOL_SOCKET, libc::SCM_RIGHTS) { len as usize - header.len() } else { 0 };
+    numbers[..len].as_chunks().0.iter().map(|&number| RawFd::from_ne_bytes(number))
 }
 
 /// One end of a connection.
@@ -66,8 +75,8 @@ pub(crate) enum Received<T> {
 impl Link {
     /// A connection for a fork: the parent's end, and the child's.
     pub fn pair() -> Result<[Self; 2]> {
-        let ends =
-            sys::socketpair(AddressFamily::Unix, SockType::SeqPacket, None, FLAGS).cannot("connect to a rank")?;
+        let open = |()| sys::socketpair(AddressFamily::Unix, SockType::SeqPacket, None, FLAGS);
+        let ends = descriptors::reserve_standard().and_then(open).cannot("connect to a rank")?;
         Ok([Self::over(ends.0, "a rank"), Self::over(ends.1, "the supervisor")])
     }
 
@@ -134,7 +143,7 @@ impl Link {
 
     /// Sends without waiting. Each end has one frame under way at most, so there is always room.
     pub fn send(&self, value: &impl Serialize, descriptors: &[BorrowedFd<'_>]) -> Result<()> {
-        let body = postcard::to_stdvec(value).map_err(Error::other)?;
+        let body = postcard::to_stdvec(value).map_err(Error::internal)?;
         let mut large = None;
         if STAMP + body.len() > LARGEST_FRAME {
             let mut draft = Draft::new(body.len(), format_args!("a message to {}", self.peer))?;
@@ -177,29 +186,26 @@ impl Link {
         Ok(Received::Value(value, descriptors))
     }
 
-    fn read(&self) -> nix::Result<Option<(Vec<u8>, Vec<OwnedFd>)>> {
+    fn read(&self) -> io::Result<Option<(Vec<u8>, Vec<OwnedFd>)>> {
         let (mut frame, mut rights) = (vec![0; LARGEST_FRAME], nix::cmsg_space!([i32; MOST_DESCRIPTORS]));
-        let mut descriptors = Vec::new();
-        let len = loop {
+        let (len, flags) = loop {
             let (parts, rights) = (&mut [IoSliceMut::new(&mut frame)], self.trusted.then_some(&mut rights[..]));
-            let message = match sys::recvmsg::<()>(self.socket.as_raw_fd(), parts, rights, MsgFlags::MSG_CMSG_CLOEXEC) {
-                Ok(message) => message,
+            match sys::recvmsg::<()>(self.socket.as_raw_fd(), parts, rights, MsgFlags::MSG_CMSG_CLOEXEC) {
+                Ok(message) => break (message.bytes, message.flags),
                 Err(Errno::EAGAIN) => return Ok(None),
                 // A reset is reported once, ahead of the frames that came before it.
-                Err(Errno::EINTR | Errno::ECONNRESET) => continue,
-                Err(errno) => return Err(errno),
-            };
-            // The kernel cuts the descriptors short where this process may open no more.
-            for control in message.cmsgs().map_err(|_| Errno::EMFILE)? {
-                if let ControlMessageOwned::ScmRights(numbers) = control {
-                    // SAFETY: the descriptors are new, so nothing else owns them.
-                    descriptors.extend(numbers.into_iter().map(|number| unsafe { OwnedFd::from_raw_fd(number) }));
-                }
+                Err(Errno::EINTR | Errno::ECONNRESET) => {}
+                Err(errno) => return Err(errno.into()),
             }
-            break message.bytes;
         };
+        // SAFETY: the descriptors are new, so nothing else owns them.
+        let received = Vec::from_iter(numbers_in(&rights).map(|number| unsafe { OwnedFd::from_raw_fd(number) }));
+        // The kernel cuts the descriptors short where this process may open no more.
+        if flags.contains(MsgFlags::MSG_CTRUNC) {
+            return Err(Errno::EMFILE.into());
+        }
         frame.truncate(len);
-        Ok(Some((frame, descriptors)))
+        Ok(Some((frame, received.into_iter().map(descriptors::above_standard).collect::<io::Result<_>>()?)))
     }
 
     /// Sends a question, and waits for an answer that is a `Result<T>`. The outer error is the
@@ -248,6 +254,8 @@ impl AsFd for Link {
 #[derive(Debug)]
 pub(crate) struct Listener {
     socket: NoFork,
+    /// Given up for a moment where no other descriptor is left, so that a caller can be told why.
+    spare: Option<OwnedFd>,
     address: Address,
     process: u32,
 }
@@ -283,7 +291,8 @@ impl Listener {
                 bound => break bound.cannot(&action)?,
             }
         }
-        let listener = Self { socket, address: address.clone(), process: process::current() };
+        let mut listener = Self { socket, spare: None, address: address.clone(), process: process::current() };
+        listener.spare = Some(descriptors::placeholder().cannot(&action)?);
         // Who gets in is decided by user ID, as it is for a name, and the refused are told why.
         address
             .path()
@@ -295,13 +304,20 @@ impl Listener {
 
     /// The next caller, if one is waiting.
     pub fn accept(&self) -> Result<Option<Link>> {
-        let socket = match sys::accept4(&self.socket, FLAGS) {
+        let socket = match descriptors::reserve_standard().and_then(|()| sys::accept4(&self.socket, FLAGS)) {
             Ok(socket) => socket,
             Err(Errno::EAGAIN | Errno::EINTR | Errno::ECONNABORTED) => return Ok(None),
             Err(errno) => return Err(errno).cannot(format_args!("take a call at {}", self.address)),
         };
         let link = Link { socket, peer: "the caller".into(), trusted: false, process: None };
         Ok(Some(Link { trusted: link.user()? == own_user(), ..link }))
+    }
+
+    /// Answers the next caller with the error that keeps it from being accepted.
+    pub(super) fn turn_away(&mut self, error: Error) {
+        self.spare = None;
+        self.accept().into_iter().flatten().for_each(|link| link.refuse(error.clone()));
+        self.spare = descriptors::placeholder().ok();
     }
 }
 

@@ -106,7 +106,7 @@ impl Stop {
     }
 
     pub fn check(&self) -> Result<()> {
-        if self.is_set() { Err(Error::other("the epoch was dropped")) } else { Ok(()) }
+        if self.is_set() { Err(Error::Gone { what: "the epoch".into() }) } else { Ok(()) }
     }
 }
 

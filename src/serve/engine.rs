@@ -28,7 +28,7 @@ pub(super) fn run(front: &Front, supervisor: Supervisor, stop: &Stop) {
     let mut engine =
         Engine { front, supervisor, stop: Some(stop), start: 0, ended: None, is_stale: false, served: None };
     let outcome = panic::catch_unwind(panic::AssertUnwindSafe(|| engine.keep_serving()));
-    let outcome = outcome.unwrap_or_else(|payload| Err(Error::other(panic_message(&*payload))));
+    let outcome = outcome.unwrap_or_else(|payload| Err(Error::internal(panic_message(&*payload))));
     drop(engine);
     let refusal = outcome.as_ref().map_or_else(Error::unavailable, |()| front.closing());
     lock(&front.queue).fail(refusal);

@@ -51,7 +51,7 @@ pub(super) struct Metrics {
 
 impl Metrics {
     pub fn new(signature: &Signature) -> Result<Self> {
-        Self::register(signature).map_err(Error::other)
+        Self::register(signature).map_err(Error::internal)
     }
 
     fn register(signature: &Signature) -> prometheus::Result<Self> {
@@ -97,6 +97,6 @@ impl Metrics {
     pub fn text(&self, is_ready: bool, queued: usize) -> Result<String> {
         self.ready.set(is_ready.into());
         self.queued.set(queued as i64);
-        prometheus::TextEncoder::new().encode_to_string(&self.registry.gather()).map_err(Error::other)
+        prometheus::TextEncoder::new().encode_to_string(&self.registry.gather()).map_err(Error::internal)
     }
 }

@@ -4,7 +4,6 @@
 use std::os::fd::AsFd;
 use std::process::Command;
 use std::sync::Arc;
-use std::thread;
 use std::time::Duration;
 
 use super::protocol::Control;
@@ -16,7 +15,7 @@ use crate::os::address::Address;
 use crate::os::child::{Child, Forked, Forker};
 use crate::os::process::Watch;
 use crate::os::socket::{Link, Received};
-use crate::os::{ready, signals};
+use crate::os::{ready, signals, threads};
 
 /// The server's end. Dropping it ends the supervisor and any ranks.
 pub(super) struct Supervisor {
@@ -69,8 +68,7 @@ impl Supervisor {
                 Ok(command)
             })
         };
-        let thread = thread::Builder::new().name("hivemem-ranks".into());
-        thread.spawn(move || supervise(&far, launch)).cannot("start a thread")?;
+        threads::start("hivemem-ranks", move || supervise(&far, launch))?;
         Ok(Self { link, _process: None })
     }
 

@@ -49,7 +49,7 @@ impl Handlers {
         handler: impl Fn(&Tensor, &[i64], &[T]) -> Result<()> + Send + Sync + 'static,
     ) {
         self.push = Some(Arc::new(move |tensor, ids, values| {
-            handler(tensor, ids, bytemuck::checked::try_cast_slice(values).map_err(Error::other)?)
+            handler(tensor, ids, bytemuck::checked::try_cast_slice(values).map_err(Error::internal)?)
         }));
     }
 }

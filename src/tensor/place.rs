@@ -22,7 +22,7 @@ impl Backing {
         let descriptor = descriptor.ok_or_else(|| Error::refused("a segment did not come"))?;
         match is_file {
             true => Ok(Self::File(Arc::new(RowFile::new(descriptor.into())))),
-            false => Ok(Self::Segment(Arc::new(Frozen::map(descriptor)?))),
+            false => Ok(Self::Segment(Frozen::map_once(descriptor)?)),
         }
     }
 

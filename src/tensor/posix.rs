@@ -12,7 +12,7 @@ use nix::sys::stat::Mode;
 
 use super::{DType, Layout, Tensor, UNNAMED};
 use crate::error::{Context, Error, Result};
-use crate::os::budget;
+use crate::os::{budget, descriptors};
 
 /// The name as the C library takes it. Python leaves the slash out.
 fn path_of(name: &str) -> Result<String> {
@@ -26,6 +26,7 @@ fn path_of(name: &str) -> Result<String> {
 }
 
 fn open(path: &str, flags: OFlag) -> nix::Result<File> {
+    descriptors::reserve_standard()?;
     shm_open(path, flags | OFlag::O_CLOEXEC | OFlag::O_NONBLOCK, Mode::S_IRUSR | Mode::S_IWUSR).map(File::from)
 }
 

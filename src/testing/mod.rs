@@ -152,10 +152,10 @@ impl Ranks {
             times.iter().filter(|(index, _)| *index == rank.index()).map(|&(_, time)| time).min()
         };
         if let Some(after) = own(&self.kills) {
-            thread::spawn(move || {
+            crate::os::threads::start("hivemem-kill", move || {
                 thread::sleep(after);
                 die()
-            });
+            })?;
         }
         thread::sleep(own(&self.delays).unwrap_or_default());
         Ok(())

@@ -103,6 +103,17 @@ fn signals_are_forwarded_and_a_ranks_children_end_with_it() {
 }
 
 #[test]
+fn a_killed_launcher_takes_the_programs_under_its_wrappers_with_it() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut command = launch_shell("-n 2", "trap '' HUP TERM IO; sh -c 'sleep 1000 & touch $!; wait'; exit");
+    command.current_dir(&folder);
+    let launcher = start(command);
+    let programs = eventually("the ranks", || Some(file_names(folder.path())).filter(|names| names.len() == 2));
+    kill(launcher.pid(), Signal::SIGKILL);
+    eventually("the programs to end", || (!programs.iter().any(|pid| is_running(pid.parse().unwrap()))).then_some(()));
+}
+
+#[test]
 fn ls_shows_what_each_rank_waits_at_and_no_rank_outlives_the_launcher() {
     if part().is_some() {
         let (rank, mut store) = (Group::join("any").unwrap(), Store::new());

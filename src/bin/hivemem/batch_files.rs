@@ -6,6 +6,7 @@ use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+use hivemem::binding::Context;
 use hivemem::{Batch, Dataset, Epoch, Error, Result, View};
 use safetensors::Dtype;
 use safetensors::tensor::TensorView;
@@ -24,16 +25,16 @@ impl BatchFiles {
     pub fn create(folder: &Path, data: &Dataset, mut probe: Epoch, force: bool) -> Result<Self> {
         let files = Self { folder: folder.into(), typed: !data.graph().schema().is_homogeneous() };
         probe.next().map(|batch| files.arrays(&batch?).map(drop)).transpose()?;
-        let cannot = |error| Error::other(format!("cannot write batches to {}: {error}", folder.display()));
-        fs::create_dir_all(folder).map_err(cannot)?;
-        for entry in fs::read_dir(folder).map_err(cannot)? {
-            let entry = entry.map_err(cannot)?;
+        const VERB: &str = "write batches to";
+        fs::create_dir_all(folder).cannot_at(VERB, folder)?;
+        for entry in fs::read_dir(folder).cannot_at(VERB, folder)? {
+            let entry = entry.cannot_at(VERB, folder)?;
             if entry.file_name().to_str().is_some_and(is_batch_file) {
                 if !force {
                     let reason = "holds batches of an earlier run; pass --force to replace them";
-                    return Err(Error::other(format!("{} {reason}", folder.display())));
+                    return Err(Error::invalid(format!("{} {reason}", folder.display())));
                 }
-                fs::remove_file(entry.path()).map_err(cannot)?;
+                fs::remove_file(entry.path()).cannot_at(VERB, folder)?;
             }
         }
         Ok(files)
@@ -51,7 +52,7 @@ impl BatchFiles {
         // The library's files are private to their owner. These are as open as their folder.
         let mode = || Ok(Permissions::from_mode(fs::metadata(&self.folder)?.permissions().mode() & 0o666));
         let written = written.and_then(|()| Ok(mode().and_then(|mode| fs::set_permissions(&path, mode))?));
-        written.map_err(|error| Error::other(format!("cannot write {}: {error}", path.display())))
+        written.map_err(std::io::Error::other).cannot_at("write", &path)
     }
 
     fn arrays<'a>(&self, batch: &'a Batch) -> Result<BTreeMap<String, Array<'a>>> {
@@ -76,7 +77,7 @@ impl BatchFiles {
         for (key, view) in batch.tensors() {
             if arrays.insert(named(key.group().unwrap_or_default(), key.name()), rows(view)).is_some() {
                 let reason = "has the name of an array of the batch itself; import it under another name";
-                return Err(Error::other(format!("node tensor {key} {reason}")));
+                return Err(Error::invalid(format!("node tensor {key} {reason}")));
             }
         }
         Ok(arrays)

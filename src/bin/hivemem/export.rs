@@ -72,11 +72,11 @@ pub fn run(args: &Args) -> Result<Output> {
         (None, ..) => {
             let names = Vec::from_iter(keys.iter().take(20).map(|key| format!("{:?}", name_of(key))));
             let known = if names.is_empty() { String::new() } else { format!("; it has {}", names.join(", ")) };
-            return Err(Error::other(format!("{} has no tensor {:?}{known}", args.dir.display(), args.tensor)));
+            return Err(Error::invalid(format!("{} has no tensor {:?}{known}", args.dir.display(), args.tensor)));
         }
     };
     export.force(args.force).run(&args.out).map_err(|error| match error {
-        Error::AlreadyExists { .. } => Error::other(format!("{error}; pass --force to replace it")),
+        Error::AlreadyExists { .. } => Error::invalid(format!("{error}; pass --force to replace it")),
         error => error,
     })?;
     let bytes = args.out.metadata()?.len();

@@ -2,9 +2,9 @@
 
 use std::path::PathBuf;
 use std::sync::mpsc;
-use std::thread;
 
-use hivemem::{Dataset, Error, Host, HostBuilder, Result};
+use hivemem::binding::{Context, start_thread};
+use hivemem::{Dataset, Host, HostBuilder, Result};
 use nix::sys::signal::{SigSet, Signal};
 use serde_json::json;
 
@@ -42,11 +42,11 @@ pub fn run(args: &Args, as_json: bool) -> Result<()> {
 
     // A signal also cuts the load short.
     let signals = SigSet::from_iter([Signal::SIGINT, Signal::SIGTERM]);
-    signals.thread_block().map_err(Error::other)?;
+    signals.thread_block().cannot("wait for signals")?;
     let ((loaded, events), dir) = (mpsc::channel(), args.dir.clone());
     let signalled = loaded.clone();
-    thread::Builder::new().spawn(move || signals.wait().map(|_| signalled.send(None)))?;
-    thread::Builder::new().spawn(move || drop(loaded.send(Some(builder.open(dir)))))?;
+    start_thread("hivemem-signals", move || signals.wait().map(|_| signalled.send(None)))?;
+    start_thread("hivemem-open", move || drop(loaded.send(Some(builder.open(dir)))))?;
     let Ok(Some(host)) = events.recv() else { return Ok(()) };
     let host = host?;
 

@@ -177,7 +177,7 @@ pub fn key(text: &str) -> Key {
 
 pub fn dtype(text: &str) -> Result<(String, DType)> {
     let (tensor, dtype) =
-        text.rsplit_once('=').ok_or_else(|| Error::other("it names a tensor and a dtype, as in x=f16"))?;
+        text.rsplit_once('=').ok_or_else(|| Error::invalid("it names a tensor and a dtype, as in x=f16"))?;
     Ok((tensor.into(), dtype.parse()?))
 }
 
@@ -250,7 +250,7 @@ impl Args {
 pub fn run(args: &Args) -> Result<Output> {
     let report = args.import().progress(bars::steps()).run(&args.out).map_err(|error| match &error {
         Error::AlreadyExists { what, .. } if what.starts_with("a dataset") => {
-            Error::other(format!("{error}; pass --force to replace it"))
+            Error::invalid(format!("{error}; pass --force to replace it"))
         }
         _ => error,
     })?;

@@ -6,7 +6,8 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 use std::{env, io};
 
-use hivemem::{Error, Group, Host, Launched, OpenOptions, Result, Transport};
+use hivemem::binding::Context;
+use hivemem::{Group, Host, Launched, OpenOptions, Result, Transport};
 use nix::sys::signal::Signal::{SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGSTOP, SIGTERM, SIGTSTP, SIGUSR1, SIGUSR2};
 use nix::sys::signal::{SigSet, raise};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
@@ -16,6 +17,7 @@ use crate::relay::Relays;
 
 /// The longest that a signal waits to be forwarded.
 const SIGNAL_DELAY: Duration = Duration::from_millis(20);
+const FORWARD: &str = "forward signals to the ranks";
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -56,9 +58,8 @@ pub fn run(args: &Args, status: &mut u8) -> Result<()> {
     let dataset = args.dataset.as_ref().map(|dir| OpenOptions::new().progress(bars::steps()).open(dir)).transpose()?;
     // Threads inherit this, so it comes ahead of them.
     let forwarded = SigSet::from_iter([SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGTSTP, SIGCONT]);
-    forwarded.thread_block().map_err(Error::other)?;
-    let signals =
-        SignalFd::with_flags(&forwarded, SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK).map_err(Error::other)?;
+    forwarded.thread_block().cannot(FORWARD)?;
+    let signals = SignalFd::with_flags(&forwarded, SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK).cannot(FORWARD)?;
     let host = dataset.map(|dataset| Host::start(&dataset)).transpose()?;
 
     let mut group = Group::builder(args.ranks.into()).grace(args.grace);
@@ -79,10 +80,10 @@ pub fn run(args: &Args, status: &mut u8) -> Result<()> {
 
 fn supervise(ranks: &mut Launched, signals: &SignalFd) -> Result<()> {
     while !ranks.wait_for(SIGNAL_DELAY)? {
-        while let Some(signal) = signals.read_signal().map_err(Error::other)? {
+        while let Some(signal) = signals.read_signal().cannot(FORWARD)? {
             ranks.signal(signal.ssi_signo as i32);
             if signal.ssi_signo == SIGTSTP as u32 {
-                raise(SIGSTOP).map_err(Error::other)?;
+                raise(SIGSTOP).cannot(FORWARD)?;
             }
         }
     }

@@ -24,6 +24,9 @@ use hivemem::Error;
 use nix::sys::signal::{SigSet, Signal};
 use output::Output;
 
+#[global_allocator]
+static ALLOCATOR: hivemem::binding::ExitingAllocator = hivemem::binding::ExitingAllocator;
+
 /// Graph learning from one shared copy of a graph
 #[derive(Parser)]
 #[command(name = "hivemem", version)]
@@ -72,7 +75,9 @@ fn main() -> ExitCode {
         Command::Sample(args) => sample::run(args),
         Command::Host(args) => host::run(args, cli.json).map(|()| Output::default()),
         Command::Reload(args) => reload::run(args),
-        Command::Launch(_) if cli.json => Err(Error::other("launch has no --json, since its output is the ranks' own")),
+        Command::Launch(_) if cli.json => {
+            Err(Error::invalid("launch has no --json, since its output is the ranks' own"))
+        }
         Command::Launch(args) => launch::run(args, &mut status).map(|()| Output::default()),
         Command::Ls(args) => ls::run(args),
     };

@@ -98,7 +98,7 @@ impl<'a> OwnersFile<'a> {
 }
 
 fn cannot_write(path: &Path, reason: impl Display) -> Error {
-    Error::other(format!("cannot write the owners to {}: {reason}", path.display()))
+    Error::invalid(format!("cannot write the owners to {}: {reason}", path.display()))
 }
 
 fn report(args: &Args, partition: &Partition, seconds: f64) -> Output {

@@ -5,8 +5,9 @@ use std::os::fd::AsFd;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::thread::{self, JoinHandle};
+use std::thread::JoinHandle;
 
+use hivemem::binding::{Context, start_thread};
 use nix::poll::{PollFd, PollFlags, poll};
 
 /// A longer line is broken.
@@ -23,9 +24,9 @@ pub struct Relays {
 
 impl Relays {
     /// A pipe that leads to `out`, each of whose writes is whole.
-    pub fn open(&mut self, rank: usize, out: impl Write + Send + 'static) -> io::Result<PipeWriter> {
-        let ((reader, writer), ended) = (io::pipe()?, self.ended.clone());
-        self.threads.push(thread::Builder::new().spawn(move || relay(&format!("[{rank}] "), reader, out, &ended))?);
+    pub fn open(&mut self, rank: usize, out: impl Write + Send + 'static) -> hivemem::Result<PipeWriter> {
+        let ((reader, writer), ended) = (io::pipe().cannot("open a pipe for a rank's output")?, self.ended.clone());
+        self.threads.push(start_thread("hivemem-relay", move || relay(&format!("[{rank}] "), reader, out, &ended))?);
         Ok(writer)
     }
 }

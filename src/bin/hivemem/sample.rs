@@ -118,7 +118,7 @@ fn sample<K>(args: &Args, data: &Dataset, loader: LoaderBuilder<K>) -> Result<Ou
     for (name, dtype) in &args.dtype {
         let keys = data.store().tensors().map(|info| info.key);
         let mut keys = keys.filter(|key| is_named(key, name)).peekable();
-        keys.peek().ok_or_else(|| Error::other(format!("there is no node tensor {name:?} to give a dtype")))?;
+        keys.peek().ok_or_else(|| Error::invalid(format!("there is no node tensor {name:?} to give a dtype")))?;
         loader = keys.fold(loader, |loader, key| loader.dtype(key, *dtype));
     }
     let loader = loader.edge_ids(args.edge_ids || args.out.is_some());
@@ -179,7 +179,7 @@ fn open(args: &Args) -> Result<Dataset> {
         }
     };
     match args.modes.tensors().find(|name| data.store().tensors().all(|info| !is_named(&info.key, name))) {
-        Some(name) => Err(Error::other(format!("there is no tensor {name:?} among [{}]", names.take().join(", ")))),
+        Some(name) => Err(Error::invalid(format!("there is no tensor {name:?} among [{}]", names.take().join(", ")))),
         _ => Ok(data),
     }
 }

@@ -201,7 +201,7 @@ impl Modes {
         let mut keys = Vec::from_iter(data.store().tensors().map(|info| info.key).filter(|key| is_named(key, name)));
         match keys.iter().position(|key| keys.len() == 1 || key.group() == self.seed_type.as_deref()) {
             Some(position) => Ok(Some(keys.swap_remove(position))),
-            None => Err(Error::other(format!("several types have a tensor {name:?}; choose one with --seed-type"))),
+            None => Err(Error::invalid(format!("several types have a tensor {name:?}; choose one with --seed-type"))),
         }
     }
 }

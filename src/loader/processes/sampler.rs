@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::os::fd::{AsFd, OwnedFd};
 use std::time::Duration;
-use std::{io, process, thread};
+use std::{io, process};
 
 use serde::de::DeserializeOwned;
 
@@ -16,8 +16,8 @@ use crate::loader::recipe::Recipe;
 use crate::loader::table::Table;
 use crate::os::cpu::CACHE_LINE;
 use crate::os::lease::Block;
-use crate::os::ready;
 use crate::os::socket::{Link, Received};
+use crate::os::{ready, threads};
 use crate::sample::{Sampler, Stop};
 use crate::tensor::Backing;
 
@@ -72,7 +72,7 @@ fn end_with(loader: OwnedFd) -> Result<()> {
         while ready::wait(&[loader.as_fd()], Duration::MAX).is_ok_and(|ready| ready.is_empty()) {}
         crate::os::process::kill_current()
     };
-    thread::Builder::new().spawn(watch).cannot("start a thread")?;
+    threads::start("hivemem-watcher", watch)?;
     nix::sys::prctl::set_name(c"hivemem-sampler").and(nix::sys::prctl::set_pdeathsig(None)).cannot("become a sampler")
 }
 

@@ -9,8 +9,8 @@ use super::table::{Table, in_handler};
 use crate::error::{Error, Ranks, Result};
 use crate::group::{Call, EXCHANGE, Lane, Sleeper, State, Topic, decode};
 use crate::os::buffer::Buffer;
-use crate::os::interrupt;
 use crate::os::parallel::lock;
+use crate::os::{budget, interrupt};
 use crate::tensor::{Remote, Tensor, Update};
 
 /// A shorter wait is not shown, since it may be a loader's thread that hides what the rank waits at.
@@ -66,6 +66,7 @@ impl Handle {
     fn reach(&self, ids: &[i64], mut rows: Rows, handled: bool) -> Result<()> {
         let (member, row_bytes) = (&*self.service.member, self.table.layout.row_bytes());
         member.check()?;
+        budget::require_for_heap(5 * size_of_val(ids), "sorting IDs by their owners")?;
         // Each owner and position. The sort keeps repeated IDs in order.
         let mut order = Vec::from_iter(ids.iter().enumerate().map(|(at, &id)| (self.table.owner(id), at)));
         if order.iter().all(|&(owner, _)| owner == member.index) {

@@ -2,16 +2,16 @@
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
-use std::thread;
 use std::time::Duration;
 
 use super::Request;
 use super::table::{Table, deleted};
-use crate::error::{Context, Error, Result};
+use crate::error::{Error, Result};
 use crate::group::{Lane, Member, Sleeper, State, Topic, decode};
 use crate::os::buffer::Buffer;
 use crate::os::parallel::lock;
 use crate::os::segment::Shared;
+use crate::os::threads;
 
 pub(super) struct Service {
     pub member: Arc<Member>,
@@ -30,7 +30,7 @@ impl Service {
         }
         let service = Arc::new(Self { member: member.clone(), asking: Mutex::default(), tables: Mutex::default() });
         let shared = service.clone();
-        thread::Builder::new().name("hivemem-service".into()).spawn(move || shared.run()).cannot("start a thread")?;
+        threads::start("hivemem-service", move || shared.run())?;
         *slot = Some(service.clone());
         Ok(service)
     }

@@ -12,6 +12,7 @@ use flate2::read::MultiGzDecoder;
 use super::split::{Dialect, Fault, Splitter, count_lines};
 use crate::error::{Context, Error, Result};
 use crate::import::files;
+use crate::os::budget;
 use crate::os::parallel::{self, lock};
 
 /// The most bytes in a line, or in a row whose quoted cells span several.
@@ -180,7 +181,7 @@ impl<'a> Blocks<'a> {
                 };
                 let parsed = match read {
                     Ok(false) => break,
-                    read => read.and_then(|_| parse(&block)),
+                    read => read.and_then(|_| room_to_parse(&block)).and_then(|()| parse(&block)),
                 };
                 lock(&waiting).insert(number, parsed);
                 let backlog = lock(&waiting).len();
@@ -189,6 +190,11 @@ impl<'a> Blocks<'a> {
             take_due(true)
         })
     }
+}
+
+/// A value of two bytes becomes eight, and is copied once, in a list that may double.
+fn room_to_parse(block: &Block) -> Result<()> {
+    budget::require_for_heap(16 * block.len, "parsing the text")
 }
 
 /// Ends the reading when a thread leaves, as it may by an error, an interrupt or a panic.
