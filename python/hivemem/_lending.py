@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import multiprocessing
 import os
+import sys
 from collections.abc import Callable, Mapping
 from multiprocessing import util
 from multiprocessing.context import get_spawning_popen
@@ -18,8 +19,8 @@ Address: TypeAlias = tuple[str, int, bool]
 # A host's name, and the ID of one of its generations.
 Origin: TypeAlias = tuple[str, int]
 
-# How long a worker that ends waits for its messages to be received. A `DataLoader` gives its workers 5 seconds.
-_LAST_WAIT = 4
+# How long a worker that ends waits for its messages to be received, in seconds.
+_LAST_WAIT = 10
 
 # By process, since a forked child inherits a lender and not its thread.
 _lenders: dict[int, _native.Lender] = {}
@@ -30,6 +31,9 @@ def _lender() -> _native.Lender:
 
 
 def _await_receivers() -> None:
+    # A `DataLoader` ends its workers only when it wants no more from them.
+    if (torch_data := sys.modules.get("torch.utils.data")) and torch_data.get_worker_info() is not None:
+        return
     if multiprocessing.parent_process() is not None and (lender := _lenders.get(os.getpid())):
         lender.await_receivers(_LAST_WAIT)
 

@@ -131,6 +131,28 @@ def test_a_rank_that_is_still_importing_ends_with_its_launcher(script):
     os.close(rank)
 
 
+def test_a_servables_programs_end_with_a_killed_server_though_its_fork_lives_on(script):
+    source = """
+        import os, subprocess, sys, threading, hivemem.serve
+        servable = hivemem.serve.Servable(f"test-{os.getpid()}", {"x": ("int8", [1])}, {"x": ("int8", [1])})
+        threading.Thread(target=servable.launch, args=[["sh", "-c", "sleep 1000 & echo $! $HIVEMEM_GROUP; wait"]]).start()
+        # The supervisor answers only once it has started its ranks.
+        subprocess.run(["hivemem", "ls", sys.stdin.readline().strip()], stdout=subprocess.DEVNULL, check=True)
+        if os.fork() == 0:
+            os.write(1, b"forked\\n")
+            sys.stdin.read()
+            os._exit(0)
+    """
+    with started(sys.executable, script(source), stdin=subprocess.PIPE) as server:
+        pid, group = server.stdout.readline().split()
+        program = os.pidfd_open(int(pid))
+        print(group, file=server.stdin, flush=True)
+        assert server.stdout.readline() == "forked\n"
+        server.kill()
+        assert select.select([program], [], [], TIMEOUT)[0]
+    os.close(program)
+
+
 def test_large_arguments_reach_spawned_ranks_and_keep_no_launcher_waiting_for_a_dead_one(script, run_python):
     source = """
         import multiprocessing, os, hivemem
