@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import multiprocessing
 import os
-import sys
 from collections.abc import Callable, Mapping
 from multiprocessing import util
 from multiprocessing.context import get_spawning_popen
@@ -32,7 +31,8 @@ def _lender() -> _native.Lender:
 
 def _await_receivers() -> None:
     # A `DataLoader` ends its workers only when it wants no more from them.
-    if (torch_data := sys.modules.get("torch.utils.data")) and torch_data.get_worker_info() is not None:
+    target = getattr(multiprocessing.current_process(), "_target", None)
+    if str(getattr(target, "__module__", "")).startswith("torch.utils.data."):
         return
     if multiprocessing.parent_process() is not None and (lender := _lenders.get(os.getpid())):
         lender.await_receivers(_LAST_WAIT)

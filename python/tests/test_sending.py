@@ -1,14 +1,16 @@
 """Handles in pickles, and in the messages of `multiprocessing`."""
 
-import multiprocessing
+import multiprocessing.util
 import os
 import pickle
 import resource
+import time
 from multiprocessing.reduction import ForkingPickler
 
 import hivemem
 import numpy as np
 import pytest
+import torch
 from conftest import TIMEOUT
 from hivemem import Client, Dataset, Host, Store, Tensor
 
@@ -67,6 +69,24 @@ def test_a_process_that_ends_waits_for_its_queue_to_be_read():
     sender.start()
     assert queue.get(timeout=TIMEOUT)["x"][0] == 3
     sender.join(TIMEOUT)
+
+
+def test_a_dataloaders_worker_sends_handles_and_ends_of_itself_when_the_loop_stops_early():
+    def note_the_end(_):
+        multiprocessing.util.Finalize(None, ended.push, (0, 1), exitpriority=-100)
+
+    def collate(value):
+        made.push(0, 1, "add")
+        return pair(value)
+
+    made, ended = Tensor([0]), Tensor([0])
+    options = {"collate_fn": collate, "worker_init_fn": note_the_end, "multiprocessing_context": FORK}
+    handles = iter(torch.utils.data.DataLoader(range(5, 10), None, num_workers=1, timeout=TIMEOUT, **options))
+    assert next(handles)["x"][0] == 5
+    while made[0] < 3:
+        time.sleep(0.01)
+    del handles
+    assert ended[0] == 1
 
 
 def test_a_handle_whose_sender_has_died_raises_where_it_is_used():
