@@ -26,6 +26,13 @@ def count(what):
     return len(os.listdir(f"/proc/self/{what}"))
 
 
+@pytest.fixture
+def alone(monkeypatch):
+    """Runs a function in a process of its own, which does not wait for its messages to be received."""
+    monkeypatch.setattr("hivemem._lending._LAST_WAIT", 0)
+    return lambda body: hivemem.launch(lambda _: body(), 1, start_method="fork")[0]
+
+
 POOLS = """
     import multiprocessing, sys, hivemem
     from concurrent.futures import ProcessPoolExecutor
@@ -105,8 +112,8 @@ def test_a_handle_whose_sender_has_died_raises_where_it_is_used():
                 use(handle)
 
 
-def test_messages_hold_nothing_once_received_and_only_so_much_if_they_never_are():
-    def body(rank):
+def test_messages_hold_nothing_once_received_and_only_so_much_if_they_never_are(alone):
+    def body():
         resource.setrlimit(resource.RLIMIT_NOFILE, (200, 200))
         pickle.dumps(Tensor([0]))
         before = count("fd")
@@ -118,7 +125,18 @@ def test_messages_hold_nothing_once_received_and_only_so_much_if_they_never_are(
         with pytest.raises(FileNotFoundError, match="too many handles that nobody received"):
             len(pickle.loads(oldest))
 
-    hivemem.launch(body, 1, start_method="fork")
+    alone(body)
+
+
+def test_a_pipeful_of_temporary_datasets_outlasts_the_soft_limit_on_descriptors(alone):
+    def body():
+        resource.setrlimit(resource.RLIMIT_NOFILE, (1024, hard))
+        first, *_ = [ForkingPickler.dumps(Dataset.generate(20)) for _ in range(400)]
+        return pickle.loads(first).num_nodes
+
+    if (hard := resource.getrlimit(resource.RLIMIT_NOFILE)[1]) < 8192:
+        pytest.skip("the hard limit on descriptors is too low")
+    assert alone(body) == 20
 
 
 def test_hundreds_of_pickled_tensors_share_one_thread_and_their_segments_descriptor():

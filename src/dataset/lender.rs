@@ -26,8 +26,9 @@ use crate::random;
 
 /// The most loans that are kept with no handle.
 const MOST_KEPT: usize = 16_384;
-/// The most descriptors that those hold, and never more than half of the process's limit.
-const MOST_DESCRIPTORS: u64 = 2048;
+/// The most descriptors that those hold, and never more than half of the process's limit. A pipe has room for
+/// some 400 messages that are yet to be received, and a dataset may have dozens.
+const MOST_DESCRIPTORS: u64 = 16_384;
 /// A message that is younger is taken to be on its way, and keeps its memory.
 const PROMPT: Duration = Duration::from_secs(5);
 
