@@ -13,9 +13,10 @@ from . import _keys, _native
 from ._arrays import ArrayLike, Elements, NDArray, id_array, lend_ids
 from ._group import Rank
 from ._keys import EdgeType, Key, inward, optional_type_name, outward, type_name
-from ._lending import Lender, borrow
+from ._lending import Address, Loans, Hosted, borrow
 from ._names import Names
 from ._partition import Balance, Partition, PartitionBook
+from ._sending import Reduced, Sendable
 from ._tensor import Tensor, as_tensors, wrap
 from ._tensors import Tensors
 
@@ -28,7 +29,7 @@ _ONLY_NODE_TYPE = "_N"
 _ONLY_EDGE_TYPE = (_ONLY_NODE_TYPE, "_E", _ONLY_NODE_TYPE)
 
 
-class Dataset(Tensors):
+class Dataset(Tensors, Sendable):
     """A graph and its tensors, once in shared memory however many processes use them. It maps keys to tensors.
 
     A graph of one node type and one edge type is homogeneous, and its tensors' keys are plain names. In any other,
@@ -37,7 +38,7 @@ class Dataset(Tensors):
     A forked child's dataset, an unpickled one and a copy share the memory of the graph and of the tensors.
     """
 
-    _host: str | None
+    _hosted: Hosted | None
     _domains: dict[_keys.NativeKey, Domain]
 
     def __init__(
@@ -62,10 +63,10 @@ class Dataset(Tensors):
         self._hold(_native.Dataset(list(counts.items()), lent))
         self.insert_all(node_data=node_data, edge_data=edge_data, other_data=other_data)
 
-    def _hold(self, native: _native.Dataset, host: str | None = None) -> Dataset:
-        self._tensors, self._lender = {}, Lender()
+    def _hold(self, native: _native.Dataset, hosted: Hosted | None = None) -> Dataset:
+        self._tensors, self._loans = {}, Loans()
         self._become(native)
-        self._host = host
+        self._hosted = hosted
         return self
 
     def _become(self, native: _native.Dataset, renew: str | None = None) -> None:
@@ -78,8 +79,8 @@ class Dataset(Tensors):
         self._changed()
 
     def _changed(self) -> None:
-        self._host = None
-        self._lender.update(lambda: self._native)
+        self._hosted = None
+        self._loans.update(lambda: self._native)
 
     def _add(self, entries: list[tuple[_keys.NativeKey, Domain, _native.Tensor]]) -> None:
         self._native.insert(entries)
@@ -261,24 +262,27 @@ class Dataset(Tensors):
         return f"Dataset(nodes={nodes}, edges={edges}, tensors={list(self)})"
 
     def __copy__(self) -> Dataset:
-        return adopt(self._native.copy(), self._host)
+        return adopt(self._native.copy(), self._hosted)
 
     def __deepcopy__(self, memo: object) -> Dataset:
         return self.__copy__()
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _unpickle, (self._lender.name(lambda: self._native), self._host), self._native.origin()
-
-    def __setstate__(self, origin: bytes) -> None:
-        self._native.set_origin(origin)
+    def _reduce(self, is_message: bool) -> Reduced:
+        address, generation = self._loans.lend(lambda: self._native, is_message)
+        return _unpickle, (address, generation, self._hosted, self._native.origin())
 
 
-def adopt(native: _native.Dataset, host: str | None = None) -> Dataset:
-    return Dataset.__new__(Dataset)._hold(native, host)
+def adopt(native: _native.Dataset, hosted: Hosted | None = None) -> Dataset:
+    return Dataset.__new__(Dataset)._hold(native, hosted)
 
 
-def _unpickle(name: str, host: str | None) -> Dataset:
-    return adopt(borrow(name, host), host)
+def _unpickle(address: Address, generation: int, hosted: Hosted | None, origin: bytes) -> Dataset:
+    client = borrow(address, hosted)
+    # A dataset that has changed since it was pickled is no longer what its host served.
+    is_as_served = hosted is not None and (client.id == hosted[1] or client.generation == generation)
+    native = client.dataset()
+    native.set_origin(origin)
+    return adopt(native, hosted if is_as_served else None)
 
 
 def several(keys: Iterable[T]) -> Iterable[T | str]:

@@ -14,13 +14,14 @@ from ._arrays import ArrayLike, DTypeLike, Elements, NDArray, dtype_name, elemen
 from ._group import Rank, collective
 from ._init import Init, native_init
 from ._keys import Key, NativeKey, inward, outward
-from ._lending import Lender, borrow, bundle
+from ._lending import Address, Loans, borrow, bundle
 from ._partition import Policy
+from ._sending import Reduced, Sendable
 from ._tensor import Tensor, as_tensors, shape_of, wrap
 from ._tensors import Tensors
 
 
-class Store(Tensors):
+class Store(Tensors, Sendable):
     """Named tensors. `store["x"][ids]` pulls rows, and `store["x"][ids] = rows` pushes them.
 
     A process that inherits or unpickles a store shares the tensors that it holds at that time. One that is inserted
@@ -31,7 +32,7 @@ class Store(Tensors):
 
     def __init__(self, tensors: Mapping[Any, Tensor | ArrayLike] | None = None) -> None:
         """A store of these tensors. Arrays are copied into mutable ones."""
-        self._native, self._tensors, self._lender = _native.Store(), {}, Lender()
+        self._native, self._tensors, self._loans = _native.Store(), {}, Loans()
         for key, values in (tensors or {}).items():
             self.insert(key, values)
 
@@ -62,7 +63,7 @@ class Store(Tensors):
                 self._tensors[key] = wrap(self._native.tensor(key))
             else:
                 self._tensors.pop(key, None)
-            self._lender.update(self._contents)
+            self._loans.update(self._contents)
 
     @contextmanager
     def _changing_all(self, *renewed: NativeKey) -> Iterator[None]:
@@ -73,7 +74,7 @@ class Store(Tensors):
             kept = {key: self._tensors[key] for key in self._tensors.keys() - set(renewed)}
             now = self._native.keys()
             self._tensors = {key: kept[key] if key in kept else wrap(self._native.tensor(key)) for key in now}
-            self._lender.update(self._contents)
+            self._loans.update(self._contents)
 
     def _contents(self) -> _native.Dataset:
         return bundle({key: tensor._native for key, tensor in self._tensors.copy().items()})
@@ -121,7 +122,7 @@ class Store(Tensors):
         """Makes a tensor frozen, with no copy. No process may hold a handle to it, other than the store's own."""
         with collective(rank) as native, self._changing(inward(key)):
             self._tensors.pop(inward(key), None)
-            self._lender.update(self._contents)
+            self._loans.update(self._contents)
             self._native.freeze(native, inward(key))
         return self[key]
 
@@ -191,19 +192,22 @@ class Store(Tensors):
         return f"Store({dict(self)})"
 
     def __copy__(self) -> Store:
-        copy = Store(self)
-        copy.__setstate__(self._native.origin())
-        return copy
+        return _with_origin(Store(self), self._native.origin())
 
     def __deepcopy__(self, memo: object) -> Store:
         return self.__copy__()
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _unpickle, (self._lender.name(self._contents),), self._native.origin()
-
-    def __setstate__(self, origin: bytes) -> None:
-        self._native.set_origin(origin)
+    def _reduce(self, is_message: bool) -> Reduced:
+        address, _ = self._loans.lend(self._contents, is_message)
+        return _unpickle, (address, self._native.origin())
 
 
-def _unpickle(name: str) -> Store:
-    return Store({outward(key): wrap(tensor) for key, _, tensor in borrow(name).tensors()})
+def _with_origin(store: Store, origin: bytes) -> Store:
+    """Lets a copy replace in a folder what its original may."""
+    store._native.set_origin(origin)
+    return store
+
+
+def _unpickle(address: Address, origin: bytes) -> Store:
+    tensors = borrow(address).dataset().tensors()
+    return _with_origin(Store({outward(key): wrap(tensor) for key, _, tensor in tensors}), origin)

@@ -21,7 +21,9 @@ macro_rules! kinds {
             /// The kind of `error`.
             pub fn of(error: &Error) -> Self {
                 match error {
-                    $(Error::$name { .. } => Self::$name),*
+                    $(Error::$name { .. } => Self::$name,)*
+                    // C has one status for a callback's own error and for a bug.
+                    Error::Internal { .. } => Self::Other,
                 }
             }
         }
@@ -43,6 +45,16 @@ pub fn invalid(reason: impl Display) -> Error {
 /// [`Error::Invalid`], for an ID that a stage has found out of range. It blames a request that has this ID.
 pub fn invalid_id(reason: impl Display, id: i64) -> Error {
     Error::Invalid { reason: reason.to_string(), blames: Blames::SourceOfId(id) }
+}
+
+/// [`Error::Internal`].
+pub fn internal(reason: impl Display) -> Error {
+    Error::internal(reason)
+}
+
+/// [`Error::Gone`].
+pub fn gone(what: impl Display) -> Error {
+    Error::Gone { what: what.to_string() }
 }
 
 /// [`Error::NotFound`].
@@ -67,5 +79,5 @@ pub fn out_of_range(place: impl Display, id: i64, owner: impl Display, count: us
 
 /// The error for a panic that a binding has caught.
 pub fn panicked(payload: &(dyn Any + Send)) -> Error {
-    Error::other(format!("hivemem panicked, which is a bug: {}", panic_message(payload)))
+    Error::internal(format!("hivemem panicked, which is a bug: {}", panic_message(payload)))
 }

@@ -11,6 +11,7 @@ use rustix::fs::{AtFlags, CWD, Dir, Mode, OFlags, RenameFlags, openat};
 use rustix::io::Errno;
 
 use super::Access;
+use crate::os::descriptors;
 
 pub(crate) struct Folder {
     descriptor: OwnedFd,
@@ -24,6 +25,7 @@ const TO_READ: OFlags = OFlags::RDONLY.union(OFlags::NONBLOCK).union(OFlags::CLO
 impl Folder {
     /// The user gave `path`, so links within it are followed.
     pub fn open(path: &Path) -> io::Result<Self> {
+        descriptors::reserve_standard()?;
         Ok(Self { descriptor: openat(CWD, path, AS_A_PLACE, Mode::empty())?, path: path.into() })
     }
 

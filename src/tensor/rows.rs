@@ -130,7 +130,7 @@ impl Tensor {
             (Memory::Remote { rows, .. }, handler) => rows.scatter(ids, values, update, handler.is_some()),
             (_, Some(handler)) => handler(&self.plain(), ids, values),
             (Memory::Mutable(rows), None) => with_element!(self.dtype(), |T| {
-                let typed = || bytemuck::checked::try_cast_slice::<u8, T>(values).map_err(Error::invalid);
+                let typed = || bytemuck::checked::try_cast_slice::<u8, T>(values).map_err(Error::internal);
                 match update {
                     Update::Assign => rows.assign(label, ids, values),
                     Update::Add => rows.combine(label, ids, typed()?, Number::plus),

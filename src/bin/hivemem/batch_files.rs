@@ -7,10 +7,12 @@ use std::io::{self, ErrorKind};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use hivemem::binding::{Access, StagedFolder};
+use hivemem::binding::{Access, Context, StagedFolder};
 use hivemem::{Batch, Dataset, Epoch, Error, Result, View};
 use safetensors::Dtype;
 use safetensors::tensor::TensorView;
+
+const VERB: &str = "write batches to";
 
 pub struct BatchFiles {
     folder: PathBuf,
@@ -28,10 +30,10 @@ impl BatchFiles {
     ///
     /// The first batch of `probe` shows whether batches can be written at all.
     pub fn create(folder: &Path, data: &Dataset, mut probe: Epoch, force: bool) -> Result<Self> {
-        let earlier = batch_files_in(folder).map_err(|error| cannot_write(folder, error))?;
+        let earlier = batch_files_in(folder).cannot_at(VERB, folder)?;
         if !force && !earlier.is_empty() {
             let reason = "holds batches of an earlier run; pass --force to replace them";
-            return Err(Error::other(format!("{} {reason}", folder.display())));
+            return Err(Error::invalid(format!("{} {reason}", folder.display())));
         }
         let accesses = earlier.iter().filter_map(|name| Access::of(&folder.join(name)));
         let access = accesses.reduce(|all, access| all.narrowed_by(&access));
@@ -51,7 +53,7 @@ impl BatchFiles {
         let tensors: Result<Vec<_>, _> = views.collect();
         let written = tensors.and_then(|tensors| safetensors::serialize_to_file(tensors, None, &staged_path));
         let written = written.and_then(|()| Ok(self.open_up(&staged_path)?));
-        written.map_err(|error| cannot_write(&self.folder, error))?;
+        written.map_err(io::Error::other).cannot_at(VERB, &self.folder)?;
         if self.earlier.is_empty() { self.staged.move_file(&name, &self.folder.join(&name)) } else { Ok(()) }
     }
 
@@ -66,13 +68,12 @@ impl BatchFiles {
 
     /// Puts the run's batches in the place of the earlier ones.
     pub fn finish(self) -> Result<()> {
-        let cannot = |error| cannot_write(&self.folder, error);
-        fs::create_dir_all(&self.folder).map_err(cannot)?;
-        let names = BTreeSet::from_iter(batch_files_in(self.staged.path()).map_err(cannot)?);
+        fs::create_dir_all(&self.folder).cannot_at(VERB, &self.folder)?;
+        let names = BTreeSet::from_iter(batch_files_in(self.staged.path()).cannot_at(VERB, &self.folder)?);
         names.iter().try_for_each(|name| self.staged.move_file(name, &self.folder.join(name)))?;
         for name in self.earlier.iter().filter(|name| !names.contains(*name)) {
             match fs::remove_file(self.folder.join(name)) {
-                Err(error) if error.kind() != ErrorKind::NotFound => return Err(cannot(error)),
+                Err(error) if error.kind() != ErrorKind::NotFound => return Err(error).cannot_at(VERB, &self.folder),
                 _ => {}
             }
         }
@@ -101,7 +102,7 @@ impl BatchFiles {
         for (key, view) in batch.tensors() {
             if arrays.insert(named(key.group().unwrap_or_default(), key.name()), rows(view)).is_some() {
                 let reason = "has the name of an array of the batch itself; import it under another name";
-                return Err(Error::other(format!("node tensor {key} {reason}")));
+                return Err(Error::invalid(format!("node tensor {key} {reason}")));
             }
         }
         Ok(arrays)
@@ -134,8 +135,4 @@ fn batch_files_in(folder: &Path) -> io::Result<Vec<String>> {
     };
     let names = entries.iter().filter_map(|entry| entry.file_name().into_string().ok());
     Ok(names.filter(|name| name.replace(|c: char| c.is_ascii_digit(), "") == "epoch-step-rank.safetensors").collect())
-}
-
-fn cannot_write(folder: &Path, reason: impl std::fmt::Display) -> Error {
-    Error::other(format!("cannot write batches to {}: {reason}", folder.display()))
 }

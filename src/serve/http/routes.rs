@@ -192,7 +192,7 @@ impl Routes {
 }
 
 async fn aside<T: Send + 'static>(is_large: bool, work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
-    if is_large { task::spawn_blocking(work).await.map_err(Error::other) } else { Ok(work()) }
+    if is_large { task::spawn_blocking(work).await.map_err(Error::internal) } else { Ok(work()) }
 }
 
 fn json(value: Value) -> Response {

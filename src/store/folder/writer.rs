@@ -40,8 +40,8 @@ impl Writer {
             shape: layout.shape().into(),
             data_offsets: (0, layout.bytes()),
         };
-        let metadata = Metadata::new(None, vec![(name.into(), info)]).map_err(Error::invalid)?;
-        let mut json = serde_json::to_vec(&metadata).map_err(Error::invalid)?;
+        let metadata = Metadata::new(None, vec![(name.into(), info)]).map_err(Error::internal)?;
+        let mut json = serde_json::to_vec(&metadata).map_err(Error::internal)?;
         json.resize((8 + json.len()).next_multiple_of(PAGE) - 8, b' ');
         if json.len() as u64 > LARGEST_HEADER {
             return Err(Error::invalid(format!("{} has too many axes to be saved", layout.label)));

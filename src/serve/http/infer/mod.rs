@@ -209,7 +209,7 @@ impl Wishes {
         let response = Response { model_name, model_version, id: self.id.as_deref(), outputs };
         let mut body = Limited::new(reserve);
         let written = response.serialize(&mut serde_json::Serializer::with_formatter(&mut body, self.non_finite));
-        written.map_err(|error| io::Error::from(error).downcast().unwrap_or_else(Error::other))?;
+        written.map_err(|error| io::Error::from(error).downcast().unwrap_or_else(Error::internal))?;
         let json_len = (!binary.is_empty()).then_some(body.bytes.len());
         binary.into_iter().try_for_each(|bytes| body.extend(bytes))?;
         Ok((body.bytes, json_len))
