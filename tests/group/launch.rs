@@ -104,13 +104,32 @@ fn signals_are_forwarded_and_a_ranks_children_end_with_it() {
 
 #[test]
 fn a_killed_launcher_takes_the_programs_under_its_wrappers_with_it() {
+    for wrapper in ["env -i", "timeout 1000", "setsid -w"] {
+        let folder = tempfile::tempdir().unwrap();
+        let script = format!("trap '' HUP TERM IO; {wrapper} sh -c 'sleep 1000 & touch $!; wait'; exit");
+        let mut command = launch_shell("-n 2", &script);
+        command.current_dir(&folder);
+        let launcher = start(command);
+        let programs = eventually("the ranks", || Some(file_names(folder.path())).filter(|names| names.len() == 2));
+        kill(launcher.pid(), Signal::SIGKILL);
+        eventually("the programs to end", || {
+            (!programs.iter().any(|pid| is_running(pid.parse().unwrap()))).then_some(())
+        });
+    }
+}
+
+#[test]
+fn a_launch_that_ends_leaves_only_a_daemon_running() {
     let folder = tempfile::tempdir().unwrap();
-    let mut command = launch_shell("-n 2", "trap '' HUP TERM IO; sh -c 'sleep 1000 & touch $!; wait'; exit");
+    let script = "for wrapper in 'timeout 100' setsid; do $wrapper sh -c 'echo $$ > $0.new; mv $0.new $0; exec sleep 100' \
+        $wrapper >/dev/null 2>&1 & done; until [ -e timeout ] && [ -e setsid ]; do sleep 0.01; done";
+    let mut command = launch_shell("-n 1", script);
     command.current_dir(&folder);
-    let launcher = start(command);
-    let programs = eventually("the ranks", || Some(file_names(folder.path())).filter(|names| names.len() == 2));
-    kill(launcher.pid(), Signal::SIGKILL);
-    eventually("the programs to end", || (!programs.iter().any(|pid| is_running(pid.parse().unwrap()))).then_some(()));
+    run(command).text();
+    let pid = |name| std::fs::read_to_string(folder.path().join(name)).unwrap().trim().parse().unwrap();
+    eventually("the program to end", || (!is_running(pid("timeout"))).then_some(()));
+    assert!(is_running(pid("setsid")));
+    kill(pid("setsid"), Signal::SIGKILL);
 }
 
 #[test]

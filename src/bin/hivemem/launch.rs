@@ -14,6 +14,7 @@ use nix::sys::signalfd::{SfdFlags, SignalFd};
 
 use crate::bars;
 use crate::relay::Relays;
+use crate::sweep::Sweeper;
 
 /// The longest that a signal waits to be forwarded.
 const SIGNAL_DELAY: Duration = Duration::from_millis(20);
@@ -66,9 +67,12 @@ pub fn run(args: &Args, status: &mut u8) -> Result<()> {
     group = args.name.iter().fold(group, |group, name| group.name(name));
     group = args.transport.into_iter().fold(group, |group, transport| group.transport(transport));
     let mut relays = Relays::default();
+    // It ends ahead of the relays, which would wait for the output of what it kills.
+    let sweeper = Sweeper::start()?;
     let mut ranks = group.launch(|rank| {
         let mut command = Command::new(&args.command[0]);
         command.args(&args.command[1..]).envs(host.iter().map(|host| ("HIVEMEM_DATASET", host.name())));
+        sweeper.mark(&mut command);
         // Python holds back what it prints to a pipe, and a killed rank would never show that.
         command.env("PYTHONUNBUFFERED", env::var_os("PYTHONUNBUFFERED").unwrap_or("1".into()));
         command.stdin(Stdio::null()).stdout(relays.open(rank, io::stdout())?).stderr(relays.open(rank, io::stderr())?);

@@ -15,6 +15,7 @@ mod relay;
 mod reload;
 mod sample;
 mod sample_modes;
+mod sweep;
 
 use std::io::{self, ErrorKind, Write};
 use std::process::ExitCode;
@@ -59,6 +60,8 @@ enum Command {
     Launch(launch::Args),
     /// Show the live groups and hosts, and what each rank waits at
     Ls(ls::Args),
+    #[command(hide = true)]
+    Sweep(sweep::Args),
 }
 
 fn main() -> ExitCode {
@@ -80,6 +83,7 @@ fn main() -> ExitCode {
         }
         Command::Launch(args) => launch::run(args, &mut status).map(|()| Output::default()),
         Command::Ls(args) => ls::run(args),
+        Command::Sweep(args) => sweep::run(args).map(|()| Output::default()),
     };
     let message = match output.map(|output| output.print(cli.json)) {
         Err(error) => error.to_string(),
