@@ -8,7 +8,7 @@ C_VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' ffi/Cargo.toml)
 C_MAJOR := $(firstword $(subst ., ,$(C_VERSION)))
 C_TEST := $(abspath $(C_TARGET)/c-test)
 C_TOOLS := $(abspath target/c-tools)
-C_SOURCES := include/hivemem.hpp $(wildcard include/hivemem/*.hpp ffi/*/*.c ffi/*/*.h ffi/*/*.cpp) benches/peers/c_abi.c tests/manual/program.c tests/manual/program.cpp
+C_SOURCES := include/hivemem.hpp $(wildcard include/hivemem/*.hpp ffi/*/*.c ffi/*/*.h ffi/*/*.cpp) src/os/metis.c benches/peers/c_abi.c tests/manual/program.c tests/manual/program.cpp
 CBINDGEN := $(C_TOOLS)/bin/cbindgen --quiet --config ffi/cbindgen.toml ffi/src/lib.rs
 C_FILL = sed -e 's|@PREFIX@|$(abspath $(PREFIX))|' -e 's|@LIBDIR@|$(abspath $(LIBDIR))|' \
 	-e 's|@VERSION@|$(C_VERSION)|' -e 's|@MAJOR@|$(C_MAJOR)|' \

@@ -127,6 +127,25 @@ fn nodes_of_different_types_follow_their_edges() {
     }
 }
 
+/// METIS alone takes time with the square of the number of components, and the test has a timeout.
+#[test]
+fn a_million_nodes_in_tiny_components_are_cut_between_those() {
+    hivemem::testing::run(1, |_| {
+        let pairs = (0..10_000).map(|pair| (100 * pair, 100 * pair + 7));
+        let ring = (0..100).map(|node| (100 * node + 1, 100 * ((node + 1) % 100) + 1));
+        let partition = Partitioner::new(4).partition(&mut dataset(1_000_000, pairs.chain(ring)))?;
+        assert!(partition.method == Method::Metis && partition.cut == 0 && partition.nodes.is_balanced());
+        Ok(())
+    });
+}
+
+#[test]
+fn a_seed_gives_the_parts_that_it_always_has() {
+    let mut data = Communities::new().nodes(3000).features(1).generate().unwrap();
+    let partition = Partitioner::new(5).random_seed(1).partition(&mut data).unwrap();
+    assert_eq!((partition.cut, partition.nodes.counts()), (15192, &[569, 618, 618, 577, 618][..]));
+}
+
 #[test]
 fn auto_clusters_a_large_graph_and_finds_its_communities() {
     let mut data = Communities::new().nodes(100_000).degree(42).features(1).generate().unwrap();

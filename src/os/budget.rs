@@ -42,7 +42,7 @@ pub(crate) fn allow_descriptors(count: u64) {
 }
 
 /// The tightest of the limits that can be read.
-fn available() -> u64 {
+pub(super) fn available() -> u64 {
     let machine = Meminfo::current().ok().and_then(|info| info.mem_available);
     let me = Process::myself().ok();
     let cgroups = me.iter().flat_map(cgroup_folders).filter_map(|folder| cgroup_room(&folder));

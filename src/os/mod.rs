@@ -6,8 +6,6 @@ pub(crate) mod background;
 pub(crate) mod bell;
 pub(crate) mod budget;
 pub(crate) mod buffer;
-#[cfg(feature = "metis")]
-pub(crate) mod c_random;
 mod calls;
 pub(crate) mod child;
 pub(crate) mod cpu;
@@ -16,7 +14,9 @@ pub(crate) mod futex;
 pub(crate) mod interrupt;
 pub(crate) mod lease;
 mod mapping;
-mod no_fork;
+#[cfg(feature = "metis")]
+pub(crate) mod metis;
+pub(crate) mod no_fork;
 pub(crate) mod parallel;
 pub(crate) mod poison;
 pub(crate) mod process;

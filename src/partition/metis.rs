@@ -1,23 +1,16 @@
 //! Calling the METIS library, within what it can take.
 
-use std::sync::Mutex;
-
-use metis::option::{Seed, UFactor};
-
-use super::SCRATCH;
 use super::contract::contract;
 use super::undirected::Undirected;
 use super::weights::{TOLERANCE, Weights};
+use super::{SCRATCH, components};
 use crate::error::{Error, Result};
+use crate::os::budget;
 use crate::os::buffer::Buffer;
-use crate::os::c_random::keeping_random_state;
-use crate::os::signals::keeping_handlers;
-use crate::os::{budget, parallel};
+use crate::os::metis::{BYTES_PER_ENTRY, Problem};
 
 /// METIS adds weights up in 32 bits, and doubles some of the sums.
 const MOST_WEIGHT: u64 = 1 << 29;
-/// What METIS takes at its peak for each entry of the lists, on a graph that coarsens badly.
-const BYTES_PER_ENTRY: usize = 56;
 
 /// A partition of a graph that has no loops or repeated edges. It may be out of balance.
 pub(super) fn partition(graph: &Undirected, weights: &Weights, parts: usize, key: u64) -> Result<Buffer<u32>> {
@@ -52,6 +45,8 @@ pub(super) fn partition(graph: &Undirected, weights: &Weights, parts: usize, key
 
 /// Cuts the graph into pieces whose sizes are in proportion to `shares`.
 fn call(graph: &Undirected, weights: &Weights, shares: &[usize], key: u64, owners: &mut [u32]) -> Result<()> {
+    let joined = components::joined(graph)?;
+    let graph = joined.as_ref().unwrap_or(graph);
     let entries = graph.neighbours.len();
     if entries as u64 > MOST_WEIGHT {
         let (edges, most) = (entries / 2, MOST_WEIGHT / 2);
@@ -70,21 +65,15 @@ fn call(graph: &Undirected, weights: &Weights, shares: &[usize], key: u64, owner
     let whole = shares.iter().sum::<usize>() as f32;
     let targets: Vec<f32> = shares.iter().flat_map(|&share| kinds.iter().map(move |_| share as f32 / whole)).collect();
 
-    let neighbours = bytemuck::cast_slice(&graph.neighbours);
-    let problem = metis::Graph::new(kinds.len() as i32, shares.len() as i32, &offsets, neighbours)
-        .map_err(|error| Error::invalid(format!("METIS refused the graph: {error}")))?
-        .set_vwgt(&node_weights)
-        .set_adjwgt(&edge_weights)
-        .set_tpwgts(&targets)
-        .set_option(Seed((key >> 33) as i32))
-        .set_option(UFactor(10 * TOLERANCE as i32));
-    // METIS draws from the C library's one generator, and handles SIGTERM and SIGABRT while it runs.
-    static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
-    let _turn = parallel::lock(&ONE_AT_A_TIME);
-    let owners = bytemuck::cast_slice_mut(owners);
-    let run = || if shares.len() == 2 { problem.part_recursive(owners) } else { problem.part_kway(owners) };
-    keeping_handlers(|| keeping_random_state(run)).map(drop).map_err(|error| match error {
-        metis::Error::Memory => Error::other("METIS ran out of memory; use the clustered method"),
-        _ => Error::other("METIS failed, or was stopped by SIGTERM"),
-    })
+    let problem = Problem {
+        offsets: &offsets,
+        neighbours: bytemuck::cast_slice(&graph.neighbours),
+        edge_weights: &edge_weights,
+        kinds: kinds.len(),
+        node_weights: &node_weights,
+        targets: &targets,
+        tolerance: 10 * TOLERANCE as i32,
+        seed: (key >> 33) as i32,
+    };
+    problem.solve(bytemuck::cast_slice_mut(owners))
 }

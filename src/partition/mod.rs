@@ -4,6 +4,8 @@
 
 mod balance;
 mod cluster;
+#[cfg(feature = "metis")]
+mod components;
 mod contract;
 mod goals;
 #[cfg(feature = "metis")]
@@ -19,6 +21,7 @@ mod tests;
 mod undirected;
 mod weights;
 
+use std::collections::HashSet;
 use std::fmt;
 use std::path::Path;
 use std::str::FromStr;
@@ -178,7 +181,7 @@ impl Partitioner {
     /// ends, the folder holds either the old owners or the new.
     pub fn partition_folder(&self, folder: impl AsRef<Path>) -> Result<Partition> {
         let amendment = Amendment::begin(folder.as_ref())?;
-        let tensors = goals::resolve(&self.tensors, amendment.keys().collect())?;
+        let tensors: HashSet<Key> = goals::resolve(&self.tensors, amendment.keys().collect())?.into_iter().collect();
         let options = OpenOptions::new().filter(|info| tensors.contains(&info.key));
         let mut data = options.progress(self.progress.clone()).open(folder)?;
         let partition = self.partition(&mut data)?;

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use proptest::prelude::*;
 
+use super::components::{MOST_COMPONENTS, first_nodes, joined};
 use super::contract::{contract, heaviest_edges};
 use super::*;
 use crate::dataset::Communities;
@@ -76,6 +77,19 @@ fn thinning_keeps_the_heaviest_edges_at_both_ends() {
     let heaviest_dropped = all.iter().filter(|(pair, _)| !kept.contains_key(pair)).map(|(_, weight)| weight).max();
     assert!(heaviest_dropped <= kept.values().min());
     assert!(heaviest_edges(&coarse, all.len()).unwrap().is_none());
+}
+
+#[test]
+fn very_many_components_are_joined_by_one_light_path() {
+    let of_pairs = |count: usize| {
+        let sources = Vec::from_iter((0..count as i64).map(|pair| 2 * pair));
+        Graph::from_edges(2 * count, &sources, &Vec::from_iter(sources.iter().map(|node| node + 1))).unwrap()
+    };
+    assert!(joined(&undirected(&of_pairs(MOST_COMPONENTS), 1)).unwrap().is_none());
+    let one = joined(&undirected(&of_pairs(MOST_COMPONENTS + 1), 1)).unwrap().unwrap();
+    let edges = pairs(&one);
+    assert_eq!((first_nodes(&one).unwrap(), edges.len()), (vec![0], 2 * (2 * MOST_COMPONENTS + 1)));
+    assert!(edges.iter().all(|(&(u, v), &weight)| edges[&(v, u)] == weight && (weight == 1) == (u / 2 != v / 2)));
 }
 
 #[test]
