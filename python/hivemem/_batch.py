@@ -59,7 +59,7 @@ class Batch(Generic[A]):
     """One mini-batch, laid out as PyG's loaders lay it out. Its arrays are NumPy's, and those of `torch()` are torch's.
 
     No array is a copy, and each may be written in place. The batch's memory is reused only once the batch and all of
-    its arrays are gone. A pickle of it has the values.
+    its arrays are gone. After a fork each process has its own. A pickle of it has the values.
     """
 
     def __init__(self, parts: _native.BatchParts, layout: Layout, convert: Callable[[_native.Array], A]) -> None:

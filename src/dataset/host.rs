@@ -35,7 +35,7 @@ const RELOAD_TIMEOUT: Duration = Duration::from_secs(3600);
 /// ```
 pub struct Host {
     server: Arc<Server>,
-    _thread: Background,
+    thread: Background,
 }
 
 /// The options of a [`Host`].
@@ -130,7 +130,7 @@ impl HostBuilder {
             publishing: Mutex::default(),
         });
         let shared = server.clone();
-        Ok(Host { server, _thread: Background::start("hivemem-host", move |stop| shared.listen(listener, stop))? })
+        Ok(Host { server, thread: Background::start("hivemem-host", move |stop| shared.listen(listener, stop))? })
     }
 }
 
@@ -163,8 +163,14 @@ impl Host {
     }
 
     /// Serves `dataset` from now on, as one new generation, and gives its number. Clients keep the one
-    /// that they have until they [refresh](super::Client::refresh).
+    /// that they have until they [refresh](super::Client::refresh). In a forked child it is an error.
     pub fn publish(&self, dataset: &Dataset) -> Result<u64> {
+        if !self.thread.runs_here() {
+            let name = &self.server.address;
+            return Err(Error::invalid(format!(
+                "only the process that started host {name} can publish, and not its children"
+            )));
+        }
         self.server.publish(|| Ok(dataset.clone()))
     }
 }

@@ -109,16 +109,19 @@ impl Member {
     #[inline]
     pub fn check(&self) -> Result<()> {
         self.world.poison.check()?;
-        if !self.is_own_process() {
-            return Err(Error::invalid(format!(
-                "only the process of rank {} can act as it, and not its children",
-                self.index
-            )));
-        }
+        self.check_process()?;
         if self.state_of(self.index) == State::Gone {
             return Err(self.has_left());
         }
         Ok(())
+    }
+
+    #[inline]
+    pub fn check_process(&self) -> Result<()> {
+        if self.is_own_process() {
+            return Ok(());
+        }
+        Err(Error::invalid(format!("only the process of rank {} can act as it, and not its children", self.index)))
     }
 
     fn has_left(&self) -> Error {
@@ -136,8 +139,12 @@ impl Member {
         self.world.seat(self.index).show(call)
     }
 
-    /// Poisons the group with an error of this rank's, and gives the group's first error.
+    /// Poisons the group with an error of this rank's, and gives the group's first error. The error of a rank's
+    /// child is that child's alone.
     pub fn fail(&self, error: Error) -> Error {
+        if !self.is_own_process() {
+            return error;
+        }
         self.world.fail_rank(self.index, self.index, Failure::Error(Box::new(error)))
     }
 
@@ -219,6 +226,7 @@ impl Member {
 
     /// Where the coordinator cannot be reached because the group has failed, that is the error.
     pub(super) fn on_line<T>(&self, talk: impl FnOnce(&mut Line) -> Result<T>) -> Result<T> {
+        self.check_process()?;
         let result = talk(&mut lock(&self.line));
         if matches!(result, Err(Error::Gone { .. })) {
             if self.supervisor.is_none() && self.state_of(0) < State::Gone {

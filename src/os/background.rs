@@ -22,13 +22,17 @@ impl Background {
         let thread = thread::Builder::new().name(name.into()).spawn(move || work(&shared)).cannot("start a thread")?;
         Ok(Self { stop, thread: Some(thread), process: process::current() })
     }
+
+    /// The child of a user's own fork has the handle and not the thread.
+    pub fn runs_here(&self) -> bool {
+        self.process == process::current()
+    }
 }
 
 impl Drop for Background {
     fn drop(&mut self) {
         let Some(thread) = self.thread.take() else { return };
-        // The child of a user's own fork has the handle and not the thread.
-        if self.process != process::current() {
+        if !self.runs_here() {
             return std::mem::forget(thread);
         }
         self.stop.raise();

@@ -2,55 +2,74 @@
 //!
 //! A block's first word says whose turn it is, and every slice of the rest comes with that turn. So
 //! a reader gives a block back with one subtraction, and needs no message and no living writer.
+//!
+//! After a fork two processes have the slice, and neither knows when the other is done. So a fork *retires* each block
+//! that is being read: it is never filled again, and its mapping becomes copy-on-write, like the rest of the memory.
 
-use std::os::fd::OwnedFd;
+use std::cell::Cell;
+use std::collections::BTreeMap;
+use std::mem::ManuallyDrop;
+use std::os::fd::{AsFd, OwnedFd};
 use std::slice;
-use std::sync::Arc;
-use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU32};
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use nix::errno::Errno;
+use nix::libc;
+use nix::sys::mman::MapFlags;
 
 use super::cpu::CACHE_LINE;
-use super::mapping::Mapping;
-use super::process;
+use super::mapping::{Mapping, READ_WRITE};
+use super::parallel::lock;
 use super::segment::Shared;
-use crate::error::{Error, Result};
+use crate::error::{Context, Error, Result};
 
 const FREE: u32 = 0;
 const WRITING: u32 = u32::MAX;
 /// Otherwise the word's upper half counts the readers that are yet to come, and its lower half those
 /// that are reading.
 const AWAITED: u32 = 1 << 16;
+/// The top bit of the lower half is no part of that count.
+const RETIRED: u32 = 1 << 15;
 
 /// It keeps no descriptor, so that any number may be held.
-pub(crate) struct Block(Mapping);
+pub(crate) struct Block {
+    mapping: Mapping,
+    /// A reader's second mapping, which is untouched until it takes the place of the first. With no descriptor it
+    /// could not be made later.
+    copy_on_write: Mutex<Option<Mapping>>,
+}
 
 impl Block {
     /// A free block of at least `bytes`, and the descriptor by which the reader maps it.
     pub fn new(bytes: usize, what: &str) -> Result<(Self, OwnedFd)> {
         let (mapping, descriptor) = Shared::zeroed(bytes.saturating_add(CACHE_LINE), what)?.into_parts();
-        Ok((Self(mapping), descriptor))
+        Ok((Self { mapping, copy_on_write: Mutex::new(None) }, descriptor))
     }
 
     pub fn map(descriptor: OwnedFd) -> Result<Self> {
-        let (mapping, _) = Shared::map(descriptor)?.into_parts();
+        let (mapping, descriptor) = Shared::map(descriptor)?.into_parts();
         if mapping.len() < CACHE_LINE {
-            Err(Error::refused("a segment that was sent is no block"))
-        } else {
-            Ok(Self(mapping))
+            return Err(Error::refused("a segment that was sent is no block"));
         }
+        watch_forks()?;
+        let flags = MapFlags::MAP_PRIVATE | MapFlags::MAP_NORESERVE;
+        let copy = Mapping::file(descriptor.as_fd(), mapping.len(), READ_WRITE, flags).cannot("map shared memory")?;
+        Ok(Self { mapping, copy_on_write: Mutex::new(Some(copy)) })
     }
 
     pub fn len(&self) -> usize {
-        self.0.len() - CACHE_LINE
+        self.mapping.len() - CACHE_LINE
     }
 
     fn turn(&self) -> &AtomicU32 {
         // SAFETY: the mapping starts on a page and has a cache line, which no slice covers.
-        unsafe { AtomicU32::from_ptr(self.0.start().cast()) }
+        unsafe { AtomicU32::from_ptr(self.mapping.start().cast()) }
     }
 
     fn start(&self) -> *mut u8 {
-        self.0.start().wrapping_add(CACHE_LINE)
+        self.mapping.start().wrapping_add(CACHE_LINE)
     }
 
     fn take_turn(&self, next: impl Fn(u32) -> Option<u32>) -> Result<()> {
@@ -60,6 +79,11 @@ impl Block {
 
     pub fn is_free(&self) -> bool {
         self.turn().load(Relaxed) == FREE
+    }
+
+    /// Whether it will never be free, and no reader is still to come. Its writer then drops it.
+    pub fn is_retired(&self) -> bool {
+        self.turn().load(Relaxed) == RETIRED
     }
 
     /// Has `write` fill a free block for this many readers. If that fails, the block is free again.
@@ -75,65 +99,150 @@ impl Block {
     pub fn withdraw(&self) {
         let _ = self.take_turn(|word| (word != WRITING).then_some(word % AWAITED));
     }
+
+    /// Ends a reader's turn, and leaves the bytes to this process for good.
+    fn retire(&self) {
+        let _ = self.take_turn(|word| Some((word - 1) | RETIRED));
+        if let Some(copy) = lock(&self.copy_on_write).take() {
+            // The kernel refuses only at its limit on mappings, and the block then still is not filled again.
+            // SAFETY: both map all of one file, and no other process writes to its bytes from now on.
+            let _ = unsafe { copy.replace(&self.mapping) };
+        }
+    }
 }
 
-/// A reader's turn at a block, which ends when the process that took it drops it.
+/// The leases that this process has taken since it last forked.
+struct Leases {
+    blocks: BTreeMap<u64, Arc<Block>>,
+    taken: u64,
+}
+
+static LEASES: Mutex<Leases> = Mutex::new(Leases { blocks: BTreeMap::new(), taken: 0 });
+
+thread_local! {
+    /// The thread that forks holds the lock throughout, so that the child does not find it taken. With no destructor,
+    /// this is still there while the thread ends.
+    static FORKING: Cell<Option<ManuallyDrop<MutexGuard<'static, Leases>>>> = const { Cell::new(None) };
+}
+
+fn watch_forks() -> Result<()> {
+    static IS_WATCHING: AtomicBool = AtomicBool::new(false);
+    extern "C" fn before() {
+        let mut leases = FORKING.take().unwrap_or_else(|| ManuallyDrop::new(lock(&LEASES)));
+        std::mem::take(&mut leases.blocks).into_values().for_each(|block| block.retire());
+        FORKING.set(Some(leases));
+    }
+    extern "C" fn after() {
+        drop(FORKING.take().map(ManuallyDrop::into_inner));
+    }
+    if !IS_WATCHING.load(Acquire) {
+        // SAFETY: the handlers are safe functions, and do no harm if threads register them twice.
+        match unsafe { libc::pthread_atfork(Some(before), Some(after), Some(after)) } {
+            0 => IS_WATCHING.store(true, Release),
+            errno => return Err(Errno::from_raw(errno)).cannot("prepare shared memory for a fork"),
+        }
+    }
+    Ok(())
+}
+
+/// A reader's turn at a block, which ends when it is dropped or the process forks.
 pub(crate) struct Lease {
     block: Arc<Block>,
-    process: u32,
+    number: u64,
 }
 
 impl Lease {
     pub fn take(block: Arc<Block>) -> Result<Self> {
+        let mut leases = lock(&LEASES);
         block.take_turn(|word| (AWAITED..WRITING).contains(&word).then(|| word - AWAITED + 1))?;
-        Ok(Self { block, process: process::current() })
+        let number = leases.taken;
+        leases.taken += 1;
+        leases.blocks.insert(number, block.clone());
+        Ok(Self { block, number })
     }
 
     /// They start on a cache line.
     pub fn bytes(&self) -> &[u8] {
-        // SAFETY: the range is mapped and its size is sealed, and nobody writes until the drop.
+        // SAFETY: the range is mapped and its size is sealed. The block is not filled until the drop, or ever again.
         unsafe { slice::from_raw_parts(self.block.start(), self.block.len()) }
     }
 }
 
 impl Drop for Lease {
     fn drop(&mut self) {
-        if self.process == process::current() {
+        if lock(&LEASES).blocks.remove(&self.number).is_some() {
             self.block.turn().fetch_sub(1, Release);
         }
     }
 }
 
 #[cfg(test)]
-mod tests {
+pub(crate) mod tests {
     use super::*;
+
+    /// Runs a test in a process of its own, where no other test's fork retires its blocks.
+    pub fn alone(test: impl FnOnce()) {
+        crate::testing::run(1, |_| {
+            test();
+            Ok(())
+        });
+    }
+
+    /// Starting a child forks.
+    pub fn fork() {
+        drop(crate::os::child::Child::spawn(std::process::Command::new("true"), false).unwrap());
+    }
+
+    #[test]
+    fn a_fork_retires_a_block_once_its_other_readers_have_come_and_gone() {
+        alone(|| {
+            let (writer, descriptor) = Block::new(100, "a test").unwrap();
+            let reader = || Arc::new(Block::map(descriptor.try_clone().unwrap()).unwrap());
+            let sevens = |bytes: &mut [u8]| {
+                bytes.fill(7);
+                Ok(())
+            };
+            writer.fill(2, sevens).unwrap();
+            let lease = Lease::take(reader()).unwrap();
+            fork();
+            assert!(!writer.is_retired());
+            drop(Lease::take(reader()).unwrap());
+            assert_eq!(lease.bytes(), [7; 100]);
+            drop(lease);
+            assert!(writer.is_retired() && writer.fill(1, sevens).is_err());
+        });
+    }
 
     #[test]
     fn a_block_is_written_and_read_only_in_turns() {
-        let (writer, descriptor) = Block::new(100, "a test").unwrap();
-        let reader = Arc::new(Block::map(descriptor).unwrap());
-        assert!(writer.fill(1, |_| Err(Error::other("no"))).is_err() && Lease::take(reader.clone()).is_err());
-        let sevens = |bytes: &mut [u8]| {
-            bytes.fill(7);
-            Ok(())
-        };
-        writer.fill(1, sevens).unwrap();
-        let lease = Lease::take(reader.clone()).unwrap();
-        assert!(writer.fill(1, sevens).is_err() && Lease::take(reader).is_err() && !writer.is_free());
-        assert_eq!(lease.bytes(), [7; 100]);
-        drop(lease);
-        assert!(writer.is_free());
+        alone(|| {
+            let (writer, descriptor) = Block::new(100, "a test").unwrap();
+            let reader = Arc::new(Block::map(descriptor).unwrap());
+            assert!(writer.fill(1, |_| Err(Error::other("no"))).is_err() && Lease::take(reader.clone()).is_err());
+            let sevens = |bytes: &mut [u8]| {
+                bytes.fill(7);
+                Ok(())
+            };
+            writer.fill(1, sevens).unwrap();
+            let lease = Lease::take(reader.clone()).unwrap();
+            assert!(writer.fill(1, sevens).is_err() && Lease::take(reader).is_err() && !writer.is_free());
+            assert_eq!(lease.bytes(), [7; 100]);
+            drop(lease);
+            assert!(writer.is_free());
+        });
     }
 
     #[test]
     fn a_block_is_free_once_all_its_readers_have_come_and_gone() {
-        let block = Arc::new(Block::new(100, "a test").unwrap().0);
-        block.fill(3, |_| Ok(())).unwrap();
-        drop(Lease::take(block.clone()).unwrap());
-        let second = Lease::take(block.clone()).unwrap();
-        block.withdraw();
-        assert!(!block.is_free() && Lease::take(block.clone()).is_err());
-        drop(second);
-        assert!(block.is_free());
+        alone(|| {
+            let block = Arc::new(Block::new(100, "a test").unwrap().0);
+            block.fill(3, |_| Ok(())).unwrap();
+            drop(Lease::take(block.clone()).unwrap());
+            let second = Lease::take(block.clone()).unwrap();
+            block.withdraw();
+            assert!(!block.is_free() && Lease::take(block.clone()).is_err());
+            drop(second);
+            assert!(block.is_free());
+        });
     }
 }

@@ -8,7 +8,7 @@ use std::ptr::NonNull;
 
 use nix::errno::Errno;
 use nix::libc;
-use nix::sys::mman::{MapFlags, ProtFlags, mmap, mmap_anonymous, munmap};
+use nix::sys::mman::{MRemapFlags, MapFlags, ProtFlags, mmap, mmap_anonymous, mremap, munmap};
 
 pub(super) const HUGE_PAGE: usize = 2 << 20;
 pub(super) const READ_WRITE: ProtFlags = ProtFlags::PROT_READ.union(ProtFlags::PROT_WRITE);
@@ -61,6 +61,18 @@ impl Mapping {
         // SAFETY: this replaces exactly the range that `place` reserved and that nothing points into.
         unsafe { mmap(Some(place.start.addr()), len, protection, flags | MapFlags::MAP_FIXED, file, offset)? };
         Ok(place)
+    }
+
+    /// Moves this mapping to the addresses of `other`, in one step for all threads.
+    ///
+    /// # Safety
+    /// It is as long as `other`, shows the same bytes, and allows every access that `other` does.
+    pub unsafe fn replace(self, other: &Self) -> nix::Result<()> {
+        let flags = MRemapFlags::MREMAP_MAYMOVE | MRemapFlags::MREMAP_FIXED;
+        // SAFETY: nothing points into this range, and the caller vouches for what points into the other.
+        unsafe { mremap(self.start.cast(), self.len, other.len, flags, Some(other.start.cast()))? };
+        std::mem::forget(self);
+        Ok(())
     }
 
     pub fn start(&self) -> *mut u8 {

@@ -1,6 +1,7 @@
 //! Sockets that a forked child does not keep, whoever forks. A listener's copy would keep its name
 //! bound, and its callers waiting, for as long as the child lives.
 
+use std::ops::Deref;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicI32};
@@ -13,7 +14,7 @@ const FREE: i32 = -1;
 static SOCKETS: [AtomicI32; 256] = [const { AtomicI32::new(FREE) }; 256];
 
 #[derive(Debug)]
-pub(super) struct NoFork(OwnedFd);
+pub(crate) struct NoFork<T: AsFd = OwnedFd>(T);
 
 /// The child's copy of a [`NoFork`] still owns its number, so that is given another, idle socket.
 extern "C" fn replace_all() {
@@ -31,26 +32,34 @@ fn swap_one(old: i32, new: i32) {
     SOCKETS.iter().any(|slot| slot.compare_exchange(old, new, SeqCst, SeqCst).is_ok());
 }
 
-impl NoFork {
-    pub fn new(socket: OwnedFd) -> Self {
+impl<T: AsFd> NoFork<T> {
+    pub fn new(socket: T) -> Self {
         static REGISTERED: AtomicBool = AtomicBool::new(false);
         if !REGISTERED.swap(true, SeqCst) {
             // SAFETY: the handler uses only atomics and system calls.
             unsafe { libc::pthread_atfork(None, None, Some(replace_all)) };
         }
-        swap_one(FREE, socket.as_raw_fd());
+        swap_one(FREE, socket.as_fd().as_raw_fd());
         Self(socket)
     }
 }
 
-impl AsFd for NoFork {
+impl<T: AsFd> Deref for NoFork<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.0
+    }
+}
+
+impl<T: AsFd> AsFd for NoFork<T> {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.0.as_fd()
     }
 }
 
-impl Drop for NoFork {
+impl<T: AsFd> Drop for NoFork<T> {
     fn drop(&mut self) {
-        swap_one(self.0.as_raw_fd(), FREE);
+        swap_one(self.0.as_fd().as_raw_fd(), FREE);
     }
 }

@@ -13,6 +13,7 @@ use super::protocol::{Frame, Placed};
 use crate::error::{Error, Result};
 use crate::group::answer;
 use crate::os::lease::{Block, Lease};
+use crate::os::process;
 use crate::os::socket::Link;
 use crate::tensor::{DType, Layout};
 
@@ -23,15 +24,25 @@ pub(super) struct Outbox {
     /// The blocks that the readers have yet to map.
     fresh: BTreeMap<usize, OwnedFd>,
     placed: Vec<Placed>,
+    process: u32,
 }
 
 impl Outbox {
     pub fn new(readers: usize) -> Self {
-        Self { readers: readers as u16, blocks: Vec::new(), fresh: BTreeMap::new(), placed: Vec::new() }
+        Self {
+            readers: readers as u16,
+            blocks: Vec::new(),
+            fresh: BTreeMap::new(),
+            placed: Vec::new(),
+            process: process::current(),
+        }
     }
 
     /// Adds an array to the next message, as the `parts` of its bytes in turn.
     pub fn put(&mut self, name: &str, dtype: DType, shape: &[usize], parts: &[&[u8]]) -> Result<()> {
+        if self.process != process::current() {
+            return Err(Error::invalid("only a stage's own process can put its outputs, and not its children"));
+        }
         let layout = arrays::layout_after(self.placed.iter().map(|placed| &*placed.name), name, dtype, shape)?;
         if let [whole] = parts {
             arrays::check_bytes(&layout, whole)?;
@@ -56,14 +67,15 @@ impl Outbox {
         put.inspect_err(|_| self.withdraw())
     }
 
-    /// The smallest free block that is large enough, or else a new one in the place of a free one.
+    /// The smallest free block that is large enough, or else a new one in the place of a retired or a free one.
     fn free_slot(&mut self, bytes: usize) -> Result<usize> {
         let free = Vec::from_iter((0..self.blocks.len()).filter(|&slot| self.blocks[slot].is_free()));
         let len = |slot: &usize| self.blocks[*slot].len();
         if let Some(slot) = free.iter().copied().filter(|slot| len(slot) >= bytes).min_by_key(len) {
             return Ok(slot);
         }
-        let slot = free.iter().copied().max_by_key(len).unwrap_or(self.blocks.len());
+        let retired = self.blocks.iter().position(Block::is_retired);
+        let slot = retired.or(free.iter().copied().max_by_key(len)).unwrap_or(self.blocks.len());
         // With room to spare, shapes that creep upwards need few new blocks.
         let (block, descriptor) = Block::new(bytes.saturating_add(bytes / 4).max(4000), "a servable's array")?;
         match self.blocks.get_mut(slot) {
@@ -135,22 +147,31 @@ impl Inbox {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::os::lease::tests::{alone, fork};
     use crate::os::socket::PATIENCE;
 
     #[test]
     fn a_block_is_used_again_once_let_go_and_never_while_held() {
-        let ([near, far], mut outbox, mut inbox) = (Link::pair().unwrap(), Outbox::new(1), Inbox::default());
-        let mut pass = |len: usize| {
-            outbox.put("x", DType::U8, &[len], &[&vec![len as u8; len]]).unwrap();
-            outbox.send(std::slice::from_ref(&near), |placed| placed).unwrap();
-            let placed = inbox.hear(&far, PATIENCE).unwrap();
-            inbox.take(placed).unwrap()
-        };
-        let held = pass(9);
-        for len in (0..100).map(|step| step * 1001) {
-            assert_eq!(pass(len).get("x").unwrap().as_bytes(), vec![len as u8; len]);
-        }
-        assert_eq!(held.get("x").unwrap().as_bytes(), [9; 9]);
-        assert_eq!(outbox.blocks.len(), 2);
+        alone(|| {
+            let ([near, far], mut outbox, mut inbox) = (Link::pair().unwrap(), Outbox::new(1), Inbox::default());
+            let mut pass = |len: usize| {
+                outbox.put("x", DType::U8, &[len], &[&vec![len as u8; len]]).unwrap();
+                outbox.send(std::slice::from_ref(&near), |placed| placed).unwrap();
+                let placed = inbox.hear(&far, PATIENCE).unwrap();
+                inbox.take(placed).unwrap()
+            };
+            let held = pass(9);
+            for len in (0..100).map(|step| step * 1001) {
+                assert_eq!(pass(len).get("x").unwrap().as_bytes(), vec![len as u8; len]);
+            }
+            assert_eq!(held.get("x").unwrap().as_bytes(), [9; 9]);
+            // A block that a fork has retired gives up its slot.
+            for _ in 0..5 {
+                let _also_held = pass(8);
+                fork();
+            }
+            assert_eq!(held.get("x").unwrap().as_bytes(), [9; 9]);
+            assert_eq!(outbox.blocks.len(), 2);
+        });
     }
 }

@@ -18,12 +18,12 @@ use crate::dataset::Client;
 use crate::error::{Error, Result};
 use crate::os::address::Address;
 use crate::os::background::Background;
+use crate::os::budget;
 use crate::os::futex::Stopwatch;
 use crate::os::interrupt::Interrupts;
 use crate::os::ready::{self, Stop};
 use crate::os::signals::Termination;
 use crate::os::socket::Listener;
-use crate::os::{budget, process};
 
 /// How often a followed host is asked for its generation, and a signal looked for.
 const GLANCE: Duration = Duration::from_millis(100);
@@ -31,7 +31,6 @@ const GLANCE: Duration = Duration::from_millis(100);
 /// A servable that runs, on threads of this process. Dropping it [stops](Self::stop) it.
 pub struct Server {
     front: Arc<Front>,
-    process: u32,
     // They end in this order, so that every answer still finds its way out.
     engine: Background,
     #[cfg(feature = "http")]
@@ -76,7 +75,6 @@ impl Servable {
             engine: Background::start("hivemem-serve", move |stop| engine::run(&for_engine, supervisor, stop))?,
             #[cfg(feature = "http")]
             http,
-            process: process::current(),
             front,
         };
         let (mut stopwatch, mut interrupts) = (Stopwatch::start(), Interrupts::default());
@@ -142,7 +140,7 @@ impl Server {
     }
 
     fn check_process(&self) -> Result<()> {
-        let is_own = self.process == process::current();
+        let is_own = self.engine.runs_here();
         is_own.then_some(()).ok_or_else(|| Error::invalid("only the process that started a server can run or stop it"))
     }
 }

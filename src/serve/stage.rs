@@ -155,6 +155,7 @@ impl Stage<'_> {
     /// halves, until the requests that cause it fail alone. A rank that gives an error while others of
     /// its stage go on to a collective fails the group, which is then restarted.
     pub fn serve(&self, mut function: impl FnMut(&Arrays, &mut Outputs) -> Result<()>) -> Result<()> {
+        self.group.member().check_process()?;
         if self.has_served.replace(true) {
             return Err(Error::invalid("a rank serves only once"));
         }

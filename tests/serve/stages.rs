@@ -4,7 +4,9 @@ use std::process::Command;
 use std::thread;
 
 use hivemem::serve::{Arrays, Caller, Servable};
-use hivemem::{Communities, DType, Group, Host, Init, NewTensor, Reduce, Store, Transport};
+use hivemem::{
+    Communities, DType, Group, Host, Init, NeighborLoader, NewTensor, Reduce, SamplerProgram, Store, Transport,
+};
 
 use crate::common::{assert_says, eventually, hivemem, run};
 use crate::{Board, add, call, fresh_address, numbers, tests, values};
@@ -33,7 +35,18 @@ tests![
     every_stage_has_a_batch_in_flight_at_once,
     another_process_calls_by_name_and_sees_it_listed,
     stages_follow_a_reload_and_no_batch_sees_two_generations,
+    a_rank_keeps_a_batch_from_a_sampler_after_the_server_has_dropped_it,
 ];
+
+fn a_rank_keeps_a_batch_from_a_sampler_after_the_server_has_dropped_it() {
+    let data = Communities::new().nodes(100).generate().unwrap();
+    let loader = NeighborLoader::builder(&data).fanout([0]).batch_size(2).workers(1);
+    let mut epoch = loader.processes(SamplerProgram::new(env!("CARGO_BIN_EXE_hivemem"))).build().unwrap().epoch(0);
+    let batch = epoch.next().unwrap().unwrap();
+    let server = numbers().fork(move |stage| stage.serve(|_, outputs| outputs.put("y", &[2], batch.n_id()))).unwrap();
+    assert_eq!(epoch.map(Result::unwrap).count(), 49);
+    assert_eq!(call(&server.caller(), &[0, 0]).unwrap(), [0, 1]);
+}
 
 fn a_declaration_that_breaks_a_rule_fails_at_the_start() {
     for (servable, cause) in [

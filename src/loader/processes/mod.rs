@@ -115,7 +115,7 @@ impl Member {
                 _ => return Err(self.death()),
             };
             let Made { block, retired, extents } = answer?;
-            self.blocks.retain(|number, _| !retired.contains(number));
+            retired.iter().for_each(|number| drop(self.blocks.remove(number)));
             if let Some(descriptor) = descriptors.pop() {
                 self.blocks.insert(block, Arc::new(Block::map(descriptor)?));
             }

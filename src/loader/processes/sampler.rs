@@ -127,11 +127,12 @@ impl Worker {
         let rows = Vec::from_iter(self.sources.iter().map(|source| source.as_ref().map(bytes).map(&mut reserve)));
 
         let free = self.blocks.iter().filter(|(_, block)| block.is_free());
-        let (mut fitting, mut retired): (Vec<u64>, Vec<u64>) = (Vec::new(), Vec::new());
+        let retired = self.blocks.iter().filter(|(_, block)| block.is_retired()).map(|(&number, _)| number);
+        let (mut fitting, mut retired) = (Vec::new(), Vec::from_iter(retired));
         for (&number, block) in free {
             if block.len() >= end && fitting.len() < self.most_idle { &mut fitting } else { &mut retired }.push(number);
         }
-        self.blocks.retain(|number, _| !retired.contains(number));
+        retired.iter().for_each(|number| drop(self.blocks.remove(number)));
         let mut descriptor = None;
         if fitting.is_empty() {
             // Batches vary by a few percent.

@@ -27,6 +27,7 @@ pub use self::infer::echo_body;
 use super::front::Front;
 use crate::error::{Context, Result};
 use crate::os::background::Background;
+use crate::os::no_fork::NoFork;
 use crate::os::signals;
 
 /// Further ones wait in the listener's backlog.
@@ -61,15 +62,15 @@ impl Http {
     }
 }
 
-fn listen(address: SocketAddr) -> std::io::Result<TcpListener> {
+fn listen(address: SocketAddr) -> std::io::Result<NoFork<TcpListener>> {
     let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
     socket.set_reuseaddr(true)?;
     socket.set_nodelay(true)?;
     socket.bind(address)?;
-    socket.listen(4096)
+    socket.listen(4096).map(NoFork::new)
 }
 
-async fn accept(front: Arc<Front>, listener: TcpListener, mut stopped: oneshot::Receiver<()>) {
+async fn accept(front: Arc<Front>, listener: NoFork<TcpListener>, mut stopped: oneshot::Receiver<()>) {
     let patience = front.servable.http.timeout;
     let (routes, connections) = (Arc::new(routes::Routes::new(front)), GracefulShutdown::new());
     let mut builder = http1::Builder::new();
