@@ -10,7 +10,9 @@
 // - A tensor's key is a `group`, which is a node or edge type or else NULL, and a `name`. Names are UTF-8.
 // - `len` and `capacity` count elements. An input has exactly the right length, and an output at least that.
 // - An options struct starts with its `size`. Zero is the default of every other field.
-// - Threads: "any" is any number at once. "exclusive `x`" is any thread, while no other call uses `x`.
+// - Threads: "any" is any number at once. "exclusive `x`" is any thread, while no other call uses `x`. Of two
+//   calls that clash, the later one does nothing and gives HIVEMEM_ERROR_INVALID. Free a handle after its last call.
+// - A forked child may use and free its copy of any handle. What only the parent can do gives HIVEMEM_ERROR_INVALID.
 // - A callback returns to its caller: it does not throw or jump out.
 
 #ifndef HIVEMEM_H
@@ -566,7 +568,7 @@ typedef struct hivemem_place {
 } hivemem_place;
 
 // Writes the zeroed `rows`, of `len` elements in all, for some IDs that this rank owns. It runs on the calling
-// thread, as often as it takes, and must not use the store or the rank.
+// thread, as often as it takes, and its calls of the store or of the rank's collectives are refused.
 typedef hivemem_status (*hivemem_init_function)(const int64_t *ids, size_t count, void *rows, size_t len, void *user);
 
 // The options of a tensor that ranks make together.
@@ -1220,7 +1222,8 @@ hivemem_status hivemem_join_as(const char *name,
                                const struct hivemem_group_options *options,
                                struct hivemem_rank **out);
 
-// Leaves a joined group, once no other rank needs this one. Even if it fails, `rank` is then only to be freed.
+// Leaves a joined group, once no other rank needs this one. Unless another call was using it, `rank` is then only to be
+// freed, even if this fails.
 //
 // Ownership: the caller still frees `rank`. Threads: exclusive `rank`.
 hivemem_status hivemem_rank_leave(struct hivemem_rank *rank);
@@ -1232,17 +1235,17 @@ void hivemem_rank_free(struct hivemem_rank *rank);
 
 // A rank's number, and its group's size and transport.
 //
-// Ownership: the members last until `rank` leaves or is freed. Threads: exclusive `rank`.
+// Ownership: the members last until `rank` leaves or is freed. Threads: any.
 hivemem_status hivemem_rank_describe(const struct hivemem_rank *rank, struct hivemem_rank_info *out);
 
 // Fails if the group has. It costs one load, so a long loop with no collective can call it.
 //
-// Ownership: none. Threads: exclusive `rank`.
+// Ownership: none. Threads: any.
 hivemem_status hivemem_rank_check(const struct hivemem_rank *rank);
 
 // The memory that the group's processes use, with each shared page counted once.
 //
-// Ownership: none. Threads: exclusive `rank`.
+// Ownership: none. Threads: any.
 hivemem_status hivemem_rank_group_pss_bytes(const struct hivemem_rank *rank, uint64_t *out);
 
 // A collective that waits for every rank. What any of them wrote before, all of them can read after.
@@ -1300,7 +1303,7 @@ hivemem_status hivemem_rank_role(const struct hivemem_rank *rank, const char *na
 
 // The indices of the ranks whose latest role has this name, as HIVEMEM_I64.
 //
-// Ownership: the caller frees `*out`. Threads: exclusive `rank`.
+// Ownership: the caller frees `*out`. Threads: any.
 hivemem_status hivemem_rank_ranks_in_role(const struct hivemem_rank *rank,
                                           const char *name,
                                           struct hivemem_array **out);
@@ -1766,7 +1769,7 @@ hivemem_status hivemem_host_open(const char *folder,
 // Ownership: `*out` lasts as long as `host`. Threads: any.
 hivemem_status hivemem_host_name(const struct hivemem_host *host, const char **out);
 
-// Serves another dataset from now on, as one new generation, and gives its number.
+// Serves another dataset from now on, as one new generation, and gives its number. In a forked child it fails.
 //
 // Ownership: the host takes handles of its own. Threads: any.
 hivemem_status hivemem_host_publish(const struct hivemem_host *host,
@@ -1810,7 +1813,7 @@ hivemem_status hivemem_client_refresh(struct hivemem_client *client, bool *out);
 void hivemem_client_free(struct hivemem_client *client);
 
 // Divides the nodes into parts of nearly equal size with few edges between them, and records their owners in the
-// dataset. No ID changes. While METIS runs, it handles SIGTERM and SIGABRT itself. `options` may be NULL.
+// dataset. No ID changes. `options` may be NULL.
 //
 // Ownership: none. Threads: exclusive `dataset`.
 hivemem_status hivemem_dataset_partition(struct hivemem_dataset *dataset,
@@ -1863,16 +1866,14 @@ void hivemem_book_free(struct hivemem_book *book);
 
 // A loader whose seeds are nodes. No worker starts until an epoch does.
 //
-// Ownership: the caller frees `*out`, which keeps what it needs of the dataset and the options.
-// Threads: any, but exclusive the options' `rank`.
+// Ownership: the caller frees `*out`, which keeps what it needs of the dataset and the options. Threads: any.
 hivemem_status hivemem_node_loader(const struct hivemem_dataset *dataset,
                                    const struct hivemem_loader_options *options,
                                    struct hivemem_loader **out);
 
 // A loader whose seeds are links. `links` may be NULL.
 //
-// Ownership: the caller frees `*out`, which keeps what it needs of the dataset and the options.
-// Threads: any, but exclusive the options' `rank`.
+// Ownership: the caller frees `*out`, which keeps what it needs of the dataset and the options. Threads: any.
 hivemem_status hivemem_link_loader(const struct hivemem_dataset *dataset,
                                    const struct hivemem_loader_options *options,
                                    const struct hivemem_link_options *links,
@@ -2042,7 +2043,8 @@ hivemem_status hivemem_stage_dataset(const struct hivemem_stage *stage, struct h
 hivemem_status hivemem_stage_generation(const struct hivemem_stage *stage, uint64_t *out);
 
 // Says that this rank is ready, and runs `function` on each batch until the server stops. If any rank's function
-// fails, the batch is run again in halves, until the requests that cause it fail alone.
+// fails, the batch is run again in halves, until the requests that cause it fail alone. Between batches the call
+// uses the stage's `rank` itself, and its `group` if it follows a host.
 //
 // Ownership: none. Threads: that of the stage's function.
 hivemem_status hivemem_stage_serve(const struct hivemem_stage *stage, hivemem_batch_function function, void *user);

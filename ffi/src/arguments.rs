@@ -28,6 +28,14 @@ macro_rules! need {
     };
 }
 
+/// A handle that the call changes. It is taken as shared, since C may be using it elsewhere, and is then checked.
+macro_rules! need_changing {
+    ($handle:expr) => {
+        // SAFETY: by the header's rules, a handle is null or valid.
+        unsafe { $handle.as_ref() }.ok_or_else(|| $crate::arguments::null(stringify!($handle)))
+    };
+}
+
 macro_rules! text {
     ($text:expr) => {
         optional_text!($text).and_then(|text| text.ok_or_else(|| $crate::arguments::null(stringify!($text))))

@@ -9,15 +9,20 @@ use hivemem::{Key, Result};
 
 use crate::arguments::{Builder, Output, given_time, handle};
 use crate::array::{hivemem_array, hivemem_dtype, hivemem_view};
+use crate::guarded::{Guarded, free_unused};
 use crate::keys::hivemem_keys;
 use crate::status::{free, guard, hivemem_status};
 
 /// The named arrays of a request, of a servable's batch or of an answer. They are read-only.
-pub struct hivemem_arrays(pub Arrays);
+pub struct hivemem_arrays(Guarded<Arrays>);
 
 impl hivemem_arrays {
+    pub fn new(arrays: Arrays) -> Self {
+        Self(Guarded::new("the list of arrays", arrays))
+    }
+
     fn get(&self, name: &str) -> Result<Array> {
-        binding::served_array(&self.0, name)
+        binding::served_array(&*self.0.read()?, name)
     }
 }
 
@@ -29,7 +34,7 @@ pub struct hivemem_caller(pub Caller);
 /// Ownership: the caller frees `*out`. Threads: any.
 #[unsafe(no_mangle)]
 pub extern "C" fn hivemem_arrays_new(out: Option<&mut MaybeUninit<*mut hivemem_arrays>>) -> hivemem_status {
-    guard(|| need!(out)?.set(handle(hivemem_arrays(Arrays::new()))))
+    guard(|| need!(out)?.set(handle(hivemem_arrays::new(Arrays::new()))))
 }
 
 /// Adds an array under a name that is not yet taken.
@@ -37,7 +42,7 @@ pub extern "C" fn hivemem_arrays_new(out: Option<&mut MaybeUninit<*mut hivemem_a
 /// Ownership: the values are copied. Threads: exclusive `arrays`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hivemem_arrays_add(
-    arrays: Option<&mut hivemem_arrays>,
+    arrays: *mut hivemem_arrays,
     name: *const c_char,
     dtype: MaybeUninit<hivemem_dtype>,
     shape: *const usize,
@@ -46,7 +51,7 @@ pub unsafe extern "C" fn hivemem_arrays_add(
     len: usize,
 ) -> hivemem_status {
     guard(|| {
-        let (arrays, dtype) = (&mut need!(arrays)?.0, hivemem_dtype::read(dtype)?);
+        let (mut arrays, dtype) = (need_changing!(arrays)?.0.write()?, hivemem_dtype::read(dtype)?);
         *arrays =
             binding::with_input(arrays.clone(), text!(name)?, list!(shape, ndim)?, elements!(dtype, values, len)?)?;
         Ok(())
@@ -86,15 +91,16 @@ pub extern "C" fn hivemem_arrays_keys(
     out: Option<&mut MaybeUninit<*mut hivemem_keys>>,
 ) -> hivemem_status {
     guard(|| {
-        let keys = Vec::from_iter(need!(arrays)?.0.iter().map(|(name, _)| Key::from(name)));
+        let keys = Vec::from_iter(need!(arrays)?.0.read()?.iter().map(|(name, _)| Key::from(name)));
         need!(out)?.set(hivemem_keys::new(keys.iter()))
     })
 }
 
 /// Ownership: frees `arrays`. Threads: exclusive `arrays`.
 #[unsafe(no_mangle)]
-pub extern "C" fn hivemem_arrays_free(arrays: Option<Box<hivemem_arrays>>) {
-    free(arrays);
+pub unsafe extern "C" fn hivemem_arrays_free(arrays: *mut hivemem_arrays) {
+    // SAFETY: the handle is the caller's.
+    unsafe { free_unused(arrays, |arrays| &arrays.0) }
 }
 
 /// Connects to the servable of this name or address.
@@ -120,7 +126,7 @@ pub extern "C" fn hivemem_caller_call(
 ) -> hivemem_status {
     guard(|| {
         let caller = need!(caller)?.0.clone().with(given_time(seconds, "the timeout")?, Caller::timeout);
-        need!(out)?.set(handle(hivemem_arrays(caller.call(&need!(inputs)?.0)?)))
+        need!(out)?.set(handle(hivemem_arrays::new(caller.call(&*need!(inputs)?.0.read()?)?)))
     })
 }
 

@@ -8,14 +8,15 @@ use hivemem::{Communities, Dataset, Domain, OpenOptions};
 
 use crate::arguments::{Builder, Output, given, handle};
 use crate::graph::{hivemem_edge_type, hivemem_node_type};
+use crate::guarded::{Guarded, free_unused};
 use crate::keys::hivemem_key;
-use crate::status::{c_string, free, guard, hivemem_status};
+use crate::status::{c_string, guard, hivemem_status};
 use crate::store::hivemem_store;
 use crate::tensor::hivemem_tensor;
 
 /// A graph and its tensors, once in shared memory however many ranks use them.
 pub struct hivemem_dataset {
-    pub data: Dataset,
+    pub data: Guarded<Dataset>,
     node_types: Vec<hivemem_node_type>,
     edge_types: Vec<hivemem_edge_type>,
     /// What the types point to.
@@ -39,7 +40,7 @@ impl hivemem_dataset {
             count: t.count,
         });
         let edge_types = edge_types.collect();
-        handle(Self { data, node_types, edge_types, _texts: texts })
+        handle(Self { data: Guarded::new("the dataset", data), node_types, edge_types, _texts: texts })
     }
 }
 
@@ -151,7 +152,7 @@ pub unsafe extern "C" fn hivemem_dataset_save(
     dataset: Option<&hivemem_dataset>,
     folder: *const c_char,
 ) -> hivemem_status {
-    guard(|| need!(dataset)?.data.save(path!(folder)?))
+    guard(|| need!(dataset)?.data.read()?.save(path!(folder)?))
 }
 
 /// A dataset's types and sizes.
@@ -164,6 +165,7 @@ pub extern "C" fn hivemem_dataset_describe(
 ) -> hivemem_status {
     guard(|| {
         let hivemem_dataset { data, node_types, edge_types, .. } = need!(dataset)?;
+        let data = data.read()?;
         need!(out)?.set(hivemem_dataset_info {
             nodes: data.graph().num_nodes(),
             edges: data.graph().num_edges(),
@@ -183,13 +185,19 @@ pub extern "C" fn hivemem_dataset_describe(
 /// Ownership: the dataset takes a handle of its own. Threads: exclusive `dataset`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hivemem_dataset_insert(
-    dataset: Option<&mut hivemem_dataset>,
+    dataset: *mut hivemem_dataset,
     group: *const c_char,
     name: *const c_char,
     domain: MaybeUninit<hivemem_domain>,
     tensor: Option<&hivemem_tensor>,
 ) -> hivemem_status {
-    guard(|| need!(dataset)?.data.insert(key!(group, name)?, hivemem_domain::read(domain)?, need!(tensor)?.0.clone()))
+    guard(|| {
+        need_changing!(dataset)?.data.write()?.insert(
+            key!(group, name)?,
+            hivemem_domain::read(domain)?,
+            need!(tensor)?.0.clone(),
+        )
+    })
 }
 
 /// Takes a tensor out. `group` may be NULL.
@@ -197,11 +205,11 @@ pub unsafe extern "C" fn hivemem_dataset_insert(
 /// Ownership: other handles to it stay valid. Threads: exclusive `dataset`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hivemem_dataset_remove(
-    dataset: Option<&mut hivemem_dataset>,
+    dataset: *mut hivemem_dataset,
     group: *const c_char,
     name: *const c_char,
 ) -> hivemem_status {
-    guard(|| need!(dataset)?.data.remove(key!(group, name)?).map(drop))
+    guard(|| need_changing!(dataset)?.data.write()?.remove(key!(group, name)?).map(drop))
 }
 
 /// A handle to the tensor of this key. `group` may be NULL.
@@ -214,7 +222,7 @@ pub unsafe extern "C" fn hivemem_dataset_tensor(
     name: *const c_char,
     out: Option<&mut MaybeUninit<*mut hivemem_tensor>>,
 ) -> hivemem_status {
-    guard(|| need!(out)?.set(hivemem_tensor::new(need!(dataset)?.data.tensor(key!(group, name)?)?.clone())))
+    guard(|| need!(out)?.set(hivemem_tensor::new(need!(dataset)?.data.read()?.tensor(key!(group, name)?)?.clone())))
 }
 
 /// A store with a handle to each tensor that the dataset has now, to list them or to checkpoint them.
@@ -225,11 +233,12 @@ pub extern "C" fn hivemem_dataset_store(
     dataset: Option<&hivemem_dataset>,
     out: Option<&mut MaybeUninit<*mut hivemem_store>>,
 ) -> hivemem_status {
-    guard(|| need!(out)?.set(handle(hivemem_store(need!(dataset)?.data.store().clone()))))
+    guard(|| need!(out)?.set(hivemem_store::new(need!(dataset)?.data.read()?.store().clone())))
 }
 
 /// Ownership: frees `dataset`. Its loaders and tensors stay valid. Threads: exclusive `dataset`.
 #[unsafe(no_mangle)]
-pub extern "C" fn hivemem_dataset_free(dataset: Option<Box<hivemem_dataset>>) {
-    free(dataset);
+pub unsafe extern "C" fn hivemem_dataset_free(dataset: *mut hivemem_dataset) {
+    // SAFETY: the handle is the caller's.
+    unsafe { free_unused(dataset, |dataset| &dataset.data) }
 }

@@ -8,14 +8,15 @@ use hivemem::{DType, Duplicates, Embedding, EmbeddingBuilder, Optimizer, Result}
 
 use crate::arguments::{Builder, Output, given, handle};
 use crate::group::hivemem_rank;
+use crate::guarded::{Guarded, free_unused};
 use crate::rows::pull;
 use crate::shared::{Data, data, hivemem_data_options};
-use crate::status::{free, guard, hivemem_status};
+use crate::status::{guard, hivemem_status};
 use crate::store::hivemem_store;
 use crate::tensor::hivemem_tensor;
 
 /// A table of float rows that ranks train together. Its weights and its optimizer's state are tensors of a store.
-pub struct hivemem_embedding(Embedding);
+pub struct hivemem_embedding(Guarded<Embedding>);
 
 /// How an embedding's rows follow their gradients.
 #[repr(i32)]
@@ -85,7 +86,7 @@ impl hivemem_embedding_options {
 /// Ownership: the caller frees `*out`. Threads: exclusive `store` and `rank`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hivemem_embedding_new(
-    store: Option<&mut hivemem_store>,
+    store: *mut hivemem_store,
     rank: Option<&hivemem_rank>,
     group: *const c_char,
     name: *const c_char,
@@ -95,7 +96,7 @@ pub unsafe extern "C" fn hivemem_embedding_new(
     out: Option<&mut MaybeUninit<*mut hivemem_embedding>>,
 ) -> hivemem_status {
     guard(|| {
-        let (rank, (store, builder, out)) = need!(rank)?.checking(|_| {
+        let (rank, (mut store, builder, out)) = need!(rank)?.checking(|_| {
             let options = options!(options)?;
             // SAFETY: the options are the caller's.
             let Data { init, policy, graph_data } = unsafe { data(options.weights, DType::F32) }?;
@@ -107,9 +108,9 @@ pub unsafe extern "C" fn hivemem_embedding_new(
                 .duplicates(if options.sum_duplicates { Duplicates::Sum } else { Duplicates::Mean })
                 .with(init, EmbeddingBuilder::init)
                 .with(policy, EmbeddingBuilder::policy);
-            Ok((need!(store)?, builder, need!(out)?))
+            Ok((need_changing!(store)?.0.write()?, builder, need!(out)?))
         })?;
-        out.set(handle(hivemem_embedding(builder.build(rank, &mut store.0)?)))
+        out.set(handle(hivemem_embedding(Guarded::new("the embedding", builder.build(&rank, &mut store)?))))
     })
 }
 
@@ -121,7 +122,7 @@ pub extern "C" fn hivemem_embedding_weights(
     embedding: Option<&hivemem_embedding>,
     out: Option<&mut MaybeUninit<*mut hivemem_tensor>>,
 ) -> hivemem_status {
-    guard(|| need!(out)?.set(hivemem_tensor::new(need!(embedding)?.0.weights().clone())))
+    guard(|| need!(out)?.set(hivemem_tensor::new(need!(embedding)?.0.read()?.weights().clone())))
 }
 
 /// hivemem_tensor_pull, of the weights.
@@ -136,9 +137,9 @@ pub unsafe extern "C" fn hivemem_embedding_pull(
     capacity: usize,
 ) -> hivemem_status {
     guard(|| {
-        let weights = need!(embedding)?.0.weights();
+        let embedding = need!(embedding)?.0.read()?;
         // SAFETY: the pointers are the caller's, with their lengths.
-        unsafe { pull(weights, (ids, count), DType::F32, (out.cast(), capacity), binding::pull_into) }
+        unsafe { pull(embedding.weights(), (ids, count), DType::F32, (out.cast(), capacity), binding::pull_into) }
     })
 }
 
@@ -147,50 +148,51 @@ pub unsafe extern "C" fn hivemem_embedding_pull(
 /// Ownership: the gradients are copied. Threads: exclusive `embedding`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hivemem_embedding_add_gradients(
-    embedding: Option<&mut hivemem_embedding>,
+    embedding: *mut hivemem_embedding,
     ids: *const i64,
     count: usize,
     gradients: *const f32,
     len: usize,
 ) -> hivemem_status {
-    guard(|| need!(embedding)?.0.add_gradients(list!(ids, count)?, list!(gradients, len)?))
+    guard(|| need_changing!(embedding)?.0.write()?.add_gradients(list!(ids, count)?, list!(gradients, len)?))
 }
 
 /// Forgets the gradients that were noted since the last step.
 ///
 /// Ownership: none. Threads: exclusive `embedding`.
 #[unsafe(no_mangle)]
-pub extern "C" fn hivemem_embedding_clear_gradients(embedding: Option<&mut hivemem_embedding>) -> hivemem_status {
-    guard(|| need!(embedding).map(|embedding| embedding.0.clear_gradients()))
+pub unsafe extern "C" fn hivemem_embedding_clear_gradients(embedding: *mut hivemem_embedding) -> hivemem_status {
+    guard(|| need_changing!(embedding)?.0.write().map(|mut embedding| embedding.clear_gradients()))
 }
 
 /// Changes the learning rate. Every rank must have the same at the next step.
 ///
 /// Ownership: none. Threads: exclusive `embedding`.
 #[unsafe(no_mangle)]
-pub extern "C" fn hivemem_embedding_set_learning_rate(
-    embedding: Option<&mut hivemem_embedding>,
+pub unsafe extern "C" fn hivemem_embedding_set_learning_rate(
+    embedding: *mut hivemem_embedding,
     learning_rate: f64,
 ) -> hivemem_status {
-    guard(|| need!(embedding)?.0.set_learning_rate(learning_rate))
+    guard(|| need_changing!(embedding)?.0.write()?.set_learning_rate(learning_rate))
 }
 
 /// A collective that applies all ranks' gradients, and forgets them. A rank that has none calls it too.
 ///
 /// Ownership: none. Threads: exclusive `embedding` and `rank`.
 #[unsafe(no_mangle)]
-pub extern "C" fn hivemem_embedding_step(
-    embedding: Option<&mut hivemem_embedding>,
+pub unsafe extern "C" fn hivemem_embedding_step(
+    embedding: *mut hivemem_embedding,
     rank: Option<&hivemem_rank>,
 ) -> hivemem_status {
     guard(|| {
-        let (rank, embedding) = need!(rank)?.checking(|_| need!(embedding))?;
-        embedding.0.step(rank)
+        let (rank, mut embedding) = need!(rank)?.checking(|_| need_changing!(embedding)?.0.write())?;
+        embedding.step(&rank)
     })
 }
 
 /// Ownership: frees `embedding`, and leaves its tensors in the store. Threads: exclusive `embedding`.
 #[unsafe(no_mangle)]
-pub extern "C" fn hivemem_embedding_free(embedding: Option<Box<hivemem_embedding>>) {
-    free(embedding);
+pub unsafe extern "C" fn hivemem_embedding_free(embedding: *mut hivemem_embedding) {
+    // SAFETY: the handle is the caller's.
+    unsafe { free_unused(embedding, |embedding| &embedding.0) }
 }

@@ -117,7 +117,8 @@ pub unsafe extern "C" fn hivemem_dataset_csc(
     out: Option<&mut MaybeUninit<hivemem_csc>>,
 ) -> hivemem_status {
     guard(|| {
-        let (graph, edge_type, out) = (need!(dataset)?.data.graph(), optional_text!(edge_type)?, need!(out)?);
+        let (graph, edge_type, out) =
+            (&need!(dataset)?.data.read()?.graph().clone(), optional_text!(edge_type)?, need!(out)?);
         let [indptr, indices, edge_ids] = binding::csc(graph, edge_type)?.map(hivemem_tensor::new);
         out.set(hivemem_csc { indptr, indices, edge_ids })
     })
@@ -141,7 +142,8 @@ pub unsafe extern "C" fn hivemem_dataset_aggregate(
     capacity: usize,
 ) -> hivemem_status {
     guard(|| {
-        let (graph, tensor, dtype) = (need!(dataset)?.data.graph(), &need!(tensor)?.0, hivemem_dtype::read(dtype)?);
+        let (graph, tensor, dtype) =
+            (&need!(dataset)?.data.read()?.graph().clone(), &need!(tensor)?.0, hivemem_dtype::read(dtype)?);
         let out = room_for_elements!(dtype, out, capacity, count.saturating_mul(tensor.row_len()))?;
         let job = (first..first.saturating_add_unsigned(count as u64), hivemem_aggregate::read(how)?);
         binding::aggregate_into(graph, optional_text!(edge_type)?, tensor, job, dtype, out)

@@ -1,15 +1,17 @@
 //! The ways into a group.
 
-use std::cell::RefCell;
 use std::ffi::{c_char, c_void};
 use std::mem::MaybeUninit;
+use std::ops::Deref;
+use std::sync::{RwLockReadGuard, RwLockWriteGuard};
 
 use hivemem::binding::{self, invalid};
 use hivemem::{Group, GroupBuilder, Rank, Result, Transport};
 
 use crate::arguments::{Builder, Output, given_time, handle};
 use crate::array::hivemem_array;
-use crate::status::{call_back, free, guard, hivemem_status};
+use crate::guarded::{Guarded, free_unused};
+use crate::status::{call_back, guard, hivemem_status};
 
 /// How a group's ranks reach the tensors that they make together. Both have the same API.
 #[repr(i32)]
@@ -58,32 +60,60 @@ pub unsafe fn configured(group: GroupBuilder, options: *const hivemem_group_opti
 /// order. Bad arguments to one poison the group, unless every rank's are refused alike.
 pub struct hivemem_rank {
     /// `None` once it has left.
-    rank: Option<Rank>,
+    rank: Guarded<Option<Rank>>,
+    /// Held by each collective and message, which have an order. Whatever else a rank does, any thread may.
+    pub turn: Guarded<()>,
     /// Only the rank that a forked or spawned function gets has one.
-    result: Option<RefCell<Vec<u8>>>,
+    result: Option<Guarded<Vec<u8>>>,
+}
+
+/// A rank that has not left, and cannot while this lives.
+pub struct Present<'a> {
+    rank: RwLockReadGuard<'a, Option<Rank>>,
+    _turn: Option<RwLockWriteGuard<'a, ()>>,
+}
+
+impl Deref for Present<'_> {
+    type Target = Rank;
+
+    fn deref(&self) -> &Rank {
+        self.rank.as_ref().expect("the rank was there, and is held")
+    }
 }
 
 impl hivemem_rank {
     pub fn new(rank: Rank) -> Self {
-        Self { rank: Some(rank), result: None }
+        Self { rank: Guarded::new("the rank", Some(rank)), turn: Guarded::new("the rank", ()), result: None }
     }
 
-    pub fn get(&self) -> Result<&Rank> {
-        self.rank.as_ref().ok_or_else(|| invalid("this rank has left its group"))
+    /// For a call that meets no other rank.
+    pub fn get(&self) -> Result<Present<'_>> {
+        let rank = self.rank.read()?;
+        if rank.is_some() { Ok(Present { rank, _turn: None }) } else { Err(has_left()) }
     }
 
-    /// The rank, and what `check` makes of a collective's other arguments.
-    pub fn checking<T>(&self, check: impl FnOnce(&Rank) -> Result<T>) -> Result<(&Rank, T)> {
-        let rank = self.get()?;
-        Ok((rank, binding::collective_arguments(rank, check(rank))?))
+    /// For a collective or a message.
+    pub fn in_turn(&self) -> Result<Present<'_>> {
+        Ok(Present { _turn: Some(self.turn.write()?), ..self.get()? })
+    }
+
+    /// The rank in its turn, and what `check` makes of a collective's other arguments.
+    pub fn checking<T>(&self, check: impl FnOnce(&Rank) -> Result<T>) -> Result<(Present<'_>, T)> {
+        let rank = self.in_turn()?;
+        let arguments = binding::collective_arguments(&rank, check(&rank))?;
+        Ok((rank, arguments))
     }
 
     /// Lends `rank` to a rank's function, and gives the result that it sets.
     pub fn run(rank: Rank, body: impl FnOnce(&Self) -> MaybeUninit<hivemem_status>) -> Result<Vec<u8>> {
-        let lent = Self { rank: Some(rank), result: Some(RefCell::default()) };
+        let lent = Self { result: Some(Guarded::new("the rank", Vec::new())), ..Self::new(rank) };
         call_back("the rank's function", || body(&lent))?;
-        Ok(lent.result.map(RefCell::into_inner).unwrap_or_default())
+        Ok(lent.result.as_ref().map(|result| std::mem::take(&mut *result.wait_to_write())).unwrap_or_default())
     }
+}
+
+fn has_left() -> hivemem::Error {
+    invalid("this rank has left its group")
 }
 
 /// What a forked rank runs. It borrows `rank`, and any status but HIVEMEM_OK fails the group.
@@ -182,7 +212,7 @@ pub unsafe extern "C" fn hivemem_rank_set_result(
         let bytes = bytes.cast::<u8>();
         let (result, bytes) = (need!(rank)?.result.as_ref(), list!(bytes, len)?);
         let none = || invalid("only the rank that a forked or spawned function gets has a result");
-        result.ok_or_else(none)?.replace(bytes.into());
+        *result.ok_or_else(none)?.write()? = bytes.into();
         Ok(())
     })
 }
@@ -222,15 +252,15 @@ pub unsafe extern "C" fn hivemem_join_as(
     })
 }
 
-/// Leaves a joined group, once no other rank needs this one. Even if it fails, `rank` is then only to be freed.
+/// Leaves a joined group, once no other rank needs this one. Unless another call was using it, `rank` is then only to be
+/// freed, even if this fails.
 ///
 /// Ownership: the caller still frees `rank`. Threads: exclusive `rank`.
 #[unsafe(no_mangle)]
-pub extern "C" fn hivemem_rank_leave(rank: Option<&mut hivemem_rank>) -> hivemem_status {
+pub unsafe extern "C" fn hivemem_rank_leave(rank: *mut hivemem_rank) -> hivemem_status {
     guard(|| {
-        let rank = need!(rank)?;
-        rank.get()?;
-        rank.rank.take().map_or(Ok(()), Rank::leave)
+        let rank = need_changing!(rank)?.rank.write()?.take();
+        rank.ok_or_else(has_left)?.leave()
     })
 }
 
@@ -238,6 +268,7 @@ pub extern "C" fn hivemem_rank_leave(rank: Option<&mut hivemem_rank>) -> hivemem
 ///
 /// Ownership: frees `rank`. Threads: exclusive `rank`.
 #[unsafe(no_mangle)]
-pub extern "C" fn hivemem_rank_free(rank: Option<Box<hivemem_rank>>) {
-    free(rank);
+pub unsafe extern "C" fn hivemem_rank_free(rank: *mut hivemem_rank) {
+    // SAFETY: the handle is the caller's.
+    unsafe { free_unused(rank, |rank| &rank.rank) }
 }

@@ -7,6 +7,7 @@ use hivemem::{Client, Dataset, Host, HostBuilder, Result};
 
 use crate::arguments::{Builder, Output, handle};
 use crate::dataset::hivemem_dataset;
+use crate::guarded::{Guarded, free_unused};
 use crate::status::{c_string, free, guard, hivemem_status};
 
 /// Serves a dataset, frozen, to the processes that attach to it. It has a thread until it is freed.
@@ -22,7 +23,7 @@ impl hivemem_host {
 }
 
 /// A hosted dataset, and the way to its later generations. It holds no connection and no thread.
-pub struct hivemem_client(Client);
+pub struct hivemem_client(Guarded<Client>);
 
 /// The options of a host.
 #[repr(C)]
@@ -66,7 +67,7 @@ pub unsafe extern "C" fn hivemem_host_start(
     out: Option<&mut MaybeUninit<*mut hivemem_host>>,
 ) -> hivemem_status {
     // SAFETY: the options are the caller's.
-    guard(|| need!(out)?.set(hivemem_host::new(unsafe { configured(options) }?.start(&need!(dataset)?.data)?)))
+    guard(|| need!(out)?.set(hivemem_host::new(unsafe { configured(options) }?.start(&*need!(dataset)?.data.read()?)?)))
 }
 
 /// Serves the dataset in a folder, which hivemem_host_reload then reads again. `options` may be NULL.
@@ -93,7 +94,7 @@ pub extern "C" fn hivemem_host_name(
     guard(|| need!(out)?.set(need!(host)?.name.as_ptr()))
 }
 
-/// Serves another dataset from now on, as one new generation, and gives its number.
+/// Serves another dataset from now on, as one new generation, and gives its number. In a forked child it fails.
 ///
 /// Ownership: the host takes handles of its own. Threads: any.
 #[unsafe(no_mangle)]
@@ -102,7 +103,7 @@ pub extern "C" fn hivemem_host_publish(
     dataset: Option<&hivemem_dataset>,
     out: Option<&mut MaybeUninit<u64>>,
 ) -> hivemem_status {
-    guard(|| need!(out)?.set(need!(host)?.host.publish(&need!(dataset)?.data)?))
+    guard(|| need!(out)?.set(need!(host)?.host.publish(&*need!(dataset)?.data.read()?)?))
 }
 
 /// Has the host `name`, in any process of this user, read its folder again. It gives the new generation's number.
@@ -141,7 +142,7 @@ pub unsafe extern "C" fn hivemem_client_attach(
     name: *const c_char,
     out: Option<&mut MaybeUninit<*mut hivemem_client>>,
 ) -> hivemem_status {
-    guard(|| need!(out)?.set(handle(hivemem_client(Client::attach(text!(name)?)?))))
+    guard(|| need!(out)?.set(handle(hivemem_client(Guarded::new("the client", Client::attach(text!(name)?)?)))))
 }
 
 /// The generation that a client is on.
@@ -152,7 +153,7 @@ pub extern "C" fn hivemem_client_dataset(
     client: Option<&hivemem_client>,
     out: Option<&mut MaybeUninit<*mut hivemem_dataset>>,
 ) -> hivemem_status {
-    guard(|| need!(out)?.set(hivemem_dataset::new(need!(client)?.0.dataset().clone())))
+    guard(|| need!(out)?.set(hivemem_dataset::new(need!(client)?.0.read()?.dataset().clone())))
 }
 
 /// The number of that generation, from 1.
@@ -163,22 +164,23 @@ pub extern "C" fn hivemem_client_generation(
     client: Option<&hivemem_client>,
     out: Option<&mut MaybeUninit<u64>>,
 ) -> hivemem_status {
-    guard(|| need!(out)?.set(need!(client)?.0.generation()))
+    guard(|| need!(out)?.set(need!(client)?.0.read()?.generation()))
 }
 
 /// Moves to the host's current generation, and says whether that is another.
 ///
 /// Ownership: none. Threads: exclusive `client`.
 #[unsafe(no_mangle)]
-pub extern "C" fn hivemem_client_refresh(
-    client: Option<&mut hivemem_client>,
+pub unsafe extern "C" fn hivemem_client_refresh(
+    client: *mut hivemem_client,
     out: Option<&mut MaybeUninit<bool>>,
 ) -> hivemem_status {
-    guard(|| need!(out)?.set(need!(client)?.0.refresh()?))
+    guard(|| need!(out)?.set(need_changing!(client)?.0.write()?.refresh()?))
 }
 
 /// Ownership: frees `client`. Threads: exclusive `client`.
 #[unsafe(no_mangle)]
-pub extern "C" fn hivemem_client_free(client: Option<Box<hivemem_client>>) {
-    free(client);
+pub unsafe extern "C" fn hivemem_client_free(client: *mut hivemem_client) {
+    // SAFETY: the handle is the caller's.
+    unsafe { free_unused(client, |client| &client.0) }
 }

@@ -12,6 +12,8 @@ mod version;
 
 mod status;
 
+mod guarded;
+
 mod array;
 
 #[macro_use]

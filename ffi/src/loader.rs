@@ -8,6 +8,7 @@ use hivemem::{Epoch, LinkNeighborLoader, NeighborLoader, SamplerProgram, binding
 use crate::arguments::{Output, handle, optional_handle};
 use crate::batch::hivemem_batch;
 use crate::dataset::hivemem_dataset;
+use crate::guarded::{Guarded, free_unused};
 use crate::loader_options::{hivemem_link_options, hivemem_loader_options};
 use crate::status::{free, guard, hivemem_status};
 
@@ -21,12 +22,11 @@ enum Seeded {
 }
 
 /// The batches of one epoch.
-pub struct hivemem_epoch(Epoch);
+pub struct hivemem_epoch(Guarded<Epoch>);
 
 /// A loader whose seeds are nodes. No worker starts until an epoch does.
 ///
-/// Ownership: the caller frees `*out`, which keeps what it needs of the dataset and the options.
-/// Threads: any, but exclusive the options' `rank`.
+/// Ownership: the caller frees `*out`, which keeps what it needs of the dataset and the options. Threads: any.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hivemem_node_loader(
     dataset: Option<&hivemem_dataset>,
@@ -34,7 +34,8 @@ pub unsafe extern "C" fn hivemem_node_loader(
     out: Option<&mut MaybeUninit<*mut hivemem_loader>>,
 ) -> hivemem_status {
     guard(|| {
-        let (loader, out) = (NeighborLoader::builder(&need!(dataset)?.data), need!(out)?);
+        let data = need!(dataset)?.data.read()?;
+        let (loader, out) = (NeighborLoader::builder(&data), need!(out)?);
         let options = required_options!(options)?;
         // SAFETY: the options are the caller's.
         out.set(handle(hivemem_loader(Seeded::Nodes(unsafe { options.apply(loader) }?.build()?))))
@@ -43,8 +44,7 @@ pub unsafe extern "C" fn hivemem_node_loader(
 
 /// A loader whose seeds are links. `links` may be NULL.
 ///
-/// Ownership: the caller frees `*out`, which keeps what it needs of the dataset and the options.
-/// Threads: any, but exclusive the options' `rank`.
+/// Ownership: the caller frees `*out`, which keeps what it needs of the dataset and the options. Threads: any.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hivemem_link_loader(
     dataset: Option<&hivemem_dataset>,
@@ -53,7 +53,8 @@ pub unsafe extern "C" fn hivemem_link_loader(
     out: Option<&mut MaybeUninit<*mut hivemem_loader>>,
 ) -> hivemem_status {
     guard(|| {
-        let (loader, links, out) = (LinkNeighborLoader::builder(&need!(dataset)?.data), options!(links)?, need!(out)?);
+        let data = need!(dataset)?.data.read()?;
+        let (loader, links, out) = (LinkNeighborLoader::builder(&data), options!(links)?, need!(out)?);
         let options = required_options!(options)?;
         // SAFETY: the options are the caller's.
         out.set(handle(hivemem_loader(Seeded::Links(unsafe { links.apply(options.apply(loader)?) }?.build()?))))
@@ -99,10 +100,11 @@ pub extern "C" fn hivemem_loader_epoch(
     out: Option<&mut MaybeUninit<*mut hivemem_epoch>>,
 ) -> hivemem_status {
     guard(|| {
-        need!(out)?.set(handle(hivemem_epoch(match &need!(loader)?.0 {
+        let epoch = match &need!(loader)?.0 {
             Seeded::Nodes(loader) => loader.epoch_from(number, first),
             Seeded::Links(loader) => loader.epoch_from(number, first),
-        })))
+        };
+        need!(out)?.set(handle(hivemem_epoch(Guarded::new("the epoch", epoch))))
     })
 }
 
@@ -117,27 +119,32 @@ pub extern "C" fn hivemem_loader_free(loader: Option<Box<hivemem_loader>>) {
 /// Ownership: the caller frees `*out`, which may outlast `epoch`.
 /// Threads: exclusive `epoch`.
 #[unsafe(no_mangle)]
-pub extern "C" fn hivemem_epoch_next(
-    epoch: Option<&mut hivemem_epoch>,
+pub unsafe extern "C" fn hivemem_epoch_next(
+    epoch: *mut hivemem_epoch,
     out: Option<&mut MaybeUninit<*mut hivemem_batch>>,
 ) -> hivemem_status {
-    guard(|| need!(out)?.set(optional_handle(need!(epoch)?.0.next().transpose()?.map(Arc::new).map(hivemem_batch))))
+    guard(|| {
+        need!(out)?.set(optional_handle(
+            need_changing!(epoch)?.0.write()?.next().transpose()?.map(Arc::new).map(hivemem_batch),
+        ))
+    })
 }
 
 /// Waits for up to so many seconds until hivemem_epoch_next need not wait, and says whether that is so.
 ///
 /// Ownership: none. Threads: as for hivemem_epoch_next.
 #[unsafe(no_mangle)]
-pub extern "C" fn hivemem_epoch_wait(
-    epoch: Option<&mut hivemem_epoch>,
+pub unsafe extern "C" fn hivemem_epoch_wait(
+    epoch: *mut hivemem_epoch,
     seconds: f64,
     out: Option<&mut MaybeUninit<bool>>,
 ) -> hivemem_status {
-    guard(|| need!(out)?.set(need!(epoch)?.0.wait(binding::seconds(seconds, "the timeout")?)))
+    guard(|| need!(out)?.set(need_changing!(epoch)?.0.write()?.wait(binding::seconds(seconds, "the timeout")?)))
 }
 
 /// Ownership: frees `epoch`, and stops its workers. Its batches stay valid. Threads: exclusive `epoch`.
 #[unsafe(no_mangle)]
-pub extern "C" fn hivemem_epoch_free(epoch: Option<Box<hivemem_epoch>>) {
-    free(epoch);
+pub unsafe extern "C" fn hivemem_epoch_free(epoch: *mut hivemem_epoch) {
+    // SAFETY: the handle is the caller's.
+    unsafe { free_unused(epoch, |epoch| &epoch.0) }
 }

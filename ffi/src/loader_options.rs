@@ -200,7 +200,7 @@ impl hivemem_loader_options {
         }
         // SAFETY: by the header's rules, a handle is null or valid.
         loader = match (unsafe { self.rank.as_ref() }, self.shard, self.shards) {
-            (Some(rank), 0, 0) => loader.shard(rank.get()?),
+            (Some(rank), 0, 0) => loader.shard(&*rank.get()?),
             (Some(_), ..) => return Err(invalid("a loader takes `rank` or `shards`, not both")),
             (None, 0, 0) => loader,
             (None, shard, shards) => loader.shard_of(shard, shards),

@@ -51,7 +51,7 @@ pub unsafe extern "C" fn hivemem_dataset_original_ids(
 ) -> hivemem_status {
     guard(|| {
         let node_type = optional_text!(node_type)?;
-        need!(out)?.set(hivemem_names::new(&need!(dataset)?.data, |data| data.original_ids(node_type))?)
+        need!(out)?.set(hivemem_names::new(&*need!(dataset)?.data.read()?, |data| data.original_ids(node_type))?)
     })
 }
 
@@ -67,7 +67,7 @@ pub unsafe extern "C" fn hivemem_dataset_class_names(
 ) -> hivemem_status {
     guard(|| {
         let key = key!(group, name)?;
-        need!(out)?.set(hivemem_names::new(&need!(dataset)?.data, |data| data.class_names(key))?)
+        need!(out)?.set(hivemem_names::new(&*need!(dataset)?.data.read()?, |data| data.class_names(key))?)
     })
 }
 

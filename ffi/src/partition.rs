@@ -94,20 +94,21 @@ pub struct hivemem_typed_id {
 }
 
 /// Divides the nodes into parts of nearly equal size with few edges between them, and records their owners in the
-/// dataset. No ID changes. While METIS runs, it handles SIGTERM and SIGABRT itself. `options` may be NULL.
+/// dataset. No ID changes. `options` may be NULL.
 ///
 /// Ownership: none. Threads: exclusive `dataset`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hivemem_dataset_partition(
-    dataset: Option<&mut hivemem_dataset>,
+    dataset: *mut hivemem_dataset,
     parts: usize,
     options: *const hivemem_partition_options,
     out: Option<&mut MaybeUninit<hivemem_partition_report>>,
 ) -> hivemem_status {
     guard(|| {
         // SAFETY: the options are the caller's.
-        let (dataset, partitioner, out) = (need!(dataset)?, unsafe { partitioner(parts, options) }?, need!(out)?);
-        out.set(hivemem_partition_report::of(partitioner.partition(&mut dataset.data)?)?)
+        let (dataset, partitioner, out) =
+            (need_changing!(dataset)?, unsafe { partitioner(parts, options) }?, need!(out)?);
+        out.set(hivemem_partition_report::of(partitioner.partition(&mut *dataset.data.write()?)?)?)
     })
 }
 
@@ -136,7 +137,7 @@ pub extern "C" fn hivemem_dataset_partition_book(
     dataset: Option<&hivemem_dataset>,
     out: Option<&mut MaybeUninit<*mut hivemem_book>>,
 ) -> hivemem_status {
-    guard(|| need!(out)?.set(optional_handle(need!(dataset)?.data.partition_book()?.map(hivemem_book))))
+    guard(|| need!(out)?.set(optional_handle(need!(dataset)?.data.read()?.partition_book()?.map(hivemem_book))))
 }
 
 /// The policy "node~TYPE" or "edge~SOURCE:RELATION:DESTINATION". "node" and "edge" alone name the only type of that

@@ -42,7 +42,7 @@ choices!(hivemem_reduce => Reduce {
 
 /// A rank's number, and its group's size and transport.
 ///
-/// Ownership: the members last until `rank` leaves or is freed. Threads: exclusive `rank`.
+/// Ownership: the members last until `rank` leaves or is freed. Threads: any.
 #[unsafe(no_mangle)]
 pub extern "C" fn hivemem_rank_describe(
     rank: Option<&hivemem_rank>,
@@ -62,7 +62,7 @@ pub extern "C" fn hivemem_rank_describe(
 
 /// Fails if the group has. It costs one load, so a long loop with no collective can call it.
 ///
-/// Ownership: none. Threads: exclusive `rank`.
+/// Ownership: none. Threads: any.
 #[unsafe(no_mangle)]
 pub extern "C" fn hivemem_rank_check(rank: Option<&hivemem_rank>) -> hivemem_status {
     guard(|| need!(rank)?.get()?.check())
@@ -70,7 +70,7 @@ pub extern "C" fn hivemem_rank_check(rank: Option<&hivemem_rank>) -> hivemem_sta
 
 /// The memory that the group's processes use, with each shared page counted once.
 ///
-/// Ownership: none. Threads: exclusive `rank`.
+/// Ownership: none. Threads: any.
 #[unsafe(no_mangle)]
 pub extern "C" fn hivemem_rank_group_pss_bytes(
     rank: Option<&hivemem_rank>,
@@ -84,7 +84,7 @@ pub extern "C" fn hivemem_rank_group_pss_bytes(
 /// Ownership: none. Threads: exclusive `rank`.
 #[unsafe(no_mangle)]
 pub extern "C" fn hivemem_rank_barrier(rank: Option<&hivemem_rank>) -> hivemem_status {
-    guard(|| need!(rank)?.get()?.barrier())
+    guard(|| need!(rank)?.in_turn()?.barrier())
 }
 
 /// A collective that combines the ranks' values in place, and leaves the same bits in each. If the group fails
@@ -104,7 +104,7 @@ pub unsafe extern "C" fn hivemem_rank_all_reduce(
             let dtype = hivemem_dtype::read(dtype)?;
             Ok((dtype, room_for_elements!(dtype, values, len, len)?, hivemem_reduce::read(reduce)?))
         })?;
-        binding::all_reduce(rank, dtype, values, reduce)
+        binding::all_reduce(&rank, dtype, values, reduce)
     })
 }
 
@@ -125,7 +125,7 @@ pub unsafe extern "C" fn hivemem_rank_broadcast(
             let dtype = hivemem_dtype::read(dtype)?;
             Ok((dtype, room_for_elements!(dtype, values, len, len)?))
         })?;
-        binding::broadcast(rank, dtype, values, root)
+        binding::broadcast(&rank, dtype, values, root)
     })
 }
 
@@ -146,7 +146,7 @@ pub unsafe extern "C" fn hivemem_rank_all_gather(
             let (dtype, ranks) = (hivemem_dtype::read(dtype)?, rank.size());
             Ok((elements!(dtype, values, len)?, room!(out, capacity, ranks)?))
         })?;
-        hivemem_array::set_all(out, binding::all_gather(rank, values)?)
+        hivemem_array::set_all(out, binding::all_gather(&rank, values)?)
     })
 }
 
@@ -174,7 +174,7 @@ pub unsafe extern "C" fn hivemem_rank_all_to_all(
             let parts = lens.iter().filter_map(|len| rest.split_off(..len * dtype.size()));
             Ok((dtype, Vec::from_iter(parts), out))
         })?;
-        hivemem_array::set_all(out, binding::all_to_all(rank, dtype, &parts)?)
+        hivemem_array::set_all(out, binding::all_to_all(&rank, dtype, &parts)?)
     })
 }
 
@@ -196,7 +196,7 @@ pub unsafe extern "C" fn hivemem_rank_role(
 
 /// The indices of the ranks whose latest role has this name, as HIVEMEM_I64.
 ///
-/// Ownership: the caller frees `*out`. Threads: exclusive `rank`.
+/// Ownership: the caller frees `*out`. Threads: any.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hivemem_rank_ranks_in_role(
     rank: Option<&hivemem_rank>,
@@ -237,7 +237,7 @@ pub unsafe extern "C" fn hivemem_rank_send(
     len: usize,
 ) -> hivemem_status {
     let bytes = bytes.cast::<u8>();
-    guard(|| need!(rank)?.get()?.send(to, &list!(bytes, len)?.to_vec()))
+    guard(|| need!(rank)?.in_turn()?.send(to, &list!(bytes, len)?.to_vec()))
 }
 
 /// Waits for the next message from rank `from`, and gives it as HIVEMEM_U8.
@@ -249,7 +249,7 @@ pub extern "C" fn hivemem_rank_receive(
     from: usize,
     out: Option<&mut MaybeUninit<*mut hivemem_array>>,
 ) -> hivemem_status {
-    guard(|| need!(out)?.set(hivemem_array::new(need!(rank)?.get()?.receive::<Vec<u8>>(from)?)))
+    guard(|| need!(out)?.set(hivemem_array::new(need!(rank)?.in_turn()?.receive::<Vec<u8>>(from)?)))
 }
 
 /// Waits for the next message from any rank, and gives that rank's index too.
@@ -263,7 +263,7 @@ pub extern "C" fn hivemem_rank_receive_any(
 ) -> hivemem_status {
     guard(|| {
         let (out_from, out) = (need!(out_from)?, need!(out)?);
-        let (from, bytes) = need!(rank)?.get()?.receive_any::<Vec<u8>>()?;
+        let (from, bytes) = need!(rank)?.in_turn()?.receive_any::<Vec<u8>>()?;
         out_from.set(from).and(out.set(hivemem_array::new(bytes)))
     })
 }
@@ -280,7 +280,7 @@ pub extern "C" fn hivemem_rank_try_receive(
 ) -> hivemem_status {
     guard(|| {
         let (timeout, out_from, out) = (binding::seconds(seconds, "the timeout")?, need!(out_from)?, need!(out)?);
-        let message = need!(rank)?.get()?.try_receive::<Vec<u8>>(timeout)?;
+        let message = need!(rank)?.in_turn()?.try_receive::<Vec<u8>>(timeout)?;
         out.set(optional_handle(message.map(|(from, bytes)| {
             out_from.write(from);
             hivemem_array(Array::from(bytes))

@@ -11,12 +11,24 @@ use hivemem::serve::Server;
 
 use crate::arguments::{Output, handle};
 use crate::caller::hivemem_caller;
+use crate::guarded::{Guarded, free_unused};
 use crate::servable::{declared, hivemem_servable};
 use crate::stage::{hivemem_stage, hivemem_stage_function};
-use crate::status::{free, guard, hivemem_status};
+use crate::status::{guard, hivemem_status};
 
 /// A servable that runs, on threads of this process. It batches requests, and restarts the ranks if one dies.
-pub struct hivemem_server(Option<Server>);
+pub struct hivemem_server(Guarded<Option<Server>>);
+
+impl hivemem_server {
+    fn new(server: Server) -> *mut Self {
+        handle(Self(Guarded::new("the server", Some(server))))
+    }
+
+    /// The handle is not held while the server stops.
+    fn take(&self) -> Result<Server> {
+        running(self.0.write()?.take())
+    }
+}
 
 fn running<T>(server: Option<T>) -> Result<T> {
     server.ok_or_else(|| invalid("this server has stopped"))
@@ -37,7 +49,7 @@ pub unsafe extern "C" fn hivemem_server_fork(
         let (body, out) = (need!(body)?, need!(out)?);
         // SAFETY: the declaration is the caller's, and the function gets what its type promises.
         let server = unsafe { declared(servable)?.fork(|stage| hivemem_stage::run(stage, |stage| body(stage, user))) };
-        out.set(handle(hivemem_server(Some(server?))))
+        out.set(hivemem_server::new(server?))
     })
 }
 
@@ -64,7 +76,7 @@ pub unsafe extern "C" fn hivemem_server_launch(
             command.args(&words[1..]);
             Ok(command)
         });
-        out.set(handle(hivemem_server(Some(server?))))
+        out.set(hivemem_server::new(server?))
     })
 }
 
@@ -76,7 +88,7 @@ pub extern "C" fn hivemem_server_caller(
     server: Option<&hivemem_server>,
     out: Option<&mut MaybeUninit<*mut hivemem_caller>>,
 ) -> hivemem_status {
-    guard(|| need!(out)?.set(handle(hivemem_caller(running(need!(server)?.0.as_ref())?.caller()))))
+    guard(|| need!(out)?.set(handle(hivemem_caller(running(need!(server)?.0.read()?.as_ref())?.caller()))))
 }
 
 /// The port on which a server serves HTTP, or 0 if it does not.
@@ -87,7 +99,9 @@ pub extern "C" fn hivemem_server_http_port(
     server: Option<&hivemem_server>,
     out: Option<&mut MaybeUninit<u16>>,
 ) -> hivemem_status {
-    guard(|| need!(out)?.set(running(need!(server)?.0.as_ref())?.http_address().map_or(0, |address| address.port())))
+    guard(|| {
+        need!(out)?.set(running(need!(server)?.0.read()?.as_ref())?.http_address().map_or(0, |address| address.port()))
+    })
 }
 
 /// Waits for so many seconds, unless the server gives up restarting its ranks, and then fails with why.
@@ -95,27 +109,28 @@ pub extern "C" fn hivemem_server_http_port(
 /// Ownership: none. Threads: any.
 #[unsafe(no_mangle)]
 pub extern "C" fn hivemem_server_wait(server: Option<&hivemem_server>, seconds: f64) -> hivemem_status {
-    guard(|| running(need!(server)?.0.as_ref())?.wait_for(binding::seconds(seconds, "the timeout")?))
+    guard(|| running(need!(server)?.0.read()?.as_ref())?.wait_for(binding::seconds(seconds, "the timeout")?))
 }
 
 /// Serves until SIGTERM or SIGINT, which it handles meanwhile, and then stops.
 ///
 /// Ownership: the caller still frees `server`. Threads: exclusive `server`.
 #[unsafe(no_mangle)]
-pub extern "C" fn hivemem_server_run(server: Option<&mut hivemem_server>) -> hivemem_status {
-    guard(|| running(need!(server)?.0.take())?.run())
+pub unsafe extern "C" fn hivemem_server_run(server: *mut hivemem_server) -> hivemem_status {
+    guard(|| need_changing!(server)?.take()?.run())
 }
 
 /// Refuses new requests, answers those that it has, and ends the ranks. It fails if the server had given up.
 ///
 /// Ownership: the caller still frees `server`. Threads: exclusive `server`.
 #[unsafe(no_mangle)]
-pub extern "C" fn hivemem_server_stop(server: Option<&mut hivemem_server>) -> hivemem_status {
-    guard(|| running(need!(server)?.0.take())?.stop())
+pub unsafe extern "C" fn hivemem_server_stop(server: *mut hivemem_server) -> hivemem_status {
+    guard(|| need_changing!(server)?.take()?.stop())
 }
 
 /// Ownership: frees `server`, and first stops it if it runs. Threads: exclusive `server`.
 #[unsafe(no_mangle)]
-pub extern "C" fn hivemem_server_free(server: Option<Box<hivemem_server>>) {
-    free(server);
+pub unsafe extern "C" fn hivemem_server_free(server: *mut hivemem_server) {
+    // SAFETY: the handle is the caller's.
+    unsafe { free_unused(server, |server| &server.0) }
 }

@@ -51,7 +51,7 @@ choices!(hivemem_init => Start {
 });
 
 /// Writes the zeroed `rows`, of `len` elements in all, for some IDs that this rank owns. It runs on the calling
-/// thread, as often as it takes, and must not use the store or the rank.
+/// thread, as often as it takes, and its calls of the store or of the rank's collectives are refused.
 pub type hivemem_init_function = Option<
     unsafe extern "C" fn(
         ids: *const i64,
@@ -117,7 +117,7 @@ pub unsafe fn data<'a>(options: *const hivemem_data_options, dtype: DType) -> Re
 /// Ownership: the store holds the tensor. Threads: exclusive `store` and `rank`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hivemem_store_init_data(
-    store: Option<&mut hivemem_store>,
+    store: *mut hivemem_store,
     rank: Option<&hivemem_rank>,
     group: *const c_char,
     name: *const c_char,
@@ -127,14 +127,18 @@ pub unsafe extern "C" fn hivemem_store_init_data(
     options: *const hivemem_data_options,
 ) -> hivemem_status {
     guard(|| {
-        let (rank, (store, key, new)) = need!(rank)?.checking(|_| {
+        let (rank, (mut store, key, new)) = need!(rank)?.checking(|_| {
             let dtype = hivemem_dtype::read(dtype)?;
             // SAFETY: the options are the caller's.
             let Data { init, policy, graph_data } = unsafe { data(options, dtype) }?;
             let new = NewTensor::new(dtype, list!(shape, ndim)?).graph_data(graph_data);
-            Ok((need!(store)?, key!(group, name)?, new.with(init, NewTensor::init).with(policy, NewTensor::policy)))
+            Ok((
+                need_changing!(store)?.0.write()?,
+                key!(group, name)?,
+                new.with(init, NewTensor::init).with(policy, NewTensor::policy),
+            ))
         })?;
-        store.0.init_data(rank, key, new)
+        store.init_data(&rank, key, new)
     })
 }
 
@@ -144,7 +148,7 @@ pub unsafe extern "C" fn hivemem_store_init_data(
 /// Ownership: the values are copied. Threads: exclusive `store` and `rank`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hivemem_store_put(
-    store: Option<&mut hivemem_store>,
+    store: *mut hivemem_store,
     rank: Option<&hivemem_rank>,
     group: *const c_char,
     name: *const c_char,
@@ -155,11 +159,16 @@ pub unsafe extern "C" fn hivemem_store_put(
     len: usize,
 ) -> hivemem_status {
     guard(|| {
-        let (rank, (store, key, shape, values)) = need!(rank)?.checking(|_| {
+        let (rank, (mut store, key, shape, values)) = need!(rank)?.checking(|_| {
             let dtype = hivemem_dtype::read(dtype)?;
-            Ok((need!(store)?, key!(group, name)?, list!(shape, ndim)?, elements!(dtype, values, len)?))
+            Ok((
+                need_changing!(store)?.0.write()?,
+                key!(group, name)?,
+                list!(shape, ndim)?,
+                elements!(dtype, values, len)?,
+            ))
         })?;
-        binding::put(&mut store.0, rank, key, shape, values)
+        binding::put(&mut store, &rank, key, shape, values)
     })
 }
 
@@ -168,13 +177,13 @@ pub unsafe extern "C" fn hivemem_store_put(
 ///
 /// Ownership: the store holds the tensors. Threads: exclusive `store` and `rank`.
 #[unsafe(no_mangle)]
-pub extern "C" fn hivemem_store_map_shared_data(
-    store: Option<&mut hivemem_store>,
+pub unsafe extern "C" fn hivemem_store_map_shared_data(
+    store: *mut hivemem_store,
     rank: Option<&hivemem_rank>,
 ) -> hivemem_status {
     guard(|| {
-        let (rank, store) = need!(rank)?.checking(|_| need!(store))?;
-        store.0.map_shared_data(rank)
+        let (rank, mut store) = need!(rank)?.checking(|_| need_changing!(store)?.0.write())?;
+        store.map_shared_data(&rank)
     })
 }
 
@@ -183,14 +192,15 @@ pub extern "C" fn hivemem_store_map_shared_data(
 /// Ownership: other handles to it stay valid. Threads: exclusive `store` and `rank`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hivemem_store_delete_data(
-    store: Option<&mut hivemem_store>,
+    store: *mut hivemem_store,
     rank: Option<&hivemem_rank>,
     group: *const c_char,
     name: *const c_char,
 ) -> hivemem_status {
     guard(|| {
-        let (rank, (store, key)) = need!(rank)?.checking(|_| Ok((need!(store)?, key!(group, name)?)))?;
-        store.0.delete_data(rank, key)
+        let (rank, (mut store, key)) =
+            need!(rank)?.checking(|_| Ok((need_changing!(store)?.0.write()?, key!(group, name)?)))?;
+        store.delete_data(&rank, key)
     })
 }
 
@@ -199,14 +209,15 @@ pub unsafe extern "C" fn hivemem_store_delete_data(
 /// Ownership: no process may hold another handle, array or mapping of it. Threads: exclusive `store` and `rank`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hivemem_store_freeze(
-    store: Option<&mut hivemem_store>,
+    store: *mut hivemem_store,
     rank: Option<&hivemem_rank>,
     group: *const c_char,
     name: *const c_char,
 ) -> hivemem_status {
     guard(|| {
-        let (rank, (store, key)) = need!(rank)?.checking(|_| Ok((need!(store)?, key!(group, name)?)))?;
-        store.0.freeze(rank, key)
+        let (rank, (mut store, key)) =
+            need!(rank)?.checking(|_| Ok((need_changing!(store)?.0.write()?, key!(group, name)?)))?;
+        store.freeze(&rank, key)
     })
 }
 
@@ -224,9 +235,9 @@ pub unsafe extern "C" fn hivemem_store_union(
     guard(|| {
         // SAFETY: the keys are the caller's.
         let (rank, (store, a, b, result)) = need!(rank)?.checking(|_| unsafe {
-            Ok((need!(store)?, need!(a)?.read()?, need!(b)?.read()?, need!(result)?.read()?))
+            Ok((need!(store)?.0.read()?, need!(a)?.read()?, need!(b)?.read()?, need!(result)?.read()?))
         })?;
-        store.0.union(rank, a, b, result)
+        store.union(&rank, a, b, result)
     })
 }
 
@@ -240,8 +251,8 @@ pub unsafe extern "C" fn hivemem_store_checkpoint(
     folder: *const c_char,
 ) -> hivemem_status {
     guard(|| {
-        let (rank, (store, folder)) = need!(rank)?.checking(|_| Ok((need!(store)?, path!(folder)?)))?;
-        store.0.checkpoint(rank, folder)
+        let (rank, (store, folder)) = need!(rank)?.checking(|_| Ok((need!(store)?.0.read()?, path!(folder)?)))?;
+        store.checkpoint(&rank, folder)
     })
 }
 
@@ -255,8 +266,8 @@ pub unsafe extern "C" fn hivemem_store_restore(
     folder: *const c_char,
 ) -> hivemem_status {
     guard(|| {
-        let (rank, (store, folder)) = need!(rank)?.checking(|_| Ok((need!(store)?, path!(folder)?)))?;
-        store.0.restore(rank, folder)
+        let (rank, (store, folder)) = need!(rank)?.checking(|_| Ok((need!(store)?.0.read()?, path!(folder)?)))?;
+        store.restore(&rank, folder)
     })
 }
 
@@ -324,7 +335,7 @@ fn check_handler(store: &Store, key: &Key, dtype: MaybeUninit<hivemem_dtype>) ->
 /// Threads: exclusive `store` and `rank`. The handler may run on any threads at once.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hivemem_store_set_pull_handler(
-    store: Option<&mut hivemem_store>,
+    store: *mut hivemem_store,
     rank: Option<&hivemem_rank>,
     group: *const c_char,
     name: *const c_char,
@@ -335,11 +346,11 @@ pub unsafe extern "C" fn hivemem_store_set_pull_handler(
 ) -> hivemem_status {
     let user = User(user, release);
     guard(|| {
-        let (rank, (store, key, handler)) = need!(rank)?.checking(|_| {
-            let (store, key, handler) = (&mut need!(store)?.0, key!(group, name)?, need!(handler)?);
-            check_handler(store, &key, dtype).map(|()| (store, key, handler))
+        let (rank, (mut store, key, handler)) = need!(rank)?.checking(|_| {
+            let (store, key, handler) = (need_changing!(store)?.0.write()?, key!(group, name)?, need!(handler)?);
+            check_handler(&store, &key, dtype).map(|()| (store, key, handler))
         })?;
-        binding::set_pull_handler(store, rank, key, move |tensor: &Tensor, ids, rows| {
+        binding::set_pull_handler(&mut store, &rank, key, move |tensor: &Tensor, ids, rows| {
             let (lent, len, rows) = (hivemem_tensor(tensor.clone()), ids.len() * tensor.row_len(), rows.as_mut_ptr());
             // SAFETY: the function gets what its type promises.
             let call = || unsafe { handler(&lent, ids.as_ptr(), ids.len(), rows.cast(), len, user.pointer()) };
@@ -355,7 +366,7 @@ pub unsafe extern "C" fn hivemem_store_set_pull_handler(
 /// Threads: exclusive `store` and `rank`. The handler may run on any threads at once.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hivemem_store_set_push_handler(
-    store: Option<&mut hivemem_store>,
+    store: *mut hivemem_store,
     rank: Option<&hivemem_rank>,
     group: *const c_char,
     name: *const c_char,
@@ -366,11 +377,11 @@ pub unsafe extern "C" fn hivemem_store_set_push_handler(
 ) -> hivemem_status {
     let user = User(user, release);
     guard(|| {
-        let (rank, (store, key, handler)) = need!(rank)?.checking(|_| {
-            let (store, key, handler) = (&mut need!(store)?.0, key!(group, name)?, need!(handler)?);
-            check_handler(store, &key, dtype).map(|()| (store, key, handler))
+        let (rank, (mut store, key, handler)) = need!(rank)?.checking(|_| {
+            let (store, key, handler) = (need_changing!(store)?.0.write()?, key!(group, name)?, need!(handler)?);
+            check_handler(&store, &key, dtype).map(|()| (store, key, handler))
         })?;
-        binding::set_push_handler(store, rank, key, move |tensor: &Tensor, ids, rows| {
+        binding::set_push_handler(&mut store, &rank, key, move |tensor: &Tensor, ids, rows| {
             let (lent, len, rows) = (hivemem_tensor(tensor.clone()), ids.len() * tensor.row_len(), rows.as_ptr());
             // SAFETY: the function gets what its type promises.
             let call = || unsafe { handler(&lent, ids.as_ptr(), ids.len(), rows.cast(), len, user.pointer()) };

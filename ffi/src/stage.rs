@@ -3,15 +3,18 @@
 use std::ffi::{c_char, c_void};
 use std::mem::MaybeUninit;
 use std::ptr;
+use std::thread::{self, ThreadId};
 
+use hivemem::Result;
+use hivemem::binding::{self, invalid};
 use hivemem::serve::{Outputs, Servable, Stage};
-use hivemem::{Result, binding};
 
 use crate::arguments::Output;
 use crate::array::hivemem_dtype;
 use crate::caller::hivemem_arrays;
 use crate::dataset::hivemem_dataset;
 use crate::group::hivemem_rank;
+use crate::guarded::Guarded;
 use crate::servable::{declared, hivemem_servable};
 use crate::status::{call_back, guard, hivemem_status};
 
@@ -21,18 +24,24 @@ pub struct hivemem_stage {
     stage: *const Stage<'static>,
     rank: hivemem_rank,
     group: hivemem_rank,
+    /// That of the stage's function.
+    thread: ThreadId,
 }
 
 impl hivemem_stage {
     /// Lends `stage` to a rank's function.
     pub fn run(stage: &Stage<'_>, body: impl FnOnce(&Self) -> MaybeUninit<hivemem_status>) -> Result<()> {
         let [rank, group] = [stage.rank(), stage.group()].map(|rank| hivemem_rank::new(binding::lend_rank(rank)));
-        call_back("the stage's function", || body(&Self { stage: ptr::from_ref(stage).cast(), rank, group }))
+        let lent = Self { stage: ptr::from_ref(stage).cast(), rank, group, thread: thread::current().id() };
+        call_back("the stage's function", || body(&lent))
     }
 
-    fn get(&self) -> &Stage<'_> {
-        // SAFETY: `run` borrows the stage for as long as `self` exists.
-        unsafe { &*self.stage }
+    fn get(&self) -> Result<&Stage<'_>> {
+        if thread::current().id() != self.thread {
+            return Err(invalid("the stage was used from another thread; use it from the one that runs its function"));
+        }
+        // SAFETY: `run` borrows the stage for as long as `self` exists, and this is its thread.
+        Ok(unsafe { &*self.stage })
     }
 }
 
@@ -49,7 +58,7 @@ pub struct hivemem_stage_info {
 }
 
 /// Where a stage puts what the next one gets or, in the last stage, the answer.
-pub struct hivemem_outputs(*mut Outputs);
+pub struct hivemem_outputs(Guarded<*mut Outputs>);
 
 /// What a servable's rank runs: it loads its part of the model, and calls hivemem_stage_serve. It borrows `stage`.
 pub type hivemem_stage_function =
@@ -100,7 +109,7 @@ pub extern "C" fn hivemem_stage_describe(
     guard(|| {
         let stage = need!(stage)?;
         need!(out)?.set(hivemem_stage_info {
-            index: stage.get().index(),
+            index: stage.get()?.index(),
             rank: &stage.rank,
             group: &stage.group,
             reserved: [0; 4],
@@ -116,7 +125,7 @@ pub extern "C" fn hivemem_stage_dataset(
     stage: Option<&hivemem_stage>,
     out: Option<&mut MaybeUninit<*mut hivemem_dataset>>,
 ) -> hivemem_status {
-    guard(|| need!(out)?.set(hivemem_dataset::new(need!(stage)?.get().dataset()?)))
+    guard(|| need!(out)?.set(hivemem_dataset::new(need!(stage)?.get()?.dataset()?)))
 }
 
 /// The number of that generation.
@@ -127,11 +136,12 @@ pub extern "C" fn hivemem_stage_generation(
     stage: Option<&hivemem_stage>,
     out: Option<&mut MaybeUninit<u64>>,
 ) -> hivemem_status {
-    guard(|| need!(out)?.set(need!(stage)?.get().generation()?))
+    guard(|| need!(out)?.set(need!(stage)?.get()?.generation()?))
 }
 
 /// Says that this rank is ready, and runs `function` on each batch until the server stops. If any rank's function
-/// fails, the batch is run again in halves, until the requests that cause it fail alone.
+/// fails, the batch is run again in halves, until the requests that cause it fail alone. Between batches the call
+/// uses the stage's `rank` itself, and its `group` if it follows a host.
 ///
 /// Ownership: none. Threads: that of the stage's function.
 #[unsafe(no_mangle)]
@@ -141,11 +151,19 @@ pub unsafe extern "C" fn hivemem_stage_serve(
     user: *mut c_void,
 ) -> hivemem_status {
     guard(|| {
-        let function = need!(function)?;
-        need!(stage)?.get().serve(|inputs, outputs| {
-            let (inputs, mut outputs) = (hivemem_arrays(inputs.clone()), hivemem_outputs(outputs));
+        let (function, lent) = (need!(function)?, need!(stage)?);
+        let stage = lent.get()?;
+        // Serving runs collectives of its own, so C has the ranks only within `function`.
+        let follows = stage.generation().is_ok();
+        let mut _turns = Some((lent.rank.turn.write()?, follows.then(|| lent.group.turn.write()).transpose()?));
+        stage.serve(|inputs, outputs| {
+            let inputs = hivemem_arrays::new(inputs.clone());
+            let mut outputs = hivemem_outputs(Guarded::new("the list of outputs", outputs));
+            _turns = None;
             // SAFETY: the function gets what its type promises.
-            call_back("the batch function", || unsafe { function(&inputs, &mut outputs, user) })
+            let outcome = call_back("the batch function", || unsafe { function(&inputs, &mut outputs, user) });
+            _turns = Some((lent.rank.turn.wait_to_write(), follows.then(|| lent.group.turn.wait_to_write())));
+            outcome
         })
     })
 }
@@ -155,7 +173,7 @@ pub unsafe extern "C" fn hivemem_stage_serve(
 /// Ownership: the values are copied. Threads: exclusive `outputs`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hivemem_outputs_put(
-    outputs: Option<&mut hivemem_outputs>,
+    outputs: *mut hivemem_outputs,
     name: *const c_char,
     dtype: MaybeUninit<hivemem_dtype>,
     shape: *const usize,
@@ -164,8 +182,9 @@ pub unsafe extern "C" fn hivemem_outputs_put(
     len: usize,
 ) -> hivemem_status {
     guard(|| {
-        // SAFETY: `hivemem_stage_serve` borrows the outputs for as long as it lends them.
-        let (outputs, dtype) = (unsafe { &mut *need!(outputs)?.0 }, hivemem_dtype::read(dtype)?);
+        let (mut held, dtype) = (need_changing!(outputs)?.0.write()?, hivemem_dtype::read(dtype)?);
+        // SAFETY: `hivemem_stage_serve` borrows the outputs for as long as it lends them, and this call holds them.
+        let outputs = unsafe { &mut **held };
         binding::put_output(outputs, text!(name)?, list!(shape, ndim)?, elements!(dtype, values, len)?)
     })
 }

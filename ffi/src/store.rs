@@ -7,21 +7,28 @@ use hivemem::{Store, binding};
 
 use crate::arguments::{Output, handle};
 use crate::array::hivemem_dtype;
+use crate::guarded::{Guarded, free_unused};
 use crate::keys::hivemem_keys;
 use crate::policy::hivemem_policy;
 use crate::rows::{hivemem_update, pull};
-use crate::status::{free, guard, hivemem_status};
+use crate::status::{guard, hivemem_status};
 use crate::tensor::hivemem_tensor;
 
 /// Named tensors, as one rank sees them.
-pub struct hivemem_store(pub Store);
+pub struct hivemem_store(pub Guarded<Store>);
+
+impl hivemem_store {
+    pub fn new(store: Store) -> *mut Self {
+        handle(Self(Guarded::new("the store", store)))
+    }
+}
 
 /// An empty store.
 ///
 /// Ownership: the caller frees `*out`. Threads: any.
 #[unsafe(no_mangle)]
 pub extern "C" fn hivemem_store_new(out: Option<&mut MaybeUninit<*mut hivemem_store>>) -> hivemem_status {
-    guard(|| need!(out)?.set(handle(hivemem_store(Store::new()))))
+    guard(|| need!(out)?.set(hivemem_store::new(Store::new())))
 }
 
 /// Loads the tensors of a saved store or dataset, and verifies their checksums.
@@ -32,7 +39,7 @@ pub unsafe extern "C" fn hivemem_store_open(
     folder: *const c_char,
     out: Option<&mut MaybeUninit<*mut hivemem_store>>,
 ) -> hivemem_status {
-    guard(|| need!(out)?.set(handle(hivemem_store(Store::open(path!(folder)?)?))))
+    guard(|| need!(out)?.set(hivemem_store::new(Store::open(path!(folder)?)?)))
 }
 
 /// Saves to a folder that is new, empty, or holds a saved store, which is replaced whole or not at all.
@@ -40,7 +47,7 @@ pub unsafe extern "C" fn hivemem_store_open(
 /// Ownership: none. Threads: any.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hivemem_store_save(store: Option<&hivemem_store>, folder: *const c_char) -> hivemem_status {
-    guard(|| need!(store)?.0.save(path!(folder)?))
+    guard(|| need!(store)?.0.read()?.save(path!(folder)?))
 }
 
 /// Adds a tensor to this store alone, under a key that is not yet taken. `group` may be NULL.
@@ -48,12 +55,12 @@ pub unsafe extern "C" fn hivemem_store_save(store: Option<&hivemem_store>, folde
 /// Ownership: the store takes a handle of its own. Threads: exclusive `store`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hivemem_store_insert(
-    store: Option<&mut hivemem_store>,
+    store: *mut hivemem_store,
     group: *const c_char,
     name: *const c_char,
     tensor: Option<&hivemem_tensor>,
 ) -> hivemem_status {
-    guard(|| need!(store)?.0.insert(key!(group, name)?, need!(tensor)?.0.clone()))
+    guard(|| need_changing!(store)?.0.write()?.insert(key!(group, name)?, need!(tensor)?.0.clone()))
 }
 
 /// Takes a tensor out of this store alone. `group` may be NULL.
@@ -61,11 +68,11 @@ pub unsafe extern "C" fn hivemem_store_insert(
 /// Ownership: other handles to it stay valid. Threads: exclusive `store`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hivemem_store_remove(
-    store: Option<&mut hivemem_store>,
+    store: *mut hivemem_store,
     group: *const c_char,
     name: *const c_char,
 ) -> hivemem_status {
-    guard(|| need!(store)?.0.remove(key!(group, name)?).map(drop))
+    guard(|| need_changing!(store)?.0.write()?.remove(key!(group, name)?).map(drop))
 }
 
 /// A handle to the tensor of this key, with the handlers that it has now. `group` may be NULL.
@@ -78,7 +85,7 @@ pub unsafe extern "C" fn hivemem_store_tensor(
     name: *const c_char,
     out: Option<&mut MaybeUninit<*mut hivemem_tensor>>,
 ) -> hivemem_status {
-    guard(|| need!(out)?.set(hivemem_tensor::new(need!(store)?.0.tensor(key!(group, name)?)?.clone())))
+    guard(|| need!(out)?.set(hivemem_tensor::new(need!(store)?.0.read()?.tensor(key!(group, name)?)?.clone())))
 }
 
 /// The keys of all the tensors, or only of those that are graph data.
@@ -91,7 +98,7 @@ pub extern "C" fn hivemem_store_keys(
     out: Option<&mut MaybeUninit<*mut hivemem_keys>>,
 ) -> hivemem_status {
     guard(|| {
-        let (store, out) = (&need!(store)?.0, need!(out)?);
+        let (store, out) = (need!(store)?.0.read()?, need!(out)?);
         out.set(if only_graph_data {
             hivemem_keys::new(store.graph_data_keys())
         } else {
@@ -110,7 +117,7 @@ pub unsafe extern "C" fn hivemem_store_policy(
     name: *const c_char,
     out: Option<&mut MaybeUninit<*mut hivemem_policy>>,
 ) -> hivemem_status {
-    guard(|| need!(out)?.set(hivemem_policy::new(need!(store)?.0.policy(key!(group, name)?)?.clone())))
+    guard(|| need!(out)?.set(hivemem_policy::new(need!(store)?.0.read()?.policy(key!(group, name)?)?.clone())))
 }
 
 /// hivemem_tensor_pull, by key. `group` may be NULL.
@@ -128,7 +135,8 @@ pub unsafe extern "C" fn hivemem_store_pull(
     capacity: usize,
 ) -> hivemem_status {
     guard(|| {
-        let (tensor, dtype) = (need!(store)?.0.tensor(key!(group, name)?)?, hivemem_dtype::read(dtype)?);
+        let store = need!(store)?.0.read()?;
+        let (tensor, dtype) = (store.tensor(key!(group, name)?)?, hivemem_dtype::read(dtype)?);
         // SAFETY: the pointers are the caller's, with their lengths.
         unsafe { pull(tensor, (ids, count), dtype, (out, capacity), binding::pull_into) }
     })
@@ -150,7 +158,8 @@ pub unsafe extern "C" fn hivemem_store_push(
     update: MaybeUninit<hivemem_update>,
 ) -> hivemem_status {
     guard(|| {
-        let (tensor, dtype) = (need!(store)?.0.tensor(key!(group, name)?)?, hivemem_dtype::read(dtype)?);
+        let store = need!(store)?.0.read()?;
+        let (tensor, dtype) = (store.tensor(key!(group, name)?)?, hivemem_dtype::read(dtype)?);
         binding::push(tensor, list!(ids, count)?, elements!(dtype, values, len)?, hivemem_update::read(update)?)
     })
 }
@@ -159,6 +168,7 @@ pub unsafe extern "C" fn hivemem_store_push(
 ///
 /// Ownership: frees `store`. Threads: exclusive `store`.
 #[unsafe(no_mangle)]
-pub extern "C" fn hivemem_store_free(store: Option<Box<hivemem_store>>) {
-    free(store);
+pub unsafe extern "C" fn hivemem_store_free(store: *mut hivemem_store) {
+    // SAFETY: the handle is the caller's.
+    unsafe { free_unused(store, |store| &store.0) }
 }

@@ -74,7 +74,7 @@ def compile_all(name, sources):
             libraries = [flag.replace("-lhivemem", "-l:libhivemem.a") for flag in flags("--libs", "--static")]
         output = WORK / f"{name}-{linking}"
         # Where addresses are very random, a position-independent program may land in the sanitizer's own range.
-        run(COMPILERS[sources[0].suffix][0], *SANITIZERS, "-no-pie", *objects, *libraries, "-o", output)
+        run(COMPILERS[sources[0].suffix][0], *SANITIZERS, "-no-pie", "-pthread", *objects, *libraries, "-o", output)
         return output
 
     with ThreadPoolExecutor(2) as pool:

@@ -174,6 +174,19 @@ static void range_for_goes_through_a_loaders_epochs_in_turn() {
     CHECK(count({&flags[0], size_t{3}}) == 3 && count({true, false}) == 2);
 }
 
+static void options_take_many_tensors_and_a_copy_has_its_own() {
+    hm::LoaderOptions options({1});
+    size_t moves = 0;
+    for (int at = 0; at < 1000; ++at) {
+        const hivemem_key *before = options.tensors;
+        moves += options.add_tensor(std::to_string(at)).tensors != before;
+    }
+    auto other = options;
+    options.add_tensor("one"), other.add_tensor("other");
+    CHECK(moves < 20 && options.tensor_count == 1001 && other.tensors[999].name == std::string("999"));
+    CHECK(options.tensors[1000].name == std::string("one") && other.tensors[1000].name == std::string("other"));
+}
+
 static void a_link_batchs_view_outlasts_all_that_made_it() {
     auto labels = [] {
         auto options = hm::LoaderOptions({-1}).set_fanout_of("paper:by:author", {0}).set_seed_ids({2, 0});
@@ -243,6 +256,7 @@ int main(int count, char **words) {
         CASE(spawned_ranks_attach_to_a_host),
         CASE(a_dataset_has_names_and_parts),
         CASE(range_for_goes_through_a_loaders_epochs_in_turn),
+        CASE(options_take_many_tensors_and_a_copy_has_its_own),
         CASE(a_link_batchs_view_outlasts_all_that_made_it),
         CASE(a_stage_serves_until_its_server_goes),
     };

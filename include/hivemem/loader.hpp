@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <tuple>
 
 #include "dataset.hpp"
 
@@ -124,12 +125,21 @@ class LoaderOptions : public Options<hivemem_loader_options> {
         return hold(std::move(copy)).get();
     }
     template <class T> LoaderOptions &append(const T *&list, size_t &count, T item) {
-        std::vector<T> longer(list, list + count);
-        longer.push_back(item);
-        return list = hold(std::move(longer)).data(), ++count, *this;
+        auto &own = std::get<List<T>>(lists_);
+        // A list that has been handed out never moves, and one that a copy of these options has too never grows.
+        if (own.use_count() != 1 || own->data() != list || own->size() != count || own->capacity() == count) {
+            held_.push_back(std::exchange(own, std::make_shared<std::vector<T>>()));
+            own->reserve(2 * count + 1);
+            own->assign(list, list + count);
+        }
+        own->push_back(item);
+        return list = own->data(), ++count, *this;
     }
 
+    template <class T> using List = std::shared_ptr<std::vector<T>>;
+
     std::vector<std::shared_ptr<const void>> held_;
+    std::tuple<List<hivemem_fanout>, List<hivemem_key>, List<hivemem_conversion>, List<hivemem_reverse_types>> lists_;
 };
 
 using LinkOptions = Options<hivemem_link_options>;

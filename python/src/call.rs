@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::sync::{Arc, Mutex, MutexGuard, TryLockError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, TryLockError};
 use std::time::Duration;
 use std::{panic, thread};
 
@@ -112,6 +112,11 @@ impl<T: Send> Exclusive<T> {
                 Err(PyRuntimeError::new_err(text).into())
             }
         }
+    }
+
+    /// For the engine's own use of a value that it has lent, which cannot be refused. The GIL is not held.
+    pub fn wait_to_lock(&self) -> MutexGuard<'_, Option<T>> {
+        self.value.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn with<R>(&self, work: impl FnOnce(&mut T) -> Result<R>) -> Result<R> {

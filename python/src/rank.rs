@@ -19,7 +19,7 @@ const REDUCTIONS: [(&str, Reduce); 4] =
 
 #[pyclass(frozen, module = "hivemem._native")]
 pub struct Rank {
-    rank: Exclusive<hivemem::Rank>,
+    pub rank: Exclusive<hivemem::Rank>,
     pub membership: Membership,
     calls: AtomicU64,
 }

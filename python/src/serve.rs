@@ -101,12 +101,20 @@ impl Servable {
             let mut known = None;
             let mut news = || binding::news(stage, &mut known).map(|(number, data)| (number, Dataset(data)));
             let [rank, group] = [stage.rank(), stage.group()].map(|rank| Rank::from(binding::lend_rank(rank)));
+            let [rank, group] = &call_back(|py| Ok([Py::new(py, rank)?, Py::new(py, group)?]))?;
             let function = call_back(|py| Ok(prepare.call1(py, (stage.index(), rank, group, news()))?))?;
+            // Serving runs collectives of its own, so Python has the ranks only within `function`.
+            let follows = stage.generation().is_ok();
+            let hold = || (rank.get().rank.wait_to_lock(), follows.then(|| group.get().rank.wait_to_lock()));
+            let mut _held = Some(hold());
             // What one rank writes to its inputs, the others of its stage must not see.
             let most_copied = if stage.rank().size() == 1 { SMALL } else { usize::MAX };
             stage.serve(|inputs, outputs| {
                 let inputs = named(inputs, most_copied)?;
-                call_back(|py| put(&function.bind(py).call1((inputs, news()))?, outputs))
+                _held = None;
+                let outcome = call_back(|py| put(&function.bind(py).call1((inputs, news()))?, outputs));
+                _held = Some(hold());
+                outcome
             })
         };
         released(py, || Ok(self.0.join(body)?))

@@ -155,3 +155,20 @@ def test_ranks_of_any_program_join_unless_they_declare_something_else(script):
         assert server.caller()({"x": [4]})["y"] == [5]
     with pytest.raises(hivemem.RankError, match="declares version 1, and its server version 2"):
         numbers(rank_size=2, version=2).launch(command)
+
+
+def stage_with_a_thread(stage):
+    def meet_until_refused():
+        with pytest.raises(RuntimeError, match="the rank is in use"):
+            while True:
+                stage.rank.barrier()
+                time.sleep(0.001)
+
+    refused = ThreadPoolExecutor(1).submit(meet_until_refused)
+    return lambda inputs: {"y": [int(refused.done() and refused.exception() is None)]}
+
+
+def test_between_batches_no_other_thread_has_a_stages_rank():
+    with numbers().start(stage_with_a_thread) as server:
+        while not server.caller()({"x": [0]})["y"][0]:
+            time.sleep(0.01)
