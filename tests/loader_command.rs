@@ -51,6 +51,7 @@ fn every_mode_writes_the_batches_of_the_library() {
     data.insert(("item", "some"), Domain::Other, Tensor::frozen(&[4], &[9, 7, 5, 3]).unwrap()).unwrap();
     data.insert(("item", "when"), Domain::Other, Tensor::frozen(&[4], &[90, 200, 10, 150]).unwrap()).unwrap();
     data.insert(("user:buys:item", "pairs"), Domain::Other, Tensor::frozen(&[2, 2], &[1, 2, 3, 4]).unwrap()).unwrap();
+    data.insert(("user:buys:item", "pair"), Domain::Other, Tensor::frozen(&[2, 1], &[7, 9]).unwrap()).unwrap();
     data.save(&folder).unwrap();
     let (users, items) =
         (NeighborLoader::builder(&data).seed_type("user"), NeighborLoader::builder(&data).seeds(("item", "some")));
@@ -80,6 +81,7 @@ fn every_mode_writes_the_batches_of_the_library() {
     for (flags, loader) in [
         ("--seed-type user:buys:item --negatives 0.5 --reject-true-edges --exclude seeds-and-reverses", binary),
         ("--seed-type user:buys:item --time v --strictly-before", links.clone().time("v").strictly_before(true)),
+        ("--seeds pair", links.clone().pairs(&[7], &[9])),
         (
             "--seeds pairs --triplets 3",
             links.edge_label_index(("user:buys:item", "pairs")).negatives(Negatives::triplet(3)),
@@ -87,6 +89,13 @@ fn every_mode_writes_the_batches_of_the_library() {
     ] {
         assert_writes(folder.path(), &format!("--links {flags}"), loader);
     }
+}
+
+#[test]
+fn one_pair_of_nodes_is_not_taken_for_two_edge_ids() {
+    let (data, pair) = (shop(), Tensor::frozen(&[2, 1], &[7, 9]).unwrap());
+    let links = LinkNeighborLoader::builder(&data).seed_type("user:buys:item").fanout([1]);
+    common::assert_says(links.seeds(pair).build().unwrap_err(), &["one pair of nodes", "edge_label_index"]);
 }
 
 #[test]

@@ -24,6 +24,10 @@ pub(crate) fn members(tensor: Tensor, domain: Domain, count: usize, is_stored: b
             ids.iter_mut().zip(set()).for_each(|(to, id)| *to = id);
         });
     }
+    if domain == Domain::Edge && tensor.shape() == [2, 1] {
+        let cure = "give edge IDs the shape [2], or give a link loader the pair as its edge_label_index";
+        return Err(Error::invalid(format!("{label} has shape [2, 1], which is that of one pair of nodes; {cure}")));
+    }
     let tensor = widened(tensor)?;
     let ids = tensor.as_slice::<i64>()?;
     if is_stored && count > 2 && ids.len() == count && first_out_of_range(ids, 2).is_none() {

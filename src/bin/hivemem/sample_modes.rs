@@ -147,7 +147,10 @@ impl Modes {
         let types = data.graph().schema().edge_types().iter().map(|t| t.name());
         let mut loader = self.apply(LinkNeighborLoader::builder(data), data, types.collect())?;
         if let Some(key) = self.key(&self.seeds, data)? {
-            loader = if data.tensor(&key)?.row_len() > 1 { loader.edge_label_index(key) } else { loader.seeds(key) };
+            // Any other table is refused as pairs, which says what shape those have.
+            let tensor = data.tensor(&key)?;
+            let are_pairs = tensor.row_len() > 1 || tensor.dtype().is_integer() && matches!(tensor.shape(), [2, _]);
+            loader = if are_pairs { loader.edge_label_index(key) } else { loader.seeds(key) };
         }
         if let Some(negatives) = self.negatives.map(Negatives::binary).or(self.triplets.map(Negatives::triplet)) {
             loader = loader.negatives(negatives.reject_true_edges(self.reject_true_edges));
