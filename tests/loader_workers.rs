@@ -9,8 +9,8 @@ use common::{TIMEOUT, assert_says, eventually, is_running, kill};
 use hivemem::testing::{self, Ranks};
 use hivemem::{
     Batch, Communities, DType, Dataset, Domain, Error, Exclude, Failure, Graph, Init, Key, LinkNeighborLoader,
-    LoaderBuilder, Negatives, NeighborLoader, NewTensor, Result, SamplerProgram, Store, SubgraphType, Tensor,
-    Transport,
+    LoaderBuilder, Method, Negatives, NeighborLoader, NewTensor, Partitioner, Result, SamplerProgram, Store,
+    SubgraphType, Tensor, Transport,
 };
 use nix::sys::signal::Signal;
 
@@ -288,6 +288,66 @@ fn loaders_over_the_same_tensors_share_their_indexes_while_one_lives() {
         assert_eq!([with_one, me.fd_count().unwrap()], [none + 3; 2]);
         drop((one, other));
         assert_eq!(me.fd_count().unwrap(), none);
+        Ok(())
+    });
+}
+
+/// Reading the hub's column for each seed would take some 10^11 steps, and the test has a timeout.
+#[test]
+fn an_epoch_around_a_hub_does_not_read_all_its_edges_for_each_seed() {
+    const LEAVES: usize = 300_000;
+    alone(|| {
+        let (leaves, hub) = (Vec::from_iter(0..LEAVES as i64), vec![0; LEAVES]);
+        let graph = Graph::builder().nodes("leaf", LEAVES).nodes("hub", 2);
+        let graph = graph.edges(("leaf", "to", "hub"), &leaves, &hub).edges(("hub", "rev_to", "leaf"), &hub, &leaves);
+        let data = Dataset::new(graph.build()?);
+        // Each leaf finds the hub, and then has one edge back from it.
+        let nodes = NeighborLoader::builder(&data).seed_type("leaf").fanout([1]).disjoint(true);
+        for shape in [SubgraphType::Induced, SubgraphType::Bidirectional] {
+            for batch in nodes.clone().subgraph_type(shape).build()?.epoch(0) {
+                let batch = batch?;
+                assert_eq!(batch.edges("leaf:to:hub")?.e_id(), batch.n_id());
+            }
+        }
+
+        let links = LinkNeighborLoader::builder(&data).seed_type("leaf:to:hub").disjoint(true);
+        for batch in links.clone().fanout([1]).exclude(Exclude::Seeds).build()?.epoch(0) {
+            let batch = batch?;
+            let (seeds, edges) = (batch.input_id(), batch.edges("leaf:to:hub")?.e_id());
+            assert!(edges.len() == seeds.len() && edges.iter().all(|edge| seeds.binary_search(edge).is_err()));
+        }
+        let negatives = Negatives::triplet(2).reject_true_edges(true);
+        for batch in links.fanout([0]).negatives(negatives).build()?.epoch(0) {
+            let batch = batch?;
+            assert!(batch.nodes("hub")?.n_id()[batch.batch_size()..].iter().all(|&node| node == 1));
+        }
+        Ok(())
+    });
+}
+
+/// Going through all the types for each of them would take some 10^10 steps, and the test has a timeout.
+#[test]
+fn a_graph_of_30000_types_of_each_kind_is_partitioned_and_sampled() {
+    const TYPES: usize = 30_000;
+    alone(|| {
+        let names = Vec::from_iter((0..TYPES).map(|at| format!("n{at}")));
+        let mut graph = names.iter().fold(Graph::builder().threads(1), |graph, name| graph.nodes(name, 1));
+        for pair in names.chunks(2) {
+            graph = graph.edges((&pair[0], "a", &pair[1]), &[0], &[0]).edges((&pair[1], "b", &pair[0]), &[0], &[0]);
+        }
+        let (mut data, one) = (Dataset::new(graph.build()?), Tensor::frozen(&[1], &[1f32])?);
+        names.iter().try_for_each(|name| data.insert((name, "x"), Domain::Node, one.clone()))?;
+        data.insert(("n0:a:n1", "weight"), Domain::Edge, one)?;
+        let book = Partitioner::new(2).method(Method::Range).partition(&mut data)?.book;
+        let loader = NeighborLoader::builder(&data).seed_type("n1").fanout([1]).weights("weight");
+        let batch = loader.subgraph_type(SubgraphType::Bidirectional).build()?.epoch(0).next().unwrap()?;
+        let (mut edges, mut rows) = (0, 0);
+        for edge_type in data.graph().schema().edge_types() {
+            assert_eq!(book.policy(&format!("edge~{}", edge_type.name()))?.len(), 1);
+            edges += batch.edges(&edge_type.name())?.e_id().len();
+            rows += batch.rows::<f32>((&edge_type.source, "x"))?.len();
+        }
+        assert_eq!((edges, rows), (2, 2));
         Ok(())
     });
 }

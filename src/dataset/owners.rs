@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use super::Dataset;
 use crate::error::{Error, Result};
 use crate::graph::{Graph, Id, with_ids};
-use crate::schema::{Domain, EdgeType, NodeType, PartitionBook, Policy};
+use crate::schema::{Domain, NodeType, PartitionBook, Policy};
 use crate::store::Key;
 use crate::tensor::{DType, Layout, Tensor};
 
@@ -23,15 +23,14 @@ impl Dataset {
     pub fn partition_book(&self) -> Result<Option<PartitionBook>> {
         let Some(nodes) = self.node_policies()? else { return Ok(None) };
         let schema = self.graph.schema();
-        let edge_policy = |edge_type: &EdgeType| {
-            let position = schema.node_types().iter().take_while(|t| t.name != edge_type.destination).count();
-            let (edge_type, destinations) = (edge_type.name(), nodes[position].clone());
-            let (csc, mut sizes) = (self.graph.csc(Some(&edge_type))?, vec![0; destinations.parts()]);
+        let edge_policy = |edge_type: usize| {
+            let destinations = nodes[schema.ends(edge_type)[1]].clone();
+            let (csc, mut sizes) = (self.graph.csc_at(edge_type)?, vec![0; destinations.parts()]);
             (0..destinations.len()).for_each(|node| sizes[destinations.owner_of(node)] += csc.column(node).len());
             let owners = EdgeOwners { graph: self.graph.clone(), edge_type, destinations, owners: OnceLock::new() };
             Policy::over_sizes(&sizes, owners)
         };
-        let edges = schema.edge_types().iter().map(edge_policy).collect::<Result<_>>()?;
+        let edges = (0..schema.edge_types().len()).map(edge_policy).collect::<Result<_>>()?;
         PartitionBook::new(schema, nodes, edges).map(Some)
     }
 
@@ -84,7 +83,9 @@ impl Dataset {
             Ok(())
         })?;
         for (key, tensor) in keys.into_iter().zip(tensors) {
-            let _ = self.remove(&key);
+            if self.store.contains(&key) {
+                self.remove(&key)?;
+            }
             // As node tensors, they would be gathered into every batch.
             self.insert(key, Domain::Other, tensor)?;
         }
@@ -104,7 +105,7 @@ impl AsRef<[i16]> for NodeOwners {
 /// Storing these would add a quarter to the graph, and sampling needs none of them.
 struct EdgeOwners {
     graph: Graph,
-    edge_type: String,
+    edge_type: usize,
     destinations: Policy,
     owners: OnceLock<Vec<i16>>,
 }
@@ -112,7 +113,7 @@ struct EdgeOwners {
 impl AsRef<[i16]> for EdgeOwners {
     fn as_ref(&self) -> &[i16] {
         self.owners.get_or_init(|| {
-            let csc = self.graph.csc(Some(&self.edge_type)).expect("the graph has lent these arrays before");
+            let csc = self.graph.csc_at(self.edge_type).expect("the graph has lent these arrays before");
             let mut owners = vec![0; csc.edge_ids.len()];
             for node in 0..csc.destinations() {
                 let owner = self.destinations.owner_of(node) as i16;

@@ -128,10 +128,10 @@ impl Graph {
         self.csc_at(self.schema().named_or_only_edge_type(edge_type)?)
     }
 
-    fn csc_at(&self, position: usize) -> Result<Csc<'_>> {
-        let edge_type = &self.schema().edge_types()[position];
-        let [sources, destinations] = self.schema().endpoints(edge_type)?;
-        Csc::new(&self.0.csc[position], sources.count, destinations.count, edge_type.count)
+    pub(crate) fn csc_at(&self, position: usize) -> Result<Csc<'_>> {
+        let schema = self.schema();
+        let [sources, destinations] = schema.ends(position).map(|node_type| schema.node_types()[node_type].count);
+        Csc::new(&self.0.csc[position], sources, destinations, schema.edge_types()[position].count)
     }
 
     pub(crate) fn tensors(&self) -> &[CscTensors] {

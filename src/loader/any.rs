@@ -1,6 +1,5 @@
 //! A loader of either kind, for the bindings.
 
-use super::gather::RowsOf;
 use super::{Loader, LoaderBuilder};
 use crate::error::Result;
 use crate::group::Membership;
@@ -24,7 +23,7 @@ pub fn build_later<K>(
 /// The keys of [`Batch::tensors`](super::Batch::tensors), in its order.
 pub fn gathered(loader: &AnyLoader) -> impl Iterator<Item = &Key> {
     let sources = loader.0.sources.iter();
-    sources.filter(|source| matches!(source.rows_of, RowsOf::Nodes(_) | RowsOf::Edges(_))).map(|source| &source.key)
+    sources.filter(|source| source.rows_of.is_of_the_graph()).map(|source| &source.key)
 }
 
 /// The position of the seeds' node type, or of their sources'.

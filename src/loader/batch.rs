@@ -1,5 +1,6 @@
 //! A sampled subgraph with its rows gathered.
 
+use std::collections::HashMap;
 use std::fmt;
 use std::ops::Range;
 use std::sync::{Arc, Weak};
@@ -16,19 +17,23 @@ use crate::tensor::{Element, View};
 
 /// What all the batches of one loader have in common.
 pub(super) struct Contents {
-    node_types: Vec<String>,
+    schema: Schema,
     edge_types: Vec<String>,
     seed_type: usize,
     disjoint: bool,
     /// Whether the links are triplets, where the seeds are links.
     triplets: Option<bool>,
     gathered: Vec<(Key, RowsOf)>,
+    /// Where in `gathered` each node or edge tensor is.
+    positions: HashMap<Key, usize>,
 }
 
 impl Contents {
     pub fn new(schema: &Schema, recipe: &Recipe, sources: &[Source]) -> Self {
+        let of_the_graph = sources.iter().zip(0..).filter(|(source, _)| source.rows_of.is_of_the_graph());
         Self {
-            node_types: schema.node_types().iter().map(|t| t.name.clone()).collect(),
+            schema: schema.clone(),
+            positions: of_the_graph.map(|(source, position)| (source.key.clone(), position)).collect(),
             edge_types: schema.edge_types().iter().map(EdgeType::name).collect(),
             seed_type: recipe.node_type,
             disjoint: recipe.topology.mode.disjoint,
@@ -40,7 +45,8 @@ impl Contents {
 
 /// One mini-batch, laid out as PyG's loaders lay it out.
 ///
-/// Its memory is its own for as long as it is held, and goes back to the loader when it is dropped.
+/// Its memory is its own for as long as it is held, and goes back to the loader when it is dropped. After a
+/// fork, each process has its own.
 pub struct Batch {
     step: usize,
     contents: Arc<Contents>,
@@ -112,17 +118,17 @@ impl Batch {
 impl Batch {
     /// The nodes of one type.
     pub fn nodes(&self, node_type: &str) -> Result<SampledNodes<'_>> {
-        Ok(self.nodes_at(position("node", &self.contents.node_types, node_type)?))
+        Ok(self.nodes_at(self.contents.schema.node_type_position(node_type)?))
     }
 
     /// The edges of the type of this [name](crate::EdgeType::name).
     pub fn edges(&self, edge_type: &str) -> Result<SampledEdges<'_>> {
-        Ok(self.edges_at(position("edge", &self.contents.edge_types, edge_type)?))
+        Ok(self.edges_at(self.contents.schema.edge_type_position(edge_type)?))
     }
 
     /// The nodes of every type, empty ones too, in the order of the schema.
     pub fn all_nodes(&self) -> impl ExactSizeIterator<Item = SampledNodes<'_>> {
-        (0..self.contents.node_types.len()).map(|node_type| self.nodes_at(node_type))
+        (0..self.contents.schema.node_types().len()).map(|node_type| self.nodes_at(node_type))
     }
 
     /// The edges of every type, empty ones too, in the order of the schema.
@@ -140,7 +146,7 @@ impl Batch {
 
     fn nodes_at(&self, k: usize) -> SampledNodes<'_> {
         SampledNodes {
-            name: &self.contents.node_types[k],
+            name: &self.contents.schema.node_types()[k].name,
             n_id: ids!(self.subgraph.nodes[k].n_id),
             batch: self.contents.disjoint.then(|| ids!(self.subgraph.nodes[k].tree)),
             counts: counts!(self.subgraph.nodes[k].counts),
@@ -156,25 +162,26 @@ impl Batch {
         }
     }
 
+    fn view(&self, source: usize) -> View<'_> {
+        let rows = &self.arrays.gathered[source];
+        View::new(&rows.layout, self.leased.as_ref().and_then(|leased| leased.rows(source)).unwrap_or(&rows.bytes))
+    }
+
     fn views(&self) -> impl Iterator<Item = (&Key, RowsOf, View<'_>)> {
-        let gathered = self.contents.gathered.iter().zip(&self.arrays.gathered);
-        gathered.enumerate().map(|(source, ((key, of), rows))| {
-            let bytes = self.leased.as_ref().and_then(|leased| leased.rows(source)).unwrap_or(&rows.bytes);
-            (key, *of, View::new(&rows.layout, bytes))
-        })
+        self.contents.gathered.iter().enumerate().map(|(source, (key, of))| (key, *of, self.view(source)))
     }
 
     /// Every gathered tensor. A node tensor has a row for each node of its type in the batch, and
     /// an edge tensor for each edge.
     pub fn tensors(&self) -> impl Iterator<Item = (&Key, View<'_>)> {
-        let of_the_graph = self.views().filter(|(_, of, _)| matches!(of, RowsOf::Nodes(_) | RowsOf::Edges(_)));
+        let of_the_graph = self.views().filter(|(_, of, _)| of.is_of_the_graph());
         of_the_graph.map(|(key, _, view)| (key, view))
     }
 
     /// The gathered tensor of this key.
     pub fn tensor(&self, key: impl Into<Key>) -> Result<View<'_>> {
         let key = key.into();
-        let found = self.tensors().find(|(other, _)| **other == key).map(|(_, view)| view);
+        let found = self.contents.positions.get(&key).map(|&source| self.view(source));
         found.ok_or_else(|| {
             Error::not_found(format!("{} in the batch", key.label()), self.tensors().map(|(key, _)| key))
         })
@@ -184,14 +191,6 @@ impl Batch {
     pub fn rows<T: Element>(&self, key: impl Into<Key>) -> Result<&[T]> {
         self.tensor(key)?.as_slice()
     }
-}
-
-fn position(domain: &str, names: &[String], name: &str) -> Result<usize> {
-    let known = names.iter().map(|name| format!("{name:?}"));
-    names
-        .iter()
-        .position(|other| other == name)
-        .ok_or_else(|| Error::not_found(format!("{domain} type {name:?}"), known))
 }
 
 /// # Homogeneous graphs

@@ -1,11 +1,12 @@
 //! Which tensors a batch has rows of, and gathering them.
 
+use std::collections::{HashMap, HashSet};
+
 use serde::{Deserialize, Serialize};
 
 use super::options::Options;
 use super::recipe::Recipe;
 use super::table::Table;
-use super::topology::node_type_position;
 use crate::dataset::Dataset;
 use crate::error::{Error, Result};
 use crate::sample::Stop;
@@ -27,6 +28,13 @@ pub(super) enum RowsOf {
     Labels,
 }
 
+impl RowsOf {
+    /// Whether the rows are those of a node or an edge tensor.
+    pub fn is_of_the_graph(self) -> bool {
+        matches!(self, Self::Nodes(_) | Self::Edges(_))
+    }
+}
+
 pub(super) struct Source {
     pub key: Key,
     pub rows_of: RowsOf,
@@ -39,11 +47,12 @@ pub(super) struct Source {
 pub(super) fn sources(data: &Dataset, options: &Options, recipe: &Recipe, table: &Table) -> Result<Vec<Source>> {
     let schema = data.graph().schema();
     let all = || data.store().tensors().filter(|info| info.domain != Domain::Other).map(|info| info.key).collect();
-    let mut sources: Vec<Source> = Vec::new();
+    let dtypes: HashMap<&Key, DType> = options.dtypes.iter().map(|(key, dtype)| (key, *dtype)).collect();
+    let (mut sources, mut seen) = (Vec::new(), HashSet::new());
     for key in options.tensors.clone().unwrap_or_else(all) {
         let (domain, tensor) = data.store().entry(&key)?;
         let rows_of = match (domain, key.group()) {
-            (Domain::Node, group) => RowsOf::Nodes(group.map_or(0, |name| node_type_position(schema, name))),
+            (Domain::Node, group) => RowsOf::Nodes(group.map_or(Ok(0), |name| schema.node_type_position(name))?),
             (Domain::Edge, group) => RowsOf::Edges(group.map_or(Ok(0), |name| schema.edge_type_position(name))?),
             _ => {
                 return Err(Error::invalid(format!(
@@ -52,12 +61,12 @@ pub(super) fn sources(data: &Dataset, options: &Options, recipe: &Recipe, table:
                 )));
             }
         };
-        if sources.iter().all(|other| other.key != key) {
-            let dtype = options.dtypes.iter().rfind(|(other, _)| *other == key).map(|&(_, dtype)| dtype);
+        if seen.insert(key.clone()) {
+            let dtype = dtypes.get(&key).copied();
             sources.push(Source::new(key, rows_of, tensor.clone(), dtype)?);
         }
     }
-    if let Some((key, _)) = options.dtypes.iter().find(|(key, _)| sources.iter().all(|source| source.key != *key)) {
+    if let Some((key, _)) = options.dtypes.iter().find(|(key, _)| !seen.contains(key)) {
         let what = format!("{} among the gathered ones to give a dtype", key.label());
         return Err(Error::not_found(what, sources.iter().map(|source| &source.key)));
     }

@@ -7,7 +7,7 @@ use super::links::{Drawing, Ends, Links};
 use super::options::Options;
 use super::seeds::{PerSeed, Row, SeedList, SeedType};
 use super::table::Table;
-use super::topology::{Topology, incoming, node_type_position, tensor_of};
+use super::topology::{Topology, add_hubs, incoming, tensor_of};
 use super::values::{Values, check_rows, widened};
 use crate::dataset::Dataset;
 use crate::error::{Error, Result};
@@ -153,7 +153,7 @@ impl LinkOptions {
         let links = Links {
             ends,
             edge_type,
-            node_types: [node_type_position(schema, &names.source), node_type_position(schema, &names.destination)],
+            node_types: schema.ends(edge_type),
             labels: labels.map(|(labels, row)| PerSeed { tensor: table.add([&labels]), row }),
             drawing: self
                 .negatives
@@ -219,7 +219,11 @@ impl Negatives {
         };
         let candidates =
             [candidates(0, "the list of source weights")?, candidates(1, "the list of destination weights")?];
-        let rejected = self.reject_true_edges.then(|| table.add(&data.graph().tensors()[seed_type.position]));
+        let mut rejected = None;
+        if self.reject_true_edges {
+            let edges = &incoming(data.graph())?[seed_type.position..=seed_type.position];
+            rejected = Some((table.add(&edges[0].tensors), add_hubs(edges, table)?[0]));
+        }
         Ok(Drawing { amount: self.amount, candidates, rejected })
     }
 }

@@ -7,8 +7,8 @@ use super::pool::{IdArrays, assign};
 use super::recipe::{Picked, Start};
 use super::seeds::PerSeed;
 use super::table::{At, Table};
-use super::topology::{Topology, csc};
-use crate::error::Result;
+use super::topology::{Topology, csc, hubs};
+use crate::error::{Error, Result};
 use crate::graph::Ids;
 use crate::os::budget;
 use crate::random::{self, Rng};
@@ -42,8 +42,8 @@ pub(super) struct Drawing {
     pub amount: Amount,
     /// For each end, the number of nodes and the arrays of their [`Candidates`].
     pub candidates: [(usize, At); 2],
-    /// The CSC of the edges that no negative may be.
-    pub rejected: Option<At>,
+    /// The CSC of the edges that no negative may be, and its hubs.
+    pub rejected: Option<(At, Option<At>)>,
 }
 
 impl Links {
@@ -159,10 +159,11 @@ impl Drawing {
         // Each end is listed several times over before the sampler has it.
         budget::require(count.saturating_mul(10 * size_of::<i64>()), "a batch's negative links")?;
         let candidates = |end: usize| Candidates::new(self.candidates[end].0, table.several(self.candidates[end].1));
+        let true_edges = |(at, of_hubs)| Ok::<_, Error>((csc(table, at, self.candidates[0].0)?, hubs(table, of_hubs)?));
         let mut sampler = NegativeSampler {
             sources: candidates(0)?,
             destinations: candidates(1)?,
-            rejected: self.rejected.map(|at| csc(table, at, self.candidates[0].0)).transpose()?,
+            rejected: self.rejected.map(true_edges).transpose()?,
             rng: Rng::new(random::key([key])),
             stop,
         };

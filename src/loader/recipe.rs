@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::link_options::Context;
+use super::link_options::{Context, Exclude};
 use super::links::Links;
 use super::options::Options;
 use super::order::Order;
@@ -60,7 +60,8 @@ impl Recipe {
         let key = options.seeds.as_ref().and_then(|seeds| seeds.key()).or(options.links.as_ref().and_then(|l| l.key()));
         key.map(|key| data.tensor(key)).transpose()?;
         let seed_type = SeedType::new(data.graph().schema(), domain, options.seed_type.as_deref(), key)?;
-        let topology = Topology::new(data, &options.sampling, table)?;
+        let excludes = options.links.as_ref().is_some_and(|links| links.exclude != Exclude::Nothing);
+        let topology = Topology::new(data, &options.sampling, excludes, table)?;
         let (seeds, links) = match &options.links {
             None => (SeedList::new(options.seeds.as_ref(), &seed_type, data, table)?, None),
             Some(links) => {

@@ -61,12 +61,13 @@ pub(super) struct SeedType {
 impl SeedType {
     /// The type that is `named`, or else the one that the seeds' `key` belongs to.
     pub fn new(schema: &Schema, domain: Domain, named: Option<&str>, key: Option<&Key>) -> Result<Self> {
-        let types: Vec<(String, usize)> = match domain {
-            Domain::Node => schema.node_types().iter().map(|t| (t.name.clone(), t.count)).collect(),
-            _ => schema.edge_types().iter().map(|t| (t.name(), t.count)).collect(),
+        let types = if domain == Domain::Node { schema.node_types().len() } else { schema.edge_types().len() };
+        let name_and_count = |position: usize| match domain {
+            Domain::Node => (schema.node_types()[position].name.clone(), schema.node_types()[position].count),
+            _ => (schema.edge_types()[position].name(), schema.edge_types()[position].count),
         };
-        let find = |name: &str| types.iter().position(|(other, _)| other == name);
-        let known = || Vec::from_iter(types.iter().map(|(name, _)| format!("{name:?}")));
+        let find = |name: &str| schema.find(domain, name);
+        let known = || Vec::from_iter((0..types).map(|position| format!("{:?}", name_and_count(position).0)));
         let position = match (named, key.and_then(Key::group).and_then(find)) {
             (Some(name), of_key) => {
                 let position =
@@ -78,14 +79,14 @@ impl SeedType {
             }
             (None, Some(position)) => position,
             (None, None) if schema.is_homogeneous() => 0,
-            (None, None) if types.is_empty() => return Err(Error::invalid(format!("the graph has no {domain} type"))),
+            (None, None) if types == 0 => return Err(Error::invalid(format!("the graph has no {domain} type"))),
             (None, None) => {
                 let known = known();
                 let reason = "the graph is heterogeneous, so the seeds' type must be named";
                 return Err(Error::invalid(format!("{reason}; the {domain} types are {}", List(&known))));
             }
         };
-        let (name, count) = types[position].clone();
+        let (name, count) = name_and_count(position);
         Ok(Self { domain, position, count, group: (!schema.is_homogeneous()).then_some(name) })
     }
 

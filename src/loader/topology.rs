@@ -1,14 +1,16 @@
 //! The graph as a loader samples it: each edge type's fanout, and its edges in the order that is needed.
 
+use std::collections::HashMap;
+
 use serde::{Deserialize, Serialize};
 
 use super::options::Sampling;
 use super::table::{At, Table};
 use crate::dataset::Dataset;
 use crate::error::{Error, Result};
-use crate::graph::index::{self, Adjacency, Clock, TimeOf, Weights, readable};
+use crate::graph::index::{self, Adjacency, Clock, Hubs, TimeOf, Weights, readable};
 use crate::graph::{Csc, Graph, Ids};
-use crate::sample::{ALL, Direction, Mode, Relation, TemporalStrategy};
+use crate::sample::{ALL, Direction, Mode, Relation, SubgraphType, TemporalStrategy};
 use crate::schema::{Domain, EdgeType, Schema};
 use crate::store::Key;
 use crate::tensor::Tensor;
@@ -33,19 +35,20 @@ struct Type {
     fanout: Vec<usize>,
     ticks: Option<At>,
     weights: Option<At>,
+    hubs: Option<At>,
     reverse: Option<usize>,
 }
 
 impl Topology {
-    pub fn new(data: &Dataset, options: &Sampling, table: &mut Table) -> Result<Self> {
+    /// A loader that `excludes` keeps its seed links out of its batches.
+    pub fn new(data: &Dataset, options: &Sampling, excludes: bool, table: &mut Table) -> Result<Self> {
         let (schema, mode) = (data.graph().schema(), checked_mode(options)?);
         let ((hops, fanouts), reverses) = (fanouts(schema, options)?, reverses(schema, &options.reverses)?);
-        let ends = |edge_type: &EdgeType| {
-            let [source, destination] =
-                [&edge_type.source, &edge_type.destination].map(|t| node_type_position(schema, t));
+        let ends = |edge_type: usize| {
+            let [source, destination] = schema.ends(edge_type);
             if mode.direction == Direction::In { (destination, source) } else { (source, destination) }
         };
-        let (near, far): (Vec<usize>, Vec<usize>) = schema.edge_types().iter().map(ends).unzip();
+        let (near, far): (Vec<usize>, Vec<usize>) = (0..schema.edge_types().len()).map(ends).unzip();
         let nodes = Vec::from_iter(schema.node_types().iter().map(|t| t.count));
         let weights = options.weights.as_deref().map(|name| weights(data, name)).transpose()?;
         let times = options.time.as_deref().map(|name| times(data, name, &far)).transpose()?;
@@ -72,6 +75,12 @@ impl Topology {
             let summed = table.hold(index::by_weight(&inputs)?);
             types.into_iter().zip(summed.arrays.chunks(2)).for_each(|(k, arrays)| sums[k] = Some(table.add(arrays)));
         }
+        let finds_edges = |k: usize| match mode.subgraph_type {
+            SubgraphType::Directional => excludes,
+            SubgraphType::Bidirectional => excludes || reverses[k].is_some_and(|reverse| reverse != k),
+            SubgraphType::Induced => true,
+        };
+        let hubs = if (0..edges.len()).any(finds_edges) { add_hubs(&edges, table)? } else { vec![None; edges.len()] };
 
         let types = fanouts.into_iter().enumerate().map(|(k, fanout)| Type {
             csc: table.add(&edges[k].tensors),
@@ -80,6 +89,7 @@ impl Topology {
             fanout,
             ticks: ticks[k],
             weights: sums[k],
+            hubs: hubs[k],
             reverse: reverses[k],
         });
         Ok(Self { types: types.collect(), nodes, hops, mode, clock: times.map(|(.., clock)| clock) })
@@ -102,6 +112,7 @@ impl Topology {
                 fanout: &of.fanout,
                 ticks: of.ticks.map(|at| Ids::of(table.one(at), table.one(at).rows())).transpose()?,
                 weights: of.weights.map(|at| Weights::new(table.several(at))).transpose()?,
+                hubs: hubs(table, of.hubs)?,
                 reverse: of.reverse,
                 banned: &[],
             })
@@ -122,9 +133,15 @@ pub(super) fn incoming(graph: &Graph) -> Result<Vec<Adjacency>> {
     graph.schema().edge_types().iter().zip(graph.tensors()).map(adjacency).collect()
 }
 
-/// `name` is an end of one of the schema's edge types.
-pub(super) fn node_type_position(schema: &Schema, name: &str) -> usize {
-    schema.node_types().iter().take_while(|t| t.name != name).count()
+/// Indexes the hubs of each type that has any.
+pub(super) fn add_hubs(edges: &[Adjacency], table: &mut Table) -> Result<Vec<Option<At>>> {
+    let index = table.hold(index::by_neighbour(edges)?);
+    let of_type = |k: usize| index.arrays.as_chunks::<3>().0.get(k).filter(|[starts, ..]| starts.rows() > 0);
+    Ok((0..edges.len()).map(|k| of_type(k).map(|arrays| table.add(arrays))).collect())
+}
+
+pub(super) fn hubs(table: &Table, at: Option<At>) -> Result<Option<Hubs<'_>>> {
+    at.map(|at| Hubs::new(table.several(at))).transpose()
 }
 
 /// The node or edge tensor of this name in one type, if there is one, as it is now.
@@ -135,7 +152,7 @@ pub(super) fn tensor_of(
     name: Option<&str>,
 ) -> Result<Option<Tensor>> {
     let key = name.map(|name| group.map_or(Key::from(name), |group| (group, name).into()));
-    let entry = key.and_then(|key| data.store().entry(&key).ok());
+    let entry = key.filter(|key| data.store().contains(key)).map(|key| data.store().entry(&key)).transpose()?;
     entry.filter(|(other, _)| *other == domain).map(|(_, tensor)| readable(tensor)).transpose()
 }
 
@@ -232,12 +249,11 @@ fn fanouts(schema: &Schema, options: &Sampling) -> Result<(usize, Vec<Vec<usize>
 /// Each edge type's reverse type, whose reverse type it is in turn.
 fn reverses(schema: &Schema, declared: &[[String; 2]]) -> Result<Vec<Option<usize>>> {
     let types = schema.edge_types();
-    let runs_back =
-        |k: usize, r: usize| types[k].source == types[r].destination && types[k].destination == types[r].source;
+    let swapped = |k: usize| [1, 0].map(|end| schema.ends(k)[end]);
     let mut reverses = vec![None; types.len()];
     for [one, other] in declared {
         let (k, r) = (schema.edge_type_position(one)?, schema.edge_type_position(other)?);
-        if !runs_back(k, r) {
+        if schema.ends(r) != swapped(k) {
             return Err(Error::invalid(format!("{other:?} cannot reverse {one:?}, as their ends are not swapped")));
         }
         if reverses[k].is_some_and(|old| old != r) || reverses[r].is_some_and(|old| old != k) {
@@ -245,24 +261,24 @@ fn reverses(schema: &Schema, declared: &[[String; 2]]) -> Result<Vec<Option<usiz
         }
         (reverses[k], reverses[r]) = (Some(r), Some(k));
     }
-    enum By {
-        Name,
-        Itself,
-        Elimination,
+    for (k, EdgeType { source, relation, destination, .. }) in types.iter().enumerate() {
+        let named = schema.find(Domain::Edge, &format!("{destination}:rev_{relation}:{source}"));
+        if let Some(r) = named.filter(|&r| reverses[k].is_none() && reverses[r].is_none()) {
+            (reverses[k], reverses[r]) = (Some(r), Some(k));
+        }
     }
-    for by in [By::Name, By::Itself, By::Elimination] {
-        for k in 0..types.len() {
-            let free_against =
-                |k| Vec::from_iter((0..types.len()).filter(|&r| reverses[r].is_none() && runs_back(k, r)));
-            let free = if reverses[k].is_none() { free_against(k) } else { continue };
-            let found = free.iter().copied().find(|&r| match by {
-                By::Name => types[r].relation.strip_prefix("rev_") == Some(&types[k].relation),
-                By::Itself => r == k,
-                By::Elimination => free.len() == 1 && free_against(r).len() == 1,
-            });
-            if let Some(r) = found {
-                (reverses[k], reverses[r]) = (Some(r), Some(k));
-            }
+    // The types that are left, by their ends.
+    let mut left = HashMap::<_, Vec<_>>::new();
+    for (k, reverse) in reverses.iter_mut().enumerate().filter(|(_, reverse)| reverse.is_none()) {
+        if schema.ends(k) == swapped(k) {
+            *reverse = Some(k);
+        } else {
+            left.entry(schema.ends(k)).or_default().push(k);
+        }
+    }
+    for (&[source, destination], forwards) in &left {
+        if let (&[k], Some(&[r])) = (&forwards[..], left.get(&[destination, source]).map(Vec::as_slice)) {
+            reverses[k] = Some(r);
         }
     }
     Ok(reverses)

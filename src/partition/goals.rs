@@ -1,6 +1,8 @@
 //! From what is to be balanced to each node's weights. An edge weighs on its destination.
 
-use super::undirected::{Relation, first_node};
+use std::collections::HashSet;
+
+use super::undirected::{Relation, first_nodes};
 use super::weights::Weights;
 use crate::dataset::Dataset;
 use crate::error::{Error, Result};
@@ -11,14 +13,13 @@ use crate::tensor::{DType, first_out_of_range, members};
 
 /// The `known` keys that are `wanted`, each once.
 pub(super) fn resolve(wanted: &[Key], known: Vec<Key>) -> Result<Vec<Key>> {
-    let mut keys = Vec::new();
+    let (mut keys, mut seen) = (Vec::new(), HashSet::new());
     for key in wanted {
         let means = |other: &&Key| *other == key || key.group().is_none() && other.name() == key.name();
         if !known.iter().any(|other| means(&other)) {
-            return Err(Error::not_found(key.label(), known));
+            return Err(Error::not_found(key.label(), &known));
         }
-        let new = Vec::from_iter(known.iter().filter(means).filter(|other| !keys.contains(*other)).cloned());
-        keys.extend(new);
+        keys.extend(known.iter().filter(means).filter(|&other| seen.insert(other)).cloned());
     }
     Ok(keys)
 }
@@ -72,8 +73,8 @@ fn for_each_member(data: &Dataset, relations: &[Relation], key: &Key, mut visit:
         return Ok(());
     }
     let node_type = match (key.group(), schema.node_types()) {
-        (Some(group), _) => schema.node_type(group)?,
-        (None, [only]) => only,
+        (Some(group), _) => schema.node_type_position(group)?,
+        (None, [_]) => 0,
         (None, _) => {
             return Err(Error::invalid(format!(
                 "{} needs a key of (type, name) to say whose IDs it holds",
@@ -81,6 +82,6 @@ fn for_each_member(data: &Dataset, relations: &[Relation], key: &Key, mut visit:
             )));
         }
     };
-    let first = first_node(schema, &node_type.name);
-    for_each_id(Domain::Node, node_type.count, &mut |node| visit(first + node))
+    let first = first_nodes(schema)[node_type];
+    for_each_id(Domain::Node, schema.node_types()[node_type].count, &mut |node| visit(first + node))
 }

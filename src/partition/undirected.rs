@@ -11,11 +11,11 @@ use crate::os::buffer::Buffer;
 use crate::os::cpu::{prefetch_item, prefetch_range};
 use crate::os::{budget, parallel};
 use crate::random::{self, scramble};
-use crate::schema::{EdgeType, Schema};
+use crate::schema::Schema;
 
-/// The number of the first node of a type.
-pub(super) fn first_node(schema: &Schema, node_type: &str) -> usize {
-    schema.node_types().iter().take_while(|t| t.name != node_type).map(|t| t.count).sum()
+/// The number of the first node of each type.
+pub(super) fn first_nodes(schema: &Schema) -> Vec<usize> {
+    schema.node_types().iter().scan(0, |next, t| Some(std::mem::replace(next, *next + t.count))).collect()
 }
 
 /// The edges of one type, with the number of the first node of the types at their ends.
@@ -27,13 +27,12 @@ pub(super) struct Relation<'a> {
 
 impl<'a> Relation<'a> {
     pub fn all(graph: &'a Graph) -> Result<Vec<Self>> {
-        let schema = graph.schema();
-        let first = |node_type: &str| first_node(schema, node_type);
-        let relation = |edge_type: &EdgeType| {
-            let csc = graph.csc(Some(&edge_type.name()))?;
-            Ok(Self { csc, first_source: first(&edge_type.source), first_destination: first(&edge_type.destination) })
+        let (schema, firsts) = (graph.schema(), first_nodes(graph.schema()));
+        let relation = |edge_type: usize| {
+            let [first_source, first_destination] = schema.ends(edge_type).map(|node_type| firsts[node_type]);
+            Ok(Self { csc: graph.csc_at(edge_type)?, first_source, first_destination })
         };
-        schema.edge_types().iter().map(relation).collect()
+        (0..schema.edge_types().len()).map(relation).collect()
     }
 
     /// Calls `visit` with the source and destination of each edge into those of `nodes` that are of

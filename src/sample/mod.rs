@@ -163,18 +163,24 @@ impl Expander {
         request.stop.check()?;
         edges.resize(first + picked)?;
 
-        let (EdgeSlices { far, near, e_id }, csc) = (edges.tail(first), relation.csc);
-        with_ids!(csc.indices, |indices| match request.mode.no_edge_ids {
-            true => read_ends(indices, e_id, far),
-            false => with_ids!(csc.edge_ids, |ids| read_edges(indices, ids, e_id, far)),
-        });
-        if request.mode.disjoint {
-            for (far, &near) in far.iter_mut().zip(&*near) {
-                *far = naming.name(naming.tree(n_id[near as usize]), *far);
-            }
-        }
-        request.stop.check()
+        read_picks(request, *naming, relation, n_id, edges.tail(first))
     }
+}
+
+/// Reads the edges at the positions in `e_id`, whose near ends are set. Their far ends are left as names.
+#[inline(always)]
+fn read_picks(request: &Request, naming: Naming, relation: &Relation, n_id: &[i64], edges: EdgeSlices) -> Result<()> {
+    let (EdgeSlices { far, near, e_id }, csc) = (edges, relation.csc);
+    with_ids!(csc.indices, |indices| match request.mode.no_edge_ids {
+        true => read_ends(indices, e_id, far),
+        false => with_ids!(csc.edge_ids, |ids| read_edges(indices, ids, e_id, far)),
+    });
+    if request.mode.disjoint {
+        for (far, &near) in far.iter_mut().zip(&*near) {
+            *far = naming.name(naming.tree(n_id[near as usize]), *far);
+        }
+    }
+    request.stop.check()
 }
 
 /// Writes the far end of the edge at each position in `picks`.

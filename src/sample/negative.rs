@@ -6,7 +6,7 @@ use bytemuck::cast_slice_mut;
 
 use super::Stop;
 use crate::error::{Error, Result};
-use crate::graph::index::{Clock, Index, Numbers};
+use crate::graph::index::{Clock, Hubs, Index, Numbers};
 use crate::graph::{Csc, Id, with_ids};
 use crate::random::Rng;
 use crate::tensor::{DType, Layout, Tensor};
@@ -87,8 +87,8 @@ fn add_up(tensor: &Tensor, order: &[i64], sums: &mut [f64]) -> Result<()> {
 pub(crate) struct NegativeSampler<'a> {
     pub sources: Candidates<'a>,
     pub destinations: Candidates<'a>,
-    /// The incoming edges that no negative may be.
-    pub rejected: Option<Csc<'a>>,
+    /// The incoming edges that no negative may be, and their hubs.
+    pub rejected: Option<(Csc<'a>, Option<Hubs<'a>>)>,
     pub rng: Rng,
     pub stop: &'a Stop,
 }
@@ -101,7 +101,7 @@ impl NegativeSampler<'_> {
         for _ in 0..most {
             let from = source.unwrap_or_else(|| self.sources.draw(limit, &mut self.rng));
             let pair = [from, self.destinations.draw(limit, &mut self.rng)];
-            if !self.rejected.is_some_and(|csc| has_edge(csc, pair)) {
+            if !self.rejected.is_some_and(|(csc, hubs)| has_edge(csc, hubs, pair)) {
                 return Ok(pair);
             }
             self.stop.check()?;
@@ -111,6 +111,10 @@ impl NegativeSampler<'_> {
     }
 }
 
-fn has_edge(csc: Csc, [source, destination]: [i64; 2]) -> bool {
-    with_ids!(csc.indices, |sources| sources[csc.column(destination as usize)].contains(&Id::new(source as usize)))
+fn has_edge(csc: Csc, hubs: Option<Hubs>, [source, destination]: [i64; 2]) -> bool {
+    let (source, column) = (source as usize, csc.column(destination as usize));
+    match hubs.and_then(|hubs| hubs.column(csc.indices, [column.start, column.len()], 1)) {
+        Some(hub) => hub.positions(source).next().is_some(),
+        None => with_ids!(csc.indices, |sources| sources[column].contains(&Id::new(source))),
+    }
 }

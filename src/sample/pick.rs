@@ -2,12 +2,14 @@
 
 use std::ops::Range;
 
+use foldhash::HashMap;
+
 use super::columns::Column;
 use super::race::{self, Race};
 use super::request::{ALL, Mode, Naming, Relation, TemporalStrategy};
 use super::uniform::Uniform;
 use crate::error::Result;
-use crate::graph::index::Weights;
+use crate::graph::index::{HubColumn, Hubs, Weights};
 use crate::graph::{Ids, with_ids};
 use crate::os::cpu::prefetch_range;
 use crate::random::Rng;
@@ -27,6 +29,7 @@ pub(super) struct Rule<'a> {
     weights: Option<Weights<'a>>,
     pub banned: &'a [[i64; 2]],
     neighbours: Ids<'a>,
+    hubs: Option<Hubs<'a>>,
 }
 
 impl<'a> Rule<'a> {
@@ -40,6 +43,7 @@ impl<'a> Rule<'a> {
             weights: relation.weights.filter(|_| some),
             banned: relation.banned,
             neighbours: relation.csc.indices,
+            hubs: relation.hubs,
         }
     }
 
@@ -47,6 +51,12 @@ impl<'a> Rule<'a> {
     #[inline(always)]
     pub fn count(&self, len: usize) -> usize {
         if self.replace && len > 0 { self.most } else { self.most.min(len) }
+    }
+
+    /// The bans whose near end is this node.
+    pub fn banned_at(&self, node: i64) -> &'a [[i64; 2]] {
+        let from = &self.banned[self.banned.partition_point(|[near, _]| *near < node)..];
+        &from[..from.partition_point(|[near, _]| *near == node)]
     }
 
     /// When the edge at a position finishes a [`Race`].
@@ -67,13 +77,22 @@ pub(super) struct Picker {
     uniform: Uniform,
     /// The positions that may be picked, in a column where some may not.
     allowed: Vec<usize>,
+    /// For each hub's column of this hop, by its start, the position of each banned edge and the number of allowed
+    /// ones before it. A disjoint batch may come to one hub from every seed.
+    gaps: HashMap<usize, Vec<[usize; 2]>>,
     sums: Vec<f64>,
     race: Race,
 }
 
 impl Picker {
     pub fn new() -> Self {
-        Self { uniform: Uniform::new(), allowed: Vec::new(), sums: Vec::new(), race: Race::default() }
+        Self {
+            uniform: Uniform::new(),
+            allowed: Vec::new(),
+            gaps: HashMap::default(),
+            sums: Vec::new(),
+            race: Race::default(),
+        }
     }
 
     /// Writes each column's positions to `picks`, and its number, counted from `first`, to `owners`.
@@ -96,10 +115,10 @@ impl Picker {
             }
             return Ok(done);
         }
+        self.gaps.clear();
         for (i, (&column, &node)) in columns.iter().zip(nodes).enumerate() {
             columns.get(i + COLUMNS_AHEAD).inspect(|&&later| prefetch(rule, later));
-            let banned = &rule.banned[rule.banned.partition_point(|[near, _]| *near < naming.id(node))..];
-            let banned = &banned[..banned.iter().take_while(|[near, _]| *near == naming.id(node)).count()];
+            let banned = rule.banned_at(naming.id(node));
             let room = &mut picks[done..][..rule.count(column[1])];
             let count = if room.is_empty() { 0 } else { self.pick_one(rule, column, banned, rng, room)? };
             owners[done..][..count].fill((first + i) as i64);
@@ -119,6 +138,11 @@ impl Picker {
         let [start, len] = if banned.is_empty() { rule.narrow(column) } else { column };
         let positions = start..start + len;
         match (rule.weights, rule.labor) {
+            (None, None) if !banned.is_empty() => {
+                if let Some(hub) = rule.hubs.and_then(|hubs| hubs.column(rule.neighbours, column, 1)) {
+                    return self.pick_at_hub(rule, column, hub, banned, rng, room);
+                }
+            }
             _ if !banned.is_empty() => {}
             (None, Some(key)) if len > rule.most => {
                 return Ok(self.race.by_labor(rule.neighbours, key, positions, room));
@@ -135,6 +159,31 @@ impl Picker {
             rule.weights.is_none_or(|weights| weights.relative[at] > 0.0) && (banned.is_empty() || !is_banned())
         }));
         self.pick_allowed(rule, rng, room)
+    }
+
+    /// Picks what [`pick_allowed`](Self::pick_allowed) would uniformly, and lists only the edges that are banned.
+    fn pick_at_hub(
+        &mut self,
+        rule: &Rule,
+        [start, len]: Column,
+        hub: HubColumn,
+        banned: &[[i64; 2]],
+        rng: &mut Rng,
+        room: &mut [i64],
+    ) -> Result<usize> {
+        let gaps = self.gaps.entry(start).or_insert_with(|| {
+            let neighbours = banned.chunk_by(PartialEq::eq).map(|equal| equal[0][1] as usize);
+            let mut positions = Vec::from_iter(neighbours.flat_map(|far| hub.whole().positions(far)));
+            positions.sort_unstable();
+            positions.into_iter().enumerate().map(|(earlier, at)| [at, at - start - earlier]).collect()
+        });
+        let allowed = rule.narrow([0, len - gaps.partition_point(|&[at, _]| at < start + len)]);
+        let picks = &mut room[..rule.count(allowed[1])];
+        self.uniform.pick(allowed, rule.replace, rng, picks)?;
+        for pick in &mut *picks {
+            *pick += (start + gaps.partition_point(|&[_, before]| before <= *pick as usize)) as i64;
+        }
+        Ok(picks.len())
     }
 
     fn pick_allowed(&mut self, rule: &Rule, rng: &mut Rng, room: &mut [i64]) -> Result<usize> {

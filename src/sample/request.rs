@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
-use crate::graph::index::Weights;
+use crate::graph::index::{HubColumn, Hubs, Weights};
 use crate::graph::{Csc, Ids};
 
 /// The fanout that takes every edge.
@@ -72,10 +72,19 @@ pub(crate) struct Relation<'a> {
     /// Each edge's tick, which rises within a column.
     pub ticks: Option<Ids<'a>>,
     pub weights: Option<Weights<'a>>,
+    /// They are indexed only where edges are looked for by their ends.
+    pub hubs: Option<Hubs<'a>>,
     /// The edge type that has this one's reverses.
     pub reverse: Option<usize>,
     /// Near and far ends between which no edge is taken, in order. Both are seeds.
     pub banned: &'a [[i64; 2]],
+}
+
+impl<'a> Relation<'a> {
+    /// [`Hubs::column`].
+    pub(super) fn hub_column(&self, column: [usize; 2], searches: usize) -> Option<HubColumn<'a>> {
+        self.hubs?.column(self.csc.indices, column, searches)
+    }
 }
 
 pub(crate) struct Request<'a> {

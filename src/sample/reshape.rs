@@ -1,12 +1,15 @@
 //! Turning the sampled edges into those of a bidirectional or an induced subgraph.
 
-use super::columns::Columns;
+use std::ops::Range;
+
+use super::columns::{Column, Columns};
 use super::pick::Rule;
 use super::relabel::Relabeller;
-use super::request::ALL;
+use super::request::{ALL, Naming, Relation};
 use super::subgraph::{EdgeSlices, Edges, Subgraph};
-use super::{Expander, SCRATCH, Walk};
+use super::{Expander, SCRATCH, Walk, read_picks};
 use crate::error::Result;
+use crate::graph::index::HubColumn;
 use crate::os::buffer::Buffer;
 
 /// An induced subgraph reads all the edges of so many nodes at a time.
@@ -25,17 +28,41 @@ fn ends([ends, _]: &Listed) -> (usize, usize) {
     ((ends >> 32) as usize, *ends as u32 as usize)
 }
 
+/// For each node type that has been asked for, the names of the subgraph's nodes, sorted and each once.
+#[derive(Default)]
+struct Members(Vec<Vec<i64>>);
+
+impl Members {
+    fn restart(&mut self, types: usize) {
+        self.0.resize_with(types, Vec::new);
+        self.0.iter_mut().for_each(Vec::clear);
+    }
+
+    /// Those of one type that are in the same tree as the node `name`. Unless the subgraph is disjoint, all are.
+    fn beside(&mut self, name: i64, node_type: usize, naming: Naming, out: &Subgraph) -> &[i64] {
+        let names = &mut self.0[node_type];
+        if names.is_empty() {
+            names.extend_from_slice(&out.nodes[node_type].n_id);
+            names.sort_unstable();
+            names.dedup();
+        }
+        let start = |tree: usize| names.partition_point(|&other| naming.tree(other) < tree);
+        &names[start(naming.tree(name))..start(naming.tree(name) + 1)]
+    }
+}
+
 pub(super) struct Reshaper {
     /// The new edges of each type.
     lists: Vec<Buffer<Listed>>,
     read: Edges,
+    members: Members,
     /// Neighbours' IDs, each with the place in a list of an edge from it.
     wanted: Vec<(usize, usize)>,
 }
 
 impl Reshaper {
     pub fn new() -> Self {
-        Self { lists: Vec::new(), read: Edges::new(), wanted: Vec::new() }
+        Self { lists: Vec::new(), read: Edges::new(), members: Members::default(), wanted: Vec::new() }
     }
 
     fn restart(&mut self, types: usize) {
@@ -64,14 +91,21 @@ impl Reshaper {
         out: &mut Subgraph,
     ) -> Result<()> {
         self.restart(out.edges.len());
-        for (relation, list) in walk.request.relations.iter().zip(&mut self.lists) {
-            let (rule, n_id) = (Rule::new(relation, walk.request.mode, ALL, 0), &out.nodes[relation.near].n_id);
+        self.members.restart(out.nodes.len());
+        for (k, relation) in walk.request.relations.iter().enumerate() {
+            let rule = Rule::new(relation, walk.request.mode, ALL, 0);
+            let (n_id, far_nodes) = (&out.nodes[relation.near].n_id, &out.nodes[relation.far].n_id);
             for first in (0..n_id.len()).step_by(NODES_AT_ONCE) {
+                let mut unread = first..n_id.len().min(first + NODES_AT_ONCE);
                 self.read.clear();
-                let nodes = first..n_id.len().min(first + NODES_AT_ONCE);
-                expander.expand(walk, relation, &rule, n_id, nodes, &mut self.read)?;
-                let EdgeSlices { far, near, e_id } = self.read.tail(0);
-                relabellers[relation.far].look_up(far, &out.nodes[relation.far].n_id)?;
+                for (near, hub) in self.hubs_among(unread.clone(), walk, relation, &mut expander.columns, out)? {
+                    expander.expand(walk, relation, &rule, n_id, unread.start..near, &mut self.read)?;
+                    self.search(near, hub, walk, relation, &rule, out)?;
+                    unread.start = near + 1;
+                }
+                expander.expand(walk, relation, &rule, n_id, unread, &mut self.read)?;
+                let (EdgeSlices { far, near, e_id }, list) = (self.read.tail(0), &mut self.lists[k]);
+                relabellers[relation.far].look_up(far, far_nodes)?;
                 let inside = (0..far.len()).filter(|&i| far[i] >= 0);
                 let old = list.len();
                 list.resize(old + inside.clone().count())?;
@@ -79,6 +113,56 @@ impl Reshaper {
             }
         }
         self.replace_edges(out)
+    }
+
+    /// Those of `nodes` that have far more edges than there are nodes for those to lead to, with their columns.
+    fn hubs_among<'a>(
+        &mut self,
+        nodes: Range<usize>,
+        walk: &Walk,
+        relation: &Relation<'a>,
+        columns: &mut Columns,
+        out: &Subgraph,
+    ) -> Result<Vec<(usize, HubColumn<'a>)>> {
+        if relation.hubs.is_none() {
+            return Ok(Vec::new());
+        }
+        let n_id = &out.nodes[relation.near].n_id;
+        let columns = columns.find(relation, &n_id[nodes.clone()], walk.naming, walk.request.limits)?;
+        let hub = |(near, &column): (usize, &Column)| {
+            let searches = if walk.request.mode.disjoint {
+                // The nodes are not sorted into their trees until a column is long enough for that to matter.
+                relation.hub_column(column, 1)?;
+                self.members.beside(n_id[near], relation.far, walk.naming, out).len()
+            } else {
+                out.nodes[relation.far].n_id.len()
+            };
+            Some((near, relation.hub_column(column, searches)?))
+        };
+        Ok(nodes.zip(columns).filter_map(hub).collect())
+    }
+
+    /// Reads the edges of the hub at position `near` that lead to a node of its subgraph, in the column's order.
+    fn search(
+        &mut self,
+        near: usize,
+        hub: HubColumn,
+        walk: &Walk,
+        relation: &Relation,
+        rule: &Rule,
+        out: &Subgraph,
+    ) -> Result<()> {
+        let (n_id, naming, first) = (&out.nodes[relation.near].n_id, walk.naming, self.read.len());
+        let banned = rule.banned_at(naming.id(n_id[near]));
+        let members = self.members.beside(n_id[near], relation.far, naming, out).iter().map(|&name| naming.id(name));
+        let allowed = members.filter(|id| banned.binary_search_by_key(id, |[_, far]| *far).is_err());
+        let mut positions = Vec::from_iter(allowed.flat_map(|id| hub.positions(id as usize)).map(|at| at as i64));
+        positions.sort_unstable();
+        self.read.resize(first + positions.len())?;
+        let edges = self.read.tail(first);
+        edges.e_id.copy_from_slice(&positions);
+        edges.near.fill(near as i64);
+        read_picks(walk.request, naming, relation, n_id, edges)
     }
 
     /// Adds each edge's reverse to the reverse type, sorts by near and then far end, and keeps one
@@ -130,6 +214,12 @@ impl Reshaper {
             self.wanted.extend(lacking.map(|(i, edge)| (neighbour(edge), i)));
             self.wanted.sort_unstable();
             let [start, len] = columns[ends(&edges[0]).0];
+            if let Some(hub) = relation.hub_column([start, len], self.wanted.len()) {
+                for &(far, i) in &self.wanted {
+                    edges[i][1] = hub.positions(far).next().map_or(NO_EDGE, |at| relation.csc.edge_ids.get(at) as i64);
+                }
+                continue;
+            }
             for at in (start..start + if self.wanted.is_empty() { 0 } else { len }).rev() {
                 let far = relation.csc.indices.get(at);
                 let from = &self.wanted[self.wanted.partition_point(|&(id, _)| id < far)..];

@@ -3,6 +3,7 @@ use std::collections::{HashMap, HashSet};
 use proptest::prelude::*;
 
 use super::*;
+use crate::graph::index::{Adjacency, Hubs, by_neighbour};
 use crate::graph::tests::{edge_lists, seeded};
 use crate::graph::{Graph, GraphBuilder};
 use crate::random::{Rng, key};
@@ -18,8 +19,17 @@ struct Sampled {
 
 fn sample(sampler: &mut Sampler, graph: &Graph, seeds: &[i64], fanout: &[usize], key: u64) -> Sampled {
     let (csc, mut out) = (graph.csc(None).unwrap(), Subgraph::new(1, 1));
-    let relations =
-        &[Relation { csc, near: 0, far: 0, fanout, ticks: None, weights: None, reverse: None, banned: &[] }];
+    let relations = &[Relation {
+        csc,
+        near: 0,
+        far: 0,
+        fanout,
+        ticks: None,
+        weights: None,
+        hubs: None,
+        reverse: None,
+        banned: &[],
+    }];
     let (mode, seeds, stop) = (Mode::default(), &[(0, seeds)], &Stop::default());
     sampler.sample(&Request { relations, mode, hops: fanout.len(), seeds, limits: &[], key, stop }, &mut out).unwrap();
     let (nodes, edges) = (out.nodes.remove(0), out.edges.remove(0));
@@ -74,6 +84,38 @@ fn sampler(graph: &Graph, hashed: bool) -> Sampler {
 
 proptest! {
     #![proptest_config(seeded())]
+
+    #[test]
+    fn searching_hubs_gives_what_reading_their_columns_gives(
+        (nodes, sources, destinations) in edge_lists(),
+        seeds in prop::collection::vec(0..6i64, 1..8), mut banned in prop::collection::vec([0..6i64, 0..6i64], 0..12),
+        limits in prop::collection::vec(0..200i64, 8), fanout in prop::collection::vec(0..20usize, 1..3),
+        [replace, disjoint, timed, last, induced]: [bool; 5], key: u64,
+    ) {
+        let graph = Graph::from_edges(nodes, &sources, &destinations).unwrap();
+        let index = by_neighbour(&[Adjacency { tensors: graph.tensors()[0].clone(), neighbours: nodes }]).unwrap();
+        let (csc, seeds) = (graph.csc(None).unwrap(), Vec::from_iter(seeds.iter().map(|seed| seed % nodes as i64)));
+        // Some of the graph's own edges too.
+        banned.extend(destinations.iter().zip(&sources).step_by(3).map(|(&near, &far)| [near, far]));
+        banned.sort_unstable();
+        let mode = Mode {
+            replace,
+            disjoint: disjoint || timed,
+            strategy: if last { TemporalStrategy::Last } else { TemporalStrategy::Uniform },
+            subgraph_type: if induced { SubgraphType::Induced } else { SubgraphType::Directional },
+            ..Mode::default()
+        };
+        let sample = |hubs| {
+            let (ticks, fanout, banned) = (timed.then_some(csc.edge_ids), &fanout[..], &banned[..]);
+            let relations = &[Relation { csc, near: 0, far: 0, fanout, ticks, weights: None, hubs, reverse: None, banned }];
+            let (seeds, stop, mut out) = (&[(0, &seeds[..])], &Stop::default(), Subgraph::new(1, 1));
+            let request = Request { relations, mode, hops: fanout.len(), seeds, limits: &limits, key, stop };
+            Sampler::new(&[nodes], mode.disjoint).sample(&request, &mut out).unwrap();
+            [&out.nodes[0].n_id, &out.edges[0].edge_index, &out.edges[0].e_id].map(|ids| ids.to_vec())
+        };
+        let hubs = index.arrays.first_chunk().map(|arrays| Hubs::new(arrays).unwrap());
+        prop_assert_eq!(sample(hubs), sample(None));
+    }
 
     #[test]
     fn every_path_gives_what_the_plain_sampler_gives(

@@ -1,6 +1,9 @@
 //! The policies of all of a graph's types, and the IDs that span those types.
 
-use super::{DEFAULT_NODE_TYPE, DEFAULT_RELATION, Domain, EdgeType, Policy, Schema};
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::{DEFAULT_NODE_TYPE, DEFAULT_RELATION, Domain, Policy, Schema};
 use crate::error::{Error, List, Result};
 
 /// Which part owns each node and each edge of a graph.
@@ -22,6 +25,8 @@ pub struct PartitionBook {
     schema: Schema,
     nodes: Types,
     edges: Types,
+    /// The positions of the edge types that have each relation.
+    relations: Arc<HashMap<String, Vec<usize>>>,
 }
 
 /// The node types, or the edge types.
@@ -73,7 +78,12 @@ impl PartitionBook {
         let parts = nodes.iter().chain(&edges).next().map_or(1, Policy::parts);
         let node_types = schema.node_types().iter().map(|t| (t.name.clone(), t.count)).collect();
         let edge_types = schema.edge_types().iter().map(|t| (t.name(), t.count)).collect();
+        let mut relations = HashMap::<_, Vec<_>>::new();
+        for (position, edge_type) in schema.edge_types().iter().enumerate() {
+            relations.entry(edge_type.relation.clone()).or_default().push(position);
+        }
         Ok(Self {
+            relations: Arc::new(relations),
             schema: schema.clone(),
             nodes: Types::new(Domain::Node, parts, node_types, nodes)?,
             edges: Types::new(Domain::Edge, parts, edge_types, edges)?,
@@ -158,18 +168,15 @@ impl PartitionBook {
 
     fn position(&self, domain: Domain, name: &str) -> Result<usize> {
         if domain == Domain::Node {
-            let found = self.schema.node_type(name)?;
-            return Ok(self.schema.node_types().iter().take_while(|&other| other != found).count());
+            return self.schema.node_type_position(name);
         }
-        let by_relation: Vec<String> =
-            self.schema.edge_types().iter().filter(|t| t.relation == name).map(EdgeType::name).collect();
-        match (self.schema.edge_type_position(name), &by_relation[..]) {
-            (Err(_), [only]) => self.schema.edge_type_position(only),
-            (Err(_), [_, _, ..]) => Err(Error::invalid(format!(
-                "the relation {name:?} could mean {}; name one of them",
-                List(&by_relation)
-            ))),
-            (position, _) => position,
+        match (self.schema.find(domain, name), self.relations.get(name).map(Vec::as_slice)) {
+            (Some(position), _) | (None, Some(&[position])) => Ok(position),
+            (None, Some(several)) => {
+                let names = Vec::from_iter(several.iter().map(|&position| self.schema.edge_types()[position].name()));
+                Err(Error::invalid(format!("the relation {name:?} could mean {}; name one of them", List(&names))))
+            }
+            (None, None) => self.schema.edge_type_position(name),
         }
     }
 }

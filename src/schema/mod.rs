@@ -3,9 +3,11 @@
 mod book;
 mod policy;
 
-use std::collections::BTreeSet;
+use std::fmt;
+use std::sync::Arc;
 
 pub use book::PartitionBook;
+use foldhash::HashMap;
 pub(crate) use policy::MOST_PARTS;
 pub use policy::Policy;
 pub(crate) use policy::PolicyRecord;
@@ -62,8 +64,8 @@ pub enum Domain {
     Other,
 }
 
-impl std::fmt::Display for Domain {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+impl fmt::Display for Domain {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(match self {
             Self::Node => "node",
             Self::Edge => "edge",
@@ -82,33 +84,47 @@ pub(crate) fn only_edge_type(types: usize) -> Result<usize> {
 }
 
 /// The types of a graph. A homogeneous graph has one of each.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Schema {
+#[derive(Clone, PartialEq, Eq)]
+pub struct Schema(Arc<Types>);
+
+#[derive(Default, PartialEq, Eq)]
+struct Types {
     node_types: Vec<NodeType>,
     edge_types: Vec<EdgeType>,
+    /// By name.
+    node_positions: HashMap<String, usize>,
+    edge_positions: HashMap<String, usize>,
+    /// For each edge type, the positions of its source and destination types.
+    ends: Vec<[usize; 2]>,
+}
+
+impl Types {
+    fn node_position(&self, name: &str) -> Result<usize> {
+        let known = self.node_types.iter().map(|t| format!("{:?}", t.name));
+        self.node_positions.get(name).copied().ok_or_else(|| Error::not_found(format!("node type {name:?}"), known))
+    }
 }
 
 impl Schema {
     pub(crate) fn new(node_types: Vec<NodeType>, edge_types: Vec<EdgeType>) -> Result<Self> {
-        let schema = Self { node_types, edge_types };
-        let mut names = BTreeSet::new();
-        for NodeType { name, .. } in &schema.node_types {
+        let mut schema = Types { node_types, edge_types, ..Types::default() };
+        for (position, NodeType { name, .. }) in schema.node_types.iter().enumerate() {
             if name.is_empty() || name.contains(':') {
                 return Err(Error::invalid(format!(
                     "node type {name:?} needs a name that is not empty and has no colon"
                 )));
             }
-            if !names.insert(name.clone()) {
+            if schema.node_positions.insert(name.clone(), position).is_some() {
                 return Err(Error::AlreadyExists { what: format!("node type {name:?}") });
             }
         }
-        for edge_type in &schema.edge_types {
+        for (position, edge_type) in schema.edge_types.iter().enumerate() {
             let name = edge_type.name();
-            schema.endpoints(edge_type)?;
+            schema.ends.push([schema.node_position(&edge_type.source)?, schema.node_position(&edge_type.destination)?]);
             if edge_type.relation.is_empty() {
                 return Err(Error::invalid(format!("edge type {name:?} has an empty relation")));
             }
-            if let Some(name) = names.replace(name) {
+            if schema.edge_positions.insert(name.clone(), position).is_some() {
                 return Err(Error::AlreadyExists { what: format!("edge type {name:?}") });
             }
         }
@@ -117,48 +133,55 @@ impl Schema {
         if counts.try_fold(0, usize::checked_add).is_none_or(|total| total >= i64::MAX as usize) {
             return Err(Error::invalid("a graph must have fewer than 2^63 - 1 nodes and edges in all"));
         }
-        Ok(schema)
+        Ok(Self(Arc::new(schema)))
     }
 
     /// The node types, in the order in which they were declared.
     pub fn node_types(&self) -> &[NodeType] {
-        &self.node_types
+        &self.0.node_types
     }
 
     /// The edge types, in the order in which they were declared.
     pub fn edge_types(&self) -> &[EdgeType] {
-        &self.edge_types
+        &self.0.edge_types
     }
 
     /// Whether there is exactly one node type and one edge type.
     pub fn is_homogeneous(&self) -> bool {
-        self.node_types.len() == 1 && self.edge_types.len() == 1
+        self.node_types().len() == 1 && self.edge_types().len() == 1
     }
 
     /// The node type of this name.
     pub fn node_type(&self, name: &str) -> Result<&NodeType> {
-        let known = self.node_types.iter().map(|t| format!("{:?}", t.name));
-        self.node_types
-            .iter()
-            .find(|t| t.name == name)
-            .ok_or_else(|| Error::not_found(format!("node type {name:?}"), known))
+        Ok(&self.node_types()[self.node_type_position(name)?])
     }
 
     /// The edge type whose [`name`](EdgeType::name) this is.
     pub fn edge_type(&self, name: &str) -> Result<&EdgeType> {
-        Ok(&self.edge_types[self.edge_type_position(name)?])
+        Ok(&self.edge_types()[self.edge_type_position(name)?])
+    }
+
+    pub(crate) fn node_type_position(&self, name: &str) -> Result<usize> {
+        self.0.node_position(name)
     }
 
     pub(crate) fn edge_type_position(&self, name: &str) -> Result<usize> {
-        let known = self.edge_types.iter().map(|t| format!("{:?}", t.name()));
-        self.edge_types
-            .iter()
-            .position(|t| t.name() == name)
-            .ok_or_else(|| Error::not_found(format!("edge type {name:?}"), known))
+        let known = self.edge_types().iter().map(|t| format!("{:?}", t.name()));
+        self.find(Domain::Edge, name).ok_or_else(|| Error::not_found(format!("edge type {name:?}"), known))
+    }
+
+    /// The position of a node or edge type that may not exist. Unlike an error, a miss does not list all the others.
+    pub(crate) fn find(&self, domain: Domain, name: &str) -> Option<usize> {
+        if domain == Domain::Node { &self.0.node_positions } else { &self.0.edge_positions }.get(name).copied()
     }
 
     pub(crate) fn named_or_only_edge_type(&self, name: Option<&str>) -> Result<usize> {
-        name.map_or_else(|| only_edge_type(self.edge_types.len()), |name| self.edge_type_position(name))
+        name.map_or_else(|| only_edge_type(self.edge_types().len()), |name| self.edge_type_position(name))
+    }
+
+    /// The positions of the source and destination types of the edge type at this position.
+    pub(crate) fn ends(&self, edge_type: usize) -> [usize; 2] {
+        self.0.ends[edge_type]
     }
 
     /// The source and destination types.
@@ -170,8 +193,8 @@ impl Schema {
     pub(crate) fn rows(&self, domain: Domain, group: Option<&str>) -> Result<Option<usize>> {
         match (domain, group, self.is_homogeneous()) {
             (Domain::Other, ..) => Ok(None),
-            (Domain::Node, None, true) => Ok(Some(self.node_types[0].count)),
-            (Domain::Edge, None, true) => Ok(Some(self.edge_types[0].count)),
+            (Domain::Node, None, true) => Ok(Some(self.node_types()[0].count)),
+            (Domain::Edge, None, true) => Ok(Some(self.edge_types()[0].count)),
             (Domain::Node, Some(name), false) => Ok(Some(self.node_type(name)?.count)),
             (Domain::Edge, Some(name), false) => Ok(Some(self.edge_type(name)?.count)),
             (_, Some(_), true) => {
@@ -181,5 +204,14 @@ impl Schema {
                 Err(Error::invalid(format!("in a heterogeneous graph, {domain} tensors need a key of (type, name)")))
             }
         }
+    }
+}
+
+impl fmt::Debug for Schema {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Schema")
+            .field("node_types", &self.node_types())
+            .field("edge_types", &self.edge_types())
+            .finish()
     }
 }

@@ -4,6 +4,7 @@
 //! one share it for as long as any of them holds it, and forked ranks inherit it with no copy.
 
 mod ends;
+mod hubs;
 mod number;
 mod timed;
 mod weighted;
@@ -12,6 +13,7 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex, Weak};
 
 pub(crate) use ends::{edge_list, outgoing};
+pub(crate) use hubs::{HubColumn, Hubs, by_neighbour};
 pub(crate) use number::{Clock, Numbers};
 pub(crate) use timed::{TimeOf, by_time};
 pub(crate) use weighted::{Weights, by_weight};
