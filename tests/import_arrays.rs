@@ -224,3 +224,13 @@ fn a_sparse_matrix_gives_edges_or_dense_features() {
     let falling = sparse("csr", [2, 2], [("indptr", &[0, 4, 3]), ("indices", &[0, 1, 1])]);
     assert_says(refusal(&[("adj.npz", falling)]), &["indptr does not rise"]);
 }
+
+/// Reading the archive's directory for each of its arrays would take minutes, and the command has a timeout.
+#[test]
+fn an_archive_of_4000_edge_types_is_imported_with_their_reverses() {
+    let names = Vec::from_iter((0..4000).map(|at| format!("edge_index__user{at}__buys__item.npy")));
+    let members = Vec::from_iter(names.iter().map(|name| (name.as_str(), npy(&[2, 1], &[2i64, 5]))));
+    let (data, _) = common::imports::imported(&[("all.npz", npz(&members))], "all.npz --undirected");
+    assert_eq!((data.graph().num_nodes(), data.graph().num_edges()), (3 * 4000 + 6, 8000));
+    assert_eq!(edges(&data, Some("item:rev_buys:user3999")), [(5, 2)]);
+}

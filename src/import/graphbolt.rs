@@ -1,5 +1,6 @@
 //! GraphBolt's `OnDiskDataset`: a `metadata.yaml`, and the raw files that it names.
 
+use std::collections::HashMap;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
@@ -81,6 +82,8 @@ struct Reader<'a> {
     /// Of the metadata.
     path: PathBuf,
     parts: &'a mut Parts,
+    /// By name, once all the edges are read.
+    edge_sets: HashMap<String, usize>,
 }
 
 fn metadata(path: &Path) -> Result<Metadata> {
@@ -96,7 +99,7 @@ fn metadata(path: &Path) -> Result<Metadata> {
 pub(super) fn read(source: &Path, progress: &Progress, parts: &mut Parts) -> Result<()> {
     let path = if source.is_dir() { source.join(METADATA) } else { source.into() };
     let Metadata { graph, feature_data, tasks } = metadata(&path)?;
-    let mut reader = Reader { root: &path.with_file_name(""), path: path.clone(), parts };
+    let mut reader = Reader { root: &path.with_file_name(""), path: path.clone(), parts, edge_sets: HashMap::new() };
     let graph =
         graph.ok_or_else(|| reader.bad("it has no graph; import the raw folder, and not preprocessed/".into()))?;
 
@@ -109,6 +112,7 @@ pub(super) fn read(source: &Path, progress: &Progress, parts: &mut Parts) -> Res
         }
     }
     graph.edges.iter().try_for_each(|edges| reader.edges(edges, progress))?;
+    reader.edge_sets = reader.parts.edge_positions(":");
     feature_data.iter().chain(&graph.feature_data).flatten().try_for_each(|feature| reader.feature(feature))?;
     let tasks = tasks.unwrap_or_default();
     for (number, task) in tasks.iter().enumerate() {
@@ -138,16 +142,14 @@ impl Reader<'_> {
 
     /// With no name, the graph's only node type.
     fn node_type(&self, name: Option<&str>) -> Result<usize> {
-        let types = &self.parts.node_types;
-        let position = types.iter().position(|t| name.map_or(types.len() == 1, |name| t.name == name));
+        let position = self.parts.find_node_type(name);
         position.ok_or_else(|| self.bad(format!("graph.nodes has no type {:?}", name.unwrap_or_default())))
     }
 
     fn edge_set(&self, name: Option<&str>) -> Result<usize> {
-        let sets = self.parts.edge_sets.len();
-        let is_it =
-            |&set: &usize| name.map_or(sets == 1, |name| <[&str; 3]>::from(self.parts.triple(set)).join(":") == name);
-        (0..sets).find(is_it).ok_or_else(|| self.bad(format!("graph.edges has no type {:?}", name.unwrap_or_default())))
+        let only = (self.parts.edge_sets.len() == 1).then_some(0);
+        name.map_or(only, |name| self.edge_sets.get(name).copied())
+            .ok_or_else(|| self.bad(format!("graph.edges has no type {:?}", name.unwrap_or_default())))
     }
 
     fn edges(&mut self, Typed { r#type, item }: &Typed<Stored>, progress: &Progress) -> Result<()> {

@@ -56,7 +56,7 @@ impl NodeTable {
         let mut all: Vec<Self> = Vec::new();
         for (name, path) in tables {
             let types = &parts.node_types;
-            let found = types.iter().position(|t| name.as_ref().map_or(types.len() == 1, |name| t.name == *name));
+            let found = parts.find_node_type(name.as_deref());
             let cure = "a node table is given as TYPE=FILE, for one of the types that --node-types names";
             let node_type = found.ok_or_else(|| Error::bad_file(path, cure))?;
             if all.iter().any(|other| other.node_type == node_type) {

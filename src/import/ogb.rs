@@ -149,7 +149,7 @@ impl Reader<'_> {
     }
 
     fn node_type(&self, name: &str, path: &Path) -> Result<usize> {
-        let position = self.parts.node_types.iter().position(|t| t.name == name);
+        let position = self.parts.find_node_type(Some(name));
         position.ok_or_else(|| Error::bad_file(path, format!("node type {name:?} has no count")))
     }
 

@@ -1,5 +1,6 @@
 //! What every format is read into: edge lists in memory, and tensors that are yet to be read.
 
+use std::collections::HashMap;
 use std::path::Path;
 use std::rc::Rc;
 
@@ -21,6 +22,8 @@ pub(super) struct Parts {
     pub tensors: Vec<Pending>,
     pub files: Vec<FileReport>,
     pub notes: Vec<String>,
+    /// The position of each node type, by its name.
+    pub node_positions: HashMap<String, usize>,
 }
 
 /// The edges of one type.
@@ -124,10 +127,20 @@ impl Parts {
     /// The position of the node type of this name, or of the default one. It is added if it is new.
     pub fn node_type(&mut self, name: Option<&str>) -> usize {
         let name = name.unwrap_or(DEFAULT_NODE_TYPE);
-        self.node_types.iter().position(|t| t.name == name).unwrap_or_else(|| {
+        *self.node_positions.entry(name.into()).or_insert_with(|| {
             self.node_types.push(NodeType { name: name.into(), count: 0 });
             self.node_types.len() - 1
         })
+    }
+
+    /// The position of the node type of this name or, with no name, of the only one.
+    pub fn find_node_type(&self, name: Option<&str>) -> Option<usize> {
+        name.map_or((self.node_types.len() == 1).then_some(0), |name| self.node_positions.get(name).copied())
+    }
+
+    /// The position of each edge set, by its three names with `separator` between them. Of equal ones the first counts.
+    pub fn edge_positions(&self, separator: &str) -> HashMap<String, usize> {
+        (0..self.edge_sets.len()).rev().map(|set| (<[&str; 3]>::from(self.triple(set)).join(separator), set)).collect()
     }
 
     /// Like `node_type`, with the count that a file declares.

@@ -1,6 +1,6 @@
 //! Making a dataset of what was read.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::Import;
 use super::id_list::IdList;
@@ -156,23 +156,26 @@ impl Import {
 
 /// Gives each edge type between two node types a reverse type, with the same tensors.
 fn add_reverse_types(parts: &mut Parts, origins: &mut Vec<usize>, changes: &mut Changes) -> Result<()> {
+    let mut known: HashSet<_> = parts.edge_sets.iter().map(|set| (set.types, set.relation.clone())).collect();
+    let mut reverses = HashMap::new();
     for position in 0..parts.edge_sets.len() {
         let EdgeSet { types: [source, destination], relation, ends } = &parts.edge_sets[position];
         let (types, reverse) = ([*destination, *source], format!("{REVERSE}{relation}"));
-        let is_reverse = |other: &EdgeSet| {
-            other.types == types
-                && (other.relation == reverse || relation.strip_prefix(REVERSE) == Some(&other.relation))
-        };
-        if source == destination || parts.edge_sets.iter().any(is_reverse) {
+        let exists = |relation: &str| known.contains(&(types, relation.into()));
+        if source == destination || exists(&reverse) || relation.strip_prefix(REVERSE).is_some_and(exists) {
             continue;
         }
         let copy = |list: &IdList| IdList::collect(list.len(), list.iter());
         changes.added += ends[0].len();
-        let added = parts.add_edges(types, Some(&reverse), [copy(&ends[1])?, copy(&ends[0])?]);
-        let tensors = parts.tensors.iter().filter(|tensor| tensor.owner == Owner::Edges(position));
-        let tensors = Vec::from_iter(tensors.map(|tensor| Pending { owner: Owner::Edges(added), ..tensor.clone() }));
-        parts.tensors.extend(tensors);
+        reverses.insert(position, parts.add_edges(types, Some(&reverse), [copy(&ends[1])?, copy(&ends[0])?]));
+        known.insert((types, reverse));
         origins.push(position);
     }
+    let reversed = |tensor: &Pending| match tensor.owner {
+        Owner::Edges(set) => Some(Pending { owner: Owner::Edges(*reverses.get(&set)?), ..tensor.clone() }),
+        _ => None,
+    };
+    let tensors = Vec::from_iter(parts.tensors.iter().filter_map(reversed));
+    parts.tensors.extend(tensors);
     Ok(())
 }

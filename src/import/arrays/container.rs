@@ -32,9 +32,40 @@ pub(super) struct Place {
 #[derive(Clone)]
 enum Extent {
     File,
-    /// By its position in an archive.
-    Member(usize),
+    /// By its position in an archive, whose directory is read once for all its members.
+    Member(ZipArchive<Reopened>, usize),
     Bytes(Range<u64>),
+}
+
+/// A file whose clones each open it when they are first read, so that an array that waits holds no descriptor.
+struct Reopened {
+    path: PathBuf,
+    file: Option<File>,
+}
+
+impl Reopened {
+    fn file(&mut self) -> io::Result<&mut File> {
+        let file = self.file.take().map_or_else(|| File::open(&self.path), Ok)?;
+        Ok(self.file.insert(file))
+    }
+}
+
+impl Clone for Reopened {
+    fn clone(&self) -> Self {
+        Self { path: self.path.clone(), file: None }
+    }
+}
+
+impl Read for Reopened {
+    fn read(&mut self, bytes: &mut [u8]) -> io::Result<usize> {
+        self.file()?.read(bytes)
+    }
+}
+
+impl Seek for Reopened {
+    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        self.file()?.seek(to)
+    }
 }
 
 pub(in crate::import) fn is_ending(ending: &str) -> bool {
@@ -84,7 +115,8 @@ fn archive(whole: Place) -> Result<Vec<Array>> {
         if !last.is_empty() && !files::is_hidden(last) {
             let key =
                 Some(files::split_name(last)).filter(|(_, ending)| ending == "npy").map_or(last, |(stem, _)| stem);
-            places.push(Place { path: whole.path.clone(), key: Some(key.into()), extent: Extent::Member(position) });
+            let extent = Extent::Member(archive.clone(), position);
+            places.push(Place { path: whole.path.clone(), key: Some(key.into()), extent });
         }
     }
     if sparse::is_matrix(&places) {
@@ -157,17 +189,17 @@ impl Place {
         self.key.as_ref().map_or(file.clone(), |key| format!("{key:?} in {file}"))
     }
 
-    fn archive(&self) -> Result<ZipArchive<File>> {
+    fn archive(&self) -> Result<ZipArchive<Reopened>> {
         let bad = |error| Error::bad_file(&self.path, format!("it is truncated, or not an .npz file ({error})"));
-        ZipArchive::new(files::open(&self.path)?.0).map_err(bad)
+        ZipArchive::new(Reopened { path: self.path.clone(), file: Some(files::open(&self.path)?.0) }).map_err(bad)
     }
 
     /// Gives `read` the bytes of the array, and their number.
     pub fn read<T>(&self, read: impl FnOnce(&mut dyn Read, u64) -> Result<T>) -> Result<T> {
         match &self.extent {
             Extent::File => files::open(&self.path).and_then(|(mut file, len)| read(&mut file, len)),
-            Extent::Member(position) => {
-                let mut archive = self.archive()?;
+            Extent::Member(archive, position) => {
+                let mut archive = archive.clone();
                 let mut member = archive.by_index(*position).map_err(|error| self.fault(error.into()))?;
                 let len = member.size();
                 read(&mut member, len)

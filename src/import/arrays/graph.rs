@@ -1,5 +1,6 @@
 //! The graph that a set of named arrays describes.
 
+use std::collections::HashMap;
 use std::path::Path;
 
 use super::{Array, EDGE_INDEX, roles};
@@ -105,8 +106,9 @@ fn add_tensors(arrays: Vec<Array>, parts: &mut Parts) -> Result<Vec<Bound>> {
         parts.node_type(Some(name.strip_prefix('_').unwrap_or(name)));
     }
     let mut of_nodes = Vec::from_iter(parts.node_types.iter().map(|_| Vec::new()));
+    let edge_sets = parts.edge_positions("__");
     for mut array in arrays {
-        match cut_type(&mut array.name, parts) {
+        match cut_type(&mut array.name, &edge_sets, parts) {
             Owner::Nodes(node_type) => of_nodes[node_type].push(array),
             Owner::Edges(set) => {
                 let domain = roles::typed_domain(&array, Domain::Edge, parts.edge_sets[set].len(), &mut parts.notes)?;
@@ -126,12 +128,13 @@ fn add_tensors(arrays: Vec<Array>, parts: &mut Parts) -> Result<Vec<Bound>> {
         }
     }
 
+    let mut least = Vec::from_iter(parts.node_types.iter().map(|t| t.count));
+    for (end, node_type) in parts.edge_sets.iter().flat_map(|set| set.ends.iter().zip(set.types)) {
+        least[node_type] = least[node_type].max(end.least_nodes());
+    }
     let (edges, mut bounds) = ((!is_typed).then(|| parts.edge_sets[0].len()), Vec::new());
     for (node_type, mut arrays) in of_nodes.into_iter().enumerate() {
-        let ends = parts.edge_sets.iter().flat_map(|set| set.ends.iter().zip(set.types));
-        let least = ends.filter(|&(_, t)| t == node_type).map(|(end, _)| end.least_nodes());
-        let least = least.fold(parts.node_types[node_type].count, usize::max);
-        bounds.push(count_nodes(&mut arrays, edges, least)?);
+        bounds.push(count_nodes(&mut arrays, edges, least[node_type])?);
         let nodes = bounds[node_type].1;
         parts.node_types[node_type].count = nodes;
         for array in arrays {
@@ -156,19 +159,14 @@ fn add_tensor(array: Array, owner: Owner, parts: &mut Parts) {
 }
 
 /// Takes the longest type off the end of a name, such as `_paper` or `__author__writes__paper`.
-fn cut_type(name: &mut String, parts: &Parts) -> Owner {
-    let edge_types =
-        (0..parts.edge_sets.len()).map(|set| (<[&str; 3]>::from(parts.triple(set)).join("__"), Owner::Edges(set)));
-    let node_types = parts.node_types.iter().enumerate().map(|(at, t)| (t.name.clone(), Owner::Nodes(at)));
-    let stem = |(ending, owner): (String, Owner)| {
-        let stem = name.strip_suffix(&ending)?.strip_suffix('_')?.trim_end_matches('_');
+fn cut_type(name: &mut String, edge_sets: &HashMap<String, usize>, parts: &Parts) -> Owner {
+    let cut_at = |(at, _)| {
+        let (stem, ending) = (name[..at].trim_end_matches('_'), &name[at + 1..]);
+        let of_edges = edge_sets.get(ending).map(|&set| Owner::Edges(set));
+        let owner = of_edges.or_else(|| parts.find_node_type(Some(ending)).map(Owner::Nodes))?;
         (!stem.is_empty()).then_some((stem.len(), owner))
     };
-    let (len, owner) = edge_types
-        .chain(node_types)
-        .filter_map(stem)
-        .min_by_key(|&(len, _)| len)
-        .unwrap_or((name.len(), Owner::Nothing));
+    let (len, owner) = name.match_indices('_').find_map(cut_at).unwrap_or((name.len(), Owner::Nothing));
     name.truncate(len);
     owner
 }
