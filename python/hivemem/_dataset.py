@@ -121,7 +121,7 @@ class Dataset(Tensors):
 
     @property
     def is_homogeneous(self) -> bool:
-        return len(self.node_types) == 1 and len(self.edge_types) == 1
+        return self._native.is_homogeneous
 
     @property
     def num_nodes(self) -> int:
@@ -291,9 +291,10 @@ def _node_counts(
         node_type = inward(key)[0] or (named[0] if len(named) == 1 else None)
         if node_type is not None and (shape := np.shape(values)):
             counts.setdefault(node_type, shape[0])
-    for node_type in named:
-        if node_type not in counts:
-            counts[node_type] = max(int(ids.max(initial=-1)) + 1 for of, ids in ends if of == node_type)
+    uncounted = set(named) - set(counts)
+    for node_type, ids in ends:
+        if node_type in uncounted:
+            counts[node_type] = max(counts.get(node_type, 0), int(ids.max(initial=-1)) + 1)
     for node_type, count in counts.items():
         if count < 0:
             raise ValueError(f"there cannot be {count} nodes of type {node_type!r}")

@@ -29,6 +29,13 @@ class Tensors(Mapping[Key, Tensor]):
         except KeyError:
             raise missing(f"tensor {key!r}", list(self)) from None
 
+    def __contains__(self, key: Any) -> bool:
+        return inward(key) in self._tensors
+
+    def get(self, key: Key, default: Any = None) -> Any:
+        """The tensor of this key, or `default` if there is none."""
+        return self._tensors.get(inward(key), default)
+
     def __iter__(self) -> Iterator[Key]:
         return map(outward, list(self._tensors))
 

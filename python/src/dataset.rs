@@ -76,6 +76,11 @@ impl Dataset {
         self.0.bytes()
     }
 
+    #[getter]
+    fn is_homogeneous(&self) -> bool {
+        self.0.graph().schema().is_homogeneous()
+    }
+
     fn node_types(&self) -> Vec<(String, usize)> {
         convert::node_types(self.0.graph().schema())
     }
@@ -103,6 +108,10 @@ impl Dataset {
         let mut data = self.0.clone();
         data.remove(inward(key))?;
         Ok(Self(data))
+    }
+
+    fn without_tensors(&self) -> Self {
+        Self(hivemem::Dataset::new(self.0.graph().clone()))
     }
 
     fn destinations(&self, edge_type: Option<&str>) -> Result<usize> {

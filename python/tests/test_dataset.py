@@ -202,3 +202,12 @@ def test_a_bad_line_is_named(tmp_path):
     with pytest.raises(ValueError, match="edges.txt line 3"):
         hivemem.import_dataset(tmp_path / "edges.txt", tmp_path / "out")
     assert not (tmp_path / "out").exists()
+
+
+def test_a_dataset_of_30000_node_types_is_counted_and_asked_for_keys_that_it_lacks():
+    """To go through all the types for each of them would take some 10^9 steps in Python."""
+    names = [f"n{at}" for at in range(30_000)]
+    data = Dataset({(name, "to", name): np.array([[at % 3], [0]]) for at, name in enumerate(names)})
+    data.insert_all(other_data=dict.fromkeys(names, Tensor([1], frozen=True)))
+    assert list(data.node_types.items()) == [(name, at % 3 + 1) for at, name in enumerate(names)]
+    assert not any((name, "x") in data or data.get((name, "x")) or data.is_homogeneous for name in names)

@@ -109,7 +109,7 @@ class _InData(Attributes):
         batch = copy.copy(self._data)
         nothing = torch.empty(0, dtype=torch.long)
         for store in self._stores():
-            out = batch._store if store._key is None else batch[store._key]
+            out = store_of(batch, store._key)
             for group, name, values in self._members(store):
                 stamp = subgraph.stamps.get((group, name))
                 ids = subgraph.ids.get(group, nothing)
@@ -253,4 +253,7 @@ class _InStores(Attributes):
 
 
 def store_of(batch: Any, group: Group) -> Any:
-    return batch._store if group is None or group == EDGES else batch[group]
+    if group is None or group == EDGES:
+        return batch._store
+    # Indexing by a name goes through all the types, in case it is that of a relation.
+    return batch.get_node_store(group) if isinstance(group, str) and isinstance(batch, pyg.HeteroData) else batch[group]

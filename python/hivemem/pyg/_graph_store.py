@@ -77,7 +77,8 @@ class GraphStore(pyg.GraphStore):
     def _rebuilt(self, of: EdgeType, edges: Edges | None, size: tuple[int, int] | None) -> Dataset:
         """The graph with other edges of one type, or without the type."""
         lists: dict[EdgeType, Any] = {kept: self._graph.edge_index(kept) for kept in self._attrs if kept != of}
-        nodes = {end: self._graph.node_types[end] for kept in lists for end in kept[::2]}
+        counts = self._graph.node_types
+        nodes = {end: counts[end] for kept in lists for end in kept[::2]}
         if edges is not None:
             lists[of] = edges.ends()
             for end, count in zip(of[::2], size or edges.least_sizes(), strict=True):

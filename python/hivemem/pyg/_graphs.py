@@ -10,7 +10,7 @@ from weakref import WeakValueDictionary
 import torch
 import torch_geometric.data as pyg
 
-from .._dataset import Dataset
+from .._dataset import Dataset, adopt
 from .._keys import EdgeType
 from ._copies import Copy, fingerprint, remembered
 from ._groups import edge_type_of, node_type_of
@@ -66,10 +66,7 @@ def checked(data: Any) -> Input:
 
 def bare(data: Dataset) -> Dataset:
     """The same graph, with no tensors."""
-    graph = copy.copy(data)
-    for key in data:
-        del graph[key]
-    return graph
+    return adopt(data._native.without_tensors()) if len(data) else copy.copy(data)
 
 
 def build(nodes: Mapping[str, int], edges: Mapping[EdgeType, Edges]) -> Copy[Dataset]:

@@ -18,7 +18,7 @@ EDGES = (None, None)
 
 def is_hetero(data: Dataset) -> bool:
     """To PyG, a graph that names its types is heterogeneous even if it has only one of each."""
-    return list(data.edge_types) != [_ONLY_EDGE_TYPE] or len(data.node_types) != 1
+    return not data.is_homogeneous or list(data.edge_types) != [_ONLY_EDGE_TYPE]
 
 
 def node_group(node_type: str, hetero: bool) -> Group:

@@ -219,3 +219,11 @@ def test_pushes_to_a_dataset_show_in_the_next_batch():
 def test_a_bad_argument_raises_at_once(options, error, words):
     with pytest.raises(error, match=words):
         NeighborLoader(**{"data": homogeneous(), "num_neighbors": [1]} | options)
+
+
+def test_a_batch_of_many_types_does_not_list_them_for_each(monkeypatch):
+    data = hivemem.Dataset({(f"n{at}", "to", "n0"): [[0], [0]] for at in range(100)})
+    listings, listed = [], HeteroData.node_types.fget
+    monkeypatch.setattr(HeteroData, "node_types", property(lambda batch: listings.append(1) or listed(batch)))
+    [batch] = NeighborLoader(data, [1], input_nodes="n0")
+    assert len(listings) < 10 and len(batch.node_types) == 100

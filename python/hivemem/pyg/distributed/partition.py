@@ -76,7 +76,7 @@ class Partitioner:
                 times = tensors.pop("edge_time", tensors.get("time"))
                 by = (nodes[of[0]].get("time"), None) if times is None else (None, times[ids])
                 row, col, order = sort_csc(row[ids].long().cpu(), col[ids].long().cpu(), *by)
-                ids, size = ids[order], (graph.node_types[of[0]], graph.node_types[of[2]])
+                ids, size = ids[order], (len(owners[of[0]]), len(owners[of[2]]))
                 files["graph"][of] = {"edge_id": ids + edge_offsets[of], "row": row, "col": col, "size": size}
                 rows = {name: values[ids] for name, values in tensors.items()}
                 files["edge_feats"][of] = {"global_id": ids, "feats": rows}
