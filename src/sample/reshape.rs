@@ -106,10 +106,15 @@ impl Reshaper {
                 expander.expand(walk, relation, &rule, n_id, unread, &mut self.read)?;
                 let (EdgeSlices { far, near, e_id }, list) = (self.read.tail(0), &mut self.lists[k]);
                 relabellers[relation.far].look_up(far, far_nodes)?;
-                let inside = (0..far.len()).filter(|&i| far[i] >= 0);
                 let old = list.len();
-                list.resize(old + inside.clone().count())?;
-                list[old..].iter_mut().zip(inside).for_each(|(to, i)| *to = listed(near[i], far[i], e_id[i]));
+                list.resize(old + far.len())?;
+                // Whether an edge stays inside cannot be predicted, so nothing branches on it.
+                let (added, mut kept) = (&mut list[old..], 0);
+                for i in 0..far.len() {
+                    added[kept] = listed(near[i], far[i], e_id[i]);
+                    kept += usize::from(far[i] >= 0);
+                }
+                list.truncate(old + kept);
             }
         }
         self.replace_edges(out)
