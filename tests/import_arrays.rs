@@ -225,12 +225,22 @@ fn a_sparse_matrix_gives_edges_or_dense_features() {
     assert_says(refusal(&[("adj.npz", falling)]), &["indptr does not rise"]);
 }
 
-/// Reading the archive's directory for each of its arrays would take minutes, and the command has a timeout.
 #[test]
-fn an_archive_of_4000_edge_types_is_imported_with_their_reverses() {
-    let names = Vec::from_iter((0..4000).map(|at| format!("edge_index__user{at}__buys__item.npy")));
+fn an_archive_of_many_edge_types_is_not_read_again_for_each() {
+    let bytes_read = || {
+        let counts = fs::read_to_string("/proc/thread-self/io").unwrap();
+        counts.lines().find_map(|line| line.strip_prefix("rchar: ")?.parse::<usize>().ok()).unwrap()
+    };
+    let names = Vec::from_iter((0..200).map(|at| format!("edge_index__user{at}__buys__item")));
     let members = Vec::from_iter(names.iter().map(|name| (name.as_str(), npy(&[2, 1], &[2i64, 5]))));
-    let (data, _) = common::imports::imported(&[("all.npz", npz(&members))], "all.npz --undirected");
-    assert_eq!((data.graph().num_nodes(), data.graph().num_edges()), (3 * 4000 + 6, 8000));
-    assert_eq!(edges(&data, Some("item:rev_buys:user3999")), [(5, 2)]);
+    let archive = npz(&members);
+    let (source, out) = (folder_with(&[("all.npz", archive.clone())]), tempfile::tempdir().unwrap());
+    let before = bytes_read();
+    Import::new(source.path()).undirected(true).run(&out).unwrap();
+    // The directory alone is a third of the archive.
+    let read = bytes_read() - before;
+    assert!(read < 10 * archive.len(), "{read} bytes of {}", archive.len());
+    let data = Dataset::open(&out).unwrap();
+    assert_eq!((data.graph().num_nodes(), data.graph().num_edges()), (3 * 200 + 6, 400));
+    assert_eq!(edges(&data, Some("item:rev_buys:user199")), [(5, 2)]);
 }
