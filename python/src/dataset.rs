@@ -116,6 +116,11 @@ impl Dataset {
         self.now(py).bytes()
     }
 
+    #[getter]
+    fn is_homogeneous(&self, py: Python) -> bool {
+        self.now(py).graph().schema().is_homogeneous()
+    }
+
     fn node_types(&self, py: Python) -> Vec<(String, usize)> {
         convert::node_types(self.now(py).graph().schema())
     }

@@ -7,8 +7,6 @@ pub(crate) mod background;
 pub(crate) mod bell;
 pub(crate) mod budget;
 pub(crate) mod buffer;
-#[cfg(feature = "metis")]
-pub(crate) mod c_random;
 mod calls;
 pub(crate) mod child;
 pub(crate) mod cpu;
@@ -19,7 +17,9 @@ pub(crate) mod interrupt;
 pub(crate) mod lease;
 pub(crate) mod lifeline;
 mod mapping;
-mod no_fork;
+#[cfg(feature = "metis")]
+pub(crate) mod metis;
+pub(crate) mod no_fork;
 pub(crate) mod parallel;
 pub(crate) mod poison;
 pub(crate) mod process;

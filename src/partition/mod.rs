@@ -4,6 +4,8 @@
 
 mod balance;
 mod cluster;
+#[cfg(feature = "metis")]
+mod components;
 mod contract;
 mod goals;
 #[cfg(feature = "metis")]

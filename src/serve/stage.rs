@@ -150,6 +150,7 @@ impl Stage<'_> {
     /// [`Error::invalid`] blames the request, and so does an ID of the request's own that is out of range. Any
     /// other mistake is the model's, and an HTTP status of 500.
     pub fn serve(&self, mut function: impl FnMut(&Arrays, &mut Outputs) -> Result<()>) -> Result<()> {
+        self.group.member().check_process()?;
         if self.has_served.replace(true) {
             return Err(Error::invalid("a rank serves only once"));
         }
