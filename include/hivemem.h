@@ -1229,8 +1229,8 @@ hivemem_status hivemem_join_as(const char *name,
                                const struct hivemem_group_options *options,
                                struct hivemem_rank **out);
 
-// Leaves a joined group, once no other rank needs this one. Unless another call was using it, `rank` is then only to be
-// freed, even if this fails.
+// Leaves a joined group, once no other rank needs this one. Unless another call was using it, `rank` is then only to
+// be freed, even if this fails.
 //
 // Ownership: the caller still frees `rank`. Threads: exclusive `rank`.
 hivemem_status hivemem_rank_leave(struct hivemem_rank *rank);

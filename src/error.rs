@@ -2,7 +2,6 @@
 
 use std::fmt::{self, Display};
 use std::io;
-use std::panic::Location;
 use std::path::Path;
 use std::time::Duration;
 
@@ -308,11 +307,13 @@ impl Error {
     /// An error that blames the input. From a servable's stage, it is an HTTP status of 400.
     ///
     /// An [`Error::Invalid`] that a stage only passes on, from a call of hivemem's, blames the model instead.
-    #[track_caller]
     pub fn invalid(reason: impl Display) -> Self {
-        // This crate makes its own errors here too, and those are about its caller's arguments.
-        let is_own = Location::caller().file().starts_with(file!().trim_end_matches("error.rs"));
-        Self::Invalid { reason: reason.to_string(), blames: if is_own { Blames::Caller } else { Blames::Input } }
+        Self::Invalid { reason: reason.to_string(), blames: Blames::Input }
+    }
+
+    /// An [`Error::Invalid`] that blames whoever has called hivemem.
+    pub(crate) fn bad_argument(reason: impl Display) -> Self {
+        Self::Invalid { reason: reason.to_string(), blames: Blames::Caller }
     }
 
     pub(crate) fn internal(reason: impl Display) -> Self {

@@ -281,8 +281,8 @@ pub unsafe extern "C" fn hivemem_join_as(
     })
 }
 
-/// Leaves a joined group, once no other rank needs this one. Unless another call was using it, `rank` is then only to be
-/// freed, even if this fails.
+/// Leaves a joined group, once no other rank needs this one. Unless another call was using it, `rank` is then only to
+/// be freed, even if this fails.
 ///
 /// Ownership: the caller still frees `rank`. Threads: exclusive `rank`.
 #[unsafe(no_mangle)]

@@ -13,7 +13,7 @@ from . import _keys, _native
 from ._arrays import ArrayLike, Elements, NDArray, id_array, lend_ids
 from ._group import Rank
 from ._keys import EdgeType, Key, inward, optional_type_name, outward, type_name
-from ._lending import Address, Loans, Hosted, borrow
+from ._lending import Address, Hosted, Loans, borrow
 from ._names import Names
 from ._partition import Balance, Partition, PartitionBook
 from ._sending import Reduced, Sendable

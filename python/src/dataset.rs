@@ -86,6 +86,12 @@ impl Dataset {
     }
 
     #[staticmethod]
+    fn union(py: Python, nodes: Vec<(String, usize)>, parts: Vec<Bound<Self>>) -> Result<Self> {
+        let parts = Vec::from_iter(parts.iter().map(|part| part.get().now(py).graph().clone()));
+        released(py, || Ok(hivemem::Dataset::new(binding::union(nodes, &parts)?).into()))
+    }
+
+    #[staticmethod]
     fn generate(py: Python, options: Options) -> Result<Self> {
         let graph = Communities::new().nodes(options.get("nodes")?).degree(options.get("degree")?);
         let graph = graph.features(options.get("features")?).communities(options.get("communities")?);

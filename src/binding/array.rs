@@ -119,6 +119,7 @@ pub struct Segment<'a> {
 /// The segment of a tensor, unless it is on disk or the channel transport has spread it over the ranks.
 pub fn segment(tensor: &Tensor) -> Result<Segment<'_>> {
     // The error of a tensor that has none says where its rows are.
-    let descriptor = tensor.address().and(tensor.descriptor().ok_or_else(|| Error::invalid("it has no segment")))?;
+    let descriptor =
+        tensor.address().and(tensor.descriptor().ok_or_else(|| Error::bad_argument("it has no segment")))?;
     Ok(Segment { descriptor, offset: tensor.frozen_place().map_or(0, |(_, offset)| offset), length: tensor.bytes() })
 }

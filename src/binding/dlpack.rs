@@ -129,7 +129,7 @@ pub fn versioned(array: Array) -> *mut DLManagedTensorVersioned {
 /// The form from before DLPack 1.0. It has no flags, so the array must be [writable](Array::writable).
 pub fn unversioned(array: Array) -> Result<*mut DLManagedTensor> {
     if !array.is_writable() {
-        return Err(Error::invalid("unversioned DLPack cannot mark an array as read-only; export a writable one"));
+        return Err(Error::bad_argument("unversioned DLPack cannot mark an array as read-only; export a writable one"));
     }
     Ok(export(array, |dl_tensor| DLManagedTensor { dl_tensor, manager_ctx: ptr::null_mut(), deleter: Some(delete) }))
 }

@@ -39,7 +39,7 @@ kinds! {
 
 /// [`Error::Invalid`].
 pub fn invalid(reason: impl Display) -> Error {
-    Error::invalid(reason)
+    Error::bad_argument(reason)
 }
 
 /// [`Error::Invalid`], for an ID that a stage has found out of range. It blames a request that has this ID.

@@ -11,7 +11,7 @@ use crate::group::{self, GroupBuilder, Rank};
 use crate::os::{budget, child, descriptors};
 use crate::partition::{Partition, Partitioner};
 use crate::progress::Progress;
-use crate::schema::Domain;
+use crate::schema::{Domain, NodeType};
 use crate::store::{Key, Store};
 use crate::tensor::{DType, Scalar, Tensor};
 
@@ -73,6 +73,11 @@ pub fn set_store_origin(store: &mut Store, origin: &[u8]) -> Result<()> {
 /// Like [`set_store_origin`], for a dataset.
 pub fn set_dataset_origin(data: &mut Dataset, origin: &[u8]) -> Result<()> {
     set_store_origin(data.store_mut(), origin)
+}
+
+/// A graph with the edge types of all `parts`, whose edges it shares, and these numbers of nodes.
+pub fn union(nodes: Vec<(String, usize)>, parts: &[Graph]) -> Result<Graph> {
+    Graph::union(nodes.into_iter().map(|(name, count)| NodeType { name, count }).collect(), parts)
 }
 
 /// A store in the form that a host serves. Its tensors need have nothing to do with the graph.

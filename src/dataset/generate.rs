@@ -76,7 +76,7 @@ impl Communities {
     pub fn generate(&self) -> Result<Dataset> {
         let Self { nodes, features, communities, .. } = *self;
         if !(1..=nodes).contains(&communities) {
-            return Err(Error::invalid(format!("{nodes} nodes cannot form {communities} communities")));
+            return Err(Error::bad_argument(format!("{nodes} nodes cannot form {communities} communities")));
         }
         let mut rng = Rng::new(random::key([self.seed]));
         // Nodes are drawn by their place in this order, so that IDs tell nothing. Place `p` is in

@@ -47,7 +47,7 @@ fn entry(key: &Key, domain: Domain) -> Entry {
 fn check_lendable(tensor: &Tensor) -> Result<()> {
     let handlers = tensor.handlers();
     if handlers.pull.is_some() || handlers.push.is_some() {
-        return Err(Error::invalid(format!("{} has a handler, which cannot be sent", tensor.layout().label)));
+        return Err(Error::bad_argument(format!("{} has a handler, which cannot be sent", tensor.layout().label)));
     }
     if tensor.is_frozen() || tensor.descriptor().is_some() { Ok(()) } else { tensor.view().map(drop) }
 }

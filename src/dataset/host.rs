@@ -164,7 +164,7 @@ impl Host {
     pub fn publish(&self, dataset: &Dataset) -> Result<u64> {
         if !self.thread.runs_here() {
             let name = &self.server.address;
-            return Err(Error::invalid(format!(
+            return Err(Error::bad_argument(format!(
                 "only the process that started host {name} can publish, and not its children"
             )));
         }

@@ -125,7 +125,7 @@ impl<'a> Names<'a> {
             Some(Stored::Bytes(bytes)) => str::from_utf8(bytes).ok().map(Name::Text),
             None => None,
         };
-        name.ok_or_else(|| Error::invalid(format!("the offsets of name {number} mark no UTF-8 text")))
+        name.ok_or_else(|| Error::bad_argument(format!("the offsets of name {number} mark no UTF-8 text")))
     }
 
     fn stored(&self, number: i64) -> Option<Stored<'a>> {
@@ -232,7 +232,10 @@ impl Dataset {
             (Some(name), _) => schema.node_type(name)?,
             (None, [only]) => only,
             (None, types) => {
-                return Err(Error::invalid(format!("the graph has {} node types, so one must be named", types.len())));
+                return Err(Error::bad_argument(format!(
+                    "the graph has {} node types, so one must be named",
+                    types.len()
+                )));
             }
         };
         let stem = Key::within((!schema.is_homogeneous()).then_some(&node_type.name), ORIGINAL_ID);

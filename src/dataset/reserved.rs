@@ -27,7 +27,7 @@ impl Dataset {
             }
             if stem.name() == ORIGINAL_ID && Names::of(self, stem)?.is_none() {
                 let reason = format!("there is a part of the list {stem}, and neither its .numbers nor its .text");
-                return Err(Error::invalid(reason));
+                return Err(Error::bad_argument(reason));
             }
             self.check_list(stem)?;
         }
@@ -68,7 +68,7 @@ impl Dataset {
         let has = |ending: &str| self.store.contains(stem.with_ending(ending));
         let names = if stem.name() == ORIGINAL_ID {
             if has(NameTensors::NUMBERS) && (has(NameTensors::TEXT) || has(NameTensors::OFFSETS)) {
-                return Err(Error::invalid(format!(
+                return Err(Error::bad_argument(format!(
                     "the list {stem} has .numbers, or .text and .offsets, but not both"
                 )));
             }
@@ -79,7 +79,7 @@ impl Dataset {
             None
         };
         let checked = names.map_or(Ok(()), |names| names.check());
-        checked.map_err(|reason| Error::invalid(format!("the list of names {stem} is wrong: {reason}")))
+        checked.map_err(|reason| Error::bad_argument(format!("the list of names {stem} is wrong: {reason}")))
     }
 }
 
@@ -99,5 +99,5 @@ fn reserved_label(key: &Key) -> String {
 }
 
 fn reserved(key: &Key, reason: impl std::fmt::Display) -> Error {
-    Error::invalid(format!("{} is wrong: {reason}", reserved_label(key)))
+    Error::bad_argument(format!("{} is wrong: {reason}", reserved_label(key)))
 }

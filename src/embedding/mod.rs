@@ -95,7 +95,8 @@ impl<'a> EmbeddingBuilder<'a> {
     /// A collective that adds the weights to `store`, and each state as `NAME.STATE` in the same group.
     pub fn build(self, rank: &Rank, store: &mut Store) -> Result<Embedding> {
         let Self { key, shape, policy, init, optimizer, duplicates } = self;
-        let has_width = if shape[1] == 0 { Err(Error::invalid("an embedding's rows need a width")) } else { Ok(()) };
+        let has_width =
+            if shape[1] == 0 { Err(Error::bad_argument("an embedding's rows need a width")) } else { Ok(()) };
         rank.agree(
             &format!("the making of embedding {key} ({optimizer:?}, {duplicates:?})"),
             optimizer.check().and(has_width),
@@ -211,7 +212,7 @@ impl Embedding {
     pub fn step(&mut self, rank: &Rank) -> Result<()> {
         let (label, width) = (&self.weights.layout().label, self.weights.row_len());
         if (rank.member().group, rank.members()) != (self.group, &self.owners) {
-            return rank.refuse(Error::invalid(format!(
+            return rank.refuse(Error::bad_argument(format!(
                 "{label} was made by {} of its group, and its steps are for them to take",
                 Ranks(&self.owners)
             )));

@@ -78,14 +78,18 @@ impl Optimizer {
 
     pub(super) fn check(&self) -> Result<()> {
         if let Some(option) = self.misfit {
-            return Err(Error::invalid(format!("the optimizer {:?} has no {option}", self.kind)));
+            return Err(Error::bad_argument(format!("the optimizer {:?} has no {option}", self.kind)));
         }
         let amounts = [("learning rate", self.learning_rate), ("eps", self.eps), ("weight decay", self.weight_decay)];
         if let Some((name, value)) = amounts.into_iter().find(|(_, value)| !(0.0..f64::INFINITY).contains(value)) {
-            return Err(Error::invalid(format!("an optimizer's {name} is finite and not negative, unlike {value}")));
+            return Err(Error::bad_argument(format!(
+                "an optimizer's {name} is finite and not negative, unlike {value}"
+            )));
         }
         match self.betas.into_iter().find(|beta| !(0.0..1.0).contains(beta)) {
-            Some(beta) => Err(Error::invalid(format!("a smoothing constant is at least 0 and below 1, unlike {beta}"))),
+            Some(beta) => {
+                Err(Error::bad_argument(format!("a smoothing constant is at least 0 and below 1, unlike {beta}")))
+            }
             None => Ok(()),
         }
     }

@@ -15,7 +15,7 @@ pub(super) fn write(export: &Export, out: Out) -> Result<()> {
             out(&header(DType::I64, &[2, csc.indices.len()])?)?;
             return out(bytemuck::cast_slice(&edge_index(&csc)?));
         }
-        (None, _) => return Err(Error::invalid("there is nothing to export")),
+        (None, _) => return Err(Error::bad_argument("there is nothing to export")),
     };
     // NumPy has no bfloat16, and an `f32` holds each exactly.
     if tensor.dtype() == DType::BF16 {
@@ -41,7 +41,7 @@ fn header(dtype: DType, shape: &[usize]) -> Result<Vec<u8>> {
     let axes: String = shape.iter().map(|len| format!("{len}, ")).collect();
     let text = format!("{{'descr': '{kind}{}', 'fortran_order': False, 'shape': ({axes}), }}", dtype.size());
     let len = u16::try_from((text.len() + 11).next_multiple_of(64) - 10);
-    let len = len.map_err(|_| Error::invalid(format!("an .npy file cannot have {} axes", shape.len())))?;
+    let len = len.map_err(|_| Error::bad_argument(format!("an .npy file cannot have {} axes", shape.len())))?;
     let text = format!("{text:width$}\n", width = usize::from(len) - 1);
     Ok([b"\x93NUMPY\x01\x00", &len.to_le_bytes()[..], text.as_bytes()].concat())
 }

@@ -119,12 +119,15 @@ impl<'a> Csc<'a> {
         let edges = self.indices.len();
         let spans_the_edges = self.indptr.get(0) == 0 && self.indptr.get(self.destinations()) == edges;
         if !(spans_the_edges && with_ids!(self.indptr, |indptr| indptr.is_sorted())) {
-            return Err(Error::invalid(format!("the indptr of {name:?} does not rise from 0 to {edges}")));
+            return Err(Error::bad_argument(format!("the indptr of {name:?} does not rise from 0 to {edges}")));
         }
         for (ids, what, count) in [(self.indices, "a source", self.sources), (self.edge_ids, "an edge ID", edges)] {
             with_ids!(ids, |ids| parallel::for_each(parallel::ALL_CORES, ids.chunks(1 << 22), |chunk| {
                 first_out_of_range(chunk, count).map_or(Ok(()), |at| {
-                    Err(Error::invalid(format!("{name:?} has {what} of {}, which is not in 0..{count}", chunk[at])))
+                    Err(Error::bad_argument(format!(
+                        "{name:?} has {what} of {}, which is not in 0..{count}",
+                        chunk[at]
+                    )))
                 })
             }))?;
         }

@@ -11,6 +11,7 @@ mod sort;
 mod sum_rows;
 #[cfg(test)]
 pub(crate) mod tests;
+mod union;
 
 use std::fmt;
 use std::sync::Arc;

@@ -33,7 +33,7 @@ pub(super) fn read() -> Result<(Placement, usize)> {
     let Some((rank, size, job)) =
         LAUNCHERS.into_iter().find(|(rank, size, _)| [rank, size].map(env::var_os).iter().all(Option::is_some))
     else {
-        return Err(Error::invalid(format!(
+        return Err(Error::bad_argument(format!(
             "nothing says which rank this is; start it with `hivemem launch`, torchrun or mpirun, or set {RANK} and {SIZE}"
         )));
     };
@@ -42,7 +42,7 @@ pub(super) fn read() -> Result<(Placement, usize)> {
         text(name)
             .trim()
             .parse()
-            .map_err(|_| Error::invalid(format!("{name} is {:?}, which is no whole number", text(name))))
+            .map_err(|_| Error::bad_argument(format!("{name} is {:?}, which is no whole number", text(name))))
     };
     let group = env::var(GROUP).ok().filter(|_| rank == RANK);
     Ok((

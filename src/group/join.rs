@@ -51,9 +51,12 @@ impl GroupBuilder {
         let place = self
             .placement
             .clone()
-            .ok_or_else(|| Error::invalid("to join a group, give a rank or use Group::from_env"))?;
+            .ok_or_else(|| Error::bad_argument("to join a group, give a rank or use Group::from_env"))?;
         if place.index >= size {
-            return Err(Error::invalid(format!("there is no rank {} of {size}, since they count from 0", place.index)));
+            return Err(Error::bad_argument(format!(
+                "there is no rank {} of {size}, since they count from 0",
+                place.index
+            )));
         }
         let address = Address::parse(place.group.as_deref().unwrap_or(name))?;
         let hello = Join { index: place.index, size, transport: self.transport, job: place.job.clone() };

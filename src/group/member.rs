@@ -121,11 +121,11 @@ impl Member {
         if self.is_own_process() {
             return Ok(());
         }
-        Err(Error::invalid(format!("only the process of rank {} can act as it, and not its children", self.index)))
+        Err(Error::bad_argument(format!("only the process of rank {} can act as it, and not its children", self.index)))
     }
 
     fn has_left(&self) -> Error {
-        Error::invalid(format!("rank {} has left its group", self.index))
+        Error::bad_argument(format!("rank {} has left its group", self.index))
     }
 
     #[inline]

@@ -226,7 +226,7 @@ impl GroupBuilder {
 
     pub(crate) fn checked_size(&self) -> Result<usize> {
         if !(1..=MOST_RANKS).contains(&self.size) {
-            return Err(Error::invalid(format!("a group has from 1 to {MOST_RANKS} ranks, not {}", self.size)));
+            return Err(Error::bad_argument(format!("a group has from 1 to {MOST_RANKS} ranks, not {}", self.size)));
         }
         Ok(self.size)
     }

@@ -117,11 +117,11 @@ impl Parcel {
 
 /// For hivemem's own types. Those of users go through [`super::value`].
 pub(crate) fn encode(value: &impl Serialize, what: &str) -> Result<Vec<u8>> {
-    postcard::to_stdvec(value).map_err(|error| Error::invalid(format!("cannot encode {what}: {error}")))
+    postcard::to_stdvec(value).map_err(|error| Error::bad_argument(format!("cannot encode {what}: {error}")))
 }
 
 pub(crate) fn decode<T: DeserializeOwned>(bytes: &[u8], what: &str) -> Result<T> {
-    postcard::from_bytes(bytes).map_err(|error| Error::invalid(format!("cannot decode {what}: {error}")))
+    postcard::from_bytes(bytes).map_err(|error| Error::bad_argument(format!("cannot decode {what}: {error}")))
 }
 
 pub(super) type Sender = IpcSender<Letter<Parcel>>;

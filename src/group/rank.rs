@@ -126,7 +126,7 @@ impl Rank {
     /// The number in the whole group of the rank with this index.
     pub(super) fn member_at(&self, index: usize) -> Result<usize> {
         let missing =
-            || Error::invalid(format!("there is no rank {index}, since the ranks are 0 to {}", self.size() - 1));
+            || Error::bad_argument(format!("there is no rank {index}, since the ranks are 0 to {}", self.size() - 1));
         self.members().get(index).copied().ok_or_else(missing)
     }
 

@@ -15,7 +15,7 @@ impl Rank {
     pub fn role(&self, name: &str) -> Result<Rank> {
         let named = match name.len() {
             1..=LONGEST_ROLE => Ok((name.to_owned(), random::fresh())),
-            len => Err(Error::invalid(format!("a role's name has from 1 to {LONGEST_ROLE} bytes, not {len}"))),
+            len => Err(Error::bad_argument(format!("a role's name has from 1 to {LONGEST_ROLE} bytes, not {len}"))),
         };
         let member = self.member();
         if named.is_ok() {
@@ -40,10 +40,10 @@ impl Rank {
             for (position, &index) in indices.iter().enumerate() {
                 self.member_at(index)?;
                 if indices[..position].contains(&index) {
-                    return Err(Error::invalid(format!("a subgroup lists rank {index} twice")));
+                    return Err(Error::bad_argument(format!("a subgroup lists rank {index} twice")));
                 }
             }
-            if indices.is_empty() { Err(Error::invalid("a subgroup needs a rank")) } else { Ok(random::fresh()) }
+            if indices.is_empty() { Err(Error::bad_argument("a subgroup needs a rank")) } else { Ok(random::fresh()) }
         };
         let call = format!("the forming of subgroup {indices:?}");
         let id = self.share(&call, check())?[0];

@@ -123,7 +123,7 @@ impl GroupBuilder {
         let cure = format!("call {enter} at the top of main");
         let reason = format!("before it came to entry point {entry:?}; {cure}");
         if Assignment::current().is_some() {
-            return Err(Error::invalid(format!("a spawned rank went on to spawn in its turn; {cure}")));
+            return Err(Error::bad_argument(format!("a spawned rank went on to spawn in its turn; {cure}")));
         }
         let same_arguments = |command: &mut Command, _| {
             command.args(env::args_os().skip(1));

@@ -123,7 +123,7 @@ impl Supervisor {
             (Start::Launch, Failure::Exit(0)) => None,
             _ if self.results[rank].is_some() && !self.is_still_needed(rank, &end) => None,
             (Start::Spawn(reason), Failure::Exit(_)) if !self.coordinator.has_joined(rank) => {
-                Some(Failure::Error(Box::new(Error::invalid(format!("it {end} {reason}")))))
+                Some(Failure::Error(Box::new(Error::bad_argument(format!("it {end} {reason}")))))
             }
             _ => Some(end.clone()),
         };

@@ -40,7 +40,9 @@ impl<'a> Columns<'a> {
             match role {
                 ColumnRole::Classes => columns.classes.extend(found),
                 ColumnRole::Ignore => found.into_iter().for_each(|column| columns.roles[column] = Some(*role)),
-                _ if !allowed.contains(role) => return Err(Error::invalid(format!("{what} has no {role} column"))),
+                _ if !allowed.contains(role) => {
+                    return Err(Error::bad_argument(format!("{what} has no {role} column")));
+                }
                 _ if found.len() > 1 || columns.with(*role).is_some() => {
                     return Err(Error::bad_file(
                         &table.path,

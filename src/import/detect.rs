@@ -148,10 +148,10 @@ impl Import {
         if let Some((option, ..)) = options.iter().find(|(_, given, applies)| *given && !applies) {
             let reason =
                 "is for edge lists in text or Parquet; arrays and the other formats number their nodes by position";
-            return Err(Error::invalid(format!("{option} {reason}")));
+            return Err(Error::bad_argument(format!("{option} {reason}")));
         }
         if sources.node_tables.is_empty() && !self.node_options.columns.is_empty() {
-            return Err(Error::invalid("a column of the node table was chosen, and there is none; pass --nodes"));
+            return Err(Error::bad_argument("a column of the node table was chosen, and there is none; pass --nodes"));
         }
         Ok(sources)
     }

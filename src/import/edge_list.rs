@@ -166,7 +166,7 @@ fn namespace(earlier: Option<&Dataset>, node_type: &str, types: usize) -> Result
         [only] if types == 1 => only,
         _ => schema
             .node_type(node_type)
-            .map_err(|error| Error::invalid(format!("in the dataset of --ids-from, {error}")))?,
+            .map_err(|error| Error::bad_argument(format!("in the dataset of --ids-from, {error}")))?,
     };
     match earlier.original_ids(&*old.name)? {
         None => space.continuing_plain(old.count),

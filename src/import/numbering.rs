@@ -144,7 +144,7 @@ impl Namespace {
                 }
                 self.extend(list, chunk, share)
             }
-            (Chunk::Floats(_), _) => Err(Error::invalid("an ID or a class is an integer or text")),
+            (Chunk::Floats(_), _) => Err(Error::bad_argument("an ID or a class is an integer or text")),
         }
     }
 
@@ -163,7 +163,7 @@ impl Namespace {
 }
 
 fn cannot_keep(what: &str) -> Error {
-    Error::invalid(format!("the IDs cannot be kept as node numbers, since some are {what}; leave out --ids keep"))
+    Error::bad_argument(format!("the IDs cannot be kept as node numbers, since some are {what}; leave out --ids keep"))
 }
 
 fn number_texts(lists: &mut [IdList], Interner { texts, table, .. }: Interner, earlier: usize) -> Result<Texts> {

@@ -52,7 +52,7 @@ pub(super) fn tensor(path: &Path, name: &str, owner: Owner, rows: usize, progres
         Chunk::Ints(_) => Ok(()),
         _ => {
             dtype = DType::F32;
-            Err(Error::invalid(""))
+            Err(Error::bad_argument(""))
         }
     });
     if dtype == DType::I64 {

@@ -60,11 +60,13 @@ impl<'a> Sink<'a> {
         let (layout, to) = (self.layout, self.layout.dtype());
         let mut bytes = convert(dtype, bytes, to, &mut self.converted).map_err(|Unfit { position, value }| {
             let (label, row) = (&layout.label, (first + position) / layout.row_len());
-            Error::invalid(format!("{label} has {value} in row {row}, which {to} cannot hold; choose another --dtype"))
+            Error::bad_argument(format!(
+                "{label} has {value} in row {row}, which {to} cannot hold; choose another --dtype"
+            ))
         })?;
         let mut at = first * to.size();
         if at + bytes.len() > layout.bytes() {
-            return Err(Error::invalid(format!("the file of {} changed while it was being read", layout.label)));
+            return Err(Error::bad_argument(format!("the file of {} changed while it was being read", layout.label)));
         }
         self.step.advance(bytes.len());
         let Some(Selection { dropped, mirrored }) = self.selection else { return self.writer.put(at, bytes) };

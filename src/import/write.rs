@@ -152,7 +152,7 @@ impl Import {
         }
         outputs.sort_by(|a, b| a.info.key.cmp(&b.info.key));
         if let Some(pair) = outputs.windows(2).find(|pair| pair[0].info.key == pair[1].info.key) {
-            return Err(Error::invalid(format!("two tensors would be named {}; rename one", pair[0].info.key)));
+            return Err(Error::bad_argument(format!("two tensors would be named {}; rename one", pair[0].info.key)));
         }
         if let Some(name) = unused.first() {
             let known = outputs.iter().map(|output| &output.info.key).filter(|key| !Names::is_part(key));

@@ -54,7 +54,7 @@ impl Epoch {
             Some(left) => (left, None),
             None => {
                 let reason = format!("an epoch of {} batches cannot resume at batch {first}", plan.steps());
-                (1, Some(Err(Error::invalid(reason))))
+                (1, Some(Err(Error::bad_argument(reason))))
             }
         };
         Self { plan, number, left, ready, workers: None }
@@ -85,7 +85,9 @@ impl Epoch {
                 return plan.prepare(self.number, steps.start, &Stop::default()).map(Some);
             }
             Some((owner, workers)) if *owner == pid => workers,
-            Some(_) => return Err(Error::invalid("this epoch's workers did not survive a fork; start a new epoch")),
+            Some(_) => {
+                return Err(Error::bad_argument("this epoch's workers did not survive a fork; start a new epoch"));
+            }
             none => &mut none.insert((pid, Workers::start(plan, self.number, steps)?)).1,
         };
         match workers {

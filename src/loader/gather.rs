@@ -55,7 +55,7 @@ pub(super) fn sources(data: &Dataset, options: &Options, recipe: &Recipe, table:
             (Domain::Node, group) => RowsOf::Nodes(group.map_or(Ok(0), |name| schema.node_type_position(name))?),
             (Domain::Edge, group) => RowsOf::Edges(group.map_or(Ok(0), |name| schema.edge_type_position(name))?),
             _ => {
-                return Err(Error::invalid(format!(
+                return Err(Error::bad_argument(format!(
                     "{} cannot be gathered, as it is no node or edge tensor",
                     key.label()
                 )));

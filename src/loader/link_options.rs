@@ -110,7 +110,9 @@ impl LinkOptions {
         let end_types = [end_type(&names.source)?, end_type(&names.destination)?];
         let (seeds, ends) = match &self.pairs {
             Some(_) if options.seeds.is_some() => {
-                return Err(Error::invalid("a link loader takes edge IDs as its seeds or pairs of nodes, not both"));
+                return Err(Error::bad_argument(
+                    "a link loader takes edge IDs as its seeds or pairs of nodes, not both",
+                ));
             }
             Some(pairs) => {
                 let pairs = pairs.resolve(data, &end_types)?;
@@ -129,7 +131,7 @@ impl LinkOptions {
             self.labels.as_ref().map(|labels| PerSeed::resolve(labels, "the list of labels", (of, count), data));
         let labels = match (labels.transpose()?, amount) {
             (Some(_), Some(Amount::Triplet(_))) => {
-                return Err(Error::invalid("triplets have no labels; use binary negatives, or give no labels"));
+                return Err(Error::bad_argument("triplets have no labels; use binary negatives, or give no labels"));
             }
             (Some((labels, row)), Some(Amount::Binary(_))) => Some((above_zero(labels)?, row)),
             (None, Some(Amount::Binary(_))) => {
@@ -147,7 +149,7 @@ impl LinkOptions {
             let (name, other) = (names.name(), other.name());
             let reason =
                 format!("the reverses of {name:?} may be in {other:?} or another type; declare the reverse types");
-            return Err(Error::invalid(reason));
+            return Err(Error::bad_argument(reason));
         }
 
         let links = Links {
@@ -197,11 +199,15 @@ impl Negatives {
         let Context { data, options, seed_type, topology } = *context;
         match self.amount {
             Amount::Binary(ratio) if !(ratio > 0.0 && ratio.is_finite()) => {
-                return Err(Error::invalid(format!("the ratio of negatives must be finite and above 0, not {ratio}")));
+                return Err(Error::bad_argument(format!(
+                    "the ratio of negatives must be finite and above 0, not {ratio}"
+                )));
             }
-            Amount::Triplet(0) => return Err(Error::invalid("each seed needs at least 1 negative for triplets")),
+            Amount::Triplet(0) => return Err(Error::bad_argument("each seed needs at least 1 negative for triplets")),
             Amount::Triplet(_) if self.weights[0].is_some() => {
-                return Err(Error::invalid("triplets keep their seed's source, so they take no weights for sources"));
+                return Err(Error::bad_argument(
+                    "triplets keep their seed's source, so they take no weights for sources",
+                ));
             }
             _ => {}
         }
@@ -236,7 +242,8 @@ fn above_zero(labels: Tensor) -> Result<Tensor> {
             return Ok(labels);
         }
         let raised: Option<Vec<T>> = values.iter().map(|&value| plus_one(value)).collect();
-        let full = || Error::invalid(format!("{label} takes every {} value, so none is left for negatives", T::DTYPE));
+        let full =
+            || Error::bad_argument(format!("{label} takes every {} value, so none is left for negatives", T::DTYPE));
         Ok(Tensor::frozen(labels.shape(), &raised.ok_or_else(full)?)?.labelled(label))
     }
     match labels.dtype() {

@@ -94,11 +94,11 @@ impl Delivery {
         let Self { program, in_order, timeout, group, .. } = self;
         let workers = self.workers.unwrap_or_else(|| parallel::cores().div_ceil(ranks).min(MOST_DEFAULT_WORKERS));
         if workers > MOST_WORKERS {
-            return Err(Error::invalid(format!("a loader may have up to {MOST_WORKERS} workers, not {workers}")));
+            return Err(Error::bad_argument(format!("a loader may have up to {MOST_WORKERS} workers, not {workers}")));
         }
         program.as_ref().map_or(Ok(()), SamplerProgram::check)?;
         match self.prefetch.unwrap_or(workers + 1) {
-            0 => Err(Error::invalid("the prefetch must be at least 1")),
+            0 => Err(Error::bad_argument("the prefetch must be at least 1")),
             prefetch => Ok(Delivery { workers, prefetch, program, in_order, timeout, group }),
         }
     }

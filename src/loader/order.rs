@@ -26,10 +26,10 @@ impl Order {
     pub fn new(options: &Dealing, seeds: usize) -> Result<Self> {
         let &Dealing { rank, ranks, batch_size, drop_last, shuffle, .. } = options;
         if rank >= ranks {
-            return Err(Error::invalid(format!("there is no shard {rank} of {ranks}, since they count from 0")));
+            return Err(Error::bad_argument(format!("there is no shard {rank} of {ranks}, since they count from 0")));
         }
         if batch_size == 0 {
-            return Err(Error::invalid("the batch size must be at least 1"));
+            return Err(Error::bad_argument("the batch size must be at least 1"));
         }
         Ok(Self { schedule: Schedule::new(seeds, ranks, batch_size, drop_last), seeds, rank, shuffle, own: None })
     }

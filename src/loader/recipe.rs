@@ -91,7 +91,8 @@ impl Recipe {
     /// The part of each seed, and the number of parts.
     fn seed_owners(&self, data: &Dataset, table: &Table) -> Result<(Buffer<u16>, usize)> {
         const BLOCK: usize = 1 << 16;
-        let unpartitioned = || Error::invalid("local seeds need a partitioned dataset; `hivemem partition` makes one");
+        let unpartitioned =
+            || Error::bad_argument("local seeds need a partitioned dataset; `hivemem partition` makes one");
         let policies = data.node_policies()?.ok_or_else(unpartitioned)?;
         let policy = &policies[self.links.as_ref().map_or(self.node_type, |links| links.node_types[1])];
         let mut owners = Buffer::zeroed(self.seeds.len(table), "the owners of the seeds")?;
@@ -163,7 +164,7 @@ impl Recipe {
 fn seed_times(data: &Dataset, options: &Options, of: Option<&SeedType>, count: usize) -> Result<Option<(Tensor, Row)>> {
     let Some(name) = options.sampling.time.as_deref() else {
         if options.seed_times.is_some() || options.strictly_before {
-            return Err(Error::invalid("the seeds' times have no effect without the name of the graph's times"));
+            return Err(Error::bad_argument("the seeds' times have no effect without the name of the graph's times"));
         }
         return Ok(None);
     };
@@ -173,7 +174,7 @@ fn seed_times(data: &Dataset, options: &Options, of: Option<&SeedType>, count: u
         None => match own.transpose()?.flatten() {
             Some(times) => (times, Row::Id),
             None => {
-                return Err(Error::invalid(format!(
+                return Err(Error::bad_argument(format!(
                     "the seeds have no {name:?} of their own, so they need seed times"
                 )));
             }

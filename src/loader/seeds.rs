@@ -73,17 +73,17 @@ impl SeedType {
                 let position =
                     find(name).ok_or_else(|| Error::not_found(format!("{domain} type {name:?}"), known()))?;
                 if let Some(key) = key.filter(|_| of_key.is_some_and(|of_key| of_key != position)) {
-                    return Err(Error::invalid(format!("the seeds in {} are not of type {name:?}", key.label())));
+                    return Err(Error::bad_argument(format!("the seeds in {} are not of type {name:?}", key.label())));
                 }
                 position
             }
             (None, Some(position)) => position,
             (None, None) if schema.is_homogeneous() => 0,
-            (None, None) if types == 0 => return Err(Error::invalid(format!("the graph has no {domain} type"))),
+            (None, None) if types == 0 => return Err(Error::bad_argument(format!("the graph has no {domain} type"))),
             (None, None) => {
                 let known = known();
                 let reason = "the graph is heterogeneous, so the seeds' type must be named";
-                return Err(Error::invalid(format!("{reason}; the {domain} types are {}", List(&known))));
+                return Err(Error::bad_argument(format!("{reason}; the {domain} types are {}", List(&known))));
             }
         };
         let (name, count) = name_and_count(position);
@@ -100,7 +100,7 @@ impl SeedType {
         match key {
             Some(key) if domain != Domain::Other && (domain, key.group()) != (self.domain, self.group.as_deref()) => {
                 let of = self.group.as_ref().map_or(String::new(), |name| format!(" of type {name:?}"));
-                Err(Error::invalid(format!("{} does not have a row for each {}{of}", key.label(), self.domain)))
+                Err(Error::bad_argument(format!("{} does not have a row for each {}{of}", key.label(), self.domain)))
             }
             _ => Ok(()),
         }

@@ -187,7 +187,7 @@ fn times(data: &Dataset, name: &str, far: &[usize]) -> Result<(Vec<Option<Tensor
     match [&of_nodes, &of_edges].map(|times| times.iter().any(Option::is_some)) {
         [true, false] => Ok((far.iter().map(|&far| of_nodes[far].clone()).collect(), TimeOf::Neighbour, clock)),
         [false, true] => Ok((of_edges, TimeOf::Edge, clock)),
-        [true, true] => Err(Error::invalid(format!(
+        [true, true] => Err(Error::bad_argument(format!(
             "both nodes and edges have a tensor {name:?}, and only one kind may have times"
         ))),
         [false, false] => {
@@ -212,7 +212,7 @@ fn checked_mode(options: &Sampling) -> Result<Mode> {
         (mode.strategy == TemporalStrategy::Last && !temporal, "taking the last edges needs the name of their times"),
     ];
     match conflicts.into_iter().find(|&(conflict, _)| conflict) {
-        Some((_, reason)) => Err(Error::invalid(reason)),
+        Some((_, reason)) => Err(Error::bad_argument(reason)),
         None => Ok(Mode { disjoint: mode.disjoint || temporal, ..mode }),
     }
 }
@@ -224,10 +224,10 @@ fn fanouts(schema: &Schema, options: &Sampling) -> Result<(usize, Vec<Vec<usize>
         default.chain(options.fanouts.iter().map(|(name, fanout)| (format!("the fanout of {name:?}"), fanout)));
     let (first, hops) = match all.clone().next() {
         Some((name, fanout)) => (name, fanout.len()),
-        None => return Err(Error::invalid("a loader needs a fanout, such as [15, 10]")),
+        None => return Err(Error::bad_argument("a loader needs a fanout, such as [15, 10]")),
     };
     if let Some(most) = all.clone().flat_map(|(_, fanout)| fanout).find(|&&most| most < -1) {
-        return Err(Error::invalid(format!("a fanout is a number of neighbours, or -1 for all, and not {most}")));
+        return Err(Error::bad_argument(format!("a fanout is a number of neighbours, or -1 for all, and not {most}")));
     }
     let mut chosen = vec![options.fanout.as_ref(); schema.edge_types().len()];
     for (name, fanout) in &options.fanouts {
@@ -235,13 +235,15 @@ fn fanouts(schema: &Schema, options: &Sampling) -> Result<(usize, Vec<Vec<usize>
     }
     if let Some((other, fanout)) = all.find(|(_, fanout)| fanout.len() != hops) {
         let len = fanout.len();
-        return Err(Error::invalid(format!(
+        return Err(Error::bad_argument(format!(
             "{first} has length {hops} and {other} has {len}; all need one number a hop"
         )));
     }
     let counts = |(fanout, edge_type): (Option<&Vec<i64>>, &EdgeType)| match fanout {
         Some(fanout) => Ok(fanout.iter().map(|&most| usize::try_from(most).unwrap_or(ALL)).collect()),
-        None => Err(Error::invalid(format!("edge type {:?} has no fanout, and there is no default", edge_type.name()))),
+        None => {
+            Err(Error::bad_argument(format!("edge type {:?} has no fanout, and there is no default", edge_type.name())))
+        }
     };
     Ok((hops, chosen.into_iter().zip(schema.edge_types()).map(counts).collect::<Result<_>>()?))
 }
@@ -254,10 +256,12 @@ fn reverses(schema: &Schema, declared: &[[String; 2]]) -> Result<Vec<Option<usiz
     for [one, other] in declared {
         let (k, r) = (schema.edge_type_position(one)?, schema.edge_type_position(other)?);
         if schema.ends(r) != swapped(k) {
-            return Err(Error::invalid(format!("{other:?} cannot reverse {one:?}, as their ends are not swapped")));
+            return Err(Error::bad_argument(format!(
+                "{other:?} cannot reverse {one:?}, as their ends are not swapped"
+            )));
         }
         if reverses[k].is_some_and(|old| old != r) || reverses[r].is_some_and(|old| old != k) {
-            return Err(Error::invalid(format!("{one:?} or {other:?} is declared to have two reverse types")));
+            return Err(Error::bad_argument(format!("{one:?} or {other:?} is declared to have two reverse types")));
         }
         (reverses[k], reverses[r]) = (Some(r), Some(k));
     }

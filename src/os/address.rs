@@ -38,7 +38,7 @@ impl Address {
             let owned = owned.and_then(|(path, user)| Some((path, user_id(user).ok()?)));
             let (path, user) = owned.unwrap_or((text, own_user()));
             if path.len() > LONGEST_PATH || path.contains('\0') {
-                return Err(Error::invalid(format!(
+                return Err(Error::bad_argument(format!(
                     "a socket's path has at most {LONGEST_PATH} bytes and no NUL: {text:?}"
                 )));
             }
@@ -47,7 +47,7 @@ impl Address {
         let (name, user) = text.split_once('@').map_or((text, None), |(name, user)| (name, Some(user)));
         if name.is_empty() || name.len() > LONGEST_NAME || name.contains(|c: char| c.is_whitespace() || c.is_control())
         {
-            return Err(Error::invalid(format!(
+            return Err(Error::bad_argument(format!(
                 "a name has from 1 to {LONGEST_NAME} bytes and no spaces, unlike {name:?}"
             )));
         }

@@ -54,7 +54,7 @@ impl Forker {
             }
         }
         if segment::draft_is_open() {
-            return Err(Error::invalid("cannot fork ranks while a tensor is being filled"));
+            return Err(Error::bad_argument("cannot fork ranks while a tensor is being filled"));
         }
         Ok(Self(()))
     }

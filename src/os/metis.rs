@@ -83,7 +83,9 @@ impl Problem<'_> {
                 let cure = Some("the clustered method needs less".into());
                 Err(Error::OutOfMemory { what: "METIS".into(), needed, available, cure })
             }
-            status => Err(Error::invalid(format!("METIS refused the graph with status {status}; use another method"))),
+            status => {
+                Err(Error::bad_argument(format!("METIS refused the graph with status {status}; use another method")))
+            }
         }
     }
 }

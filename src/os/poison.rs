@@ -92,7 +92,7 @@ fn shorten(error: &mut Error) {
         }
         Error::Internal { reason } => vec![reason],
         other => {
-            *other = Error::invalid(other.to_string());
+            *other = Error::bad_argument(other.to_string());
             return shorten(other);
         }
     };
@@ -131,7 +131,7 @@ mod tests {
     #[test]
     fn an_error_that_is_too_long_keeps_its_kind() {
         let missing = Error::not_found("tensor", (0..5000).map(|number| format!("name {number}")));
-        for long in [Error::invalid("é".repeat(RECORD)), missing] {
+        for long in [Error::bad_argument("é".repeat(RECORD)), missing] {
             let kept: Error = postcard::from_bytes(&encode(long.clone())).unwrap();
             assert_eq!(std::mem::discriminant(&kept), std::mem::discriminant(&long));
         }

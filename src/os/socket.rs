@@ -263,7 +263,7 @@ impl Listener {
     pub fn bind(address: &Address) -> Result<Self> {
         let action = format!("listen at {address}");
         if address.user() != own_user() {
-            return Err(Error::invalid(format!("cannot {action}, which names another user")));
+            return Err(Error::bad_argument(format!("cannot {action}, which names another user")));
         }
         let (socket, place) = (NoFork::new(open().cannot(&action)?), address.socket_address().cannot(&action)?);
         let is_idle =

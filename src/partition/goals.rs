@@ -45,7 +45,7 @@ fn for_each_member(data: &Dataset, relations: &[Relation], key: &Key, mut visit:
     let (schema, (domain, tensor)) = (data.graph().schema(), data.store().entry(key)?);
     if *domain != Domain::Other && tensor.dtype() != DType::Bool {
         let (label, dtype) = (key.label(), tensor.dtype());
-        return Err(Error::invalid(format!(
+        return Err(Error::bad_argument(format!(
             "{label} holds {dtype} values for each {domain}; what is balanced is a list of IDs, or a mask stored as bool"
         )));
     }
@@ -76,7 +76,7 @@ fn for_each_member(data: &Dataset, relations: &[Relation], key: &Key, mut visit:
         (Some(group), _) => schema.node_type_position(group)?,
         (None, [_]) => 0,
         (None, _) => {
-            return Err(Error::invalid(format!(
+            return Err(Error::bad_argument(format!(
                 "{} needs a key of (type, name) to say whose IDs it holds",
                 key.label()
             )));

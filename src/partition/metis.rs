@@ -51,7 +51,7 @@ fn call(graph: &Undirected, weights: &Weights, shares: &[usize], key: u64, owner
     if entries as u64 > MOST_WEIGHT {
         let (edges, most) = (entries / 2, MOST_WEIGHT / 2);
         let reason = format!("METIS takes up to {most} pairs of neighbours, and this graph has {edges}");
-        return Err(Error::invalid(format!("{reason}; use the clustered method, or fewer parts")));
+        return Err(Error::bad_argument(format!("{reason}; use the clustered method, or fewer parts")));
     }
     budget::require((entries + graph.nodes()) * BYTES_PER_ENTRY, "METIS")?;
     let scale = |total: u64| total.div_ceil(MOST_WEIGHT).max(1);

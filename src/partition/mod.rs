@@ -222,7 +222,7 @@ impl Partitioner {
             }
             _ => return Ok(method),
         };
-        Err(Error::invalid(reason))
+        Err(Error::bad_argument(reason))
     }
 
     fn owners(

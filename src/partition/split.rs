@@ -20,7 +20,7 @@ impl Policy {
     /// ```
     pub fn split(&self, ids: &[i64], rank: usize, ranks: usize) -> Result<Vec<i64>> {
         if rank >= ranks {
-            return Err(Error::invalid(format!("there is no rank {rank} of {ranks}, since they count from 0")));
+            return Err(Error::bad_argument(format!("there is no rank {rank} of {ranks}, since they count from 0")));
         }
         let owners = ids.iter().map(|&id| Ok(self.owner(id)? as u16)).collect::<Result<Vec<_>>>()?;
         Ok(share(&owners, self.parts(), rank, ranks).into_iter().map(|at| ids[at as usize]).collect())

@@ -74,7 +74,7 @@ fn add_up(tensor: &Tensor, order: &[i64], sums: &mut [f64]) -> Result<()> {
     weights.check_weights()?;
     let greatest = weights.iter().map(|weight| weight.to_f64()).fold(0.0, f64::max);
     if greatest == 0.0 {
-        return Err(Error::invalid(format!("{} has no weight above 0 to draw by", tensor.layout().label)));
+        return Err(Error::bad_argument(format!("{} has no weight above 0 to draw by", tensor.layout().label)));
     }
     let mut total = 0.0;
     for (at, sum) in sums.iter_mut().enumerate() {
@@ -107,7 +107,9 @@ impl NegativeSampler<'_> {
             self.stop.check()?;
         }
         let from = source.map_or(String::new(), |source| format!(" from node {source}"));
-        Err(Error::invalid(format!("all of {most} negatives drawn{from} were true edges; allow those as negatives")))
+        Err(Error::bad_argument(format!(
+            "all of {most} negatives drawn{from} were true edges; allow those as negatives"
+        )))
     }
 }
 

@@ -141,7 +141,7 @@ impl Relabeller {
     /// Makes the table know `n_id`, and have room for so many nodes in all.
     fn prepare(&mut self, n_id: &[i64], room: usize) -> Result<()> {
         if room >= MOST_POSITIONS {
-            return Err(Error::invalid("a batch may have up to 2^31 nodes; lower the fanout or the batch size"));
+            return Err(Error::bad_argument("a batch may have up to 2^31 nodes; lower the fanout or the batch size"));
         }
         match &mut self.table {
             Table::Dense(entries) if self.stale => entries.resize(self.nodes)?,

@@ -132,7 +132,7 @@ impl Naming {
         let bits = |count: usize| usize::BITS - count.leading_zeros();
         if disjoint && bits(nodes) + bits(trees) > 63 {
             let reason = format!("a disjoint batch of {trees} seeds is too large for a type of {nodes} nodes");
-            return Err(Error::invalid(reason));
+            return Err(Error::bad_argument(reason));
         }
         Ok(Self { id_bits: if disjoint { bits(nodes) } else { 63 } })
     }

@@ -123,7 +123,7 @@ impl PartitionBook {
             "node" => (Domain::Node, [DEFAULT_NODE_TYPE.into(), DEFAULT_NODE_TYPE.into()]),
             "edge" => (Domain::Edge, [DEFAULT_RELATION.into(), default_edge_type()]),
             _ => {
-                return Err(Error::invalid(format!(
+                return Err(Error::bad_argument(format!(
                     "a policy's name starts with node~ or edge~, and {name:?} does not"
                 )));
             }
@@ -162,7 +162,7 @@ impl PartitionBook {
         match domain {
             Domain::Node => Ok(&self.nodes),
             Domain::Edge => Ok(&self.edges),
-            _ => Err(Error::invalid("a partition book knows only nodes and edges")),
+            _ => Err(Error::bad_argument("a partition book knows only nodes and edges")),
         }
     }
 
@@ -174,7 +174,7 @@ impl PartitionBook {
             (Some(position), _) | (None, Some(&[position])) => Ok(position),
             (None, Some(several)) => {
                 let names = Vec::from_iter(several.iter().map(|&position| self.schema.edge_types()[position].name()));
-                Err(Error::invalid(format!("the relation {name:?} could mean {}; name one of them", List(&names))))
+                Err(Error::bad_argument(format!("the relation {name:?} could mean {}; name one of them", List(&names))))
             }
             (None, None) => self.schema.edge_type_position(name),
         }

@@ -79,7 +79,7 @@ pub(crate) fn only_edge_type(types: usize) -> Result<usize> {
     if types == 1 {
         Ok(0)
     } else {
-        Err(Error::invalid(format!("the graph has {types} edge types, so one must be named")))
+        Err(Error::bad_argument(format!("the graph has {types} edge types, so one must be named")))
     }
 }
 
@@ -110,7 +110,7 @@ impl Schema {
         let mut schema = Types { node_types, edge_types, ..Types::default() };
         for (position, NodeType { name, .. }) in schema.node_types.iter().enumerate() {
             if name.is_empty() || name.contains(':') {
-                return Err(Error::invalid(format!(
+                return Err(Error::bad_argument(format!(
                     "node type {name:?} needs a name that is not empty and has no colon"
                 )));
             }
@@ -122,7 +122,7 @@ impl Schema {
             let name = edge_type.name();
             schema.ends.push([schema.node_position(&edge_type.source)?, schema.node_position(&edge_type.destination)?]);
             if edge_type.relation.is_empty() {
-                return Err(Error::invalid(format!("edge type {name:?} has an empty relation")));
+                return Err(Error::bad_argument(format!("edge type {name:?} has an empty relation")));
             }
             if schema.edge_positions.insert(name.clone(), position).is_some() {
                 return Err(Error::already_exists(format!("edge type {name:?}")));
@@ -131,7 +131,7 @@ impl Schema {
         // With this, every count, total and ID fits an `i64`, with room for one more.
         let mut counts = schema.node_types.iter().map(|t| t.count).chain(schema.edge_types.iter().map(|t| t.count));
         if counts.try_fold(0, usize::checked_add).is_none_or(|total| total >= i64::MAX as usize) {
-            return Err(Error::invalid("a graph must have fewer than 2^63 - 1 nodes and edges in all"));
+            return Err(Error::bad_argument("a graph must have fewer than 2^63 - 1 nodes and edges in all"));
         }
         Ok(Self(Arc::new(schema)))
     }
@@ -198,11 +198,11 @@ impl Schema {
             (Domain::Node, Some(name), false) => Ok(Some(self.node_type(name)?.count)),
             (Domain::Edge, Some(name), false) => Ok(Some(self.edge_type(name)?.count)),
             (_, Some(_), true) => {
-                Err(Error::invalid(format!("in a homogeneous graph, {domain} tensors have a name and no group")))
+                Err(Error::bad_argument(format!("in a homogeneous graph, {domain} tensors have a name and no group")))
             }
-            (_, None, false) => {
-                Err(Error::invalid(format!("in a heterogeneous graph, {domain} tensors need a key of (type, name)")))
-            }
+            (_, None, false) => Err(Error::bad_argument(format!(
+                "in a heterogeneous graph, {domain} tensors need a key of (type, name)"
+            ))),
         }
     }
 }

@@ -49,11 +49,11 @@ fn check_parts(parts: usize) -> Result<()> {
     if (1..=MOST_PARTS).contains(&parts) {
         return Ok(());
     }
-    Err(Error::invalid(format!("a policy has from 1 to {MOST_PARTS} parts, not {parts}")))
+    Err(Error::bad_argument(format!("a policy has from 1 to {MOST_PARTS} parts, not {parts}")))
 }
 
 fn no_such_part(id: usize, owner: i64, parts: usize) -> Error {
-    Error::invalid(format!("ID {id} has the owner {owner}, and the parts are 0 to {}", parts - 1))
+    Error::bad_argument(format!("ID {id} has the owner {owner}, and the parts are 0 to {}", parts - 1))
 }
 
 impl Policy {
@@ -69,7 +69,7 @@ impl Policy {
         let mut starts = vec![0usize];
         for (part, &size) in sizes.iter().enumerate() {
             let end = starts[part].checked_add(size).filter(|&end| end < i64::MAX as usize);
-            starts.push(end.ok_or_else(|| Error::invalid("a policy must have fewer than 2^63 - 1 IDs"))?);
+            starts.push(end.ok_or_else(|| Error::bad_argument("a policy must have fewer than 2^63 - 1 IDs"))?);
         }
         Ok(Self { name: None, starts: starts.into(), array: None })
     }
@@ -126,7 +126,7 @@ impl Policy {
     /// The number of IDs in a part.
     pub fn part_size(&self, part: usize) -> Result<usize> {
         if part >= self.parts() {
-            return Err(Error::invalid(format!(
+            return Err(Error::bad_argument(format!(
                 "there is no part {part}, since the parts are 0 to {}",
                 self.parts() - 1
             )));

@@ -32,7 +32,7 @@ pub(super) enum Memory {
 /// Checks an array that is to follow so many `earlier` ones.
 pub(super) fn check_limits(earlier: usize, name: &str, shape: &[usize]) -> Result<()> {
     if earlier >= MOST_ARRAYS || shape.len() > MOST_AXES || name.len() > LONGEST_NAME {
-        return Err(Error::invalid(format!(
+        return Err(Error::bad_argument(format!(
             "at most {MOST_ARRAYS} arrays go together, each with at most {MOST_AXES} axes and a name of {LONGEST_NAME} bytes"
         )));
     }
@@ -48,7 +48,7 @@ pub(super) fn layout_after<'a>(
 ) -> Result<Layout> {
     check_limits(earlier.len(), name, shape)?;
     if { earlier }.any(|other| other == name) {
-        return Err(Error::invalid(format!("array {name:?} is given twice")));
+        return Err(Error::bad_argument(format!("array {name:?} is given twice")));
     }
     Layout::new(format_args!("array {name:?}"), dtype, shape)
 }
@@ -60,7 +60,7 @@ pub(super) fn check_bytes(layout: &Layout, bytes: &[u8]) -> Result<()> {
         return Err(Error::wrong_shape(&layout.label, expected, bytes.len()));
     }
     if layout.dtype() == DType::Bool && bytes.iter().any(|&byte| byte > 1) {
-        return Err(Error::invalid(format!("{} holds booleans that are neither 0 nor 1", layout.label)));
+        return Err(Error::bad_argument(format!("{} holds booleans that are neither 0 nor 1", layout.label)));
     }
     Ok(())
 }

@@ -11,9 +11,9 @@ use crate::error::{Blames, Error};
 pub(super) fn for_request(error: Error, inputs: &Arrays) -> Error {
     let has = |id: i64| inputs.iter().any(|(_, view)| view.to_i64().is_ok_and(|ids| ids.contains(&id)));
     match error {
-        // The refusal is made anew, so that a stage which called this servable does not pass it on as its own.
-        Error::Invalid { reason, blames: Blames::Input } => Error::invalid(reason),
-        Error::Invalid { reason, blames: Blames::SourceOfId(id) } if has(id) => Error::invalid(reason),
+        // A stage that has called this servable must not pass the refusal on as its own.
+        Error::Invalid { reason, blames: Blames::Input } => Error::bad_argument(reason),
+        Error::Invalid { reason, blames: Blames::SourceOfId(id) } if has(id) => Error::bad_argument(reason),
         Error::OutOfRange { id, .. } if has(id) => error,
         error if matches!(Outcome::of(&error), Outcome::Invalid) => Error::other(error),
         error => error,

@@ -41,7 +41,7 @@ impl Outbox {
     /// Adds an array to the next message, as the `parts` of its bytes in turn.
     pub fn put(&mut self, name: &str, dtype: DType, shape: &[usize], parts: &[&[u8]]) -> Result<()> {
         if self.process != process::current() {
-            return Err(Error::invalid("only a stage's own process can put its outputs, and not its children"));
+            return Err(Error::bad_argument("only a stage's own process can put its outputs, and not its children"));
         }
         let layout = arrays::layout_after(self.placed.iter().map(|placed| &*placed.name), name, dtype, shape)?;
         if let [whole] = parts {

@@ -217,7 +217,7 @@ impl<'a> Engine<'a> {
     fn wait_on_ranks(&mut self, links: &[Link], timeout: Duration) -> Result<Vec<usize>, End> {
         let readable = self.wait(links, if self.ended.is_some() { Duration::ZERO } else { timeout })?;
         if readable.is_empty() && self.ended.is_some() {
-            return Err(Error::invalid("the ranks ended without serving").into());
+            return Err(Error::bad_argument("the ranks ended without serving").into());
         }
         Ok(readable)
     }

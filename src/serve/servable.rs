@@ -198,7 +198,7 @@ impl Servable {
             [("timeout", self.timeout), ("batch_timeout", self.batch_timeout), ("start_timeout", self.start_timeout)];
         let mut options = sizes.into_iter().chain(times.map(|(option, time)| (option, time.is_zero())));
         if let Some((option, _)) = options.find(|(_, is_zero)| *is_zero) {
-            return Err(Error::invalid(format!("servable {:?}: {option} must be above 0", self.signature.name)));
+            return Err(Error::bad_argument(format!("servable {:?}: {option} must be above 0", self.signature.name)));
         }
         Address::parse(self.address.as_deref().unwrap_or(&self.signature.name))
     }

@@ -54,7 +54,7 @@ impl Servable {
     /// rank runs the command that `command` gives for its index, and that calls [`join`](Self::join).
     pub fn launch(&self, command: impl FnMut(usize) -> Result<Command> + Send + 'static) -> Result<Server> {
         if Self::is_rank() {
-            return Err(Error::invalid("a servable's rank went on to launch in its turn; have it join instead"));
+            return Err(Error::bad_argument("a servable's rank went on to launch in its turn; have it join instead"));
         }
         let address = self.check()?;
         self.start(Supervisor::launch(self, &address, command)?, address)
@@ -141,7 +141,9 @@ impl Server {
 
     fn check_process(&self) -> Result<()> {
         let is_own = self.engine.runs_here();
-        is_own.then_some(()).ok_or_else(|| Error::invalid("only the process that started a server can run or stop it"))
+        is_own
+            .then_some(())
+            .ok_or_else(|| Error::bad_argument("only the process that started a server can run or stop it"))
     }
 }
 

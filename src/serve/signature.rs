@@ -65,7 +65,7 @@ impl Signature {
 
     pub fn check(&self) -> Result<()> {
         let Self { name, rank_size, stage_size, .. } = self;
-        let broken = |rule: String| Err(Error::invalid(format!("servable {name:?}: {rule}")));
+        let broken = |rule: String| Err(Error::bad_argument(format!("servable {name:?}: {rule}")));
         // It stands in URLs as it is.
         let is_plain = |c: char| c.is_ascii_alphanumeric() || "_-.".contains(c);
         if name.len() > LONGEST_NAME || !name.chars().all(is_plain) || name.chars().all(|c| c == '.') {
@@ -130,7 +130,7 @@ impl Signature {
             ]
         };
         points(self).into_iter().zip(points(other)).find(|(own, its)| own != its).map_or(Ok(()), |(own, its)| {
-            Err(Error::invalid(format!("rank {rank} declares {its}, and its server {own}")))
+            Err(Error::bad_argument(format!("rank {rank} declares {its}, and its server {own}")))
         })
     }
 }
@@ -217,7 +217,7 @@ fn arrange(kind: &str, fields: &[Field], arrays: &Arrays) -> Result<Arrays> {
     arrays.iter().try_for_each(|(name, view)| fields[position(kind, fields, name)?].check(kind, view))?;
     let find = |field: &Field| {
         let found = arrays.0.iter().find(|array| array.name == field.name).cloned();
-        found.ok_or_else(|| Error::invalid(format!("{kind} {:?} is missing", field.name)))
+        found.ok_or_else(|| Error::bad_argument(format!("{kind} {:?} is missing", field.name)))
     };
     fields.iter().map(find).collect::<Result<_>>().map(Arrays)
 }

@@ -63,7 +63,7 @@ impl Servable {
         let (start, address) = text
             .split_once(' ')
             .and_then(|(start, address)| Some((start.parse().ok()?, address)))
-            .ok_or_else(|| Error::invalid("no server has launched this process as a rank"))?;
+            .ok_or_else(|| Error::bad_argument("no server has launched this process as a rank"))?;
         signals::ignore_termination();
         let group = Group::from_env()?.join_timeout(LONGEST_WAIT).join(&self.signature.name)?;
         let served = Address::parse(address).and_then(|address| run(&group, &self.signature, &address, start, body));
@@ -86,7 +86,7 @@ pub(super) fn run(
     let client = host.map(|host| agree_on_a_generation(group, Client::attach(&host))).transpose()?.into();
     let stage = Stage { group, rank, index, stages: signature.stage_size, link, client, has_served: false.into() };
     body(&stage)?;
-    if stage.has_served.get() { Ok(()) } else { Err(Error::invalid("its function returned without serving")) }
+    if stage.has_served.get() { Ok(()) } else { Err(Error::bad_argument("its function returned without serving")) }
 }
 
 /// A collective. A reload may come between two ranks' calls to the host, and they then call again.
@@ -137,7 +137,7 @@ impl Stage<'_> {
     }
 
     fn followed(&self) -> Result<Ref<'_, Client>> {
-        self.client().ok_or_else(|| Error::invalid("the servable follows no host"))
+        self.client().ok_or_else(|| Error::bad_argument("the servable follows no host"))
     }
 
     /// Says that this rank is ready, and runs `function` on each batch until the server stops.
@@ -152,7 +152,7 @@ impl Stage<'_> {
     pub fn serve(&self, mut function: impl FnMut(&Arrays, &mut Outputs) -> Result<()>) -> Result<()> {
         self.group.member().check_process()?;
         if self.has_served.replace(true) {
-            return Err(Error::invalid("a rank serves only once"));
+            return Err(Error::bad_argument("a rank serves only once"));
         }
         let (server, size) = (slice::from_ref(&self.link), self.rank.size());
         let readers = if self.index + 1 == self.stages { 1 } else { size };

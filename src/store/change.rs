@@ -133,5 +133,5 @@ impl Store {
 }
 
 fn still_held(key: &Key, by: &str) -> Error {
-    Error::invalid(format!("{} cannot be frozen while {by} holds a handle to it; drop that first", key.label()))
+    Error::bad_argument(format!("{} cannot be frozen while {by} holds a handle to it; drop that first", key.label()))
 }

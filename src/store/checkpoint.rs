@@ -79,7 +79,7 @@ impl Store {
         let labels = rank.share(call, Ok(Vec::from_iter(made_together.map(|(key, _)| key.label()))))?;
         let first = HashSet::<_>::from_iter(&labels[0]);
         if let Some(label) = labels.iter().flatten().find(|label| !first.contains(label)) {
-            return Err(Error::invalid(format!(
+            return Err(Error::bad_argument(format!(
                 "the first rank lacks {label}, so {call} would too; call map_shared_data first"
             )));
         }

@@ -134,7 +134,7 @@ impl Store {
 
 fn layout_of(key: &Key, dtype: DType, shape: &[usize]) -> Result<Layout> {
     if shape.is_empty() {
-        return Err(Error::invalid(format!("{} needs an axis of rows, for the ranks to own", key.label())));
+        return Err(Error::bad_argument(format!("{} needs an axis of rows, for the ranks to own", key.label())));
     }
     Layout::new(key.label(), dtype, shape)
 }
@@ -145,7 +145,7 @@ fn concatenation(key: &Key, slices: &[(DType, Vec<usize>)]) -> Result<(Layout, P
     if let Some((other, (other_dtype, other_shape))) =
         filled.find(|(_, other)| other.0 != *dtype || other.1[1..] != shape[1..])
     {
-        return Err(Error::invalid(format!(
+        return Err(Error::bad_argument(format!(
             "the slices of {} do not fit together: rank {first} has {dtype} {shape:?}, and rank {other} has {other_dtype} {other_shape:?}",
             key.label()
         )));

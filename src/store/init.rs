@@ -67,7 +67,7 @@ impl<'a> Init<'a> {
             with_element!(tensor.dtype(), |T| {
                 let element = T::narrow(Number::from_f64(value));
                 if !T::DTYPE.is_float() && element.widen().to_f64() != value {
-                    return Err(Error::invalid(format!("{} cannot hold {value}", T::DTYPE)));
+                    return Err(Error::bad_argument(format!("{} cannot hold {value}", T::DTYPE)));
                 }
                 tensor.push(ids, &vec![element; ids.len() * tensor.row_len()])
             })
@@ -120,7 +120,7 @@ impl<'a> Init<'a> {
     fn random(name: String, valid: bool, seed: u64, draw: impl Fn(&mut Rng) -> f64 + 'a) -> Self {
         Self::new(format!("{name}, seed {seed}"), move |tensor, ids| {
             if !valid {
-                return Err(Error::invalid(format!("there is no distribution that is {name}")));
+                return Err(Error::bad_argument(format!("there is no distribution that is {name}")));
             }
             if !tensor.dtype().is_float() {
                 return Err(Error::wrong_dtype(&tensor.layout().label, "float", tensor.dtype()));

@@ -71,14 +71,14 @@ impl Key {
     pub(crate) fn check(&self) -> Result<()> {
         for text in self.group.iter().chain([&self.name]) {
             if text.is_empty() || text.len() > LONGEST {
-                return Err(Error::invalid(format!(
+                return Err(Error::bad_argument(format!(
                     "a tensor's name or group has from 1 to {LONGEST} bytes, not {}",
                     text.len()
                 )));
             }
         }
         if self.name == "__metadata__" {
-            return Err(Error::invalid("a tensor cannot be named __metadata__, which safetensors files reserve"));
+            return Err(Error::bad_argument("a tensor cannot be named __metadata__, which safetensors files reserve"));
         }
         Ok(())
     }

@@ -92,7 +92,10 @@ fn check_current(rank: &Rank, key: &Key, sharing: &Sharing) -> Result<()> {
     if rank.member().list(&key.label())?.contains(&(key.label(), sharing.version)) {
         return Ok(());
     }
-    Err(Error::invalid(format!("{} was changed or deleted through another store; call map_shared_data", key.label())))
+    Err(Error::bad_argument(format!(
+        "{} was changed or deleted through another store; call map_shared_data",
+        key.label()
+    )))
 }
 
 pub(crate) fn status(key: &Key, tensor: &Tensor) -> TensorStatus {
@@ -189,17 +192,19 @@ impl Store {
 
     fn sharing_of(&self, key: &Key) -> Result<&Sharing> {
         self.entry(key)?;
-        self.sharing.get(key).ok_or_else(|| Error::invalid(format!("{} was not made by init_data or put", key.label())))
+        self.sharing
+            .get(key)
+            .ok_or_else(|| Error::bad_argument(format!("{} was not made by init_data or put", key.label())))
     }
 
     /// A tensor that these very ranks made.
     pub(super) fn owned_by(&self, rank: &Rank, key: &Key) -> Result<(&Tensor, &Sharing)> {
         let sharing = self.sharing_of(key)?;
         if sharing.group != rank.member().group {
-            return Err(Error::invalid(format!("{} was made by another group", key.label())));
+            return Err(Error::bad_argument(format!("{} was made by another group", key.label())));
         }
         if sharing.owners != rank.members() {
-            return Err(Error::invalid(format!(
+            return Err(Error::bad_argument(format!(
                 "{} was made by {}, and this is for them to call",
                 key.label(),
                 Ranks(&sharing.owners)

@@ -20,7 +20,7 @@ impl Handlers {
     /// only where rows are not sent to their owners.
     pub fn stand_in(&mut self, pull: bool, push: bool) {
         fn missing(tensor: &Tensor, kind: &str) -> Result<()> {
-            Err(Error::invalid(format!(
+            Err(Error::bad_argument(format!(
                 "{} has a {kind} handler; call set_{kind}_handler in this role too",
                 tensor.layout.label
             )))

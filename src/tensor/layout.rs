@@ -102,7 +102,7 @@ fn check_size(label: impl Display, dtype: DType, shape: &[usize]) -> Result<()> 
     // Zeros count as ones, so that a row's size is in bounds even where there are no rows.
     let bytes = shape.iter().try_fold(dtype.size(), |bytes, &len| bytes.checked_mul(len.max(1)));
     if bytes.is_none_or(|bytes| bytes > isize::MAX as usize) {
-        return Err(Error::invalid(format!("{label} of shape {shape:?} is larger than any memory")));
+        return Err(Error::bad_argument(format!("{label} of shape {shape:?} is larger than any memory")));
     }
     Ok(())
 }

@@ -26,12 +26,16 @@ pub(crate) fn members(tensor: Tensor, domain: Domain, count: usize, is_stored: b
     }
     if domain == Domain::Edge && tensor.shape() == [2, 1] {
         let cure = "give edge IDs the shape [2], or give a link loader the pair as its edge_label_index";
-        return Err(Error::invalid(format!("{label} has shape [2, 1], which is that of one pair of nodes; {cure}")));
+        return Err(Error::bad_argument(format!(
+            "{label} has shape [2, 1], which is that of one pair of nodes; {cure}"
+        )));
     }
     let tensor = widened(tensor)?;
     let ids = tensor.as_slice::<i64>()?;
     if is_stored && count > 2 && ids.len() == count && first_out_of_range(ids, 2).is_none() {
-        return Err(Error::invalid(format!("{label} looks like a mask, but holds {dtype} values; store it as bool")));
+        return Err(Error::bad_argument(format!(
+            "{label} looks like a mask, but holds {dtype} values; store it as bool"
+        )));
     }
     Ok(tensor)
 }

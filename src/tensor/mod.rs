@@ -211,7 +211,7 @@ impl Tensor {
             Memory::Frozen { segment, offset } => {
                 Ok(View::new(&self.layout, &segment.bytes()[*offset..][..self.bytes()]))
             }
-            Memory::File(_) => Err(Error::invalid(format!(
+            Memory::File(_) => Err(Error::bad_argument(format!(
                 "{} is on disk, so it lends no memory; pull its rows instead",
                 self.layout.label
             ))),

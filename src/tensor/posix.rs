@@ -18,7 +18,7 @@ use crate::os::{budget, descriptors};
 fn path_of(name: &str) -> Result<String> {
     let bare = name.strip_prefix('/').unwrap_or(name);
     if bare.is_empty() || bare.len() > 255 || bare.contains(['/', '\0']) {
-        return Err(Error::invalid(format!(
+        return Err(Error::bad_argument(format!(
             "a POSIX segment's name has from 1 to 255 bytes and no slash, unlike {name:?}"
         )));
     }

@@ -122,7 +122,7 @@ impl Tensor {
         let (label, handler) =
             (&*self.layout.label, self.handlers.as_ref().and_then(|handlers| handlers.push.as_ref()));
         if handler.is_some() && update != Update::Assign {
-            return Err(Error::invalid(format!("{label} has a push handler, so it takes only plain pushes")));
+            return Err(Error::bad_argument(format!("{label} has a push handler, so it takes only plain pushes")));
         }
         match (&self.memory, handler) {
             (Memory::Frozen { .. } | Memory::File(_), _) => self.check_mutable(),

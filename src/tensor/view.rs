@@ -40,7 +40,7 @@ impl<'a> View<'a> {
     pub fn as_slice<T: Element>(&self) -> Result<&'a [T]> {
         self.layout.check_dtype::<T>()?;
         bytemuck::checked::try_cast_slice(self.bytes)
-            .map_err(|_| Error::invalid(format!("{} holds bytes that are no {}", self.layout.label, T::DTYPE)))
+            .map_err(|_| Error::bad_argument(format!("{} holds bytes that are no {}", self.layout.label, T::DTYPE)))
     }
 
     /// A copy of the elements, of any dtype, each rounded to the nearest `f32`.

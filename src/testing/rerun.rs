@@ -79,7 +79,7 @@ fn start(group: &GroupBuilder, limit: Duration) -> Result<Outcome> {
             // A program with no harness, such as a doctest.
             Some("main") => command.args(env::args_os().skip(1)),
             Some(test) => command.args(["--exact", test, "--include-ignored", "--nocapture", "--quiet"]),
-            None => return Err(Error::invalid("ranks must be started from the test's own thread")),
+            None => return Err(Error::bad_argument("ranks must be started from the test's own thread")),
         };
         let output =
             File::create(log(rank)).and_then(|file| Ok((file.try_clone()?, file))).cannot_at("create", &log(rank))?;

@@ -9,8 +9,9 @@ from typing import Any
 import torch
 import torch_geometric.data as pyg
 
+from .. import _native
 from .._arrays import id_array
-from .._dataset import Dataset
+from .._dataset import Dataset, adopt
 from .._group import Rank
 from .._keys import EdgeType
 from .._tensor import Tensor
@@ -29,13 +30,27 @@ class GraphStore(pyg.GraphStore):
     def __init__(self, data: Dataset | None = None, *, rank: Rank | None = None) -> None:
         """A store of a dataset's graph, or an empty one. `rank` is as for `FeatureStore`."""
         super().__init__()
-        self._rank, self._graph = rank, Dataset({}, {}) if data is None else bare(data)
+        self._rank = rank
+        self._hold(Dataset({}, {}) if data is None else bare(data))
         # The graph holds the first layout that was put of each type. Any further ones are kept as they came.
         self._attrs: dict[EdgeType, pyg.EdgeAttr] = {}
         self._further: dict[tuple[EdgeType, str], tuple[pyg.EdgeAttr, Tensor, Tensor]] = {}
         nodes, hetero = self._graph.node_types, is_hetero(self._graph)
         for of in self._graph.edge_types:
             self._attrs[of] = pyg.EdgeAttr(of if hetero else None, "coo", size=(nodes[of[0]], nodes[of[2]]))
+
+    def _hold(self, graph: Dataset) -> None:
+        self._whole: Dataset | None = graph
+        # Graphs that have the edge types between them. Each has more than twice as many as the next.
+        self._parts, counts = [graph], graph.node_types
+        self._nodes = {end: counts[end] for of in graph.edge_types for end in of[::2]}
+
+    @property
+    def _graph(self) -> Dataset:
+        if self._whole is None:
+            parts = [part._native for part in self._parts]
+            self._whole = adopt(_native.Dataset.union(list(self._nodes.items()), parts))
+        return self._whole
 
     def put_whole_edge_index(self, edge_index: Any, *args: Any, root: int = 0, **kwargs: Any) -> None:
         """Puts the edges that rank `root` of each machine gives. Every rank calls it, and the others may give `None`."""
@@ -65,25 +80,39 @@ class GraphStore(pyg.GraphStore):
 
     def _put(self, attr: pyg.EdgeAttr, given: Callable[[], Edges], rank: Rank | None, root: int = 0) -> None:
         of, attr = edge_type_of(attr.edge_type), copy.copy(attr)
-        if any((other.edge_type is None) != (attr.edge_type is None) for other in self._attrs.values()):
+        if (next(iter(self._attrs.values()), attr).edge_type is None) != (attr.edge_type is None):
             raise ValueError("either all of a graph's edges have a type, or none has")
         if of in self._attrs and self._attrs[of].layout != attr.layout:
             row, col = shared(rank, lambda: [Tensor(end, frozen=True) for end in given()[:2]], root)
             self._further[of, attr.layout.value] = attr, row, col
             return
-        self._graph = shared(rank, lambda: self._rebuilt(of, given(), attr.size), root)
+        if of in self._attrs:
+            self._hold(shared(rank, lambda: self._rebuilt(of, given(), attr.size), root))
+        else:
+            self._add_type(of, given, attr.size, rank, root)
         self._attrs[of] = attr
+
+    def _add_type(
+        self, of: EdgeType, given: Callable[[], Edges], size: tuple[int, int] | None, rank: Rank | None, root: int
+    ) -> None:
+        """Builds the new edges together with the smallest parts, so that of n types each is copied log n times."""
+        kept, merged = self._parts.copy(), list[tuple[EdgeType, Dataset]]()
+        while kept and len(kept[-1].edge_types) <= 2 * (len(merged) + 1):
+            part = kept.pop()
+            merged[:0] = [(other, part) for other in part.edge_types]
+
+        def build() -> Dataset:
+            lists = {other: part.edge_index(other) for other, part in merged}
+            return _with_type(lists, self._nodes, of, given(), size)
+
+        part = shared(rank, build, root)
+        self._parts, self._whole = [*kept, part], None if kept else part
+        self._nodes |= part.node_types
 
     def _rebuilt(self, of: EdgeType, edges: Edges | None, size: tuple[int, int] | None) -> Dataset:
         """The graph with other edges of one type, or without the type."""
-        lists: dict[EdgeType, Any] = {kept: self._graph.edge_index(kept) for kept in self._attrs if kept != of}
-        counts = self._graph.node_types
-        nodes = {end: counts[end] for kept in lists for end in kept[::2]}
-        if edges is not None:
-            lists[of] = edges.ends()
-            for end, count in zip(of[::2], size or edges.least_sizes(), strict=True):
-                nodes[end] = max(nodes.get(end, 0), int(count))
-        return Dataset(lists, nodes)
+        lists = {kept: self._graph.edge_index(kept) for kept in self._attrs if kept != of}
+        return _with_type(lists, {end: self._nodes[end] for kept in lists for end in kept[::2]}, of, edges, size)
 
     def _get_edge_index(self, edge_attr: pyg.EdgeAttr) -> tuple[torch.Tensor, torch.Tensor] | None:
         of, layout = edge_type_of(edge_attr.edge_type), edge_attr.layout.value
@@ -103,7 +132,7 @@ class GraphStore(pyg.GraphStore):
         of = edge_type_of(edge_attr.edge_type)
         if of not in self._attrs or self._attrs[of].layout != edge_attr.layout:
             return self._further.pop((of, edge_attr.layout.value), None) is not None
-        self._graph = self._rebuilt(of, None, None)
+        self._hold(self._rebuilt(of, None, None))
         del self._attrs[of]
         if heir := next((key for key in self._further if key[0] == of), None):
             attr, row, col = self._further.pop(heir)
@@ -119,3 +148,15 @@ class GraphStore(pyg.GraphStore):
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_rank": None}
+
+
+def _with_type(
+    lists: dict[EdgeType, Any], counts: dict[str, int], of: EdgeType, edges: Edges | None, size: tuple[int, int] | None
+) -> Dataset:
+    """A graph of these lists and of any `edges`, with at least these `counts` of nodes."""
+    nodes = {end: counts[end] for other in lists for end in other[::2]}
+    if edges is not None:
+        lists = lists | {of: edges.ends()}
+        for end, count in zip(of[::2], size or edges.least_sizes(), strict=True):
+            nodes[end] = max(nodes.get(end, 0), counts.get(end, 0), int(count))
+    return Dataset(lists, nodes)

@@ -163,3 +163,16 @@ def test_ranks_of_torch_distributed_put_together(script, run_python):
         torch.multiprocessing.start_processes(work, nprocs=2, start_method="fork")
     """
     run_python(script(program))
+
+
+def test_thousands_of_relations_are_put_one_by_one_while_their_node_types_grow():
+    graph, features, relations = GraphStore(), FeatureStore(), 3000
+    for number in range(relations):
+        graph.put_edge_index((torch.tensor([number]), torch.tensor([number // 2])), ("a", f"r{number}", "b"), "coo")
+        if number in (10, relations - 1):
+            ends = [graph.get_edge_index(("a", f"r{other}", "b"), "coo") for other in range(number + 1)]
+            assert [(row.item(), col.item()) for row, col in ends] == [(n, n // 2) for n in range(number + 1)]
+    features.put_tensor(torch.arange(relations), "a", "x", None)
+    seeds = ("b", torch.tensor([0, relations // 2 - 1]))
+    [batch] = NeighborLoader((features, graph), [1], input_nodes=seeds, batch_size=2)
+    assert sorted(batch["a"].x.tolist()) == [0, 1, relations - 2, relations - 1]

@@ -1,7 +1,7 @@
 //! `hivemem sweep`, a hidden process that ends what a launch has left running.
 //!
-//! A rank's process group ends with its launcher. A program that a wrapper runs under `timeout` or `setsid` has left that
-//! group, so it is found by a variable that it has inherited.
+//! A rank's process group ends with its launcher. A program that a wrapper runs under `timeout` or `setsid` has left
+//! that group, so it is found by a variable that it has inherited.
 
 use std::ffi::OsStr;
 use std::io::{self, Read, Write};

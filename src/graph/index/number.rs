@@ -79,7 +79,7 @@ impl<'a> Numbers<'a> {
     fn check(self, good: impl Fn(f64) -> bool, rule: &str) -> Result<()> {
         match self.iter().map(Number::to_f64).enumerate().find(|&(_, value)| !good(value)) {
             Some((row, value)) => {
-                Err(Error::invalid(format!("row {row} of {} is {value}, and {rule}", self.tensor.layout().label)))
+                Err(Error::bad_argument(format!("row {row} of {} is {value}, and {rule}", self.tensor.layout().label)))
             }
             None => Ok(()),
         }

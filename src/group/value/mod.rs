@@ -86,7 +86,8 @@ fn is_plain<T>() -> bool {
 /// Fails unless [`decode`] gives the same value. Errors call it `what`.
 pub(crate) fn encode<T: Serialize + DeserializeOwned>(value: &T, what: &str) -> Result<Vec<u8>> {
     let encoded = if is_plain::<T>() { Format::Postcard.write(value, None) } else { encode_checked(value) };
-    encoded.map_err(|error| Error::invalid(format!("cannot send {what}, of type {}: {error}", any::type_name::<T>())))
+    encoded
+        .map_err(|error| Error::bad_argument(format!("cannot send {what}, of type {}: {error}", any::type_name::<T>())))
 }
 
 fn encode_checked<T: Serialize + DeserializeOwned>(value: &T) -> Attempt<Vec<u8>> {
@@ -107,6 +108,8 @@ fn encode_checked<T: Serialize + DeserializeOwned>(value: &T) -> Attempt<Vec<u8>
 pub(crate) fn decode<T: Serialize + DeserializeOwned>(bytes: &[u8], what: &str) -> Result<T> {
     read(bytes).map_err(|error| {
         let name = any::type_name::<T>();
-        Error::invalid(format!("cannot read {what} as {name}, which its sender may define in another way: {error}"))
+        Error::bad_argument(format!(
+            "cannot read {what} as {name}, which its sender may define in another way: {error}"
+        ))
     })
 }

@@ -60,7 +60,7 @@ fn check_names(arrays: &mut [Array]) -> Result<()> {
     arrays.sort_by(|a, b| a.name.cmp(&b.name));
     match arrays.windows(2).find(|pair| pair[0].name == pair[1].name) {
         Some([a, b]) => {
-            Err(Error::invalid(format!("{} and {} would both be named {:?}", a.label(), b.label(), a.name)))
+            Err(Error::bad_argument(format!("{} and {} would both be named {:?}", a.label(), b.label(), a.name)))
         }
         _ => Ok(()),
     }
@@ -176,7 +176,7 @@ fn count_nodes(arrays: &mut Vec<Array>, edges: Option<usize>, least: usize) -> R
         let array = arrays.remove(position);
         let is_one = array.header.dtype.is_integer() && array.shape().iter().all(|&len| len == 1);
         let count = is_one.then(|| array.integers()).transpose()?.and_then(|count| usize::try_from(count.least).ok());
-        let bad = || Error::invalid(format!("{} must hold one integer that is not negative", array.label()));
+        let bad = || Error::bad_argument(format!("{} must hold one integer that is not negative", array.label()));
         return Ok((format!("by {} the graph", array.label()), count.ok_or_else(bad)?, "nodes"));
     }
     Ok(match roles::counts_the_nodes(arrays, edges, least) {

@@ -60,7 +60,7 @@ impl SamplerProgram {
     /// Refuses a program that would run its `main` again in each sampler process.
     pub(in crate::loader) fn check(&self) -> Result<()> {
         if env::var_os(VARIABLE).is_some() || self.path.is_none() && !THIS_PROGRAM_ENTERS.load(Relaxed) {
-            return Err(Error::invalid(
+            return Err(Error::bad_argument(
                 "a program must call SamplerProgram::enter, or in C hivemem_sampler_enter, at the top of main to be a sampler",
             ));
         }

@@ -34,7 +34,7 @@ enum Encoding {
 
 fn too_large(most: usize) -> Refusal {
     let reason = format!("the body is over {}, which is http_max_body", ByteSize(most as u64));
-    Refusal(StatusCode::PAYLOAD_TOO_LARGE, Error::invalid(reason))
+    Refusal(StatusCode::PAYLOAD_TOO_LARGE, Error::bad_argument(reason))
 }
 
 impl Bodies {
@@ -56,7 +56,7 @@ impl Bodies {
             Some(b"gzip") => Encoding::Gzip,
             Some(b"deflate") => Encoding::Deflate,
             Some(_) => {
-                let error = Error::invalid("a body's Content-Encoding is gzip or deflate, if it has one");
+                let error = Error::bad_argument("a body's Content-Encoding is gzip or deflate, if it has one");
                 return Err(Refusal(StatusCode::UNSUPPORTED_MEDIA_TYPE, error));
             }
         };
@@ -66,7 +66,8 @@ impl Bodies {
         let mut body = Body { bytes: Vec::new(), encoding, most };
         let read = async {
             while let Some(frame) = incoming.frame().await {
-                let frame = frame.map_err(|error| Error::invalid(format!("the body did not come whole: {error}")))?;
+                let frame =
+                    frame.map_err(|error| Error::bad_argument(format!("the body did not come whole: {error}")))?;
                 let Some(part) = frame.data_ref() else { continue };
                 if body.bytes.len() + part.len() > most {
                     return Err(too_large(most));
@@ -76,7 +77,8 @@ impl Bodies {
             }
             Ok(())
         };
-        let late = |_| Refusal(StatusCode::REQUEST_TIMEOUT, Error::invalid(format!("the body took over {timeout:?}")));
+        let late =
+            |_| Refusal(StatusCode::REQUEST_TIMEOUT, Error::bad_argument(format!("the body took over {timeout:?}")));
         time::timeout(timeout, read).await.map_err(late)??;
         Ok(body)
     }
@@ -106,7 +108,7 @@ impl Body {
             Encoding::Deflate => Box::new(ZlibDecoder::new(&self.bytes[..])),
         };
         let mut decoded = Limited::new(|len| reservation.resize(self.bytes.len() + len));
-        let damaged = |error| Error::invalid(format!("the body cannot be decompressed: {error}"));
+        let damaged = |error| Error::bad_argument(format!("the body cannot be decompressed: {error}"));
         let copied = io::copy(&mut decoder.take((self.most as u64).saturating_add(1)), &mut decoded);
         copied.map_err(|error| error.downcast().unwrap_or_else(damaged))?;
         if decoded.bytes.len() > self.most { Err(too_large(self.most)) } else { Ok(decoded.bytes) }

@@ -85,7 +85,7 @@ pub(super) fn read(layout: &Layout, data: &RawValue) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     let read = Reader { dtype: layout.dtype(), shape, bytes: &mut bytes }.deserialize(data);
     read.map_err(|error| {
-        Error::invalid(format!("{} of shape {:?}: {error} of its data", layout.label, layout.shape()))
+        Error::bad_argument(format!("{} of shape {:?}: {error} of its data", layout.label, layout.shape()))
     })?;
     Ok(bytes)
 }

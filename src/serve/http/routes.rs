@@ -77,9 +77,10 @@ impl Routes {
                 answer
             }
             (Ok(route), &Method::GET | &Method::HEAD) if allowed != "POST" => self.describe(route).map_err(Into::into),
-            (Ok(_), method) => {
-                Err(Refusal(StatusCode::METHOD_NOT_ALLOWED, Error::invalid(format!("use {allowed}, not {method}"))))
-            }
+            (Ok(_), method) => Err(Refusal(
+                StatusCode::METHOD_NOT_ALLOWED,
+                Error::bad_argument(format!("use {allowed}, not {method}")),
+            )),
         };
         let Refusal(status, error) = match answer {
             Ok(response) => return response,

@@ -75,10 +75,10 @@ impl Handle {
         if in_handler() {
             let reason =
                 format!("a handler can reach only the rows of {} that its own rank owns", self.table.layout.label);
-            return Err(Error::invalid(reason));
+            return Err(Error::bad_argument(reason));
         }
         if interrupt::in_hook() {
-            return Err(Error::invalid("a signal handler that interrupts a wait cannot reach other ranks' rows"));
+            return Err(Error::bad_argument("a signal handler that interrupts a wait cannot reach other ranks' rows"));
         }
         order.sort_by_key(|&(owner, _)| (owner == member.index, owner));
         let sorted = Vec::from_iter(order.iter().map(|&(_, at)| ids[at]));

@@ -44,7 +44,7 @@ impl Service {
     }
 
     pub fn exchange(&self) -> Result<&Shared> {
-        self.member.exchange.as_ref().ok_or_else(|| Error::invalid("the group does not use the channel transport"))
+        self.member.exchange.as_ref().ok_or_else(|| Error::bad_argument("the group does not use the channel transport"))
     }
 
     fn run(self: Arc<Self>) {

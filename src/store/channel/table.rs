@@ -48,7 +48,7 @@ impl Table {
                 layout.label,
                 layout.row_bytes()
             );
-            return Err(Error::invalid(reason));
+            return Err(Error::bad_argument(reason));
         }
         let service = Service::of(member)?;
         let table = match service.table(sharing.id) {
@@ -153,7 +153,7 @@ impl Table {
     ) -> Result<()> {
         let (rank, label) = (service.member.index, &self.layout.label);
         let handler = handler.ok_or_else(|| {
-            Error::invalid(format!("rank {rank} owns rows of {label} and has no {kind} handler for it"))
+            Error::bad_argument(format!("rank {rank} owns rows of {label} and has no {kind} handler for it"))
         })?;
         let handle = Handle { service: service.clone(), table: self.clone(), counted: false };
         let tensor = Tensor::remote(self.layout.clone(), Arc::new(handle), self.own().is_frozen());

@@ -166,7 +166,7 @@ impl Manifest {
         let mut text = serde_json::to_vec_pretty(&summed).expect("a manifest is plain data");
         text.push(b'\n');
         if text.len() as u64 > LARGEST {
-            return Err(Error::invalid(format!("{} tensors are too many for one folder", self.tensors.len())));
+            return Err(Error::bad_argument(format!("{} tensors are too many for one folder", self.tensors.len())));
         }
         Ok(text)
     }

@@ -44,7 +44,7 @@ impl Writer {
         let mut json = serde_json::to_vec(&metadata).map_err(Error::internal)?;
         json.resize((8 + json.len()).next_multiple_of(PAGE) - 8, b' ');
         if json.len() as u64 > LARGEST_HEADER {
-            return Err(Error::invalid(format!("{} has too many axes to be saved", layout.label)));
+            return Err(Error::bad_argument(format!("{} has too many axes to be saved", layout.label)));
         }
         let header = [&(json.len() as u64).to_le_bytes(), &json[..]].concat();
         budget::require_file(header.len() + layout.bytes()).cannot_at("write", &path)?;
@@ -55,7 +55,7 @@ impl Writer {
         // Some file systems report no size at all.
         if disk.blocks() > 0 && layout.bytes() as u64 > free {
             let (needed, free) = (ByteSize(layout.bytes() as u64), ByteSize(free));
-            return Err(Error::invalid(format!("{} needs {needed} on disk and {free} is free", layout.label)));
+            return Err(Error::bad_argument(format!("{} needs {needed} on disk and {free} is free", layout.label)));
         }
         let (layout, hasher) = (layout.clone(), Hasher::new());
         let mut writer = Self { file, path, layout, data_at: 0, hasher, summed: 0, block_sums: None };

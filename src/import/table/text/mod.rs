@@ -66,7 +66,9 @@ impl Table {
     pub(super) fn sniff(path: &Path, options: &TableOptions, purpose: &Purpose) -> Result<Self> {
         let (comments, flag) = (options.comments.as_deref().unwrap_or("#%"), purpose.flag);
         if !comments.is_ascii() || options.delimiter.is_some_and(|c| !c.is_ascii() || "\"\r\n".contains(c)) {
-            return Err(Error::invalid("a delimiter or comment mark is an ASCII character, and no quote or line end"));
+            return Err(Error::bad_argument(
+                "a delimiter or comment mark is an ASCII character, and no quote or line end",
+            ));
         }
         let sample = Sample::read(path, options.skip_lines, comments.into())?;
         let delimiter = options.delimiter.map_or_else(|| delimiter::guess(&sample), |c| Ok(c as u8));

@@ -61,9 +61,9 @@ struct Parameters {
 
 fn supported(parameters: Option<Parameters>) -> Result<Parameters> {
     match parameters.unwrap_or_default() {
-        Parameters { classification: Some(1..), .. } => Err(Error::invalid("classification is not supported")),
+        Parameters { classification: Some(1..), .. } => Err(Error::bad_argument("classification is not supported")),
         Parameters { shared_memory_region: Some(_), .. } => {
-            Err(Error::invalid("shared memory regions are not supported; a local caller can connect by name"))
+            Err(Error::bad_argument("shared memory regions are not supported; a local caller can connect by name"))
         }
         parameters => Ok(parameters),
     }
@@ -81,7 +81,7 @@ pub(super) struct Wishes {
 /// The length of the body's JSON, if binary arrays may follow it.
 pub(super) fn json_len(headers: &HeaderMap) -> Result<Option<usize>> {
     let parse = |value: &hyper::header::HeaderValue| value.to_str().ok()?.parse().ok();
-    let bad = || Error::invalid("Inference-Header-Content-Length is not a number of bytes");
+    let bad = || Error::bad_argument("Inference-Header-Content-Length is not a number of bytes");
     headers.get(HEADER_LENGTH).map(|value| parse(value).ok_or_else(bad)).transpose()
 }
 
@@ -92,7 +92,7 @@ pub(super) fn read(interface: &Interface, body: &[u8], json_len: Option<usize>) 
         return Ok((read_raw(interface, body)?, wishes));
     }
     let (text, mut binary) = body.split_at_checked(json_len.unwrap_or(body.len())).ok_or_else(|| {
-        Error::invalid(format!("Inference-Header-Content-Length is beyond the body, of {} bytes", body.len()))
+        Error::bad_argument(format!("Inference-Header-Content-Length is beyond the body, of {} bytes", body.len()))
     })?;
     let text = text.strip_prefix(b"\xef\xbb\xbf").unwrap_or(text);
     let mut request = serde_json::from_slice::<Request<'_>>(text);
@@ -102,7 +102,7 @@ pub(super) fn read(interface: &Interface, body: &[u8], json_len: Option<usize>) 
         request = serde_json::from_slice(quoted);
     }
     let request = request
-        .map_err(|error| Error::invalid(format!("the body is not the JSON of an inference request: {error}")))?;
+        .map_err(|error| Error::bad_argument(format!("the body is not the JSON of an inference request: {error}")))?;
     let non_finite = if is_standard { NonFinite::Quoted } else { NonFinite::Bare };
 
     let mut inputs = Arrays::new();
@@ -116,14 +116,14 @@ pub(super) fn read(interface: &Interface, body: &[u8], json_len: Option<usize>) 
         let bytes = match (data, supported(parameters)?.binary_data_size) {
             (Some(data), None) => Cow::Owned(json::read(&Layout::new(what, dtype, &shape)?, data)?),
             (None, Some(len)) => Cow::Borrowed(binary.split_off(..len).ok_or_else(|| {
-                Error::invalid(format!("{what} has a binary_data_size of {len}, and the body ends before that"))
+                Error::bad_argument(format!("{what} has a binary_data_size of {len}, and the body ends before that"))
             })?),
-            _ => return Err(Error::invalid(format!("{what} needs either data or a binary_data_size"))),
+            _ => return Err(Error::bad_argument(format!("{what} needs either data or a binary_data_size"))),
         };
         inputs = inputs.with_bytes(&name, dtype, &shape, &bytes)?;
     }
     if !binary.is_empty() {
-        return Err(Error::invalid(format!("the body has {} bytes after its last input", binary.len())));
+        return Err(Error::bad_argument(format!("the body has {} bytes after its last input", binary.len())));
     }
 
     let parameters = supported(request.parameters)?;
@@ -131,7 +131,7 @@ pub(super) fn read(interface: &Interface, body: &[u8], json_len: Option<usize>) 
     for Output { name, parameters } in request.outputs.unwrap_or_default() {
         position("output", &interface.outputs, &name)?;
         if outputs.iter().any(|(other, _)| *other == name) {
-            return Err(Error::invalid(format!("output {name:?} is asked for twice")));
+            return Err(Error::bad_argument(format!("output {name:?} is asked for twice")));
         }
         outputs.push((name, supported(parameters)?.binary_data.unwrap_or(all_binary)));
     }
@@ -145,7 +145,7 @@ pub(super) fn read(interface: &Interface, body: &[u8], json_len: Option<usize>) 
 
 /// A body with no JSON is one row of the only input, and its length settles an axis that is open.
 fn read_raw(interface: &Interface, body: &[u8]) -> Result<Arrays> {
-    let refusal = || Error::invalid("a body with no JSON needs a model of one input, with at most one open axis");
+    let refusal = || Error::bad_argument("a body with no JSON needs a model of one input, with at most one open axis");
     let [Field { name, dtype, shape }] = &interface.inputs[..] else { return Err(refusal()) };
     let open = Vec::from_iter((usize::from(interface.with_batch_dim)..shape.len()).filter(|&axis| shape[axis] == -1));
     let mut shape = Vec::from_iter(shape.iter().map(|len| len.unsigned_abs() as usize));
