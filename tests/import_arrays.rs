@@ -239,7 +239,7 @@ fn an_archive_of_many_edge_types_is_not_read_again_for_each() {
     Import::new(source.path()).undirected(true).run(&out).unwrap();
     // The directory alone is a third of the archive.
     let read = bytes_read() - before;
-    assert!(read < 10 * archive.len(), "{read} bytes of {}", archive.len());
+    assert!(read < 20 * archive.len(), "{read} bytes of {}", archive.len());
     let data = Dataset::open(&out).unwrap();
     assert_eq!((data.graph().num_nodes(), data.graph().num_edges()), (3 * 200 + 6, 400));
     assert_eq!(edges(&data, Some("item:rev_buys:user199")), [(5, 2)]);

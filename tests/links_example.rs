@@ -26,7 +26,7 @@ fn cliques_are_learnt_and_a_random_graph_is_not() {
     let sources = Vec::from_iter((0..10_000).map(|_| rng.i64(0..1000)));
     let mut save = |destination: fn(i64, i64) -> i64| {
         let destinations = Vec::from_iter(sources.iter().map(|&source| destination(source, rng.i64(0..1000))));
-        Dataset::new(Graph::from_edges(1000, &sources, &destinations).unwrap()).save(&folder).unwrap();
+        Dataset::new(Graph::from_edges(1000, &sources, &destinations).unwrap()).force_save(&folder).unwrap();
     };
     save(|source, random| source / 20 * 20 + random % 20);
     assert!(["--ranks 1", "--ranks 3"].iter().all(|flags| auc(folder.path(), flags) > 0.97));

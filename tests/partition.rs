@@ -278,7 +278,7 @@ fn bad_options_are_named_and_change_nothing() {
         run(hivemem(&format!("partition {{}} {options} --owners {{}}"), &[dir, &out.path().join("o.npy")]))
             .refused(says);
     }
-    for (file, says) in [("missing/o.npy", "not found"), ("o.txt", "ends in .npy")] {
+    for (file, says) in [("missing/o.npy", "No such file"), ("o.txt", "ends in .npy")] {
         run(hivemem("partition {} --parts 2 --owners {}", &[dir, &out.path().join(file)])).refused(&[file, says]);
     }
     run(hivemem("partition {} --parts 2", &[out.path()])).refused(&["not a dataset"]);

@@ -112,6 +112,7 @@ static void put_and_freeze(member me) {
     OK(hivemem_store_insert(other, NULL, "x", tensor));
     FAILS(HIVEMEM_ERROR_ALREADY_EXISTS, "another store", hivemem_store_checkpoint(other, me.rank, "checkpoint"));
     OK(hivemem_store_force_checkpoint(other, me.rank, "checkpoint"));
+    OK(hivemem_store_force_checkpoint(me.store, me.rank, "checkpoint"));
     hivemem_tensor_free(tensor), hivemem_store_free(other);
 
     OK(hivemem_store_tensor(me.store, NULL, "x", &tensor));

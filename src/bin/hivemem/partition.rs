@@ -73,7 +73,7 @@ impl<'a> OwnersFile<'a> {
         if path.extension() != Some("npy".as_ref()) || path.metadata().is_ok_and(|metadata| !metadata.is_file()) {
             return Err(cannot_write(path, "it must be a regular file whose name ends in .npy"));
         }
-        Ok(Self { path, staged: StagedFile::new(path).map_err(|error| cannot_write(path, error))? })
+        Ok(Self { path, staged: StagedFile::new(path)? })
     }
 
     fn write(&self, book: &PartitionBook) -> Result<()> {
