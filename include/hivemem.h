@@ -1536,8 +1536,8 @@ hivemem_status hivemem_store_union(const struct hivemem_store *store,
                                    const struct hivemem_key *result);
 
 // A collective that saves the first rank's mutable tensors. A kill leaves the old checkpoint or the new one, whole.
-// Tensors of other keys stay in the folder. One of the same key is replaced if this store saved it or was restored
-// from it, and is otherwise HIVEMEM_ERROR_ALREADY_EXISTS.
+// Tensors of other keys stay in the folder. One of the same key is replaced if this store saved it or restored
+// it, and is otherwise HIVEMEM_ERROR_ALREADY_EXISTS.
 //
 // Ownership: none. Threads: exclusive `rank`.
 hivemem_status hivemem_store_checkpoint(const struct hivemem_store *store,

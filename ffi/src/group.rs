@@ -80,8 +80,9 @@ thread_local! {
 
 /// A rank that has not left, and cannot while this lives.
 pub struct Present<'a> {
-    rank: RwLockReadGuard<'a, Option<Rank>>,
     _turn: Option<RwLockWriteGuard<'a, ()>>,
+    /// It is taken first and let go last, so that the handle is not freed meanwhile.
+    rank: RwLockReadGuard<'a, Option<Rank>>,
 }
 
 impl Deref for Present<'_> {
@@ -106,10 +107,11 @@ impl hivemem_rank {
 
     /// For a collective or a message.
     pub fn in_turn(&self) -> Result<Present<'_>> {
+        let Present { rank, .. } = self.get()?;
         if !HAS_HAD_A_TURN.get() {
             self.check_others_have_finished()?;
         }
-        let present = Present { _turn: Some(self.turn.write()?), ..self.get()? };
+        let present = Present { _turn: Some(self.turn.write()?), rank };
         HAS_HAD_A_TURN.set(true);
         self.turns.store(self.turns.load(Relaxed) + 1, Relaxed);
         Ok(present)

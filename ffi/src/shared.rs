@@ -242,8 +242,8 @@ pub unsafe extern "C" fn hivemem_store_union(
 }
 
 /// A collective that saves the first rank's mutable tensors. A kill leaves the old checkpoint or the new one, whole.
-/// Tensors of other keys stay in the folder. One of the same key is replaced if this store saved it or was restored
-/// from it, and is otherwise HIVEMEM_ERROR_ALREADY_EXISTS.
+/// Tensors of other keys stay in the folder. One of the same key is replaced if this store saved it or restored
+/// it, and is otherwise HIVEMEM_ERROR_ALREADY_EXISTS.
 ///
 /// Ownership: none. Threads: exclusive `rank`.
 #[unsafe(no_mangle)]

@@ -76,17 +76,17 @@ class Dataset(Tensors, Sendable):
         self._domains = {key: domain for key, domain, _ in entries}
         self._tensors = {key: kept[key] if key in kept else wrap(tensor) for key, _, tensor in entries}
         self._native: _native.Dataset = native
-        self._changed()
+        self._changed(self._tensors)
 
-    def _changed(self) -> None:
+    def _changed(self, keys: Iterable[_keys.NativeKey]) -> None:
         self._hosted = None
-        self._loans.update(lambda: self._native)
+        self._loans.update(keys, lambda: self._native)
 
     def _add(self, entries: list[tuple[_keys.NativeKey, Domain, _native.Tensor]]) -> None:
         self._native.insert(entries)
         for key, domain, _ in entries:
             self._domains[key], self._tensors[key] = domain, wrap(self._native.tensor(key))
-        self._changed()
+        self._changed(key for key, _, _ in entries)
 
     @staticmethod
     def open(
@@ -207,7 +207,7 @@ class Dataset(Tensors, Sendable):
         """Takes a tensor out. Its memory lasts for as long as anything else in its segment is held."""
         self._native.remove(inward(key))
         del self._tensors[inward(key)], self._domains[inward(key)]
-        self._changed()
+        self._changed([inward(key)])
 
     def original_ids(self, node_type: str | None = None) -> Names | None:
         """The IDs that the nodes had in the imported files, or `None` if those numbered them from 0."""

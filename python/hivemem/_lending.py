@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import multiprocessing
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from multiprocessing import util
 from multiprocessing.context import get_spawning_popen
 from typing import TypeAlias
@@ -58,7 +58,7 @@ class Loans:
         starting = get_spawning_popen()
         in_transit = is_message and starting is None
         lender, key = _lender(), (os.getpid(), in_transit)
-        loan = self._loans.get(key) or self._loans.setdefault(key, lender.lend(contents()))
+        loan = self._loans.get(key) or self._loans.setdefault(key, lender.lend(contents(), in_transit))
         if in_transit:
             loan.send()
         elif starting is not None:
@@ -66,17 +66,26 @@ class Loans:
             vars(starting).setdefault("_hivemem_loans", []).append(loan)
         return (lender.name, loan.id, in_transit), loan.generation
 
-    def update(self, contents: Callable[[], _native.Dataset]) -> None:
-        """Follows a change of the handle, so that only a message in transit keeps what it has let go of."""
+    def update(self, changed: Iterable[NativeKey], source: Callable[[], _native.Dataset]) -> None:
+        """Follows a change of the handle, so that only a message in transit keeps what it has let go of.
+
+        `source` has those of the `changed` keys that the handle has now.
+        """
         key = os.getpid(), False
         loan, self._loans = self._loans.get(key), {}
         if loan is not None:
             try:
-                loan.update(contents())
+                loan.follow(source(), list(changed))
             except (ValueError, OSError, MemoryError):
                 # It can no longer be lent, and its next pickle says why.
                 return
             self._loans[key] = loan
+
+
+def take_back(tensor: _native.Tensor) -> None:
+    """Lets go of a tensor that is kept for messages which nobody has received, once those are 5 seconds old."""
+    if lender := _lenders.get(os.getpid()):
+        lender.take_back(tensor)
 
 
 @functools.cache
@@ -96,7 +105,7 @@ def borrow(address: Address, hosted: Hosted | None = None) -> _native.Client:
     except (FileNotFoundError, ConnectionResetError):
         pass
     if address[2]:
-        reason = "the process that sent this handle has ended, or had too many handles that nobody received"
+        reason = "the process that sent this handle has ended, or has let go of it since nobody received it in time"
         cure = "keep that process until its handles are received"
     else:
         reason = "the handle that was pickled is gone, or its process is"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -14,7 +14,7 @@ from ._arrays import ArrayLike, DTypeLike, Elements, NDArray, dtype_name, elemen
 from ._group import Rank, collective
 from ._init import Init, native_init
 from ._keys import Key, NativeKey, inward, outward
-from ._lending import Address, Loans, borrow, bundle
+from ._lending import Address, Loans, borrow, bundle, take_back
 from ._partition import Policy
 from ._sending import Reduced, Sendable
 from ._tensor import Tensor, as_tensors, shape_of, wrap
@@ -63,7 +63,7 @@ class Store(Tensors, Sendable):
                 self._tensors[key] = wrap(self._native.tensor(key))
             else:
                 self._tensors.pop(key, None)
-            self._loans.update(self._contents)
+            self._loans.update([key], lambda: self._contents([key]))
 
     @contextmanager
     def _changing_all(self, *renewed: NativeKey) -> Iterator[None]:
@@ -72,12 +72,14 @@ class Store(Tensors, Sendable):
             yield
         finally:
             kept = {key: self._tensors[key] for key in self._tensors.keys() - set(renewed)}
-            now = self._native.keys()
+            before, now = list(self._tensors), self._native.keys()
             self._tensors = {key: kept[key] if key in kept else wrap(self._native.tensor(key)) for key in now}
-            self._loans.update(self._contents)
+            self._loans.update({*before, *now}, self._contents)
 
-    def _contents(self) -> _native.Dataset:
-        return bundle({key: tensor._native for key, tensor in self._tensors.copy().items()})
+    def _contents(self, keys: Iterable[NativeKey] | None = None) -> _native.Dataset:
+        """Those of `keys` that it has, by default all."""
+        found = {key: self._tensors.get(key) for key in (list(self._tensors) if keys is None else keys)}
+        return bundle({key: tensor._native for key, tensor in found.items() if tensor is not None})
 
     def insert(self, key: Key, values: Tensor | ArrayLike, *, frozen: bool = False) -> Tensor:
         """Adds a tensor, or a copy of an array, under a key that is not yet taken."""
@@ -122,7 +124,9 @@ class Store(Tensors, Sendable):
         """Makes a tensor frozen, with no copy. No process may hold a handle to it, other than the store's own."""
         with collective(rank) as native, self._changing(inward(key)):
             self._tensors.pop(inward(key), None)
-            self._loans.update(self._contents)
+            self._loans.update([inward(key)], lambda: bundle({}))
+            if self._native.contains(inward(key)):
+                take_back(self._native.tensor(inward(key)))
             self._native.freeze(native, inward(key))
         return self[key]
 
@@ -170,7 +174,7 @@ class Store(Tensors, Sendable):
         """Saves the mutable tensors, with all that any rank pushed before.
 
         Tensors of other keys stay in the folder, so several stores may share one. One of the same key is replaced if
-        this store saved it or was restored from it, or with `force`, and otherwise raises `FileExistsError`.
+        this store saved it or restored it, or with `force`, and otherwise raises `FileExistsError`.
         """
         with collective(rank) as native:
             self._native.checkpoint(native, folder, force)

@@ -4,8 +4,10 @@ use hivemem::binding::{self, seconds};
 use pyo3::prelude::*;
 
 use crate::call::released;
+use crate::convert::{Key, inward};
 use crate::dataset::Dataset;
 use crate::error::Result;
+use crate::tensor::Tensor;
 
 #[pyclass(frozen, module = "hivemem._native")]
 pub struct Lender(binding::Lender);
@@ -22,8 +24,12 @@ impl Lender {
         self.0.name()
     }
 
-    fn lend(&self, py: Python, data: &Dataset) -> Result<Loan> {
-        Ok(Loan(self.0.lend(&data.now(py))?))
+    fn lend(&self, py: Python, data: &Dataset, is_for_messages: bool) -> Result<Loan> {
+        Ok(Loan(self.0.lend(&data.now(py), is_for_messages)?))
+    }
+
+    fn take_back(&self, py: Python, tensor: &Tensor) {
+        py.detach(|| self.0.take_back(&tensor.0));
     }
 
     fn await_receivers(&self, py: Python, patience: f64) -> Result<()> {
@@ -46,8 +52,8 @@ impl Loan {
         self.0.generation()
     }
 
-    fn update(&self, py: Python, data: &Dataset) -> Result<()> {
-        Ok(self.0.update(&data.now(py))?)
+    fn follow(&self, py: Python, source: &Dataset, keys: Vec<Key>) -> Result<()> {
+        Ok(self.0.follow(&source.now(py), &Vec::from_iter(keys.into_iter().map(inward)))?)
     }
 
     fn send(&self) {

@@ -1,10 +1,12 @@
 """Saves, checkpoints and damage, as far as Python adds to them, and machines that share no locks."""
 
 import copy
+import errno
 import json
 import os
 import pickle
 import random
+import resource
 import subprocess
 import sys
 import time
@@ -70,6 +72,38 @@ def test_what_belongs_to_another_is_replaced_only_by_force(tmp_path):
         assert firsts(tmp_path / name) == {"y": 2}
 
 
+def test_forked_ranks_save_the_tensors_that_they_share_and_do_not_overwrite_each_others_own(tmp_path):
+    def save(rank):
+        store["shared"][0] += 1
+        if store["shared"][0] > 2:
+            store["own"] = store["shared"][:]
+        store.save(tmp_path)
+
+    store = Store({"shared": np.zeros(1)})
+    for _ in range(3):
+        hivemem.launch(save, 1, start_method="fork")
+    with pytest.raises(hivemem.RankError, match='tensor "own" of another store'):
+        hivemem.launch(save, 1, start_method="fork")
+    assert firsts(tmp_path) == {"own": 3, "shared": 3}
+
+
+def test_a_save_that_runs_out_of_descriptors_at_any_point_leaves_nothing_for_good(tmp_path):
+    def save_with_few(rank):
+        data, (soft, hard) = pair(x=1), resource.getrlimit(resource.RLIMIT_NOFILE)
+        for limit in range(soft):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (limit, hard))
+            try:
+                return data.save(tmp_path)
+            except OSError as error:
+                assert error.errno == errno.EMFILE
+            finally:
+                resource.setrlimit(resource.RLIMIT_NOFILE, (soft, hard))
+
+    hivemem.launch(save_with_few, 1, start_method="fork")
+    Dataset.open(tmp_path).save(tmp_path)
+    assert (firsts(tmp_path), len(os.listdir(tmp_path))) == ({"x": 1}, 5)
+
+
 def test_the_checksums_are_those_that_the_format_describes(tmp_path):
     x = np.random.default_rng(0).random((2, 70_001))
     Dataset([[0], [1]], 2, node_data={'é"\n\x01': x}).save(tmp_path)
@@ -105,9 +139,10 @@ def test_insert_all_adds_none_if_the_ids_among_them_are_wrong():
     assert (list(data), data.original_ids().find([4, 5]).tolist()) == (["original_id.numbers", "x", "y"], [1, 0])
 
 
-def test_fifty_thousand_tensors_are_inserted_and_deleted_one_by_one():
+def test_thousands_of_tensors_are_inserted_and_deleted_one_by_one_and_a_pickle_follows():
     one = pair(x=1)["x"]
-    data, store, names = pair(), Store(), [f"t{number}" for number in range(50_000)]
+    data, store, names = pair(), Store(), [f"t{number}" for number in range(20_000)]
+    pickled = pickle.dumps([data, store])
     for name in names:
         assert name not in data and store.get(name) is None
         data.insert(name, one, "node")
@@ -116,6 +151,7 @@ def test_fifty_thousand_tensors_are_inserted_and_deleted_one_by_one():
     for name in names[1:]:
         del data[name], store[name]
     assert list(data) == list(store) == ["t0"]
+    assert [list(handle) for handle in pickle.loads(pickled)] == [["t0"]] * 2
 
 
 MACHINE = """

@@ -122,7 +122,7 @@ def test_messages_hold_nothing_once_received_and_only_so_much_if_they_never_are(
         assert count("fd") < before + 10
         oldest, *_, newest = [ForkingPickler.dumps(Tensor([value])) for value in range(300)]
         assert pickle.loads(newest)[0] == 299
-        with pytest.raises(FileNotFoundError, match="too many handles that nobody received"):
+        with pytest.raises(FileNotFoundError, match="nobody received it in time"):
             len(pickle.loads(oldest))
 
     alone(body)
@@ -165,3 +165,18 @@ def test_a_pickle_of_an_attached_dataset_never_gives_another_generation():
         assert_gone()
     with pytest.raises(TypeError, match="pass its dataset"):
         pickle.dumps(client)
+
+
+def test_a_late_message_outlasts_a_hopeless_request_and_gives_way_to_freezing():
+    def run(rank):
+        store = hivemem.Store()
+        store.init_data("x", 4)
+        late, never_received = (ForkingPickler.dumps(handle) for handle in (hivemem.Tensor([1, 2]), store))
+        assert store.freeze("x").frozen
+        with pytest.raises(MemoryError):
+            hivemem.Tensor.zeros((1 << 40,), "float32")
+        with pytest.raises(FileNotFoundError, match="nobody received it in time"):
+            list(ForkingPickler.loads(never_received))
+        return ForkingPickler.loads(late)[:].tolist()
+
+    assert hivemem.launch(run, 1, start_method="fork") == [[1, 2]]

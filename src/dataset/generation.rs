@@ -1,6 +1,6 @@
 //! A dataset as a host hands it out: frozen segments and files, and where in them each array lies.
 
-use std::os::fd::{BorrowedFd, OwnedFd};
+use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -44,7 +44,7 @@ fn entry(key: &Key, domain: Domain) -> Entry {
 }
 
 /// A client of a host that lends must see what the lender does, so a copy will not do for what may change.
-fn check_lendable(tensor: &Tensor) -> Result<()> {
+pub(super) fn check_lendable(tensor: &Tensor) -> Result<()> {
     let handlers = tensor.handlers();
     if handlers.pull.is_some() || handlers.push.is_some() {
         return Err(Error::bad_argument(format!("{} has a handler, which cannot be sent", tensor.layout().label)));
@@ -88,6 +88,21 @@ impl Generation {
             entries.iter().map(|(key, (_, tensor))| TensorStatus { frozen: true, ..store::status(key, tensor) });
         let tensors = tensors.chain(lent.iter().map(|(key, (_, tensor))| store::status(key, tensor))).collect();
         Ok(Self { contents, segments, lent: lent.iter().map(|(_, (_, tensor))| tensor.clone()).collect(), tensors })
+    }
+
+    /// Whether it lends the memory of this mutable tensor.
+    pub fn lends(&self, tensor: &Tensor) -> bool {
+        let number = |tensor: &Tensor| tensor.descriptor().map(|descriptor| descriptor.as_raw_fd());
+        self.lent.iter().any(|lent| number(lent) == number(tensor))
+    }
+
+    /// The memory that it holds.
+    pub fn bytes(&self) -> usize {
+        let frozen = self.segments.iter().map(|backing| match backing {
+            Backing::Segment(segment) => segment.bytes().len(),
+            Backing::File(_) => 0,
+        });
+        frozen.chain(self.lent.iter().map(Tensor::bytes)).sum()
     }
 
     /// The memory that nothing else in this process holds.

@@ -5,14 +5,13 @@
 //! message that was thrown away from one that is late, so such loans give way, oldest first, when
 //! descriptors or memory run short.
 
-use std::collections::{HashMap, HashSet, VecDeque};
-use std::os::fd::AsRawFd;
-use std::sync::{Arc, Condvar, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use super::Dataset;
-use super::generation::Generation;
+use super::generation::{Generation, check_lendable};
 use super::host::MOST_CALLS;
+use super::loans::{Contents, Entry, Loans};
 use crate::error::{Error, Result};
 use crate::group::{Hello, Status, StatusKind, answer};
 use crate::os::address::{Address, own_user};
@@ -23,14 +22,8 @@ use crate::os::process;
 use crate::os::ready::Stop;
 use crate::os::socket::{Link, Listener, PATIENCE};
 use crate::random;
-
-/// The most loans that are kept with no handle.
-const MOST_KEPT: usize = 16_384;
-/// The most descriptors that those hold, and never more than half of the process's limit. A pipe has room for
-/// some 400 messages that are yet to be received, and a dataset may have dozens.
-const MOST_DESCRIPTORS: u64 = 16_384;
-/// A message that is younger is taken to be on its way, and keeps its memory.
-const PROMPT: Duration = Duration::from_secs(5);
+use crate::store::Key;
+use crate::tensor::Tensor;
 
 /// Serves this process's loans to its own user, under a generated name. Borrowers share the mutable tensors.
 pub struct Lender {
@@ -42,35 +35,14 @@ pub struct Lender {
 pub struct Loan {
     ledger: Arc<Ledger>,
     id: u64,
-    contents: Arc<Contents>,
+    contents: Arc<Mutex<Contents>>,
 }
-
-type Contents = Mutex<Arc<Generation>>;
 
 struct Ledger {
     address: Address,
     process: u32,
     loans: Mutex<Loans>,
     received: Condvar,
-}
-
-#[derive(Default)]
-struct Loans {
-    all: HashMap<u64, Entry>,
-    /// Those whose handles are gone, oldest first.
-    kept: VecDeque<Kept>,
-}
-
-struct Entry {
-    /// Weak, so that a forked child frees the memory with its copy of the handle.
-    contents: Weak<Contents>,
-    in_transit: usize,
-    last_sent: Instant,
-}
-
-struct Kept {
-    id: u64,
-    contents: Arc<Contents>,
 }
 
 impl Lender {
@@ -89,12 +61,28 @@ impl Lender {
         self.ledger.address.text()
     }
 
-    /// Lends `dataset`, with no copy.
-    pub fn lend(&self, dataset: &Dataset) -> Result<Loan> {
-        let (id, contents) = (random::fresh(), Arc::new(Mutex::new(Arc::new(Generation::new(dataset, 1, true)?))));
+    /// Lends `dataset` with no copy, for messages or else for pickles that [follow](Loan::follow) their handle.
+    pub fn lend(&self, dataset: &Dataset, is_for_messages: bool) -> Result<Loan> {
+        let contents = if is_for_messages {
+            Contents::Sent(Arc::new(Generation::new(dataset, 1, true)?))
+        } else {
+            let mut lent = Dataset::new(dataset.graph.clone());
+            dataset.store.keys().try_for_each(|key| copy_entry(dataset, key, &mut lent))?;
+            Contents::Followed { dataset: lent, number: 1 }
+        };
+        let (id, contents) = (random::fresh(), Arc::new(Mutex::new(contents)));
         let entry = Entry { contents: Arc::downgrade(&contents), in_transit: 0, last_sent: Instant::now() };
         lock(&self.ledger.loans).all.insert(id, entry);
         Ok(Loan { ledger: self.ledger.clone(), id, contents })
+    }
+
+    /// Ends the loans that keep this mutable tensor for messages alone, as soon as those are late.
+    pub fn take_back(&self, tensor: &Tensor) {
+        let mut loans = lock(&self.ledger.loans);
+        while !loans.end_late_holders_of(tensor) {
+            let waited = self.ledger.received.wait_timeout(loans, Duration::from_millis(100));
+            loans = waited.unwrap_or_else(PoisonError::into_inner).0;
+        }
     }
 
     /// Waits until no message is in transit, or none has been received for `patience`.
@@ -119,14 +107,19 @@ impl Loan {
 
     /// How often the contents have been set, from 1.
     pub fn generation(&self) -> u64 {
-        lock(&self.contents).contents.number
+        match &*lock(&self.contents) {
+            Contents::Sent(generation) => generation.contents.number,
+            Contents::Followed { number, .. } => *number,
+        }
     }
 
-    /// Lends `dataset` from now on, so that nothing is kept that the handle has let go of.
-    pub fn update(&self, dataset: &Dataset) -> Result<()> {
-        let generation = Arc::new(Generation::new(dataset, self.generation() + 1, true)?);
-        *lock(&self.contents) = generation;
-        Ok(())
+    /// Lends what `source` has under these keys from now on, so that nothing is kept that the handle has let go of.
+    pub fn follow(&self, source: &Dataset, keys: &[Key]) -> Result<()> {
+        let Contents::Followed { dataset, number } = &mut *lock(&self.contents) else {
+            return Err(Error::internal("a message cannot change once it has been sent"));
+        };
+        *number += 1;
+        keys.iter().try_for_each(|key| copy_entry(source, key, dataset))
     }
 
     /// Notes one more message in transit. Its receiver says so when it borrows.
@@ -145,60 +138,32 @@ impl Drop for Loan {
         }
         let mut loans = lock(&self.ledger.loans);
         if loans.all.get(&self.id).is_some_and(|entry| entry.in_transit > 0) {
-            loans.kept.push_back(Kept { id: self.id, contents: self.contents.clone() });
-            loans.keep_within_limits();
+            loans.keep(self.id, self.contents.clone());
         } else {
             loans.all.remove(&self.id);
         }
     }
 }
 
-impl Loans {
-    fn keep_within_limits(&mut self) {
-        while self.kept.len() > 1 && (self.kept.len() > MOST_KEPT || self.holds_too_many_descriptors()) {
-            self.end_kept(0);
-        }
-        while self.holds_too_much_memory() && self.free_oldest() {}
+/// Gives `lent` what `source` has under `key`, which may be nothing.
+fn copy_entry(source: &Dataset, key: &Key, lent: &mut Dataset) -> Result<()> {
+    if lent.store.contains(key) {
+        lent.store.take_out(key)?;
     }
-
-    fn holds_too_many_descriptors(&self) -> bool {
-        let mut held = HashSet::new();
-        for kept in &self.kept {
-            held.extend(lock(&kept.contents).descriptors().iter().map(|(_, descriptor)| descriptor.as_raw_fd()));
-        }
-        let held = held.len() as u64;
-        held > MOST_DESCRIPTORS || 2 * held > budget::allow_descriptors(2 * held)
+    if !source.store.contains(key) {
+        return Ok(());
     }
-
-    fn holds_too_much_memory(&self) -> bool {
-        !budget::allows(self.kept.iter().map(|kept| lock(&kept.contents).unshared_bytes()).sum())
-    }
-
-    /// Ends the oldest loan whose message is late and whose end frees memory, and says whether there was one.
-    fn free_oldest(&mut self) -> bool {
-        let is_late = |id| self.all.get(&id).is_some_and(|entry| entry.last_sent.elapsed() > PROMPT);
-        let found = self.kept.iter().position(|kept| is_late(kept.id) && lock(&kept.contents).unshared_bytes() > 0);
-        found.map(|position| self.end_kept(position)).is_some()
-    }
-
-    fn end_kept(&mut self, position: usize) {
-        self.kept.remove(position).map(|kept| self.all.remove(&kept.id));
-    }
-
-    fn note_received(&mut self, id: u64) {
-        let Some(entry) = self.all.get_mut(&id) else { return };
-        entry.in_transit = entry.in_transit.saturating_sub(1);
-        if entry.in_transit == 0
-            && let Some(position) = self.kept.iter().position(|kept| kept.id == id)
-        {
-            self.end_kept(position);
-        }
-    }
+    let (domain, tensor) = source.store.entry(key)?;
+    check_lendable(tensor)?;
+    // Rows that other ranks hold may be gone by the time that they are borrowed.
+    let is_elsewhere = tensor.is_frozen() && tensor.backing().is_none();
+    lent.store.insert_in(*domain, key.clone(), if is_elsewhere { tensor.to_frozen()? } else { tensor.clone() })
 }
 
 impl Reclaim for Ledger {
-    fn free_some(&self) -> bool {
-        self.process == process::current() && lock_cache(&self.loans).is_some_and(|mut loans| loans.free_oldest())
+    fn free_some(&self, lacking: u64) -> bool {
+        let free = |loans: &mut Loans| loans.late_bytes() as u64 >= lacking && loans.free_oldest();
+        self.process == process::current() && lock_cache(&self.loans).is_some_and(|mut loans| free(&mut loans))
     }
 }
 
@@ -217,8 +182,10 @@ impl Ledger {
             None => Ok(()),
             Some(Hello::Borrow { loan, in_transit }) => {
                 let contents = lock(&self.loans).all.get(&loan).and_then(|entry| entry.contents.upgrade());
-                let generation = contents.map(|contents| lock(&contents).clone());
-                let served = generation.ok_or_else(|| Error::not_found("such loan", [""; 0]))?.serve(link, stop);
+                let contents = contents.ok_or_else(|| Error::not_found("such loan", [""; 0]))?;
+                let generation = lock(&contents).generation();
+                drop(contents);
+                let served = generation?.serve(link, stop);
                 if in_transit {
                     lock(&self.loans).note_received(loan);
                     self.received.notify_all();
@@ -227,7 +194,8 @@ impl Ledger {
             }
             Some(Hello::Status) => {
                 let all = Vec::from_iter(lock(&self.loans).all.values().filter_map(|entry| entry.contents.upgrade()));
-                let tensors = all.into_iter().flat_map(|contents| lock(&contents).tensors.clone()).collect();
+                let generations = all.into_iter().flat_map(|contents| lock(&contents).generation());
+                let tensors = generations.flat_map(|generation| generation.tensors.clone()).collect();
                 answer(link, Status::new(StatusKind::Host, &self.address, tensors), &[])
             }
             Some(_) => Err(Error::refused(format!("{} serves only the pickles of its process", self.address))),

@@ -5,6 +5,7 @@ mod generate;
 mod generation;
 mod host;
 mod lender;
+mod loans;
 mod names;
 mod open;
 mod owners;

@@ -25,13 +25,21 @@ impl Dataset {
             if NameTensors::ALL.iter().any(|ending| is_on_disk(&stem.with_ending(ending))) {
                 continue;
             }
-            if stem.name() == ORIGINAL_ID && Names::of(self, stem)?.is_none() {
-                let reason = format!("there is a part of the list {stem}, and neither its .numbers nor its .text");
+            let has = |ending: &str| self.store.contains(stem.with_ending(ending));
+            let is_whole = has(NameTensors::NUMBERS) || has(NameTensors::TEXT) && has(NameTensors::OFFSETS);
+            if stem.name() == ORIGINAL_ID && !is_whole {
+                let reason = format!("the list {stem} lacks a part: it needs .numbers, or .text and .offsets");
                 return Err(Error::bad_argument(reason));
             }
             self.check_list(stem)?;
         }
-        if self.owner_keys().iter().any(is_on_disk) { Ok(()) } else { self.node_policies().map(drop) }
+        let owners = self.owner_keys();
+        match owners.iter().find(|key| !self.store.contains(*key)) {
+            Some(key) if owners.iter().any(|key| self.store.contains(key)) => {
+                Err(Error::bad_argument(format!("other node types have their parts, and there is no {}", key.label())))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// The number of nodes of the type that a reserved key is about.

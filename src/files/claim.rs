@@ -21,6 +21,8 @@ pub(crate) struct Claim {
     pub folder: Folder,
     pub name: String,
     pub file: File,
+    /// Whether its file is to stay, so that a later writer clears away what this one could not.
+    pub stays: bool,
 }
 
 impl Claim {
@@ -30,7 +32,7 @@ impl Claim {
         // Until it is locked, another writer may take the file for abandoned, and remove it.
         for _ in 0..100 {
             let folder = folder.try_clone()?;
-            let claim = Self { file: folder.create_file(&name, replaced)?, folder, name: name.clone() };
+            let claim = Self { file: folder.create_file(&name, replaced)?, folder, name: name.clone(), stays: false };
             // A file system may have no locks.
             if !matches!(claim.file.try_lock(), Err(TryLockError::WouldBlock)) && claim.stands() {
                 return Ok(claim);
@@ -72,11 +74,17 @@ impl Claim {
 
 impl Drop for Claim {
     fn drop(&mut self) {
-        let _ = self.folder.remove_file(&self.name);
+        if !self.stays {
+            let _ = self.folder.remove_file(&self.name);
+        }
     }
 }
 
-/// The same for all processes whose locks one kernel keeps, in whatever container.
+/// Random, and the same for all processes that one kernel runs, in whatever container.
+pub(crate) fn boot_id() -> Vec<u8> {
+    fs::read("/proc/sys/kernel/random/boot_id").unwrap_or_default()
+}
+
 fn machine_tag() -> String {
-    format!("{:08x}", crc32fast::hash(&fs::read("/proc/sys/kernel/random/boot_id").unwrap_or_default()))
+    format!("{:08x}", crc32fast::hash(&boot_id()))
 }

@@ -9,6 +9,6 @@ mod folder;
 mod staged;
 
 pub use access::Access;
-pub(crate) use claim::Claim;
+pub(crate) use claim::{Claim, boot_id};
 pub(crate) use folder::Folder;
 pub use staged::{StagedFile, StagedFolder};

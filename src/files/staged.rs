@@ -116,7 +116,7 @@ impl StagedFolder {
 
 impl Drop for StagedFolder {
     fn drop(&mut self) {
-        clear(self.claim.folder.path(), &self.claim.name);
+        self.claim.stays = !clear(self.claim.folder.path(), &self.claim.name);
     }
 }
 
@@ -128,8 +128,10 @@ fn folder_of(claim: &str) -> String {
 fn clear(place: &Path, claim: &str) -> bool {
     // A writer that was wrongly taken for dead can then no longer move its folder into place, half emptied.
     let doomed = place.join(format!("{claim}.removed"));
+    // An empty one goes even where no descriptor is left.
+    let remove = || fs::remove_dir(&doomed).or_else(|_| fs::remove_dir_all(&doomed));
     let is_done = |outcome: io::Result<()>| outcome.err().is_none_or(|error| error.kind() == io::ErrorKind::NotFound);
-    is_done(fs::rename(place.join(folder_of(claim)), &doomed)) && is_done(fs::remove_dir_all(doomed))
+    is_done(fs::rename(place.join(folder_of(claim)), &doomed)) && is_done(remove())
 }
 
 /// Removes the staged files and folders that killed writers have left in `place`. One that stays only takes up space.

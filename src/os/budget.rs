@@ -21,8 +21,8 @@ const HEADROOM: u64 = 8 << 20;
 
 /// What holds memory that it would give up sooner than have a request refused.
 pub(crate) trait Reclaim: Send + Sync {
-    /// Frees some, and says whether it had any.
-    fn free_some(&self) -> bool;
+    /// Frees some, and says so, if all that it has would make up for the bytes that are `lacking`.
+    fn free_some(&self, lacking: u64) -> bool;
 }
 
 static RECLAIM: Mutex<Option<Weak<dyn Reclaim>>> = Mutex::new(None);
@@ -62,7 +62,7 @@ pub(crate) fn require_address_space(bytes: usize, what: impl Display) -> Result<
 fn require_of(room: fn() -> Option<u64>, bytes: usize, what: &dyn Display) -> Result<()> {
     while let Some(available) = room().filter(|&available| bytes as u64 > available) {
         let holder = lock_cache(&RECLAIM).and_then(|holder| holder.as_ref()?.upgrade());
-        if !holder.is_some_and(|holder| holder.free_some()) {
+        if !holder.is_some_and(|holder| holder.free_some(bytes as u64 - available)) {
             return Err(Error::OutOfMemory { what: what.to_string(), needed: bytes as u64, available, cure: None });
         }
     }

@@ -85,7 +85,9 @@ pub(crate) fn only_edge_type(types: usize) -> Result<usize> {
 
 /// The types of a graph. A homogeneous graph has one of each.
 #[derive(Clone, PartialEq, Eq)]
-pub struct Schema(Arc<Types>);
+pub struct Schema {
+    types: Arc<Types>,
+}
 
 #[derive(Default, PartialEq, Eq)]
 struct Types {
@@ -133,17 +135,17 @@ impl Schema {
         if counts.try_fold(0, usize::checked_add).is_none_or(|total| total >= i64::MAX as usize) {
             return Err(Error::bad_argument("a graph must have fewer than 2^63 - 1 nodes and edges in all"));
         }
-        Ok(Self(Arc::new(schema)))
+        Ok(Self { types: Arc::new(schema) })
     }
 
     /// The node types, in the order in which they were declared.
     pub fn node_types(&self) -> &[NodeType] {
-        &self.0.node_types
+        &self.types.node_types
     }
 
     /// The edge types, in the order in which they were declared.
     pub fn edge_types(&self) -> &[EdgeType] {
-        &self.0.edge_types
+        &self.types.edge_types
     }
 
     /// Whether there is exactly one node type and one edge type.
@@ -162,7 +164,7 @@ impl Schema {
     }
 
     pub(crate) fn node_type_position(&self, name: &str) -> Result<usize> {
-        self.0.node_position(name)
+        self.types.node_position(name)
     }
 
     pub(crate) fn edge_type_position(&self, name: &str) -> Result<usize> {
@@ -172,7 +174,7 @@ impl Schema {
 
     /// The position of a node or edge type that may not exist. Unlike an error, a miss does not list all the others.
     pub(crate) fn find(&self, domain: Domain, name: &str) -> Option<usize> {
-        if domain == Domain::Node { &self.0.node_positions } else { &self.0.edge_positions }.get(name).copied()
+        if domain == Domain::Node { &self.types.node_positions } else { &self.types.edge_positions }.get(name).copied()
     }
 
     pub(crate) fn named_or_only_edge_type(&self, name: Option<&str>) -> Result<usize> {
@@ -181,7 +183,7 @@ impl Schema {
 
     /// The positions of the source and destination types of the edge type at this position.
     pub(crate) fn ends(&self, edge_type: usize) -> [usize; 2] {
-        self.0.ends[edge_type]
+        self.types.ends[edge_type]
     }
 
     /// The source and destination types.

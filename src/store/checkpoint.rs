@@ -15,7 +15,7 @@ impl Store {
     /// kill at any moment leaves the old checkpoint or the new one, whole.
     ///
     /// Tensors of other keys stay in the folder, so several stores may share one. A tensor of the same key is replaced
-    /// if this store saved it or was [restored](Self::restore) from it, and is otherwise [`Error::AlreadyExists`].
+    /// if this store saved it or [restored](Self::restore) it, and is otherwise [`Error::AlreadyExists`].
     pub fn checkpoint(&self, rank: &Rank, folder: impl AsRef<Path>) -> Result<()> {
         self.write_checkpoint(rank, folder.as_ref(), false)
     }

@@ -52,6 +52,22 @@ fn another_dataset_or_store_is_replaced_only_by_force() {
 }
 
 #[test]
+fn a_link_to_a_folder_is_that_folder_and_a_copy_of_it_is_another() {
+    let (top, mut data) = (tempfile::tempdir().unwrap(), small_dataset(1.0));
+    let [folder, link, backup] = ["data", "link", "backup"].map(|name| top.path().join(name));
+    data.save(&folder).unwrap();
+    std::os::unix::fs::symlink(&folder, &link).and_then(|()| std::fs::create_dir(&backup)).unwrap();
+    contents(&folder).iter().for_each(|(name, bytes)| std::fs::write(backup.join(name), bytes).unwrap());
+    data.remove("x").unwrap();
+    assert!(matches!(data.save(&backup), Err(Error::AlreadyExists { .. })));
+    data.save(&link).unwrap();
+    assert_eq!([firsts(&folder), firsts(&backup)], ["w=1", "w=1 x=1"]);
+
+    OpenOptions::new().tensors(["w"]).open(&folder).unwrap().force_save(&backup).unwrap();
+    assert_eq!(firsts(&backup), "w=1 x=1");
+}
+
+#[test]
 fn a_tensor_that_was_changed_meanwhile_is_not_put_back() {
     let folder = saved();
     let [mut first, mut second] = [(); 2].map(|()| Dataset::open(&folder).unwrap());
@@ -111,6 +127,9 @@ fn stores_share_a_checkpoint_and_replace_only_their_own_tensors() {
     next_run.restore(&rank, &folder).and_then(|()| next_run.push("users", &[0], &[5f32])).unwrap();
     next_run.checkpoint(&rank, &folder).unwrap();
     assert_eq!(firsts(&folder), "items=2 users=5");
+    let mut grown = next_run.clone();
+    grown.insert("items", Tensor::mutable(&[1], &[0f32]).unwrap()).unwrap();
+    assert_says(grown.checkpoint(&rank, &folder).unwrap_err(), &["tensor \"items\"", "restore"]);
     store_of(&[("users", 6.0)]).force_checkpoint(&rank, &folder).unwrap();
     assert_eq!(firsts(&folder), "items=2 users=6");
 }

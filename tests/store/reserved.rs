@@ -34,9 +34,9 @@ fn ids_in_any_order_are_all_found_with_or_without_their_order() {
 fn the_parts_of_a_list_may_come_in_any_order_and_a_save_needs_them_all() {
     let (top, mut data) = (tempfile::tempdir().unwrap(), four_nodes());
     insert(&mut data, "original_id.order", &[3i64, 2, 1, 0]).unwrap();
-    assert_says(data.save(top.path().join("out")).unwrap_err(), &["original_id", "neither"]);
+    assert_says(data.save(top.path().join("out")).unwrap_err(), &["original_id", "lacks a part"]);
     insert(&mut data, "original_id.text", "édcba".as_bytes()).unwrap();
-    assert_says(data.save(top.path().join("out")).unwrap_err(), &["original_id.offsets"]);
+    assert_says(data.save(top.path().join("out")).unwrap_err(), &["original_id", "lacks a part"]);
     assert!(file_names(top.path()).is_empty());
 
     for (offsets, says) in [([0i64, 1, 3, 4, 6], "UTF-8"), ([0, 2, 3, 4, 7], "name 3"), ([0, 3, 2, 4, 6], "name 1")] {

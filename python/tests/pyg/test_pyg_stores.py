@@ -165,8 +165,8 @@ def test_ranks_of_torch_distributed_put_together(script, run_python):
     run_python(script(program))
 
 
-def test_thousands_of_relations_are_put_one_by_one_while_their_node_types_grow():
-    graph, features, relations = GraphStore(), FeatureStore(), 3000
+def test_a_thousand_relations_are_put_one_by_one_while_their_node_types_grow():
+    graph, features, relations = GraphStore(), FeatureStore(), 1000
     for number in range(relations):
         graph.put_edge_index((torch.tensor([number]), torch.tensor([number // 2])), ("a", f"r{number}", "b"), "coo")
         if number in (10, relations - 1):

@@ -7,7 +7,6 @@
 //! Files that the manifest does not list are removed afterwards, unless their save has a [`Claim`] in the folder.
 
 use std::collections::HashSet;
-use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, Write};
 use std::path::Path;
@@ -17,7 +16,7 @@ use std::time::Duration;
 use super::file_name::{self, FileName};
 use super::manifest::{self, Manifest};
 use crate::error::{Context, Error, Result};
-use crate::files::{Access, Claim, Folder};
+use crate::files::{Access, Claim, Folder, StagedFolder};
 use crate::os::budget;
 use crate::random::{self, Rng};
 
@@ -26,8 +25,33 @@ pub(super) const FIRST_SAVE_MARK: &str = ".hivemem-partial-first";
 const TRIES: usize = 100;
 const LONGEST_PAUSE_MS: usize = 2048;
 
-/// Replaces the manifest in the folder of `claim` by what `next` makes of it. The files of `generation` are there.
-pub(super) fn commit(claim: &Claim, generation: u64, next: impl Fn() -> Result<Manifest>) -> Result<Manifest> {
+/// Moves the `files` of a save into the folder of `claim`, and replaces the manifest there by what `next` makes of it.
+pub(super) fn commit(
+    staged: &StagedFolder,
+    files: &[String],
+    claim: &Claim,
+    next: impl Fn() -> Result<Manifest>,
+) -> Result<Manifest> {
+    let folder = &claim.folder;
+    let (is_first, mut has_tried_renaming) = (mark_if_empty(folder)?, false);
+    let moved = files.iter().try_for_each(|name| staged.folder.rename(name, folder, name));
+    let moved = moved.cannot_at("write to", folder.path());
+    let committed = moved.and_then(|()| replace_manifest(claim, staged.number, next, &mut has_tried_renaming));
+    if committed.is_err() && !(has_tried_renaming && may_list(folder, files)) {
+        files.iter().for_each(|name| _ = folder.remove_file(name));
+        if is_first {
+            let _ = folder.remove_file(FIRST_SAVE_MARK);
+        }
+    }
+    committed
+}
+
+fn replace_manifest(
+    claim: &Claim,
+    generation: u64,
+    next: impl Fn() -> Result<Manifest>,
+    has_tried_renaming: &mut bool,
+) -> Result<Manifest> {
     let (folder, mut rng) = (&claim.folder, Rng::new(random::fresh()));
     let path = folder.path().join(manifest::FILE_NAME);
     // The new files' names must be on disk before a manifest that lists them is.
@@ -44,6 +68,7 @@ pub(super) fn commit(claim: &Claim, generation: u64, next: impl Fn() -> Result<M
             remove_drafts(folder, Some(&draft)).cannot_at("write", folder.path())?;
             let manifest = next()?;
             write(file, &manifest, &path)?;
+            *has_tried_renaming = true;
             folder.rename(&draft, folder, manifest::FILE_NAME).cannot_at("write", &path)?;
             Ok(manifest)
         };
@@ -62,10 +87,15 @@ pub(super) fn commit(claim: &Claim, generation: u64, next: impl Fn() -> Result<M
 }
 
 /// Leaves the mark of a first save in a folder that has no manifest and no arrays, and says so.
-pub(super) fn mark_if_empty(folder: &Folder) -> bool {
-    let is_of_a_save = |name: &OsString| name == manifest::FILE_NAME || FileName::parse(name).is_some();
-    folder.names().is_ok_and(|names| !names.iter().any(is_of_a_save))
-        && folder.create_file(FIRST_SAVE_MARK, None).is_ok()
+fn mark_if_empty(folder: &Folder) -> Result<bool> {
+    let names = folder.names().cannot_at("list", folder.path())?;
+    if names.iter().any(|name| name == manifest::FILE_NAME || FileName::parse(name).is_some()) {
+        return Ok(false);
+    }
+    match folder.create_file(FIRST_SAVE_MARK, None) {
+        Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(false),
+        made => made.map(|_| true).cannot_at("write to", folder.path()),
+    }
 }
 
 /// Writes a manifest to a new file, and syncs that. Errors name `path`.
@@ -97,19 +127,14 @@ pub(super) fn remove_unlisted(folder: &Folder) -> Option<()> {
     folder.remove_file(FIRST_SAVE_MARK).ok()
 }
 
-/// Removes the files of a save that has failed, unless it got as far as its manifest.
-pub(super) fn take_back(folder: &Folder, files: &[String], made_mark: bool) {
-    let is_committed = match Manifest::read_in(folder) {
+/// Whether the manifest lists any of these files, or cannot be read just now. A rename that seemed to fail may not
+/// have.
+fn may_list(folder: &Folder, files: &[String]) -> bool {
+    match Manifest::read_in(folder) {
         Ok(manifest) => {
             let own = HashSet::<_>::from_iter(files.iter().map(String::as_str));
             manifest.is_some_and(|manifest| manifest.file_names().any(|name| own.contains(name)))
         }
         Err(error) => !matches!(error, Error::BadFile { .. }),
-    };
-    if !is_committed {
-        files.iter().for_each(|name| _ = folder.remove_file(name));
-    }
-    if made_mark {
-        let _ = folder.remove_file(FIRST_SAVE_MARK);
     }
 }

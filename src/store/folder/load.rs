@@ -6,6 +6,7 @@ use std::path::Path;
 
 use super::checked_file::Checked;
 use super::manifest::{self, Manifest};
+use super::origin::place_of;
 use super::{BLOCK_SUMS_NAME, CSC_NAMES, CscTensors, Facts};
 use crate::error::{Context, Error, Result};
 use crate::progress::{Progress, Step};
@@ -199,7 +200,9 @@ impl<'a> Saved<'a> {
             };
             store.insert_in(info.domain, info.key.clone(), tensor).map_err(|error| self.damaged(error))?;
         }
-        let facts = store.origin.note(self.manifest, &self.manifest.tensors, |key: &Key| store.contains(key));
+        let facts = store
+            .origin
+            .note(self.manifest, &place_of(self.folder), &self.manifest.tensors, |key: &Key| store.contains(key));
         Ok(Loaded { csc: packed.as_chunks().0.to_vec(), store, facts })
     }
 

@@ -24,7 +24,7 @@ pub(super) struct Manifest {
     /// Random, and the same until the folder is replaced as a whole.
     #[serde(default)]
     pub id: String,
-    /// The ID of the store that wrote the folder first.
+    /// Names the store that wrote the folder first, and where.
     #[serde(default)]
     pub made_by: String,
     /// A key that is missing is damage, and must not be taken for `null`.
@@ -63,7 +63,7 @@ pub(super) struct TensorRecord {
     /// A large tensor's file of checksums, one for each block of its data.
     #[serde(default)]
     pub block_sums: Option<FileRecord>,
-    /// The ID of the store that wrote it.
+    /// Names the shared memory that it was saved from, if any.
     #[serde(default)]
     pub saved_by: String,
 }
@@ -81,6 +81,11 @@ pub(super) struct FileRecord {
 impl TensorRecord {
     pub fn key(&self) -> Key {
         Key { group: self.group.clone(), name: self.name.clone() }
+    }
+
+    /// Whether both were saved from one tensor, at any time and by any process.
+    pub fn is_from_the_memory_of(&self, other: &Self) -> bool {
+        !self.saved_by.is_empty() && self.saved_by == other.saved_by
     }
 
     /// Whether both hold the same, as far as their checksums tell.

@@ -2,19 +2,22 @@
 
 use std::collections::{BTreeSet, HashSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::{self, Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
+use nix::sys::stat::fstat;
 use serde::{Deserialize, Serialize};
 
 use super::manifest::{Manifest, TensorRecord};
 use crate::os::parallel::lock;
-use crate::random;
 use crate::store::Key;
+use crate::tensor::Tensor;
+use crate::{files, random};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Origin {
-    /// Random. A forked or copied store has the same, so it recognises what the others have saved.
-    id: String,
+    /// Random. A forked or copied store has the same, so it recognises a folder that another of them has made.
+    id: u64,
     /// The hashes of facts. Clones share them.
     facts: Arc<Mutex<HashSet<u64>>>,
     /// The groups and names of tensors that were in a folder, and that have been taken out of the store since.
@@ -28,15 +31,17 @@ pub(crate) struct Facts(Vec<u64>);
 
 #[derive(Hash)]
 enum Fact<'a> {
-    /// The store has met the folder of this ID.
-    Folder(&'a str),
+    /// The store has met the folder of this ID, at this place. A copy of a folder has its ID, and is another folder.
+    Folder(&'a str, &'a Path),
+    /// It has met that folder at any place.
+    FolderAnywhere(&'a str),
     /// It has met a tensor with these contents. They count, and not who wrote them, so that machines which train equal
     /// copies can take turns in one folder.
     Contents { key: Key, shape: &'a [usize], file_bytes: u64, crc32: u32 },
     /// It has loaded or saved a tensor of this key.
     Held { key: Key, frozen: bool },
-    /// It has loaded a tensor of this key from the folder of this ID, or saved one there, and has not dropped it since.
-    HeldIn(&'a str, Key),
+    /// It has loaded a tensor of this key from that folder, or saved one there, and has not dropped it since.
+    HeldIn(&'a str, &'a Path, Key),
 }
 
 impl<'a> Fact<'a> {
@@ -44,12 +49,29 @@ impl<'a> Fact<'a> {
         let file = &record.file;
         Self::Contents { key: record.key(), shape: &file.shape, file_bytes: file.file_bytes, crc32: file.crc32 }
     }
+}
 
-    fn hashed(self) -> u64 {
-        let mut hasher = DefaultHasher::new();
-        self.hash(&mut hasher);
-        hasher.finish()
-    }
+fn hashed(value: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish()
+}
+
+/// The path of a folder, which need not exist yet, with no links and no `..`.
+pub(super) fn place_of(folder: &Path) -> PathBuf {
+    let absolute = path::absolute(folder).unwrap_or_else(|_| folder.into());
+    let resolved = |above: &Path| {
+        let mut place = above.canonicalize().ok()?;
+        place.extend(absolute.strip_prefix(above).ok()?);
+        Some(place)
+    };
+    absolute.ancestors().find_map(resolved).unwrap_or_else(|| absolute.clone())
+}
+
+/// The `saved_by` of a tensor. It names its segment, and so is the same in every process and store that maps that.
+pub(super) fn memory_of(tensor: &Tensor) -> String {
+    let segment = tensor.descriptor().and_then(|descriptor| fstat(descriptor).ok());
+    segment.map(|segment| format!("{:016x}", hashed((files::boot_id(), segment.st_ino)))).unwrap_or_default()
 }
 
 fn parts(key: &Key) -> (Option<String>, String) {
@@ -58,32 +80,38 @@ fn parts(key: &Key) -> (Option<String>, String) {
 
 impl Default for Origin {
     fn default() -> Self {
-        Self { id: format!("{:016x}", random::fresh()), facts: Arc::default(), removed: BTreeSet::new() }
+        Self { id: random::fresh(), facts: Arc::default(), removed: BTreeSet::new() }
     }
 }
 
 impl Origin {
-    pub(super) fn id(&self) -> &str {
-        &self.id
+    /// The `made_by` of a folder that this store makes at `place`.
+    pub(super) fn as_maker_at(&self, place: &Path) -> String {
+        format!("{:016x}", hashed((self.id, place)))
     }
 
     fn knows(&self, fact: Fact) -> bool {
-        lock(&self.facts).contains(&fact.hashed())
+        lock(&self.facts).contains(&hashed(fact))
     }
 
     /// Whether the store was opened from this folder, or has saved to it.
-    pub(super) fn knows_folder(&self, manifest: &Manifest) -> bool {
-        manifest.made_by == self.id || self.knows(Fact::Folder(&manifest.id))
+    pub(super) fn knows_folder(&self, manifest: &Manifest, place: &Path) -> bool {
+        manifest.made_by == self.as_maker_at(place) || self.knows(Fact::Folder(&manifest.id, place))
+    }
+
+    /// Whether it knows this folder, or the one that was moved or copied here.
+    pub(super) fn knows_folder_anywhere(&self, manifest: &Manifest) -> bool {
+        self.knows(Fact::FolderAnywhere(&manifest.id))
     }
 
     /// Whether the store saved this tensor, or found it in the folder when it read that.
     pub(super) fn has_seen(&self, record: &TensorRecord) -> bool {
-        record.saved_by == self.id || self.knows(Fact::contents(record))
+        self.knows(Fact::contents(record))
     }
 
     /// Whether it also loaded a tensor of that key, and did not only see one listed.
     pub(super) fn has_held(&self, record: &TensorRecord) -> bool {
-        record.saved_by == self.id || self.has_seen(record) && self.has_held_key(&record.key())
+        self.has_seen(record) && self.has_held_key(&record.key())
     }
 
     fn has_held_key(&self, key: &Key) -> bool {
@@ -96,9 +124,9 @@ impl Origin {
     }
 
     /// Whether this tensor of the folder `id` has been taken out of the store.
-    pub(super) fn has_removed(&self, id: &str, record: &TensorRecord) -> bool {
+    pub(super) fn has_removed(&self, id: &str, place: &Path, record: &TensorRecord) -> bool {
         let key = record.key();
-        self.removed.contains(&parts(&key)) && self.has_seen(record) && self.knows(Fact::HeldIn(id, key))
+        self.removed.contains(&parts(&key)) && self.has_seen(record) && self.knows(Fact::HeldIn(id, place, key))
     }
 
     pub fn note_removed(&mut self, key: &Key) {
@@ -108,24 +136,31 @@ impl Origin {
     }
 
     /// Like [`note`](Self::note), for a save. The tensors that it has dropped stay if another store puts them back.
-    pub(super) fn note_saved(&self, manifest: &Manifest, written: &[TensorRecord]) -> Facts {
+    pub(super) fn note_saved(&self, manifest: &Manifest, place: &Path, written: &[TensorRecord]) -> Facts {
         for (group, name) in &self.removed {
-            lock(&self.facts).remove(&Fact::HeldIn(&manifest.id, Key::within(group.as_deref(), name)).hashed());
+            lock(&self.facts).remove(&hashed(Fact::HeldIn(&manifest.id, place, Key::within(group.as_deref(), name))));
         }
-        self.note(manifest, written, |_| true)
+        self.note(manifest, place, written, |_| true)
     }
 
     /// Notes that the store has met the folder of `manifest` with the tensors `seen`, and has those of them that are
     /// `held`. It gives those facts, for the same store in other ranks.
-    pub(super) fn note(&self, manifest: &Manifest, seen: &[TensorRecord], held: impl Fn(&Key) -> bool) -> Facts {
-        let mut facts = Facts(vec![Fact::Folder(&manifest.id).hashed()]);
+    pub(super) fn note(
+        &self,
+        manifest: &Manifest,
+        place: &Path,
+        seen: &[TensorRecord],
+        held: impl Fn(&Key) -> bool,
+    ) -> Facts {
+        let mut facts = vec![Fact::Folder(&manifest.id, place), Fact::FolderAnywhere(&manifest.id)];
         for record in seen {
-            facts.0.push(Fact::contents(record).hashed());
+            facts.push(Fact::contents(record));
             if held(&record.key()) {
-                facts.0.push(Fact::Held { key: record.key(), frozen: record.frozen }.hashed());
-                facts.0.push(Fact::HeldIn(&manifest.id, record.key()).hashed());
+                facts.push(Fact::Held { key: record.key(), frozen: record.frozen });
+                facts.push(Fact::HeldIn(&manifest.id, place, record.key()));
             }
         }
+        let facts = Facts(facts.iter().map(hashed).collect());
         self.learn(&facts);
         facts
     }

@@ -6,7 +6,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::ffi::OsString;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::file_name::FileName;
 use super::manifest::{self, GraphRecord, Manifest, TensorRecord};
@@ -28,6 +28,8 @@ pub(crate) enum SaveKind {
 pub(super) struct Rules {
     pub kind: SaveKind,
     pub origin: Origin,
+    /// Where the folder is.
+    pub place: PathBuf,
     pub force: bool,
 }
 
@@ -53,11 +55,13 @@ impl Rules {
             Err(error) => return Err(error),
         };
         let has_graph = old.graph.is_some();
+        let is_own =
+            self.origin.knows_folder(&old, &self.place) || self.force && self.origin.knows_folder_anywhere(&old);
         match self.kind {
             SaveKind::Store | SaveKind::Checkpoint if has_graph => Err(holds_a_graph()),
             SaveKind::Checkpoint => Ok(Some(old)),
-            SaveKind::Store if self.origin.knows_folder(&old) => Ok(Some(old)),
-            SaveKind::Dataset | SaveKind::Amendment if has_graph && self.origin.knows_folder(&old) => Ok(Some(old)),
+            SaveKind::Store if is_own => Ok(Some(old)),
+            SaveKind::Dataset | SaveKind::Amendment if has_graph && is_own => Ok(Some(old)),
             SaveKind::Amendment => Err(replaced_meanwhile(path)),
             SaveKind::Dataset | SaveKind::Store if self.force => Ok(None),
             SaveKind::Dataset | SaveKind::Store => {
@@ -78,7 +82,12 @@ impl Rules {
         let base = match base {
             Some(base) => base,
             None if self.kind == SaveKind::Amendment => return Err(replaced_meanwhile(folder)),
-            None => Manifest::new(format!("{:016x}", random::fresh()), self.origin.id().into(), None, Vec::new()),
+            None => Manifest::new(
+                format!("{:016x}", random::fresh()),
+                self.origin.as_maker_at(&self.place),
+                None,
+                Vec::new(),
+            ),
         };
         let mut tensors = BTreeMap::from_iter(written.iter().map(|record| (record.key(), record.clone())));
         let lists = BTreeSet::from_iter(tensors.keys().filter_map(Key::names_stem));
@@ -88,8 +97,8 @@ impl Rules {
             let is_in_a_written_list =
                 self.kind == SaveKind::Dataset && key.names_stem().is_some_and(|stem| lists.contains(&stem));
             match tensors.get(&key) {
-                Some(new) if new.has_contents_of(&old) => {}
-                None if self.origin.has_removed(&base.id, &old) => {}
+                Some(new) if new.has_contents_of(&old) || new.is_from_the_memory_of(&old) => {}
+                None if self.origin.has_removed(&base.id, &self.place, &old) => {}
                 None if !is_in_a_written_list => _ = tensors.insert(key, old),
                 _ if self.may_replace(&old) => {}
                 _ => {
@@ -103,9 +112,8 @@ impl Rules {
     }
 
     fn may_replace(&self, old: &TensorRecord) -> bool {
-        // A run that goes on from a checkpoint supersedes all of it, and a partition supersedes the one before.
-        let is_superseded = self.kind == SaveKind::Checkpoint || old.name == OWNERS;
-        self.force || self.origin.has_held(old) || is_superseded && self.origin.has_seen(old)
+        // A partition supersedes the one before, whether or not that was loaded.
+        self.force || self.origin.has_held(old) || old.name == OWNERS && self.origin.has_seen(old)
     }
 
     /// A manifest with no checksum is held against its files, lest a damaged entry be carried into one that has.

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use super::checked_file::Checked;
 use super::file_name::{self, FileName};
 use super::manifest::{self, EdgeRecord, FileRecord, GraphRecord, Manifest, TensorRecord};
+use super::origin::{memory_of, place_of};
 use super::rules::Rules;
 use super::{BLOCK_SUMS_NAME, CSC_NAMES, CscTensors, Facts, Origin, SaveKind, Writer, commit};
 use crate::error::{Context, Result};
@@ -35,7 +36,8 @@ pub(crate) struct Save {
 impl Save {
     /// Refuses a folder that the save could not replace before any work is done. `origin` is that of the store.
     pub fn begin(target: &Path, kind: SaveKind, origin: &Origin, force: bool) -> Result<Self> {
-        let (rules, mut replaced) = (Rules { kind, origin: origin.clone(), force }, ReplacedFiles::default());
+        let rules = Rules { kind, origin: origin.clone(), place: place_of(target), force };
+        let mut replaced = ReplacedFiles::default();
         if target.is_dir() {
             let folder = Folder::open(target).cannot_at("open", target)?;
             rules.base(&folder)?;
@@ -53,7 +55,7 @@ impl Save {
         layout: &Layout,
         fill: impl FnOnce(&mut Writer) -> Result<()>,
     ) -> Result<()> {
-        self.add(key, domain, true, layout, fill)
+        self.add(key, domain, None, layout, fill)
     }
 
     /// A frozen copy of the tensor that was [streamed](Self::stream) last.
@@ -78,7 +80,7 @@ impl Save {
 
         let graph = graph.map(|(schema, csc)| self.write_graph(schema, csc, &step)).transpose()?;
         for (key, (domain, tensor)) in entries {
-            self.add(key, *domain, tensor.is_frozen(), tensor.layout(), |writer| writer.put_all(tensor, &step))?;
+            self.add(key, *domain, Some(tensor), tensor.layout(), |writer| writer.put_all(tensor, &step))?;
         }
         self.commit(graph.as_ref())
     }
@@ -97,11 +99,12 @@ impl Save {
         Ok(GraphRecord { node_types: schema.node_types().to_vec(), edge_types })
     }
 
+    /// Without a `source`, the tensor is frozen.
     fn add(
         &mut self,
         key: &Key,
         domain: Domain,
-        frozen: bool,
+        source: Option<&Tensor>,
         layout: &Layout,
         fill: impl FnOnce(&mut Writer) -> Result<()>,
     ) -> Result<()> {
@@ -112,7 +115,8 @@ impl Save {
         fill(&mut writer)?;
         let (file, block_sums) = writer.finish()?;
         let block_sums = block_sums.map(|sums| self.write_block_sums(key, &sums)).transpose()?;
-        let (group, name, saved_by) = (key.group.clone(), key.name.clone(), self.rules.origin.id().into());
+        let (group, name) = (key.group.clone(), key.name.clone());
+        let (frozen, saved_by) = (source.is_none_or(Tensor::is_frozen), source.map(memory_of).unwrap_or_default());
         self.tensors.push(TensorRecord { group, name, domain, frozen, file, block_sums, saved_by });
         Ok(())
     }
@@ -134,7 +138,7 @@ impl Save {
     }
 
     fn commit(self, graph: Option<&GraphRecord>) -> Result<Facts> {
-        let facts = |manifest| self.rules.origin.note_saved(&manifest, &self.tensors);
+        let facts = |manifest| self.rules.origin.note_saved(&manifest, &self.rules.place, &self.tensors);
         if !self.staged.is_in_target
             && let Some(manifest) = self.commit_as_new_folder(graph)?
         {
@@ -167,11 +171,7 @@ impl Save {
             &late_claim
         };
         let next = || self.rules.merge(&self.target, self.rules.base(folder)?, graph, &self.tensors);
-        let is_first = commit::mark_if_empty(folder);
-        let moved = self.written.iter().try_for_each(|name| staged.folder.rename(name, folder, name));
-        let committed =
-            moved.cannot_at("write to", &self.target).and_then(|()| commit::commit(claim, staged.number, next));
-        committed.inspect_err(|_| commit::take_back(folder, &self.written, is_first))
+        commit::commit(staged, &self.written, claim, next)
     }
 }
 
