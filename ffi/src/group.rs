@@ -4,8 +4,8 @@ use std::cell::Cell;
 use std::ffi::{c_char, c_void};
 use std::mem::MaybeUninit;
 use std::ops::Deref;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{RwLockReadGuard, RwLockWriteGuard};
 use std::thread;
 use std::time::Duration;
@@ -70,6 +70,7 @@ pub struct hivemem_rank {
     pub turn: Guarded<()>,
     /// How many turns there have been.
     turns: AtomicU64,
+    has_changed_threads: AtomicBool,
     /// Only the rank that a forked or spawned function gets has one.
     result: Option<Guarded<Vec<u8>>>,
 }
@@ -96,7 +97,7 @@ impl Deref for Present<'_> {
 impl hivemem_rank {
     pub fn new(rank: Rank) -> Self {
         let (rank, turn) = (Guarded::new("the rank", Some(rank)), Guarded::new("the rank", ()));
-        Self { rank, turn, turns: AtomicU64::new(0), result: None }
+        Self { rank, turn, turns: AtomicU64::new(0), has_changed_threads: AtomicBool::new(false), result: None }
     }
 
     /// For a call that meets no other rank.
@@ -117,15 +118,21 @@ impl hivemem_rank {
         Ok(present)
     }
 
-    /// A new thread could slip in between two calls of one that is still at work. The error would then go to that one,
-    /// and the ranks would be out of step. So a thread's first turn waits a moment to see whether another comes.
+    /// A second thread could slip in between two calls of one that is still at work. The error would then go to that
+    /// one, and the ranks would be out of step. So the first change of threads waits to see whether another call comes,
+    /// for longer than a busy machine leaves a thread waiting.
     #[cold]
     fn check_others_have_finished(&self) -> Result<()> {
         let before = self.turns.load(Relaxed);
-        if before > 0 {
-            thread::sleep(Duration::from_millis(1));
+        if before == 0 || self.has_changed_threads.load(Relaxed) {
+            return Ok(());
         }
-        if self.turns.load(Relaxed) == before { Ok(()) } else { Err(self.turn.in_use()) }
+        thread::sleep(Duration::from_millis(50));
+        if self.turns.load(Relaxed) != before || self.turn.read().is_err() {
+            return Err(self.turn.in_use());
+        }
+        self.has_changed_threads.store(true, Relaxed);
+        Ok(())
     }
 
     /// The rank in its turn, and what `check` makes of a collective's other arguments.
