@@ -120,19 +120,16 @@ impl hivemem_rank {
 
     /// A second thread could slip in between two calls of one that is still at work. The error would then go to that
     /// one, and the ranks would be out of step. So the first change of threads waits to see whether another call comes,
-    /// for longer than a busy machine leaves a thread waiting.
+    /// for longer than a busy machine leaves a thread waiting. It is refused only once in this way, so a thread that
+    /// tries again is not starved.
     #[cold]
     fn check_others_have_finished(&self) -> Result<()> {
         let before = self.turns.load(Relaxed);
-        if before == 0 || self.has_changed_threads.load(Relaxed) {
+        if before == 0 || self.has_changed_threads.swap(true, Relaxed) {
             return Ok(());
         }
         thread::sleep(Duration::from_millis(50));
-        if self.turns.load(Relaxed) != before || self.turn.read().is_err() {
-            return Err(self.turn.in_use());
-        }
-        self.has_changed_threads.store(true, Relaxed);
-        Ok(())
+        if self.turns.load(Relaxed) == before { Ok(()) } else { Err(self.turn.in_use()) }
     }
 
     /// The rank in its turn, and what `check` makes of a collective's other arguments.
