@@ -145,11 +145,14 @@ impl Dataset {
         inserted
     }
 
+    fn has_name_part(&self, stem: &Key, ending: &str) -> bool {
+        self.store.contains(stem.with_ending(ending))
+    }
+
     /// Forgets the order of the list of names that this key is a part of, if any.
     fn note_change(&mut self, key: &Key) {
         let Some(stem) = key.names_stem() else { return };
-        let has = |ending: &&str| self.store.contains(stem.with_ending(ending));
-        if NameTensors::ALL.iter().any(has) {
+        if NameTensors::ALL.iter().any(|ending| self.has_name_part(&stem, ending)) {
             self.name_orders.insert(stem, Arc::default());
         } else {
             self.name_orders.remove(&stem);

@@ -90,15 +90,15 @@ impl<'a> Names<'a> {
         let Some(true_order) = data.name_orders.get(stem) else { return Ok(None) };
         let (store, key) = (data.store(), |ending: &str| stem.with_ending(ending));
         let integers = |ending| store.tensor(key(ending))?.as_slice::<i64>();
-        let list = if store.contains(key(NameTensors::NUMBERS)) {
+        let list = if data.has_name_part(stem, NameTensors::NUMBERS) {
             List::Numbers(integers(NameTensors::NUMBERS)?)
-        } else if store.contains(key(NameTensors::TEXT)) {
+        } else if data.has_name_part(stem, NameTensors::TEXT) {
             let bytes = store.tensor(key(NameTensors::TEXT))?.as_slice()?;
             List::Texts { bytes, offsets: integers(NameTensors::OFFSETS)? }
         } else {
             return Ok(None);
         };
-        let order = store.contains(key(NameTensors::ORDER)).then(|| integers(NameTensors::ORDER)).transpose()?;
+        let order = data.has_name_part(stem, NameTensors::ORDER).then(|| integers(NameTensors::ORDER)).transpose()?;
         Ok(Some(Self { list, order, true_order }))
     }
 

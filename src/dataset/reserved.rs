@@ -25,7 +25,7 @@ impl Dataset {
             if NameTensors::ALL.iter().any(|ending| is_on_disk(&stem.with_ending(ending))) {
                 continue;
             }
-            let has = |ending: &str| self.store.contains(stem.with_ending(ending));
+            let has = |ending: &str| self.has_name_part(stem, ending);
             let is_whole = has(NameTensors::NUMBERS) || has(NameTensors::TEXT) && has(NameTensors::OFFSETS);
             if stem.name() == ORIGINAL_ID && !is_whole {
                 let reason = format!("the list {stem} lacks a part: it needs .numbers, or .text and .offsets");
@@ -73,7 +73,7 @@ impl Dataset {
     /// Checks the list of this stem as far as it is there. Any stem but that of the original IDs is a list only if it
     /// names a tensor of integers and its parts have a list's dtypes, since programs use such names for other things.
     fn check_list(&self, stem: &Key) -> Result<()> {
-        let has = |ending: &str| self.store.contains(stem.with_ending(ending));
+        let has = |ending: &str| self.has_name_part(stem, ending);
         let names = if stem.name() == ORIGINAL_ID {
             if has(NameTensors::NUMBERS) && (has(NameTensors::TEXT) || has(NameTensors::OFFSETS)) {
                 return Err(Error::bad_argument(format!(

@@ -10,9 +10,9 @@ use serde::{Deserialize, Serialize};
 
 use super::manifest::{Manifest, TensorRecord};
 use crate::os::parallel::lock;
+use crate::random;
 use crate::store::Key;
 use crate::tensor::Tensor;
-use crate::{files, random};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Origin {
@@ -69,9 +69,9 @@ pub(super) fn place_of(folder: &Path) -> PathBuf {
 }
 
 /// The `saved_by` of a tensor. It names its segment, and so is the same in every process and store that maps that.
-pub(super) fn memory_of(tensor: &Tensor) -> String {
+pub(super) fn memory_of(tensor: &Tensor, boot_id: &[u8]) -> String {
     let segment = tensor.descriptor().and_then(|descriptor| fstat(descriptor).ok());
-    segment.map(|segment| format!("{:016x}", hashed((files::boot_id(), segment.st_ino)))).unwrap_or_default()
+    segment.map(|segment| format!("{:016x}", hashed((boot_id, segment.st_ino)))).unwrap_or_default()
 }
 
 fn parts(key: &Key) -> (Option<String>, String) {

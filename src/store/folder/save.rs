@@ -13,7 +13,7 @@ use super::origin::{memory_of, place_of};
 use super::rules::Rules;
 use super::{BLOCK_SUMS_NAME, CSC_NAMES, CscTensors, Facts, Origin, SaveKind, Writer, commit};
 use crate::error::{Context, Result};
-use crate::files::{Access, Claim, Folder, StagedFolder};
+use crate::files::{self, Access, Claim, Folder, StagedFolder};
 use crate::progress::{Progress, Step};
 use crate::schema::{Domain, Schema};
 use crate::store::{Key, Store};
@@ -28,6 +28,7 @@ pub(crate) struct Save {
     rules: Rules,
     staged: StagedFolder,
     replaced: ReplacedFiles,
+    boot_id: Vec<u8>,
     /// The names of the files so far.
     written: Vec<String>,
     tensors: Vec<TensorRecord>,
@@ -44,7 +45,8 @@ impl Save {
             replaced = ReplacedFiles::in_folder(&folder)?;
         }
         let staged = StagedFolder::new(target)?;
-        Ok(Self { target: target.into(), rules, staged, replaced, written: Vec::new(), tensors: Vec::new() })
+        let boot_id = files::boot_id();
+        Ok(Self { target: target.into(), rules, staged, replaced, boot_id, written: Vec::new(), tensors: Vec::new() })
     }
 
     /// Adds a frozen tensor that `fill` writes straight to its file, so that it need not fit in memory.
@@ -116,7 +118,8 @@ impl Save {
         let (file, block_sums) = writer.finish()?;
         let block_sums = block_sums.map(|sums| self.write_block_sums(key, &sums)).transpose()?;
         let (group, name) = (key.group.clone(), key.name.clone());
-        let (frozen, saved_by) = (source.is_none_or(Tensor::is_frozen), source.map(memory_of).unwrap_or_default());
+        let frozen = source.is_none_or(Tensor::is_frozen);
+        let saved_by = source.map(|tensor| memory_of(tensor, &self.boot_id)).unwrap_or_default();
         self.tensors.push(TensorRecord { group, name, domain, frozen, file, block_sums, saved_by });
         Ok(())
     }
