@@ -44,9 +44,13 @@ mod os;
 
 mod files;
 
+mod kernel;
+
 mod schema;
 
 mod tensor;
+
+mod ipc;
 
 mod group;
 
@@ -88,6 +92,7 @@ pub use import::{
     ColumnReport, ColumnRole, ColumnSpec, ColumnType, DecimalMark, EdgeDirection, FileReport, Format, IdRule, Import,
     ImportReport, ImportSpec, TableOptions, TableSpec,
 };
+pub use kernel::{DType, Element};
 pub use loader::{
     Batch, Epoch, Exclude, FromLinks, FromNodes, LinkNeighborLoader, LinkNeighborLoaderBuilder, Loader, LoaderBuilder,
     Negatives, NeighborLoader, NeighborLoaderBuilder, SampledEdges, SampledNodes, SamplerProgram, Seeds, Values,
@@ -95,6 +100,6 @@ pub use loader::{
 pub use partition::{Balance, Method, Partition, Partitioner};
 pub use progress::Progress;
 pub use sample::{Direction, SubgraphType, TemporalStrategy};
-pub use schema::{Domain, EdgeType, NodeType, PartitionBook, Policy, Schema};
-pub use store::{Init, Key, NewTensor, Store, TensorInfo};
-pub use tensor::{DType, Element, Tensor, Update, View};
+pub use schema::{Domain, EdgeType, Key, NodeType, PartitionBook, Policy, Schema};
+pub use store::{Init, NewTensor, Store, TensorInfo};
+pub use tensor::{Tensor, Update, View};

@@ -4,7 +4,7 @@
 
 #[path = "../src/group/barrier.rs"]
 mod barrier;
-#[path = "../src/os/bell.rs"]
+#[path = "../src/os/sync/group_futex.rs"]
 mod bell;
 #[path = "../src/tensor/seqlock.rs"]
 mod seqlock;
@@ -13,16 +13,18 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::time::Duration;
 
 use barrier::{Arrival, Barrier};
-use bell::Bell;
+use bell::GroupFutex;
 use loom::sync::Arc;
 use loom::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 use loom::thread;
-use os::sync;
 use seqlock::{HOLDER, SeqLock, WANTED};
 
 mod os {
     pub mod sync {
-        pub use loom::sync::atomic::{AtomicU32, AtomicU64, fence};
+        pub(crate) use crate::futex;
+        pub mod atomics {
+            pub use loom::sync::atomic::{AtomicU32, AtomicU64, fence};
+        }
     }
 }
 
@@ -81,12 +83,12 @@ struct Group {
 impl Group {
     fn poison(&self) {
         self.poisoned.store(true, Release);
-        Bell(&self.bell).ring(1);
+        GroupFutex(&self.bell).ring(1);
     }
 
     /// Whether the meeting passed.
     fn meet(&self, size: usize, hash: u64) -> bool {
-        let (barrier, bell) = (Barrier(&self.word), Bell(&self.bell));
+        let (barrier, bell) = (Barrier(&self.word), GroupFutex(&self.bell));
         match barrier.arrive(size, hash) {
             Arrival::Last { sleepers: true } => bell.ring(1),
             Arrival::Last { sleepers: false } => {}

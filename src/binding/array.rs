@@ -7,7 +7,8 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use crate::error::{Error, Result};
-use crate::tensor::{DType, Element, Tensor};
+use crate::kernel::{DType, Element};
+use crate::tensor::Tensor;
 
 /// A dtype and a shape over row-major memory, with whatever owns that. A clone is the same memory.
 ///

@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use super::Array;
 use crate::error::Result;
+use crate::kernel::DType;
 use crate::loader::Batch;
-use crate::store::Key;
-use crate::tensor::{DType, View};
+use crate::schema::Key;
+use crate::tensor::View;
 
 /// One array of a batch, by PyG's name. A node type of `None` is the seeds', and an edge type of `None`
 /// is the only one.

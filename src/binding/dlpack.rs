@@ -6,7 +6,7 @@ use std::ptr;
 
 use super::Array;
 use crate::error::{Error, Result};
-use crate::tensor::DType;
+use crate::kernel::DType;
 
 pub const VERSION: DLPackVersion = DLPackVersion { major: 1, minor: 0 };
 pub const CPU: DLDevice = DLDevice { device_type: 1, device_id: 0 };

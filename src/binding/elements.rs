@@ -5,8 +5,8 @@
 use std::borrow::Cow;
 
 use crate::error::{Error, Result};
-use crate::os::budget;
-use crate::tensor::{DType, Element};
+use crate::kernel::{DType, Element};
+use crate::os::memory::budget;
 
 /// Elements whose type is known only at run time.
 #[derive(Clone, Copy, Debug)]

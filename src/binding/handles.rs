@@ -9,12 +9,15 @@ use crate::embedding::{Duplicates, Embedding, Optimizer};
 use crate::error::{Context, Result};
 use crate::graph::Graph;
 use crate::group::{self, GroupBuilder, Rank};
-use crate::os::{budget, child, descriptors};
+use crate::kernel::{DType, Scalar};
+use crate::os::descriptors;
+use crate::os::memory::budget;
+use crate::os::process::child;
 use crate::partition::{Partition, Partitioner};
 use crate::progress::Progress;
-use crate::schema::{Domain, NodeType};
-use crate::store::{Key, Store};
-use crate::tensor::{DType, Scalar, Tensor};
+use crate::schema::{Domain, Key, NodeType};
+use crate::store::Store;
+use crate::tensor::Tensor;
 
 /// Maps what the [`Lender`](super::Lender) `name` has lent. The receiver of a message `in_transit` says so.
 pub fn borrow(name: &str, loan: u64, in_transit: bool) -> Result<Client> {
@@ -62,12 +65,12 @@ pub fn partition_folder_and(
 
 /// What a store has opened and saved, as bytes for a copy of it in any process of this release.
 pub fn origin(store: &Store) -> Result<Vec<u8>> {
-    group::encode(&store.origin, "a store's origin")
+    crate::ipc::encode(&store.origin, "a store's origin")
 }
 
 /// Lets a store replace what the one that gave this [`origin`] may.
 pub fn set_store_origin(store: &mut Store, origin: &[u8]) -> Result<()> {
-    store.origin = group::decode(origin, "a store's origin")?;
+    store.origin = crate::ipc::decode(origin, "a store's origin")?;
     Ok(())
 }
 

@@ -7,8 +7,8 @@ use foldhash::quality::RandomState;
 
 use super::Array;
 use crate::error::Result;
-use crate::os::buffer::Buffer;
-use crate::os::parallel::{self, ALL_CORES, lock_cache};
+use crate::os::memory::buffer::Buffer;
+use crate::os::sync::parallel::{self, ALL_CORES, lock_cache};
 use crate::tensor::LentTensor;
 
 /// A loop holds one batch while it asks for the next.
@@ -64,7 +64,7 @@ mod tests {
 
     use super::*;
     use crate::error::Error;
-    use crate::tensor::DType;
+    use crate::kernel::DType;
 
     #[test]
     fn memory_is_reused_only_once_its_array_is_gone() {

@@ -30,17 +30,19 @@ pub use crate::error::Context;
 use crate::error::Result;
 pub use crate::files::{Access, StagedFile, StagedFolder};
 use crate::graph::Graph;
-use crate::group::{self, GroupBuilder, Rank, value};
+use crate::group::{self, GroupBuilder, Rank};
 pub use crate::group::{Job, Membership, cores_per_rank, count_ranks_with, launched_job, place_among_machines};
 pub use crate::import::printable;
+use crate::ipc::value;
+use crate::kernel::DType;
 pub use crate::loader::any::{AnyLoader, build_later, gathered, seed_node_type};
-pub use crate::os::allocator::ExitingAllocator;
-pub use crate::os::interrupt::on_long_wait;
-pub use crate::os::lent::use_huge_pages;
-pub use crate::os::lifeline::Lifeline;
-pub use crate::os::threads::start as start_thread;
+pub use crate::os::memory::allocator::ExitingAllocator;
+pub use crate::os::memory::lent::use_huge_pages;
+pub use crate::os::process::lifeline::Lifeline;
+pub use crate::os::sync::interrupt::on_long_wait;
+pub use crate::os::sync::threads::start as start_thread;
 pub use crate::tensor::LentTensor;
-use crate::tensor::{DType, Tensor};
+use crate::tensor::Tensor;
 pub use crate::with_element;
 
 /// Every dtype.
@@ -78,7 +80,7 @@ pub fn in_safetensors(dtype: DType) -> safetensors::Dtype {
 
 /// A copy of a caller's values, with room for `more` copies that the call will make. Errors call it `what`.
 pub fn checked_copy<T: Copy>(values: &[T], more: usize, what: &str) -> Result<Vec<T>> {
-    crate::os::budget::require_for_heap((1 + more) * size_of_val(values), what).map(|()| values.to_vec())
+    crate::os::memory::budget::require_for_heap((1 + more) * size_of_val(values), what).map(|()| values.to_vec())
 }
 
 /// A time of so many seconds, where infinity is no limit. Errors call it `what`.

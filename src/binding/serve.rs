@@ -10,9 +10,11 @@ use super::{Array, Elements};
 use crate::dataset::Dataset;
 use crate::error::{Context, Result};
 use crate::group::Rank;
-use crate::os::{budget, descriptors};
+use crate::kernel::with_element;
+use crate::os::descriptors;
+use crate::os::memory::budget;
 use crate::serve::{Arrays, Outputs, Stage};
-use crate::tensor::{View, with_element};
+use crate::tensor::View;
 
 /// Each array with its name. Those of up to `most_copied` bytes are copies, and the others keep `arrays` alive.
 /// A stage's inputs are in memory that all its ranks read.

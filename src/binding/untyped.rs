@@ -7,9 +7,11 @@ use super::{Array, Elements};
 use crate::error::Result;
 use crate::graph::{Aggregate, Graph};
 use crate::group::{Rank, Reduce};
+use crate::kernel::{DType, with_element};
 use crate::loader::Values;
-use crate::store::{Init, Key, Store};
-use crate::tensor::{DType, Tensor, Update, with_element};
+use crate::schema::Key;
+use crate::store::{Init, Store};
+use crate::tensor::{Tensor, Update};
 
 /// [`Tensor::frozen`].
 pub fn frozen(shape: &[usize], values: Elements) -> Result<Tensor> {

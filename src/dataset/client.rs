@@ -4,8 +4,8 @@ use super::Dataset;
 use super::generation::Contents;
 use crate::error::{Error, Result};
 use crate::group::Hello;
-use crate::os::address::Address;
-use crate::os::socket::{Link, PATIENCE};
+use crate::os::socket::address::Address;
+use crate::os::socket::connection::{Connection, PATIENCE};
 
 /// A [hosted](super::Host) dataset, and the way to its later generations.
 ///
@@ -19,8 +19,8 @@ pub struct Client {
     id: u64,
 }
 
-pub(super) fn call(address: &Address) -> Result<Link> {
-    Link::connect(address, address.user())?.ok_or_else(|| Error::not_found(format!("host {address}"), [""; 0]))
+pub(super) fn call(address: &Address) -> Result<Connection> {
+    Connection::connect(address, address.user())?.ok_or_else(|| Error::not_found(format!("host {address}"), [""; 0]))
 }
 
 impl Client {
@@ -44,7 +44,7 @@ impl Client {
         Self::map(address, &link, contents)
     }
 
-    fn map(address: Address, link: &Link, contents: Contents) -> Result<Self> {
+    fn map(address: Address, link: &Connection, contents: Contents) -> Result<Self> {
         let segment = |number: usize| {
             let (is_file, mut descriptors) = link.ask(&number, &[], PATIENCE)??;
             Ok((is_file, descriptors.pop().ok_or_else(|| Error::refused("a segment did not come"))?))

@@ -3,7 +3,7 @@
 use super::Dataset;
 use crate::error::{Error, Result};
 use crate::graph::Graph;
-use crate::os::buffer::Buffer;
+use crate::os::memory::buffer::Buffer;
 use crate::random::{self, Rng};
 use crate::schema::Domain;
 use crate::tensor::Tensor;

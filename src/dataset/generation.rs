@@ -9,11 +9,12 @@ use super::Dataset;
 use crate::error::{Error, Result};
 use crate::graph::Graph;
 use crate::group::TensorStatus;
-use crate::os::segment::Unmapped;
+use crate::kernel::DType;
+use crate::os::memory::segment::Unmapped;
 use crate::random;
-use crate::schema::{Domain, EdgeType, NodeType, Schema};
-use crate::store::{self, Key, Store};
-use crate::tensor::{Backing, DType, Layout, Place, Tensor};
+use crate::schema::{Domain, EdgeType, Key, NodeType, Schema};
+use crate::store::{self, Store};
+use crate::tensor::{Backing, Layout, Place, Tensor};
 
 pub(super) struct Generation {
     pub contents: Contents,

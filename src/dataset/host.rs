@@ -9,11 +9,11 @@ use super::generation::Generation;
 use super::{Dataset, OpenOptions, client};
 use crate::error::{Context, Error, Result};
 use crate::group::{Hello, Status, StatusKind, answer};
-use crate::os::address::{self, Address, own_user};
-use crate::os::background::Background;
-use crate::os::parallel::lock;
 use crate::os::ready::Stop;
-use crate::os::socket::{Link, Listener, PATIENCE};
+use crate::os::socket::address::{self, Address, own_user};
+use crate::os::socket::background::Background;
+use crate::os::socket::connection::{Connection, Listener, PATIENCE};
+use crate::os::sync::parallel::lock;
 use crate::progress::Progress;
 
 /// Further callers wait their turn.
@@ -188,11 +188,11 @@ impl Server {
     }
 
     fn listen(&self, listener: Listener, stop: &Stop) {
-        let talk = |link: Link| self.talk(&link, stop).unwrap_or_else(|error| link.refuse(error));
+        let talk = |link: Connection| self.talk(&link, stop).unwrap_or_else(|error| link.refuse(error));
         listener.answer_calls(stop, MOST_CALLS, |link| self.admit(link), talk);
     }
 
-    fn admit(&self, link: &Link) -> Result<()> {
+    fn admit(&self, link: &Connection) -> Result<()> {
         let user = link.user()?;
         let is_in_a_group =
             || link.user_groups().map(|groups| groups.iter().any(|group| self.user_groups.contains(group)));
@@ -205,7 +205,7 @@ impl Server {
         )))
     }
 
-    fn talk(&self, link: &Link, stop: &Stop) -> Result<()> {
+    fn talk(&self, link: &Connection, stop: &Stop) -> Result<()> {
         let address = &self.address;
         match link.question(stop, PATIENCE)?.map(|(hello, _)| hello) {
             None => Ok(()),
@@ -235,7 +235,7 @@ impl Server {
 
 impl Generation {
     /// Gives a caller the contents, and then each segment that it asks for.
-    pub(super) fn serve(&self, link: &Link, stop: &Stop) -> Result<()> {
+    pub(super) fn serve(&self, link: &Connection, stop: &Stop) -> Result<()> {
         answer(link, &self.contents, &[])?;
         let segments = self.descriptors();
         for _ in 0..segments.len() {

@@ -14,15 +14,15 @@ use super::host::MOST_CALLS;
 use super::loans::{Contents, Entry, Loans};
 use crate::error::{Error, Result};
 use crate::group::{Hello, Status, StatusKind, answer};
-use crate::os::address::{Address, own_user};
-use crate::os::background::Background;
-use crate::os::budget::{self, Reclaim};
-use crate::os::parallel::{lock, lock_cache};
+use crate::os::memory::budget::{self, Reclaim};
 use crate::os::process;
 use crate::os::ready::Stop;
-use crate::os::socket::{Link, Listener, PATIENCE};
+use crate::os::socket::address::{Address, own_user};
+use crate::os::socket::background::Background;
+use crate::os::socket::connection::{Connection, Listener, PATIENCE};
+use crate::os::sync::parallel::{lock, lock_cache};
 use crate::random;
-use crate::store::Key;
+use crate::schema::Key;
 use crate::tensor::Tensor;
 
 /// Serves this process's loans to its own user, under a generated name. Borrowers share the mutable tensors.
@@ -169,15 +169,15 @@ impl Reclaim for Ledger {
 
 impl Ledger {
     fn listen(&self, listener: Listener, stop: &Stop) {
-        let admit = |link: &Link| match link.user()? {
+        let admit = |link: &Connection| match link.user()? {
             user if user == own_user() => Ok(()),
             user => Err(Error::refused(format!("{} does not let in user {user}", self.address))),
         };
-        let talk = |link: Link| self.talk(&link, stop).unwrap_or_else(|error| link.refuse(error));
+        let talk = |link: Connection| self.talk(&link, stop).unwrap_or_else(|error| link.refuse(error));
         listener.answer_calls(stop, MOST_CALLS, admit, talk);
     }
 
-    fn talk(&self, link: &Link, stop: &Stop) -> Result<()> {
+    fn talk(&self, link: &Connection, stop: &Stop) -> Result<()> {
         match link.question(stop, PATIENCE)?.map(|(hello, _)| hello) {
             None => Ok(()),
             Some(Hello::Borrow { loan, in_transit }) => {

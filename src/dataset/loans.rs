@@ -8,8 +8,8 @@ use std::time::{Duration, Instant};
 use super::Dataset;
 use super::generation::Generation;
 use crate::error::Result;
-use crate::os::budget;
-use crate::os::parallel::lock;
+use crate::os::memory::budget;
+use crate::os::sync::parallel::lock;
 use crate::tensor::Tensor;
 
 /// The most loans that are kept with no handle.

@@ -26,9 +26,9 @@ pub use open::{OpenOptions, Summary};
 use crate::error::Result;
 use crate::graph::Graph;
 use crate::progress::Progress;
-use crate::schema::Domain;
+use crate::schema::{Domain, Key, NameTensors};
+use crate::store::Store;
 use crate::store::folder::{Save, SaveKind};
-use crate::store::{Key, NameTensors, Store};
 use crate::tensor::Tensor;
 
 /// A graph and its tensors, once in shared memory however many ranks use them. A clone is another

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use super::Dataset;
 use crate::error::{Error, Result};
-use crate::store::{Key, NameTensors, ORIGINAL_ID};
+use crate::schema::{Key, NameTensors, ORIGINAL_ID};
 
 /// An ID or a class as it stood in the user's file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

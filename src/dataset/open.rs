@@ -8,8 +8,9 @@ use super::{Dataset, Names};
 use crate::error::{Error, Result};
 use crate::graph::Graph;
 use crate::progress::Progress;
+use crate::schema::Key;
+use crate::store::TensorInfo;
 use crate::store::folder::{self, Keep, Loaded, Saved};
-use crate::store::{Key, TensorInfo};
 
 /// How to open a [`Dataset`].
 #[must_use]

@@ -6,14 +6,14 @@ use std::sync::OnceLock;
 use super::Dataset;
 use crate::error::{Error, Result};
 use crate::graph::{Graph, Id, with_ids};
-use crate::schema::{Domain, NodeType, PartitionBook, Policy};
-use crate::store::{self, Key};
-use crate::tensor::{DType, Layout, Tensor};
+use crate::kernel::DType;
+use crate::schema::{self, Domain, Key, NodeType, PartitionBook, Policy};
+use crate::tensor::{Layout, Tensor};
 
 impl Dataset {
     /// The name of the tensors in which a [`Partitioner`](crate::Partitioner) records each node's
     /// part. In a heterogeneous graph their group is the node type.
-    pub const OWNERS: &str = store::OWNERS;
+    pub const OWNERS: &str = schema::OWNERS;
 
     /// Which part owns each node and edge, or `None` if the dataset is not partitioned or its
     /// [owners](Self::OWNERS) were not loaded.

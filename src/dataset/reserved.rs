@@ -5,9 +5,9 @@
 
 use super::{Dataset, Names};
 use crate::error::{Error, Result};
-use crate::schema::Domain;
-use crate::store::{Key, NameTensors, ORIGINAL_ID, OWNERS};
-use crate::tensor::{DType, Tensor};
+use crate::kernel::DType;
+use crate::schema::{Domain, Key, NameTensors, ORIGINAL_ID, OWNERS};
+use crate::tensor::Tensor;
 
 impl Dataset {
     /// Checks a tensor that has just been put in the store.

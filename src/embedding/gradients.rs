@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use crate::error::Result;
-use crate::os::budget;
+use crate::os::memory::budget;
 
 /// What becomes of several gradients for one row in one step, from whichever ranks and calls.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

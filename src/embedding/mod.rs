@@ -11,9 +11,10 @@ pub use optimizer::Optimizer;
 
 use crate::error::{Error, Result};
 use crate::group::Rank;
-use crate::schema::Policy;
-use crate::store::{Init, Key, LastRestore, NewTensor, Store};
-use crate::tensor::{DType, Tensor};
+use crate::kernel::DType;
+use crate::schema::{Key, Policy};
+use crate::store::{Init, LastRestore, NewTensor, Store};
+use crate::tensor::Tensor;
 
 /// A table of `f32` rows that ranks train together.
 ///

@@ -3,7 +3,7 @@
 use crate::dataset::Names;
 use crate::error::Result;
 use crate::graph::Csc;
-use crate::os::buffer::Buffer;
+use crate::os::memory::buffer::Buffer;
 use crate::tensor::Tensor;
 
 #[derive(Clone)]

@@ -8,8 +8,9 @@ use half::{bf16, f16};
 use super::contents::{Contents, Out, Rows, edge_index};
 use crate::dataset::{Name, Names};
 use crate::error::Result;
-use crate::os::buffer::Buffer;
-use crate::tensor::{DType, Tensor};
+use crate::kernel::DType;
+use crate::os::memory::buffer::Buffer;
+use crate::tensor::Tensor;
 
 const BLOCK: usize = 1 << 16;
 

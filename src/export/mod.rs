@@ -14,8 +14,7 @@ use self::contents::{Contents, Out, Rows};
 use crate::dataset::Dataset;
 use crate::error::{Context, Error, Result};
 use crate::files::StagedFile;
-use crate::schema::{Domain, EdgeType};
-use crate::store::Key;
+use crate::schema::{Domain, EdgeType, Key};
 use crate::tensor::Tensor;
 
 /// Writes a tensor as `.npy`, or as CSV or Parquet under the user's own IDs.

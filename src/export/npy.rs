@@ -4,7 +4,7 @@ use half::bf16;
 
 use super::contents::{Contents, Out, Rows, edge_index};
 use crate::error::{Error, Result};
-use crate::tensor::DType;
+use crate::kernel::DType;
 
 const BLOCK: usize = 1 << 18;
 

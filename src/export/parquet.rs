@@ -19,8 +19,9 @@ use parquet::schema::types::Type;
 use super::contents::{Contents, Rows, edge_index};
 use crate::dataset::{Name, Names};
 use crate::error::{Context, Error, Result};
-use crate::os::buffer::Buffer;
-use crate::tensor::{DType, Tensor};
+use crate::kernel::DType;
+use crate::os::memory::buffer::Buffer;
+use crate::tensor::Tensor;
 
 /// A row group has at most so many of the tensor's elements, unless one row has more.
 const GROUP: usize = 1 << 20;

@@ -5,12 +5,13 @@ use std::ops::Range;
 use bytemuck::{Zeroable, cast_slice, cast_slice_mut};
 use half::{bf16, f16};
 
-use super::sum_rows::{self, MOST_AHEAD, Runs, Term};
 use super::{Csc, Graph, Id, with_ids};
 use crate::error::{Error, Result};
-use crate::os::budget;
-use crate::os::buffer::Buffer;
-use crate::tensor::{DType, Element, Tensor, first_out_of_range};
+use crate::kernel::sum_rows::{self, MOST_AHEAD, Runs, Term};
+use crate::kernel::{DType, Element};
+use crate::os::memory::budget;
+use crate::os::memory::buffer::Buffer;
+use crate::tensor::{Tensor, first_out_of_range};
 
 /// The edges in a block, at most.
 const MOST_EDGES: usize = 4096;

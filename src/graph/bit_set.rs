@@ -4,7 +4,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use crate::error::Result;
-use crate::os::budget;
+use crate::os::memory::budget;
 
 /// A set of node or edge IDs, which several threads may add to.
 #[derive(Default)]

@@ -2,11 +2,12 @@
 
 use super::{Graph, Ids, sort, with_ids};
 use crate::error::{Error, Result};
-use crate::os::parallel;
+use crate::graph::{CSC_NAMES, CscTensors};
+use crate::kernel::DType;
+use crate::os::sync::parallel;
 use crate::progress::Progress;
 use crate::schema::{DEFAULT_NODE_TYPE, DEFAULT_RELATION, EdgeType, NodeType, Schema};
-use crate::store::folder::{CSC_NAMES, CscTensors};
-use crate::tensor::{DType, Layout, Tensor, first_out_of_range};
+use crate::tensor::{Layout, Tensor, first_out_of_range};
 
 /// Declares the types and edges of a [`Graph`].
 ///

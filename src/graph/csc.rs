@@ -3,9 +3,14 @@
 use std::ops::Range;
 
 use crate::error::{Error, Result};
-use crate::os::parallel;
-use crate::store::folder::CscTensors;
-use crate::tensor::{DType, Tensor, first_out_of_range};
+use crate::kernel::DType;
+use crate::os::sync::parallel;
+use crate::tensor::{Tensor, first_out_of_range};
+
+/// The arrays of one edge type, named as in [`CSC_NAMES`].
+pub(crate) type CscTensors = [Tensor; 3];
+
+pub(crate) const CSC_NAMES: [&str; 3] = ["indptr", "indices", "edge_ids"];
 
 /// An integer type that IDs and offsets are stored in.
 pub(crate) trait Id: bytemuck::Pod + Into<i64> + Ord + Send + Sync {

@@ -2,7 +2,7 @@
 
 use super::csc::{Csc, Id, with_ids};
 use crate::error::Result;
-use crate::os::buffer::Buffer;
+use crate::os::memory::buffer::Buffer;
 
 /// The spread of degrees over the nodes of one type. With no nodes, all of it is zero.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

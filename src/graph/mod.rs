@@ -8,7 +8,6 @@ mod degrees;
 pub(crate) mod index;
 mod pairs;
 mod sort;
-mod sum_rows;
 #[cfg(test)]
 pub(crate) mod tests;
 mod union;
@@ -21,14 +20,13 @@ pub use aggregate::Aggregate;
 pub(crate) use bit_set::BitSet;
 pub use builder::GraphBuilder;
 pub(crate) use builder::check_edges;
-pub(crate) use csc::{Csc, Id, Ids, with_ids};
+pub(crate) use csc::{CSC_NAMES, Csc, CscTensors, Id, Ids, with_ids};
 pub use degrees::Degrees;
 pub(crate) use pairs::{repeated_edges, unpaired_edges};
 
 use crate::error::{Error, Result};
-use crate::os::parallel::lock_cache;
+use crate::os::sync::parallel::lock_cache;
 use crate::schema::Schema;
-use crate::store::folder::CscTensors;
 use crate::tensor::Tensor;
 
 /// A directed graph in frozen shared memory. A clone is another handle to the same memory.

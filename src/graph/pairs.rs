@@ -6,8 +6,8 @@ use super::BitSet;
 use super::builder::{Size, build_cscs};
 use super::csc::{Csc, Ids};
 use crate::error::{Error, Result};
-use crate::os::buffer::Buffer;
-use crate::os::parallel;
+use crate::os::memory::buffer::Buffer;
+use crate::os::sync::parallel;
 use crate::progress::Progress;
 
 /// The edges that have no reverse. Their ends are in `0..nodes`.

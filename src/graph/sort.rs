@@ -15,11 +15,11 @@ use bytemuck::cast_slice_mut;
 
 use super::csc::Id;
 use crate::error::{Error, Result};
-use crate::os::buffer::Buffer;
+use crate::kernel::DType;
 use crate::os::cpu::{CACHE_LINE, prefetch_item};
-use crate::os::parallel;
+use crate::os::memory::buffer::Buffer;
+use crate::os::sync::parallel;
 use crate::progress::Step;
-use crate::tensor::DType;
 
 const SCRATCH: &str = "sorting the edges";
 /// With a column of 16 bits, a tag fits an `i32`. Unit tests cross many boundaries.

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::call::Call;
 use super::team::{CHUNK, Team};
 use crate::error::{Error, Result};
-use crate::tensor::{Element, Number, Scalar};
+use crate::kernel::{Element, Number, Scalar};
 
 /// Elements that are combined at a time.
 const BLOCK: usize = 1024;

@@ -5,7 +5,7 @@
 
 use std::sync::atomic::Ordering::{AcqRel, Acquire};
 
-use crate::os::sync::AtomicU64;
+use crate::os::sync::atomics::AtomicU64;
 
 const ARRIVALS: u64 = (1 << 12) - 1;
 /// Someone sleeps, or is about to. A flag that is left over from the last round costs one idle ring.

@@ -5,8 +5,8 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::Reduce;
+use crate::kernel::DType;
 use crate::random;
-use crate::tensor::DType;
 
 /// The most bytes of an encoded call.
 pub(super) const RECORD: usize = 240;

@@ -17,13 +17,13 @@ use super::status::{RankStatus, Status, StatusKind};
 use super::world::{State, World};
 use super::{GroupBuilder, Transport};
 use crate::error::{Error, Failure, Result};
-use crate::os::address::{Address, own_user};
-use crate::os::budget;
-use crate::os::futex::Stopwatch;
+use crate::os::memory::budget;
+use crate::os::memory::segment::Shared;
 use crate::os::process::{self, Watch};
 use crate::os::ready;
-use crate::os::segment::Shared;
-use crate::os::socket::{Link, Listener, PATIENCE, Received};
+use crate::os::socket::address::{Address, own_user};
+use crate::os::socket::connection::{Connection, Listener, PATIENCE, Received};
+use crate::os::sync::futex::Stopwatch;
 use crate::random;
 
 pub(super) struct Coordinator {
@@ -41,7 +41,7 @@ pub(super) struct Coordinator {
     exchange: Option<Shared>,
     listener: Option<Listener>,
     /// Those who have yet to say what they want.
-    callers: Vec<(Link, Stopwatch)>,
+    callers: Vec<(Connection, Stopwatch)>,
     places: Vec<Place>,
     catalogue: Catalogue,
 }
@@ -49,7 +49,7 @@ pub(super) struct Coordinator {
 #[derive(Default)]
 struct Place {
     taken: bool,
-    link: Option<Link>,
+    link: Option<Connection>,
     /// The process ID of the supervisor's child, which the supervisor watches itself.
     child: Option<u32>,
     /// The process that joined, if that is another.
@@ -107,7 +107,7 @@ impl Coordinator {
     }
 
     /// Notes the supervisor's child for a rank. A forked one has its link already.
-    pub fn expect(&mut self, rank: usize, pid: u32, link: Option<Link>) {
+    pub fn expect(&mut self, rank: usize, pid: u32, link: Option<Connection>) {
         self.world.seat(rank).set_pid(pid);
         self.places[rank] = Place { taken: link.is_some(), link, child: Some(pid), watch: None };
     }
@@ -202,7 +202,7 @@ impl Coordinator {
     }
 
     /// Gives `false` if the caller should wait for a later group of this name.
-    fn admit(&mut self, link: &Link, join: &Join, mut descriptors: Vec<OwnedFd>) -> Result<bool> {
+    fn admit(&mut self, link: &Connection, join: &Join, mut descriptors: Vec<OwnedFd>) -> Result<bool> {
         let (rank, size, address) = (join.index, self.world.size, self.address.clone());
         let taken = self.places.get(rank).is_some_and(|place| place.taken);
         let refusal = match &self.job {
@@ -244,7 +244,7 @@ impl Coordinator {
         self.places[rank].link = Some(link);
     }
 
-    fn serve(&mut self, rank: usize, link: &Link, request: Request, segment: Option<OwnedFd>) -> Result<()> {
+    fn serve(&mut self, rank: usize, link: &Connection, request: Request, segment: Option<OwnedFd>) -> Result<()> {
         match request {
             Request::Publish { key, item, replace } => self.catalogue.publish(key, item, segment, replace)?,
             Request::Retract(key) => self.catalogue.retract(&key),
@@ -276,6 +276,6 @@ pub(crate) fn allow_descriptors(size: usize) {
     budget::allow_descriptors(512 + 13 * size as u64);
 }
 
-pub(crate) fn answer(link: &Link, value: impl Serialize, descriptors: &[BorrowedFd<'_>]) -> Result<()> {
+pub(crate) fn answer(link: &Connection, value: impl Serialize, descriptors: &[BorrowedFd<'_>]) -> Result<()> {
     link.send(&Ok::<_, Error>(value), descriptors)
 }

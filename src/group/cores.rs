@@ -4,8 +4,8 @@ use std::sync::{Arc, Mutex, OnceLock, Weak};
 
 use super::environment::{self, Found};
 use super::world::World;
-use crate::os::parallel::{self, lock_cache};
-use crate::os::{ancestors, cgroup};
+use crate::os::process::{ancestors, cgroup};
+use crate::os::sync::parallel::{self, lock_cache};
 
 /// The group of which this process last became a rank.
 static GROUP: Mutex<Weak<World>> = Mutex::new(Weak::new());

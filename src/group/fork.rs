@@ -9,11 +9,12 @@ use serde::de::DeserializeOwned;
 use super::line::Line;
 use super::member::Member;
 use super::supervisor::{Start, Supervisor, run_rank};
-use super::{GroupBuilder, Launched, Rank, value};
+use super::{GroupBuilder, Launched, Rank};
 use crate::error::{Context, Result};
-use crate::os::child::{Forked, Forker};
-use crate::os::segment::Shared;
-use crate::os::socket::Link;
+use crate::ipc::value;
+use crate::os::memory::segment::Shared;
+use crate::os::process::child::{Forked, Forker};
+use crate::os::socket::connection::Connection;
 
 impl GroupBuilder {
     /// Like [`Group::fork`](super::Group::fork), with these options.
@@ -38,7 +39,7 @@ impl GroupBuilder {
         let exchange =
             exchange.map(|segment| Shared::map(segment.try_clone_to_owned().cannot("start a group")?)).transpose()?;
         for index in 0..world.size {
-            let [near, far] = Link::pair()?;
+            let [near, far] = Connection::pair()?;
             let grants = supervisor.coordinator.endpoints.inherited_grants(index)?;
             match forker.fork()? {
                 Forked::Parent(child) => supervisor.adopt(child, Some(near)),

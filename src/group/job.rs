@@ -6,7 +6,7 @@ use super::environment::{self, Found, IF_ALONE, Placement};
 use super::global::Global;
 use super::{GroupBuilder, Rank};
 use crate::error::{Error, Result};
-use crate::os::address::Address;
+use crate::os::socket::address::Address;
 
 impl GroupBuilder {
     /// Like [`Group::join_job`](super::Group::join_job), with these options.

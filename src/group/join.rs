@@ -16,15 +16,16 @@ use super::team::Team;
 use super::world::{State, World};
 use super::{GroupBuilder, Rank, Transport};
 use crate::error::{Error, Failure, Result};
-use crate::os::address::{Address, own_user};
-use crate::os::background::Background;
-use crate::os::futex::Stopwatch;
-use crate::os::interrupt::Interrupts;
-use crate::os::parallel::lock_cache;
+use crate::os::memory::segment::Shared;
 use crate::os::process::{self, Watch};
-use crate::os::segment::Shared;
-use crate::os::socket::{Link, PATIENCE};
-use crate::os::{ready, threads};
+use crate::os::ready;
+use crate::os::socket::address::{Address, own_user};
+use crate::os::socket::background::Background;
+use crate::os::socket::connection::{Connection, PATIENCE};
+use crate::os::sync::futex::Stopwatch;
+use crate::os::sync::interrupt::Interrupts;
+use crate::os::sync::parallel::lock_cache;
+use crate::os::sync::threads;
 
 /// A process's membership of a group that it joined. Dropping it leaves the group.
 #[derive(Debug)]
@@ -138,7 +139,7 @@ pub(super) fn connect(
     let (index, size, myself) = (hello.index, hello.size, Watch::current()?);
     let (hello, mut stopwatch, mut interrupts) = (Hello::Join(hello), Stopwatch::start(), Interrupts::default());
     let (mut link, mut welcome, descriptors) = loop {
-        if let Some(link) = Link::connect(address, own_user())? {
+        if let Some(link) = Connection::connect(address, own_user())? {
             match link.ask::<Option<Welcome>>(&hello, &[myself.as_fd()], patience.max(PATIENCE)) {
                 Ok(Ok((Some(welcome), descriptors))) => break (link, welcome, descriptors),
                 // An earlier group of this name is ending.

@@ -8,8 +8,8 @@ use std::time::{Duration, Instant};
 use super::supervisor::{Start, Supervisor};
 use super::{GroupBuilder, environment};
 use crate::error::{Error, Failure, Result};
-use crate::os::child;
-use crate::os::lifeline::Lifeline;
+use crate::os::process::child;
+use crate::os::process::lifeline::Lifeline;
 
 /// Ranks that [`GroupBuilder::launch`] has started. They are supervised only while a wait is under
 /// way, and dropping this kills them.

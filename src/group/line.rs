@@ -10,19 +10,19 @@ use super::channels::{into_io, opening};
 use super::endpoints::Grant;
 use super::protocol::{Endpoint, Request};
 use crate::error::{Context, Error, Result};
-use crate::os::socket::Link;
+use crate::os::socket::connection::Connection;
 
 #[derive(Debug)]
 pub(super) struct Line {
     /// After a failure, an answer could be taken for the next question's.
-    link: Result<Link>,
+    link: Result<Connection>,
     /// A forked rank inherits this. Others set it up when they first need it.
     grants: Option<IpcReceiver<Grant>>,
     timeout: Duration,
 }
 
 impl Line {
-    pub fn new(link: Link, grants: Option<IpcReceiver<Grant>>, timeout: Duration) -> Self {
+    pub fn new(link: Connection, grants: Option<IpcReceiver<Grant>>, timeout: Duration) -> Self {
         Self { link: Ok(link), grants, timeout }
     }
 

@@ -10,9 +10,9 @@ use super::Rank;
 use super::call::Call;
 use super::member::Sleeper;
 use super::post::{Lane, Letter, Topic};
-use super::value::{decode, encode};
 use super::world::State;
 use crate::error::{Error, Result};
+use crate::ipc::value::{decode, encode};
 
 /// The start of a type's name, with no paths, since ranks may be different programs.
 fn type_name<T>() -> String {

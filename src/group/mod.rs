@@ -6,7 +6,6 @@ mod call;
 mod channels;
 mod protocol;
 mod status;
-pub(crate) mod value;
 mod world;
 
 // A rank's side.
@@ -51,7 +50,7 @@ pub(crate) use join::Presence;
 pub use launch::Launched;
 pub(crate) use member::{EXCHANGE, Member, Sleeper};
 pub use membership::Membership;
-pub(crate) use post::{Lane, Topic, decode, encode};
+pub(crate) use post::{Lane, Topic};
 pub(crate) use protocol::{Hello, Item};
 pub use rank::Rank;
 use serde::de::DeserializeOwned;

@@ -12,16 +12,17 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
 use ipc_channel::ipc::{IpcReceiver, IpcSender, IpcSharedMemory};
 use ipc_channel::{IpcError, TryRecvError};
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::channels::{guarded, into_io, opening};
 use super::member::{Member, Sleeper};
 use super::protocol::Endpoint;
 use super::world::{EVERYONE, State};
-use crate::error::{Context, Error, Result};
-use crate::os::parallel::lock;
-use crate::os::{budget, descriptors};
+use crate::error::{Context, Result};
+use crate::ipc::encode;
+use crate::os::descriptors;
+use crate::os::memory::budget;
+use crate::os::sync::parallel::lock;
 
 /// With its heading, a letter then takes 2,304 bytes of a socket's 212,992.
 const MOST_INLINE: usize = 1300;
@@ -113,15 +114,6 @@ impl Parcel {
     fn cost(&self) -> u32 {
         if matches!(self, Self::Inline(_)) { 1 } else { LARGE_COST }
     }
-}
-
-/// For hivemem's own types. Those of users go through [`super::value`].
-pub(crate) fn encode(value: &impl Serialize, what: &str) -> Result<Vec<u8>> {
-    postcard::to_stdvec(value).map_err(|error| Error::bad_argument(format!("cannot encode {what}: {error}")))
-}
-
-pub(crate) fn decode<T: DeserializeOwned>(bytes: &[u8], what: &str) -> Result<T> {
-    postcard::from_bytes(bytes).map_err(|error| Error::bad_argument(format!("cannot decode {what}: {error}")))
 }
 
 pub(super) type Sender = IpcSender<Letter<Parcel>>;

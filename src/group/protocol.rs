@@ -1,6 +1,6 @@
 //! What callers say to a coordinator, a host or a servable. Every answer is a `Result`.
 //!
-//! A change here, or to the layout of a shared segment, needs a new version in `os::socket`.
+//! A change here, or to the layout of a shared segment, needs a new version in `os::socket::connection`.
 
 use std::time::Duration;
 

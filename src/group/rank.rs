@@ -9,15 +9,15 @@ use serde::de::DeserializeOwned;
 use super::call::Call;
 use super::join::Presence;
 use super::member::Member;
-use super::post::{decode, encode};
 use super::protocol::Item;
 use super::team::Team;
 use super::world::State;
 use super::{Reduce, Transport};
 use crate::error::{Error, Result};
-use crate::os::poison::Poison;
+use crate::ipc::{decode, encode};
+use crate::kernel::Element;
 use crate::os::process;
-use crate::tensor::Element;
+use crate::os::sync::poison::Poison;
 
 /// One process of a [`Group`](super::Group), or of a [role](Self::role) or
 /// [subgroup](Self::subgroup) within it.

@@ -6,7 +6,7 @@ use super::Rank;
 use super::team::{self, Team};
 use super::world::LONGEST_ROLE;
 use crate::error::{Error, Result};
-use crate::os::segment::Shared;
+use crate::os::memory::segment::Shared;
 use crate::random;
 
 impl Rank {

@@ -14,12 +14,12 @@ use serde::{Deserialize, Serialize};
 use super::join::{self, Presence};
 use super::protocol::Join;
 use super::supervisor::{Outcome, Start, Supervisor, run_rank};
-use super::value::{decode, encode};
 use super::{GroupBuilder, Rank};
 use crate::error::{Error, Result};
-use crate::os::address::Address;
-use crate::os::child::Child;
-use crate::os::socket::PATIENCE;
+use crate::ipc::value::{decode, encode};
+use crate::os::process::child::Child;
+use crate::os::socket::address::Address;
+use crate::os::socket::connection::PATIENCE;
 
 const VARIABLE: &str = "HIVEMEM_ENTRY";
 

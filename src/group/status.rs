@@ -9,10 +9,11 @@ use super::Transport;
 use super::protocol::Hello;
 use super::world::{Seat, State};
 use crate::error::{Error, Result};
-use crate::os::address::Address;
-use crate::os::socket::Link;
-use crate::os::{parallel, process};
-use crate::tensor::DType;
+use crate::kernel::DType;
+use crate::os::process;
+use crate::os::socket::address::Address;
+use crate::os::socket::connection::Connection;
+use crate::os::sync::parallel;
 
 /// A live group, host or servable, as `hivemem ls` shows it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -128,7 +129,7 @@ impl Status {
     }
 
     fn ask(address: &Address) -> Result<Option<Self>> {
-        let Some(link) = Link::connect(address, address.user())? else { return Ok(None) };
+        let Some(link) = Connection::connect(address, address.user())? else { return Ok(None) };
         let mut status = match link.ask::<Self>(&Hello::Status, &[], Duration::from_secs(2)) {
             Ok(answer) => answer?.0,
             Err(Error::Gone { .. }) => return Ok(None),

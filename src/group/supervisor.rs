@@ -14,12 +14,13 @@ use super::post::{self, Letter, Parcel, Topic};
 use super::protocol::Endpoint;
 use super::team::Team;
 use super::world::State;
-use super::{GroupBuilder, Rank, Transport, value};
+use super::{GroupBuilder, Rank, Transport};
 use crate::error::{Context, Error, Failure, Result, panic_message};
-use crate::os::address::Address;
-use crate::os::child::Child;
-use crate::os::futex::Stopwatch;
-use crate::os::socket::Link;
+use crate::ipc::value;
+use crate::os::process::child::Child;
+use crate::os::socket::address::Address;
+use crate::os::socket::connection::Connection;
+use crate::os::sync::futex::Stopwatch;
 
 /// Dropping it kills and reaps the ranks that are left.
 pub(super) struct Supervisor {
@@ -74,7 +75,7 @@ impl Supervisor {
     }
 
     /// Takes on the next rank.
-    pub fn adopt(&mut self, child: Child, link: Option<Link>) {
+    pub fn adopt(&mut self, child: Child, link: Option<Connection>) {
         self.coordinator.expect(self.children.len(), child.pid(), link);
         self.children.push(Some(child));
     }

@@ -18,7 +18,7 @@ use super::member::{Member, Sleeper};
 use super::post::{Lane, Letter, Topic};
 use super::world::{SLOT, State, World};
 use crate::error::{Error, Ranks, Result};
-use crate::os::segment::Shared;
+use crate::os::memory::segment::Shared;
 
 /// Longer arrays go through in chunks of this many bytes, which stay in the cache.
 pub(super) const CHUNK: usize = 64 << 10;

@@ -5,8 +5,8 @@ use std::ops::Range;
 use super::call::Call;
 use super::team::{CHUNK, Team};
 use crate::error::Result;
-use crate::os::budget;
-use crate::tensor::Element;
+use crate::kernel::Element;
+use crate::os::memory::budget;
 
 impl Team {
     pub fn read<T: Element>(&self, offset: usize, out: &mut [T]) -> Result<()> {

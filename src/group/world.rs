@@ -10,9 +10,9 @@ use std::sync::atomic::{AtomicU32, AtomicU64};
 use super::call::{self, Call};
 use super::team;
 use crate::error::{Error, Failure, Result};
-use crate::os::bell::Bell;
-use crate::os::poison::Poison;
-use crate::os::segment::Shared;
+use crate::os::memory::segment::Shared;
+use crate::os::sync::group_futex::GroupFutex;
+use crate::os::sync::poison::Poison;
 
 /// Two cache lines, which the hardware fetches as a pair.
 pub(super) const SLOT: usize = 128;
@@ -86,8 +86,8 @@ impl World {
         Self::seat_at(size, size)
     }
 
-    pub fn bell(&self) -> Bell<'_> {
-        Bell(self.segment.atomic(Poison::room(self.size + 1)))
+    pub fn bell(&self) -> GroupFutex<'_> {
+        GroupFutex(self.segment.atomic(Poison::room(self.size + 1)))
     }
 
     /// The bytes of the large results that have been sent and not yet read.

@@ -28,10 +28,10 @@ pub use spec::table_spec::{ColumnSpec, ColumnType, EdgeDirection, TableSpec};
 
 use self::options::Options;
 use crate::error::Result;
+use crate::kernel::DType;
 use crate::progress::Progress;
-use crate::store::Key;
+use crate::schema::Key;
 use crate::store::folder::{Origin, Save, SaveKind};
-use crate::tensor::DType;
 
 /// Makes a dataset from edge lists, node tables, GraphML, matrices, arrays, or a folder of OGB, TU or GraphBolt.
 ///

@@ -3,9 +3,9 @@
 use std::fmt;
 use std::path::PathBuf;
 
+use crate::kernel::DType;
 use crate::progress::Progress;
-use crate::store::Key;
-use crate::tensor::DType;
+use crate::schema::Key;
 
 /// All that a user has said about an import. The methods of `Import` describe each.
 #[derive(Clone, Debug, Default)]

@@ -3,7 +3,7 @@
 use super::{Loader, LoaderBuilder};
 use crate::error::Result;
 use crate::group::Membership;
-use crate::store::Key;
+use crate::schema::Key;
 
 /// A loader whose seeds may be nodes or links.
 pub type AnyLoader = Loader<()>;

@@ -10,10 +10,10 @@ use super::pool::{Arrays, IdArrays, Pool};
 use super::processes::Extents;
 use super::recipe::Recipe;
 use crate::error::{Error, Result};
-use crate::os::lease::Lease;
-use crate::schema::{EdgeType, Schema, only_edge_type};
-use crate::store::Key;
-use crate::tensor::{Element, View};
+use crate::kernel::Element;
+use crate::os::memory::lease::Lease;
+use crate::schema::{EdgeType, Key, Schema, only_edge_type};
+use crate::tensor::View;
 
 /// What all the batches of one loader have in common.
 pub(super) struct Contents {

@@ -13,9 +13,9 @@ use super::{FromLinks, Loader, SamplerProgram, Seeds, Values};
 use crate::dataset::Dataset;
 use crate::error::Result;
 use crate::group::Rank;
+use crate::kernel::DType;
 use crate::sample::{Direction, SubgraphType, TemporalStrategy};
-use crate::store::Key;
-use crate::tensor::DType;
+use crate::schema::Key;
 
 /// The options of a [`NeighborLoader`](crate::NeighborLoader) or a
 /// [`LinkNeighborLoader`](crate::LinkNeighborLoader). Only the fanout has no default.

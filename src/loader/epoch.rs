@@ -11,8 +11,8 @@ use super::plan::Plan;
 use super::processes::Processes;
 use super::threads::Threads;
 use crate::error::{Error, Result};
-use crate::os::futex::Stopwatch;
 use crate::os::process;
+use crate::os::sync::futex::Stopwatch;
 use crate::sample::Stop;
 
 /// How soon a wait for a batch notices that the group has failed.

@@ -9,10 +9,10 @@ use super::recipe::Recipe;
 use super::table::Table;
 use crate::dataset::Dataset;
 use crate::error::{Error, Result};
+use crate::kernel::DType;
 use crate::sample::Stop;
-use crate::schema::Domain;
-use crate::store::Key;
-use crate::tensor::{DType, Layout, Tensor};
+use crate::schema::{Domain, Key};
+use crate::tensor::{Layout, Tensor};
 
 /// Between pieces of about this many bytes, a gather looks whether it is still wanted.
 const PIECE: usize = 32 << 20;

@@ -15,9 +15,10 @@ use super::values::{Values, check_rows, widened};
 use crate::dataset::Dataset;
 use crate::error::{Error, Result};
 use crate::graph::index;
+use crate::kernel::{DType, Element};
 use crate::sample::Candidates;
 use crate::schema::Domain;
-use crate::tensor::{DType, Element, Tensor};
+use crate::tensor::Tensor;
 
 /// How a link loader draws negative links. With node times, they are no later than their seed.
 #[derive(Clone, Debug)]
@@ -81,7 +82,7 @@ pub(super) struct Context<'a> {
 }
 
 impl LinkOptions {
-    pub fn key(&self) -> Option<&crate::store::Key> {
+    pub fn key(&self) -> Option<&crate::schema::Key> {
         if let Some(Pairs::Tensor(values)) = &self.pairs { values.key() } else { None }
     }
 

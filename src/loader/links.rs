@@ -12,7 +12,7 @@ use super::topology::{Topology, csc, hubs};
 use crate::error::{Error, Result};
 use crate::graph::Ids;
 use crate::graph::index::{Limit, Numbers};
-use crate::os::budget;
+use crate::os::memory::budget;
 use crate::random::{self, Rng};
 use crate::sample::{Candidates, NegativeSampler, Stop};
 use crate::tensor::Tensor;

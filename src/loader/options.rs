@@ -9,11 +9,11 @@ use super::seeds::Seeds;
 use super::values::Values;
 use crate::error::{Error, Result};
 use crate::group::cores_per_rank;
-use crate::os::parallel;
-use crate::os::poison::Poison;
+use crate::kernel::DType;
+use crate::os::sync::parallel;
+use crate::os::sync::poison::Poison;
 use crate::sample::Mode;
-use crate::store::Key;
-use crate::tensor::DType;
+use crate::schema::Key;
 
 /// Each worker needs a batch's memory, so a large machine gets more than this only on request.
 const MOST_DEFAULT_WORKERS: usize = 8;

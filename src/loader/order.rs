@@ -9,7 +9,7 @@ use super::schedule::Schedule;
 use super::shuffle::Shuffle;
 use super::table::{At, Table};
 use crate::error::{Error, Result};
-use crate::partition;
+use crate::schema;
 use crate::tensor::Tensor;
 
 #[derive(Serialize, Deserialize)]
@@ -36,7 +36,7 @@ impl Order {
 
     /// Keeps to this rank's share of the seeds, by their `owners`.
     pub fn keep_local(&mut self, owners: &[u16], parts: usize, ranks: usize, table: &mut Table) -> Result<()> {
-        let share = partition::share(owners, parts, self.rank, ranks);
+        let share = schema::share(owners, parts, self.rank, ranks);
         self.own = Some(table.add([&Tensor::frozen(&[share.len()], &share)?]));
         Ok(())
     }

@@ -5,7 +5,7 @@ use super::values::{Values, widened};
 use crate::dataset::Dataset;
 use crate::error::{Error, Result};
 use crate::graph::Csc;
-use crate::os::buffer::Buffer;
+use crate::os::memory::buffer::Buffer;
 use crate::tensor::{Tensor, first_out_of_range};
 
 const WHAT: &str = "the list of pairs";

@@ -16,7 +16,7 @@ use super::topology::Topology;
 use crate::dataset::Dataset;
 use crate::error::{Error, Result};
 use crate::graph::index::{Limit, Numbers};
-use crate::os::buffer::Buffer;
+use crate::os::memory::buffer::Buffer;
 use crate::random;
 use crate::sample::{Ban, Request, Sampler, Stop};
 use crate::schema::Domain;

@@ -9,9 +9,9 @@ use super::table::{At, Table};
 use super::values::{Values, check_rows};
 use crate::dataset::Dataset;
 use crate::error::{Error, List, Result};
-use crate::schema::{Domain, Schema};
-use crate::store::Key;
-use crate::tensor::{DType, Tensor, first_out_of_range, members};
+use crate::kernel::DType;
+use crate::schema::{Domain, Key, Schema};
+use crate::tensor::{Tensor, first_out_of_range, members};
 
 /// The seeds of a loader: IDs, a range of them, or a tensor or the key of one that holds IDs or a
 /// boolean mask.

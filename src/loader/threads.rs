@@ -10,8 +10,8 @@ use super::batch::Batch;
 use super::plan::Plan;
 use super::window::Window;
 use crate::error::{Error, Result, panic_message};
-use crate::os::parallel::lock;
-use crate::os::threads;
+use crate::os::sync::parallel::lock;
+use crate::os::sync::threads;
 use crate::sample::Stop;
 
 /// Dropping this stops the threads midway through their batches, and joins them.

@@ -12,8 +12,7 @@ use crate::error::{Error, Result};
 use crate::graph::index::{self, Adjacency, Clock, Hubs, Timed, Weights, readable};
 use crate::graph::{Csc, Graph, Ids};
 use crate::sample::{ALL, Direction, Mode, Relation, SubgraphType, TemporalStrategy};
-use crate::schema::{Domain, EdgeType, Schema};
-use crate::store::Key;
+use crate::schema::{Domain, EdgeType, Key, Schema};
 use crate::tensor::Tensor;
 
 #[derive(Serialize, Deserialize)]

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use crate::dataset::Dataset;
 use crate::error::{Error, Result};
 use crate::graph::index::readable;
-use crate::schema::Domain;
-use crate::store::Key;
+use crate::kernel::{DType, Element};
+use crate::schema::{Domain, Key};
 pub(super) use crate::tensor::widened;
-use crate::tensor::{DType, Element, Layout, Tensor};
+use crate::tensor::{Layout, Tensor};
 
 /// An array for a loader: a list of numbers, a [`Tensor`], or the key of one in the dataset. A
 /// mutable tensor is read once, when the loader is built.

@@ -26,12 +26,12 @@ pub(crate) fn reserve_standard() -> nix::Result<()> {
 
 /// Moves a descriptor that has come with a standard stream's number. Unlike [`reserve_standard`], it
 /// costs a message that has none no system call.
-pub(super) fn above_standard(descriptor: OwnedFd) -> io::Result<OwnedFd> {
+pub(in crate::os) fn above_standard(descriptor: OwnedFd) -> io::Result<OwnedFd> {
     if descriptor.as_raw_fd() > STDERR_FILENO { Ok(descriptor) } else { descriptor.try_clone() }
 }
 
 /// A descriptor that only keeps a number from being taken.
-pub(super) fn placeholder() -> nix::Result<OwnedFd> {
+pub(in crate::os) fn placeholder() -> nix::Result<OwnedFd> {
     reserve_standard()?;
     open("/", OFlag::O_PATH | OFlag::O_CLOEXEC, Mode::empty())
 }

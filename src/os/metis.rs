@@ -9,8 +9,8 @@ use metis_sys::{
     rstatus_et_METIS_ERROR_MEMORY as ERROR_MEMORY, rstatus_et_METIS_OK as OK,
 };
 
-use super::budget;
 use crate::error::{Error, Result};
+use crate::os::memory::budget;
 
 /// What METIS takes at its peak for each node and each entry of the lists, on a graph that coarsens badly.
 pub(crate) const BYTES_PER_ENTRY: usize = 56;

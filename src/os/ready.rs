@@ -7,8 +7,8 @@ use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, ppoll};
 use nix::sys::eventfd::{EfdFlags, EventFd};
 
-use super::descriptors;
 use crate::error::{Context, Result};
+use crate::os::descriptors;
 
 /// The positions of those descriptors that are readable or closed, once there are any. There may be
 /// none before the timeout, as after a signal.

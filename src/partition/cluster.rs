@@ -10,8 +10,8 @@ use super::tally::{Crew, Tally};
 use super::undirected::Undirected;
 use super::weights::Weights;
 use crate::error::Result;
-use crate::os::buffer::Buffer;
 use crate::os::cpu::prefetch;
+use crate::os::memory::buffer::Buffer;
 use crate::progress::Progress;
 use crate::random::scramble;
 

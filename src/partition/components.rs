@@ -6,8 +6,8 @@
 use super::SCRATCH;
 use super::undirected::Undirected;
 use crate::error::Result;
-use crate::os::budget;
-use crate::os::buffer::Buffer;
+use crate::os::memory::budget;
+use crate::os::memory::buffer::Buffer;
 
 /// Up to this many components, METIS's searches take no time to speak of.
 pub(super) const MOST_COMPONENTS: usize = 4096;

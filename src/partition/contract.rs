@@ -6,8 +6,8 @@ use super::SCRATCH;
 use super::tally::Crew;
 use super::undirected::Undirected;
 use crate::error::Result;
-use crate::os::budget;
-use crate::os::buffer::Buffer;
+use crate::os::memory::budget;
+use crate::os::memory::buffer::Buffer;
 use crate::random::scramble;
 
 /// A thread takes clusters with about this many edges at a time.

@@ -7,9 +7,9 @@ use super::weights::Weights;
 use crate::dataset::Dataset;
 use crate::error::{Error, Result};
 use crate::graph::index::readable;
-use crate::schema::Domain;
-use crate::store::Key;
-use crate::tensor::{DType, first_out_of_range, members};
+use crate::kernel::DType;
+use crate::schema::{Domain, Key};
+use crate::tensor::{first_out_of_range, members};
 
 /// The `known` keys that are `wanted`, each once.
 pub(super) fn resolve(wanted: &[Key], known: Vec<Key>) -> Result<Vec<Key>> {

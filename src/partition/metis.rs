@@ -5,8 +5,8 @@ use super::undirected::Undirected;
 use super::weights::{TOLERANCE, Weights};
 use super::{SCRATCH, components};
 use crate::error::{Error, Result};
-use crate::os::budget;
-use crate::os::buffer::Buffer;
+use crate::os::memory::budget;
+use crate::os::memory::buffer::Buffer;
 use crate::os::metis::{BYTES_PER_ENTRY, Problem};
 
 /// METIS adds weights up in 32 bits, and doubles some of the sums.

@@ -14,7 +14,6 @@ mod multilevel;
 mod plain;
 mod refine;
 mod report;
-mod split;
 mod tally;
 #[cfg(all(test, feature = "metis"))]
 mod tests;
@@ -27,7 +26,6 @@ use std::path::Path;
 use std::str::FromStr;
 
 pub use report::{Balance, Partition};
-pub(crate) use split::share;
 
 use self::balance::Assignment;
 use self::multilevel::Multilevel;
@@ -36,12 +34,11 @@ use self::weights::Weights;
 use crate::dataset::{Dataset, OpenOptions};
 use crate::error::{Error, Result};
 use crate::graph::Graph;
-use crate::os::buffer::Buffer;
-use crate::os::parallel;
+use crate::os::memory::buffer::Buffer;
+use crate::os::sync::parallel;
 use crate::progress::Progress;
 use crate::random;
-use crate::schema::MOST_PARTS;
-use crate::store::Key;
+use crate::schema::{Key, MOST_PARTS};
 use crate::store::folder::{self, Save, SaveKind};
 
 const SCRATCH: &str = "partitioning";

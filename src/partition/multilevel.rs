@@ -8,7 +8,7 @@ use super::undirected::Undirected;
 use super::weights::Weights;
 use super::{SCRATCH, metis};
 use crate::error::Result;
-use crate::os::buffer::Buffer;
+use crate::os::memory::buffer::Buffer;
 use crate::progress::Progress;
 use crate::random;
 

@@ -13,7 +13,7 @@ use super::SCRATCH;
 use super::balance::Assignment;
 use super::tally::{Crew, Tally};
 use crate::error::Result;
-use crate::os::buffer::Buffer;
+use crate::os::memory::buffer::Buffer;
 use crate::random::scramble;
 
 /// A node's edges by where they lead, and the other part that most of them lead to.

@@ -4,9 +4,8 @@ use super::Method;
 use super::undirected::{Relation, blocks};
 use super::weights::{self, Weights};
 use crate::error::{Error, Result};
-use crate::os::parallel;
-use crate::schema::PartitionBook;
-use crate::store::Key;
+use crate::os::sync::parallel;
+use crate::schema::{Key, PartitionBook};
 
 /// What a [`Partitioner`](crate::Partitioner) made.
 #[derive(Clone, Debug)]

@@ -7,9 +7,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::SCRATCH;
 use super::undirected::Undirected;
 use crate::error::{Error, Result};
-use crate::os::buffer::Buffer;
 use crate::os::cpu::prefetch_item;
-use crate::os::parallel;
+use crate::os::memory::buffer::Buffer;
+use crate::os::sync::parallel;
 
 /// A sum for each label, and a list of those that are not zero.
 pub(super) struct Tally {

@@ -7,9 +7,10 @@ use std::ops::Range;
 use super::SCRATCH;
 use crate::error::{Error, Result};
 use crate::graph::{Csc, Graph, Id, Ids, with_ids};
-use crate::os::buffer::Buffer;
 use crate::os::cpu::{prefetch_item, prefetch_range};
-use crate::os::{budget, parallel};
+use crate::os::memory::budget;
+use crate::os::memory::buffer::Buffer;
+use crate::os::sync::parallel;
 use crate::random::{self, scramble};
 use crate::schema::Schema;
 

@@ -2,7 +2,7 @@
 
 use super::SCRATCH;
 use crate::error::Result;
-use crate::os::buffer::Buffer;
+use crate::os::memory::buffer::Buffer;
 
 /// How far a part may be above the mean, in percent.
 pub(super) const TOLERANCE: u64 = 3;

@@ -5,8 +5,8 @@ use super::{AHEAD, SCRATCH};
 use crate::error::Result;
 use crate::graph::index::Limit;
 use crate::graph::{Id, with_ids};
-use crate::os::buffer::Buffer;
 use crate::os::cpu::prefetch_item;
+use crate::os::memory::buffer::Buffer;
 
 /// The first position and the length of a column.
 pub(super) type Column = [usize; 2];

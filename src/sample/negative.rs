@@ -8,8 +8,9 @@ use super::Stop;
 use crate::error::{Error, Result};
 use crate::graph::index::{Clock, Hubs, Index, Limit, Numbers};
 use crate::graph::{Csc, Id, with_ids};
+use crate::kernel::DType;
 use crate::random::Rng;
-use crate::tensor::{DType, Layout, Tensor};
+use crate::tensor::{Layout, Tensor};
 
 const WHAT: &str = "the candidates for negative links";
 

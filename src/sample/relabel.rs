@@ -7,8 +7,8 @@ use bytemuck::{Pod, Zeroable};
 
 use super::{AHEAD, SCRATCH};
 use crate::error::{Error, Result};
-use crate::os::buffer::Buffer;
 use crate::os::cpu::prefetch_item;
+use crate::os::memory::buffer::Buffer;
 
 /// Up to here a worker keeps an entry for every node, in 32 MiB at most.
 const MOST_DENSE: usize = 1 << 23;

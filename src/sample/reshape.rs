@@ -11,7 +11,7 @@ use super::subgraph::{EdgeSlices, Edges, Subgraph};
 use super::{Expander, SCRATCH, Walk, read_picks};
 use crate::error::Result;
 use crate::graph::index::HubColumn;
-use crate::os::buffer::Buffer;
+use crate::os::memory::buffer::Buffer;
 
 /// An induced subgraph reads all the edges of so many nodes at a time.
 const NODES_AT_ONCE: usize = if cfg!(test) { 3 } else { 256 };

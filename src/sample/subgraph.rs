@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::error::Result;
-use crate::os::buffer::Buffer;
+use crate::os::memory::buffer::Buffer;
 
 const BATCH: &str = "a batch's subgraph";
 

@@ -6,7 +6,7 @@
 
 use super::SCRATCH;
 use crate::error::Result;
-use crate::os::buffer::Buffer;
+use crate::os::memory::buffer::Buffer;
 use crate::random::Rng;
 
 /// Up to this many picks, comparing with each earlier one is quicker than keeping a set.

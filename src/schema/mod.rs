@@ -1,17 +1,21 @@
 //! The node and edge types of a graph, how many members each has, and which part owns each member.
 
 mod book;
+mod key;
 mod policy;
+mod split;
 
 use std::fmt;
 use std::sync::Arc;
 
 pub use book::PartitionBook;
 use foldhash::HashMap;
-pub(crate) use policy::MOST_PARTS;
+pub use key::Key;
+pub(crate) use key::{NameTensors, ORIGINAL_ID, OWNERS};
 pub use policy::Policy;
-pub(crate) use policy::PolicyRecord;
+pub(crate) use policy::{MOST_PARTS, PolicyRecord};
 use serde::{Deserialize, Serialize};
+pub(crate) use split::share;
 
 use crate::error::{Error, Result};
 

@@ -155,7 +155,10 @@ impl Policy {
 
     /// The IDs of a part, in ascending order.
     pub fn ids(&self, part: usize) -> Result<Vec<i64>> {
-        crate::os::budget::require(self.part_size(part)?.saturating_mul(8), format_args!("the IDs of part {part}"))?;
+        crate::os::memory::budget::require(
+            self.part_size(part)?.saturating_mul(8),
+            format_args!("the IDs of part {part}"),
+        )?;
         Ok(self.ids_of(part).collect())
     }
 

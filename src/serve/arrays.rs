@@ -4,9 +4,10 @@ use std::fmt;
 use std::sync::Arc;
 
 use crate::error::{Error, Result};
-use crate::os::buffer::Buffer;
-use crate::os::lease::Lease;
-use crate::tensor::{DType, Element, Layout, View};
+use crate::kernel::{DType, Element};
+use crate::os::memory::buffer::Buffer;
+use crate::os::memory::lease::Lease;
+use crate::tensor::{Layout, View};
 
 /// So many blocks can be announced on a socket whose reader is busy.
 pub(super) const MOST_ARRAYS: usize = 64;

@@ -12,10 +12,11 @@ use super::arrays::{self, Array, Arrays, Memory};
 use super::protocol::{Frame, Placed};
 use crate::error::{Error, Result};
 use crate::group::answer;
-use crate::os::lease::{Block, Lease};
+use crate::kernel::DType;
+use crate::os::memory::lease::{Block, Lease};
 use crate::os::process;
-use crate::os::socket::Link;
-use crate::tensor::{DType, Layout};
+use crate::os::socket::connection::Connection;
+use crate::tensor::Layout;
 
 /// The writer's blocks, by slot. It has as many as are ever in use at once.
 pub(super) struct Outbox {
@@ -92,7 +93,7 @@ impl Outbox {
     }
 
     /// Sends a message about the arrays that were put.
-    pub fn send<T: Serialize>(&mut self, links: &[Link], message: impl FnOnce(Vec<Placed>) -> T) -> Result<()> {
+    pub fn send<T: Serialize>(&mut self, links: &[Connection], message: impl FnOnce(Vec<Placed>) -> T) -> Result<()> {
         for (slot, descriptor) in std::mem::take(&mut self.fresh) {
             announce(links, slot, &descriptor)?;
         }
@@ -100,11 +101,11 @@ impl Outbox {
     }
 }
 
-pub(super) fn announce(links: &[Link], slot: usize, block: &OwnedFd) -> Result<()> {
+pub(super) fn announce(links: &[Connection], slot: usize, block: &OwnedFd) -> Result<()> {
     links.iter().try_for_each(|link| answer(link, Frame::<()>::Block(slot), &[block.as_fd()]))
 }
 
-pub(super) fn tell<T: Serialize>(links: &[Link], message: T) -> Result<()> {
+pub(super) fn tell<T: Serialize>(links: &[Connection], message: T) -> Result<()> {
     links.iter().try_for_each(|link| answer(link, Frame::Message(&message), &[]))
 }
 
@@ -123,7 +124,7 @@ impl Inbox {
     }
 
     /// Waits for the next message, and maps the blocks that come ahead of it.
-    pub fn hear<T: DeserializeOwned>(&mut self, link: &Link, timeout: Duration) -> Result<T> {
+    pub fn hear<T: DeserializeOwned>(&mut self, link: &Connection, timeout: Duration) -> Result<T> {
         loop {
             match link.hear(timeout)?? {
                 (Frame::Block(slot), descriptors) => self.map(slot, descriptors)?,
@@ -147,13 +148,13 @@ impl Inbox {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::os::lease::tests::{alone, fork};
-    use crate::os::socket::PATIENCE;
+    use crate::os::memory::lease::tests::{alone, fork};
+    use crate::os::socket::connection::PATIENCE;
 
     #[test]
     fn a_block_is_used_again_once_let_go_and_never_while_held() {
         alone(|| {
-            let ([near, far], mut outbox, mut inbox) = (Link::pair().unwrap(), Outbox::new(1), Inbox::default());
+            let ([near, far], mut outbox, mut inbox) = (Connection::pair().unwrap(), Outbox::new(1), Inbox::default());
             let mut pass = |len: usize| {
                 outbox.put("x", DType::U8, &[len], &[&vec![len as u8; len]]).unwrap();
                 outbox.send(std::slice::from_ref(&near), |placed| placed).unwrap();

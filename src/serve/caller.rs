@@ -9,10 +9,10 @@ use super::blocks::{Inbox, Outbox, tell};
 use super::protocol::{self, Greeting, Question};
 use super::servable::LONGEST_WAIT;
 use crate::error::Result;
-use crate::os::address::Address;
-use crate::os::parallel::lock_cache;
 use crate::os::process;
-use crate::os::socket::{Link, PATIENCE, Received};
+use crate::os::socket::address::Address;
+use crate::os::socket::connection::{Connection, PATIENCE, Received};
+use crate::os::sync::parallel::lock_cache;
 
 /// The way to a servable that this user runs on this machine.
 ///
@@ -22,11 +22,11 @@ use crate::os::socket::{Link, PATIENCE, Received};
 pub struct Caller {
     address: Address,
     timeout: Option<Duration>,
-    idle: Arc<Mutex<Vec<Connection>>>,
+    idle: Arc<Mutex<Vec<Session>>>,
 }
 
-struct Connection {
-    link: Link,
+struct Session {
+    link: Connection,
     outbox: Outbox,
     inbox: Inbox,
     /// The server's default.
@@ -54,7 +54,7 @@ impl Caller {
 
     /// Gives the outputs for these inputs. Both have the batch dimension, if the servable has one.
     pub fn call(&self, inputs: &Arrays) -> Result<Arrays> {
-        self.talk(|Connection { link, outbox, inbox, timeout, .. }| {
+        self.talk(|Session { link, outbox, inbox, timeout, .. }| {
             let timeout = self.timeout.unwrap_or(*timeout);
             outbox.put_all(inputs)?;
             outbox.send(slice::from_ref(link), |placed| Question::Call(placed, timeout))?;
@@ -67,15 +67,15 @@ impl Caller {
 
     /// Whether all ranks serve, and the server is not draining.
     pub fn is_ready(&self) -> Result<bool> {
-        self.talk(|Connection { link, inbox, .. }| {
+        self.talk(|Session { link, inbox, .. }| {
             tell(slice::from_ref(link), Question::IsReady)?;
             inbox.hear(link, PATIENCE)
         })
     }
 
     /// After an error the connection is dropped, since a late answer could be taken for the next call's.
-    fn talk<T>(&self, talk: impl FnOnce(&mut Connection) -> Result<T>) -> Result<T> {
-        let is_sound = |idle: &Connection| {
+    fn talk<T>(&self, talk: impl FnOnce(&mut Session) -> Result<T>) -> Result<T> {
+        let is_sound = |idle: &Session| {
             idle.process == process::current() && matches!(idle.link.receive::<()>(), Ok(Received::Nothing))
         };
         let idle = std::iter::from_fn(|| lock_cache(&self.idle)?.pop()).find(is_sound);
@@ -87,9 +87,9 @@ impl Caller {
         Ok(answer)
     }
 
-    fn open(&self) -> Result<Connection> {
+    fn open(&self) -> Result<Session> {
         let (link, timeout) = protocol::greet(&self.address, &Greeting::Caller)?;
-        Ok(Connection { link, outbox: Outbox::new(1), inbox: Inbox::default(), timeout, process: process::current() })
+        Ok(Session { link, outbox: Outbox::new(1), inbox: Inbox::default(), timeout, process: process::current() })
     }
 }
 

@@ -13,15 +13,15 @@ use super::protocol::{self, Frame, Greeting, Placed, Question};
 use super::servable::LONGEST_WAIT;
 use crate::error::{Error, Result};
 use crate::group::{Hello, MOST_RANKS, Status, StatusKind, answer};
-use crate::os::address::own_user;
 use crate::os::ready::Stop;
-use crate::os::socket::{Link, Listener, PATIENCE};
+use crate::os::socket::address::own_user;
+use crate::os::socket::connection::{Connection, Listener, PATIENCE};
 
 /// Further ones are refused, and not kept waiting, so that ranks can always get in.
 pub(super) const MOST_CALLERS: usize = 512;
 
 pub(super) fn listen(front: &Front, listener: Listener, stop: &Stop) {
-    let admit = |link: &Link| match link.user()? {
+    let admit = |link: &Connection| match link.user()? {
         user if user == own_user() => Ok(()),
         user => Err(Error::refused(format!(
             "servable {} belongs to user {}, and not to user {user}; call it over HTTP",
@@ -30,7 +30,7 @@ pub(super) fn listen(front: &Front, listener: Listener, stop: &Stop) {
         ))),
     };
     let callers = AtomicUsize::new(0);
-    let talk = |link: Link| match greet(front, &link, stop, &callers) {
+    let talk = |link: Connection| match greet(front, &link, stop, &callers) {
         Ok(Some((start, index))) => front.post(Event::Rank { start, index, link }),
         Ok(None) => {}
         Err(error) => link.refuse(error),
@@ -39,7 +39,7 @@ pub(super) fn listen(front: &Front, listener: Listener, stop: &Stop) {
 }
 
 /// Of a rank it gives the start and the index. Any other is served to the end.
-fn greet(front: &Front, link: &Link, stop: &Stop, callers: &AtomicUsize) -> Result<Option<(u64, usize)>> {
+fn greet(front: &Front, link: &Connection, stop: &Stop, callers: &AtomicUsize) -> Result<Option<(u64, usize)>> {
     match link.question(stop, PATIENCE)? {
         None => return Ok(None),
         Some((Hello::Serve, _)) => protocol::invite(link)?,
@@ -67,7 +67,7 @@ fn greet(front: &Front, link: &Link, stop: &Stop, callers: &AtomicUsize) -> Resu
     }
 }
 
-fn serve(front: &Front, link: &Link, stop: &Stop) -> Result<()> {
+fn serve(front: &Front, link: &Connection, stop: &Stop) -> Result<()> {
     answer(link, front.servable.timeout, &[])?;
     let (caller, mut inbox, mut outbox) = (slice::from_ref(link), Inbox::default(), Outbox::new(1));
     while let Some((frame, descriptors)) = link.question::<Result<_>>(stop, Duration::MAX)? {

@@ -10,10 +10,10 @@ use super::pipeline::Pipeline;
 use super::protocol::{Control, Frame, Order, Report};
 use super::supervisor::Supervisor;
 use crate::error::{Error, Ranks, Result, panic_message};
-use crate::os::futex::Stopwatch;
-use crate::os::parallel::lock;
 use crate::os::ready::{self, Stop};
-use crate::os::socket::{Link, PATIENCE, Received};
+use crate::os::socket::connection::{Connection, PATIENCE, Received};
+use crate::os::sync::futex::Stopwatch;
+use crate::os::sync::parallel::lock;
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(50);
 /// Ranks that have been ready for this long are no part of a row of failures.
@@ -141,7 +141,7 @@ impl<'a> Engine<'a> {
 
     /// Waits for every rank to call. Those that have stay in `links` after a failure, so that it is not
     /// taken for their own.
-    fn gather(&mut self, links: &mut Vec<Option<Link>>) -> Result<Vec<Link>, End> {
+    fn gather(&mut self, links: &mut Vec<Option<Connection>>) -> Result<Vec<Connection>, End> {
         links.resize_with(self.front.servable.signature.rank_size, || None);
         let mut stopwatch = Stopwatch::start();
         while links.iter().any(Option::is_none) {
@@ -214,7 +214,7 @@ impl<'a> Engine<'a> {
     }
 
     /// Like [`wait`](Self::wait), but the group's end is a failure, once all that its ranks said is heard.
-    fn wait_on_ranks(&mut self, links: &[Link], timeout: Duration) -> Result<Vec<usize>, End> {
+    fn wait_on_ranks(&mut self, links: &[Connection], timeout: Duration) -> Result<Vec<usize>, End> {
         let readable = self.wait(links, if self.ended.is_some() { Duration::ZERO } else { timeout })?;
         if readable.is_empty() && self.ended.is_some() {
             return Err(Error::bad_argument("the ranks ended without serving").into());
@@ -223,9 +223,9 @@ impl<'a> Engine<'a> {
     }
 
     /// Waits for news of any kind, and gives the positions of the links that have some.
-    fn wait(&mut self, links: &[Link], timeout: Duration) -> Result<Vec<usize>> {
+    fn wait(&mut self, links: &[Connection], timeout: Duration) -> Result<Vec<usize>> {
         let own = [self.front.bell.as_fd(), self.supervisor.link.as_fd()].into_iter().chain(self.stop.map(Stop::as_fd));
-        let watched: Vec<BorrowedFd<'_>> = links.iter().map(Link::as_fd).chain(own).collect();
+        let watched: Vec<BorrowedFd<'_>> = links.iter().map(Connection::as_fd).chain(own).collect();
         let mut readable = ready::wait(&watched, timeout.min(Stopwatch::LONGEST_SLEEP))?;
         let has_news = |own: usize| readable.contains(&(links.len() + own));
         if has_news(0) {
@@ -243,7 +243,7 @@ impl<'a> Engine<'a> {
     }
 
     /// Gives the ranks of this start that have called.
-    fn take_events(&mut self) -> Vec<(usize, Link)> {
+    fn take_events(&mut self) -> Vec<(usize, Connection)> {
         let mut ranks = Vec::new();
         for event in mem::take(&mut *lock(&self.front.events)) {
             match event {

@@ -9,10 +9,10 @@ use super::queue::{Queue, Reply, Request, Ticket};
 use super::servable::Servable;
 use super::signature::Interface;
 use crate::error::{Error, Result};
-use crate::os::address::Address;
-use crate::os::parallel::lock;
 use crate::os::ready::Stop;
-use crate::os::socket::Link;
+use crate::os::socket::address::Address;
+use crate::os::socket::connection::Connection;
+use crate::os::sync::parallel::lock;
 
 pub(super) struct Front {
     pub servable: Servable,
@@ -31,7 +31,7 @@ pub(super) enum Event {
     Rank {
         start: u64,
         index: usize,
-        link: Link,
+        link: Connection,
     },
     /// The followed host has another generation.
     Reloaded,

@@ -11,14 +11,14 @@ use super::front::Front;
 use super::protocol::{Frame, Order, Placed, Report};
 use super::queue::{Next, Request};
 use crate::error::{Error, Result};
-use crate::os::futex::Stopwatch;
-use crate::os::parallel::lock;
-use crate::os::socket::{Link, Received};
+use crate::os::socket::connection::{Connection, Received};
+use crate::os::sync::futex::Stopwatch;
+use crate::os::sync::parallel::lock;
 
 pub(super) struct Pipeline<'a> {
     front: &'a Front,
     /// By rank.
-    pub links: Vec<Link>,
+    pub links: Vec<Connection>,
     /// By stage.
     flights: Vec<Option<Flight>>,
     inputs: Outbox,
@@ -38,7 +38,7 @@ struct Flight {
 }
 
 impl<'a> Pipeline<'a> {
-    pub fn new(front: &'a Front, links: Vec<Link>) -> Self {
+    pub fn new(front: &'a Front, links: Vec<Connection>) -> Self {
         let signature = &front.servable.signature;
         let flights = (0..signature.stage_size).map(|_| None).collect();
         let inputs = Outbox::new(signature.ranks_per_stage());
@@ -54,7 +54,7 @@ impl<'a> Pipeline<'a> {
     }
 
     /// There are none beyond the last stage.
-    fn links_of(&self, stage: usize) -> &[Link] {
+    fn links_of(&self, stage: usize) -> &[Connection] {
         self.links.chunks(self.front.servable.signature.ranks_per_stage()).nth(stage).unwrap_or_default()
     }
 

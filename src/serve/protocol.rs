@@ -1,6 +1,6 @@
 //! What a server's callers, ranks and supervisor say to it, and it to them.
 //!
-//! A change here needs a new version in `os::socket`.
+//! A change here needs a new version in `os::socket::connection`.
 
 use std::os::fd::AsFd;
 use std::sync::Arc;
@@ -11,10 +11,10 @@ use serde::{Deserialize, Serialize};
 use super::signature::Signature;
 use crate::error::{Error, Result};
 use crate::group::Hello;
-use crate::os::address::Address;
+use crate::kernel::DType;
 use crate::os::process::Watch;
-use crate::os::socket::{Link, PATIENCE};
-use crate::tensor::DType;
+use crate::os::socket::address::Address;
+use crate::os::socket::connection::{Connection, PATIENCE};
 
 /// All that follows a [`Greeting`], as the value of a `Result`.
 #[derive(Serialize, Deserialize)]
@@ -80,8 +80,8 @@ pub(super) enum Control {
 }
 
 /// Opens a connection to a server, and gives its answer to the greeting.
-pub(super) fn greet<T: serde::de::DeserializeOwned>(address: &Address, greeting: &Greeting) -> Result<(Link, T)> {
-    let link = Link::connect(address, address.user())?;
+pub(super) fn greet<T: serde::de::DeserializeOwned>(address: &Address, greeting: &Greeting) -> Result<(Connection, T)> {
+    let link = Connection::connect(address, address.user())?;
     let mut link = link.ok_or_else(|| Error::not_found(format!("servable {address}"), [""; 0]))?;
     let ((), mut descriptors) = link.ask(&Hello::Serve, &[], PATIENCE)??;
     link.process = descriptors.pop().map(|descriptor| Arc::new(Watch(descriptor)));
@@ -90,6 +90,6 @@ pub(super) fn greet<T: serde::de::DeserializeOwned>(address: &Address, greeting:
 }
 
 /// The server's side of [`greet`], up to the greeting.
-pub(super) fn invite(link: &Link) -> Result<()> {
+pub(super) fn invite(link: &Connection) -> Result<()> {
     crate::group::answer(link, (), &[Watch::current()?.as_fd()])
 }

@@ -132,8 +132,8 @@ impl Queue {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::kernel::DType;
     use crate::serve::Servable;
-    use crate::tensor::DType;
 
     /// Each request has rows that hold its position, and a key that has no batch dimension.
     fn queue_of(requests: &[(usize, u8)]) -> (Queue, Vec<Ticket>) {

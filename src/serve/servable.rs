@@ -1,14 +1,16 @@
 //! Declaring a servable.
 
 #[cfg(feature = "http")]
-use std::net::{IpAddr, Ipv4Addr};
+use std::net::IpAddr;
+#[cfg(feature = "http")]
+use std::net::Ipv4Addr;
 use std::time::Duration;
 
 use super::signature::{Field, Signature};
 use crate::error::{Error, Result};
 use crate::group::Transport;
-use crate::os::address::Address;
-use crate::tensor::DType;
+use crate::kernel::DType;
+use crate::os::socket::address::Address;
 
 /// No wait is longer, so that adding one to the time cannot overflow.
 pub(super) const LONGEST_WAIT: Duration = Duration::from_secs(365 * 24 * 3600);

@@ -16,14 +16,14 @@ use super::supervisor::Supervisor;
 use super::{calls, engine};
 use crate::dataset::Client;
 use crate::error::{Error, Result};
-use crate::os::address::Address;
-use crate::os::background::Background;
-use crate::os::budget;
-use crate::os::futex::Stopwatch;
-use crate::os::interrupt::Interrupts;
+use crate::os::memory::budget;
+use crate::os::process::signals::Termination;
 use crate::os::ready::{self, Stop};
-use crate::os::signals::Termination;
-use crate::os::socket::Listener;
+use crate::os::socket::address::Address;
+use crate::os::socket::background::Background;
+use crate::os::socket::connection::Listener;
+use crate::os::sync::futex::Stopwatch;
+use crate::os::sync::interrupt::Interrupts;
 
 /// How often a followed host is asked for its generation, and a signal looked for.
 const GLANCE: Duration = Duration::from_millis(100);

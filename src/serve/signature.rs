@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 use super::arrays::{self, Arrays, MOST_AXES};
 use crate::error::{Error, Result};
 use crate::group::MOST_RANKS;
-use crate::tensor::{DType, View};
+use crate::kernel::DType;
+use crate::tensor::View;
 
 const LONGEST_NAME: usize = 80;
 

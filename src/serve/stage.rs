@@ -12,10 +12,10 @@ use super::signature::Signature;
 use crate::dataset::{Client, Dataset};
 use crate::error::{Error, Result};
 use crate::group::{Group, Rank};
-use crate::os::address::Address;
-use crate::os::signals;
-use crate::os::socket::Link;
-use crate::tensor::{DType, Element};
+use crate::kernel::{DType, Element};
+use crate::os::process::signals;
+use crate::os::socket::address::Address;
+use crate::os::socket::connection::Connection;
 
 /// Tells a launched rank the number of its start, and after a space its server's address.
 pub(super) const VARIABLE: &str = "HIVEMEM_SERVABLE";
@@ -26,7 +26,7 @@ pub struct Stage<'a> {
     rank: Rank,
     index: usize,
     stages: usize,
-    link: Link,
+    link: Connection,
     client: RefCell<Option<Client>>,
     has_served: Cell<bool>,
 }

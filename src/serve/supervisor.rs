@@ -11,15 +11,16 @@ use super::servable::{LONGEST_WAIT, Servable};
 use super::stage::{self, Stage};
 use crate::error::{Context, Error, Result};
 use crate::group::{Group, GroupBuilder, Launched};
-use crate::os::address::Address;
-use crate::os::child::{Child, Forked, Forker};
-use crate::os::process::Watch;
-use crate::os::socket::{Link, Received};
-use crate::os::{ready, signals, threads};
+use crate::os::process::child::{Child, Forked, Forker};
+use crate::os::process::{Watch, signals};
+use crate::os::ready;
+use crate::os::socket::address::Address;
+use crate::os::socket::connection::{Connection, Received};
+use crate::os::sync::threads;
 
 /// The server's end. Dropping it ends the supervisor and any ranks.
 pub(super) struct Supervisor {
-    pub link: Link,
+    pub link: Connection,
     _process: Option<Child>,
 }
 
@@ -36,7 +37,7 @@ impl Supervisor {
         address: &Address,
         mut body: impl FnMut(&Stage<'_>) -> Result<()>,
     ) -> Result<Self> {
-        let [mut link, far] = Link::pair()?;
+        let [mut link, far] = Connection::pair()?;
         match Forker::new()?.fork()? {
             Forked::Parent(child) => {
                 let watch =
@@ -60,7 +61,7 @@ impl Supervisor {
         address: &Address,
         mut command: impl FnMut(usize) -> Result<Command> + Send + 'static,
     ) -> Result<Self> {
-        let ([link, far], group, address) = (Link::pair()?, group(servable), address.text().to_owned());
+        let ([link, far], group, address) = (Connection::pair()?, group(servable), address.text().to_owned());
         let launch = move |start| {
             group.launch(|index| {
                 let mut command = command(index)?;
@@ -84,7 +85,7 @@ impl Supervisor {
 }
 
 /// Runs a group at each start that the server asks for, until that hangs up.
-fn supervise(server: &Link, mut start_ranks: impl FnMut(u64) -> Result<Launched>) {
+fn supervise(server: &Connection, mut start_ranks: impl FnMut(u64) -> Result<Launched>) {
     while ready::wait(&[server.as_fd()], Duration::MAX).is_ok() {
         let start = match server.receive() {
             Ok(Received::Value(Control::Start(start), _)) => start,

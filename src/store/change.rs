@@ -2,11 +2,13 @@
 
 use std::io::ErrorKind;
 
-use super::{Key, Store};
+use super::Store;
 use crate::error::{Context, Error, Result};
 use crate::group::Rank;
-use crate::os::buffer::Buffer;
-use crate::tensor::{Element, Handlers, Tensor, Update};
+use crate::kernel::Element;
+use crate::os::memory::buffer::Buffer;
+use crate::schema::Key;
+use crate::tensor::{Handlers, Tensor, Update};
 
 impl Store {
     /// A collective of the ranks that made a tensor, after which nobody can write it. It is then read

@@ -7,10 +7,11 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::folder::{self, Keep, Save, SaveKind};
-use super::{Key, Store, TensorInfo};
+use super::{Store, TensorInfo};
 use crate::error::{Error, Result};
 use crate::group::Rank;
 use crate::progress::Progress;
+use crate::schema::Key;
 use crate::tensor::{Tensor, Update};
 
 impl Store {

@@ -2,13 +2,14 @@
 
 use super::channel::Holders;
 use super::shared::Sharing;
-use super::{Key, NewTensor, Store};
+use super::{NewTensor, Store};
 use crate::error::{Error, Result};
 use crate::group::{Rank, Transport};
-use crate::os::segment::Unmapped;
+use crate::kernel::{DType, Element};
+use crate::os::memory::segment::Unmapped;
 use crate::random;
-use crate::schema::Policy;
-use crate::tensor::{DType, Element, Layout, Tensor};
+use crate::schema::{Key, Policy};
+use crate::tensor::{Layout, Tensor};
 
 impl Store {
     /// A collective that makes a mutable tensor, of which each rank initialises the rows that it owns.

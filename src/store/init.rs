@@ -4,9 +4,10 @@ use std::f64::consts::TAU;
 use std::fmt;
 
 use crate::error::{Error, Result};
+use crate::kernel::{DType, Element, Number, Scalar, with_element};
 use crate::random::{self, Rng};
 use crate::schema::Policy;
-use crate::tensor::{DType, Element, Number, Scalar, Tensor, with_element};
+use crate::tensor::Tensor;
 
 /// A tensor for [`Store::init_data`](super::Store::init_data) to make.
 #[derive(Debug)]

@@ -6,7 +6,6 @@ mod checkpoint;
 mod create;
 pub(crate) mod folder;
 mod init;
-mod key;
 mod resume;
 mod shared;
 
@@ -15,16 +14,15 @@ use std::path::Path;
 
 use folder::{Keep, Origin, Save, SaveKind};
 pub use init::{Init, NewTensor};
-pub use key::Key;
-pub(crate) use key::{NameTensors, ORIGINAL_ID, OWNERS};
 pub(crate) use resume::LastRestore;
 use shared::Sharing;
 pub(crate) use shared::status;
 
 use crate::error::{Error, Result};
+use crate::kernel::{DType, Element};
 use crate::progress::Progress;
-use crate::schema::Domain;
-use crate::tensor::{DType, Element, Layout, Tensor, Update};
+use crate::schema::{Domain, Key};
+use crate::tensor::{Layout, Tensor, Update};
 
 /// Named tensors.
 ///

@@ -5,12 +5,13 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use super::folder::{self, Facts, Keep, Listing, Loaded, Origin};
-use super::{Key, Store, TensorInfo};
+use super::{Store, TensorInfo};
 use crate::embedding::ALL_STATES;
 use crate::error::{Error, Result};
 use crate::group::Rank;
-use crate::os::parallel::lock;
+use crate::os::sync::parallel::lock;
 use crate::progress::Progress;
+use crate::schema::Key;
 
 const CALL: &str = "a restore of tensors that were made afterwards";
 

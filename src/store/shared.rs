@@ -7,12 +7,13 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::Store;
 use super::channel::{Holders, Table};
-use super::{Key, Store};
 use crate::error::{Error, Ranks, Result};
-use crate::group::{Item, Rank, TensorStatus, Transport, decode, encode};
-use crate::os::segment::Unmapped;
-use crate::schema::{Domain, Policy, PolicyRecord};
+use crate::group::{Item, Rank, TensorStatus, Transport};
+use crate::ipc::{decode, encode};
+use crate::os::memory::segment::Unmapped;
+use crate::schema::{Domain, Key, Policy, PolicyRecord};
 use crate::tensor::{Handlers, Layout, Tensor};
 
 /// What every catalogue key of a tensor starts with.

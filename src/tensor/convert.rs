@@ -3,10 +3,11 @@
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use half::{bf16, f16};
 
-use super::gather::{Half, gather_widened};
-use super::{DType, Element, Memory, Number, Tensor};
+use super::{Memory, Tensor};
 use crate::error::{Error, Result};
-use crate::os::buffer::Buffer;
+use crate::kernel::gather::{Half, gather_widened};
+use crate::kernel::{DType, Element, Number};
+use crate::os::memory::buffer::Buffer;
 
 /// Rows are converted in blocks of about this many bytes, while they are in the cache.
 const BLOCK: usize = 128 << 10;

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use super::{Element, Tensor};
+use super::Tensor;
 use crate::error::{Error, Result};
+use crate::kernel::Element;
 
 type Pull = dyn Fn(&Tensor, &[i64], &mut [u8]) -> Result<()> + Send + Sync;
 type Push = dyn Fn(&Tensor, &[i64], &[u8]) -> Result<()> + Send + Sync;

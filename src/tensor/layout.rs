@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::dtype::{DType, Element};
 use crate::error::{Error, Result};
+use crate::kernel::{DType, Element};
 use crate::schema::{Domain, Schema};
 
 type Shape = SmallVec<[usize; 4]>;

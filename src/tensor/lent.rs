@@ -2,11 +2,12 @@
 
 use std::sync::atomic::AtomicU8;
 
-use super::gather::{gather_lent, is_worth_streaming};
-use super::{DType, Layout};
+use super::Layout;
 use crate::error::Result;
-use crate::os::buffer::Buffer;
-use crate::os::parallel;
+use crate::kernel::DType;
+use crate::kernel::gather::{gather_lent, is_worth_streaming};
+use crate::os::memory::buffer::Buffer;
+use crate::os::sync::parallel;
 
 /// Threads take pieces of about this many bytes of a gather. One takes a few times as long as starting a thread.
 const PIECE: usize = 1 << 20;

@@ -1,7 +1,8 @@
 //! Tensors that pick out some nodes or edges, such as the training set. They lend their memory.
 
-use super::{DType, Tensor, first_out_of_range};
+use super::{Tensor, first_out_of_range};
 use crate::error::{Error, Result};
+use crate::kernel::DType;
 use crate::schema::Domain;
 
 /// The IDs that a tensor lists, or those at which a mask over `count` nodes or edges is true, in 64

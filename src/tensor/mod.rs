@@ -1,8 +1,6 @@
 //! Tensors in shared memory.
 
 mod convert;
-mod dtype;
-mod gather;
 mod handlers;
 mod layout;
 mod lent;
@@ -21,9 +19,6 @@ mod view;
 use std::fmt;
 use std::sync::Arc;
 
-pub use dtype::{DType, Element};
-pub(crate) use dtype::{Number, Scalar, with_element};
-pub(crate) use gather::gather;
 pub(crate) use handlers::Handlers;
 pub(crate) use layout::{Layout, first_out_of_range};
 pub use lent::LentTensor;
@@ -35,9 +30,10 @@ pub(crate) use sharing::Remote;
 pub use view::View;
 
 use crate::error::{Error, Result};
-use crate::os::budget;
+use crate::kernel::{DType, Element};
 use crate::os::cpu::CACHE_LINE;
-use crate::os::segment::{Draft, Frozen};
+use crate::os::memory::budget;
+use crate::os::memory::segment::{Draft, Frozen};
 
 const UNNAMED: &str = "the tensor";
 

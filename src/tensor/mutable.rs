@@ -8,14 +8,14 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use bytemuck::Zeroable;
 
-use super::dtype::{Element, Scalar};
 use super::layout::Layout;
 use super::row_lock::{RowLock, SEVERAL_NAMESPACES};
 use super::seqlock::SeqLock;
 use crate::error::{Error, Result};
+use crate::kernel::{Element, Scalar};
 use crate::os::cpu::CACHE_LINE;
+use crate::os::memory::segment::{Draft, Shared};
 use crate::os::process;
-use crate::os::segment::{Draft, Shared};
 
 /// Enough that ranks seldom meet, and few enough to stay in the second cache.
 const MOST_STRIPES: usize = 4096;

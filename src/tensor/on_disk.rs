@@ -6,9 +6,10 @@ use std::sync::Arc;
 use crc32fast::Hasher;
 use serde::{Deserialize, Serialize};
 
-use super::{DType, Layout, Memory, Tensor};
+use super::{Layout, Memory, Tensor};
 use crate::error::{Context, Error, Result};
-use crate::os::row_file::{RowFile, Table};
+use crate::kernel::DType;
+use crate::os::memory::row_file::{RowFile, Table};
 
 pub(super) struct OnDisk {
     pub file: Arc<RowFile>,

@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{DType, FileFacts, Layout, Memory, Tensor};
+use super::{FileFacts, Layout, Memory, Tensor};
 use crate::error::{Error, Result};
-use crate::os::row_file::RowFile;
-use crate::os::segment::Frozen;
+use crate::kernel::DType;
+use crate::os::memory::row_file::RowFile;
+use crate::os::memory::segment::Frozen;
 
 /// What holds frozen tensors. It goes to another process as its descriptor and whether it is a file.
 #[derive(Clone)]

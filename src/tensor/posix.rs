@@ -10,9 +10,11 @@ use nix::fcntl::{OFlag, posix_fallocate};
 use nix::sys::mman::{shm_open, shm_unlink};
 use nix::sys::stat::Mode;
 
-use super::{DType, Layout, Tensor, UNNAMED};
+use super::{Layout, Tensor, UNNAMED};
 use crate::error::{Context, Error, Result};
-use crate::os::{budget, descriptors};
+use crate::kernel::DType;
+use crate::os::descriptors;
+use crate::os::memory::budget;
 
 /// The name as the C library takes it. Python leaves the slash out.
 fn path_of(name: &str) -> Result<String> {

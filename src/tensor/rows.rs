@@ -4,10 +4,12 @@ use std::io::Write;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Element, Memory, Number, Scalar, Tensor, gather, with_element};
+use super::{Memory, Tensor};
 use crate::error::{Error, Result};
-use crate::os::budget;
-use crate::os::buffer::Buffer;
+use crate::kernel::gather::gather;
+use crate::kernel::{Element, Number, Scalar, with_element};
+use crate::os::memory::budget;
+use crate::os::memory::buffer::Buffer;
 
 /// How a push changes the rows that are there.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -6,7 +6,7 @@
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use crate::os::sync::{AtomicU64, fence};
+use crate::os::sync::atomics::{AtomicU64, fence};
 
 /// Process IDs have at most 22 bits.
 pub(super) const PID: u64 = (1 << 30) - 1;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::{Layout, Memory, Tensor, Update, mutable};
 use crate::error::{Error, Result};
-use crate::os::segment::{Frozen, Unmapped};
+use crate::os::memory::segment::{Frozen, Unmapped};
 
 /// Rows that several processes hold between them. IDs are in range, and `handled` says whether the
 /// owners' handlers are to run.

@@ -2,10 +2,10 @@
 
 use half::{bf16, f16};
 
-use super::dtype::{DType, Element};
 use super::layout::Layout;
 use crate::error::{Error, Result};
-use crate::os::budget;
+use crate::kernel::{DType, Element};
+use crate::os::memory::budget;
 
 /// A dtype and a shape over borrowed memory, in row-major order.
 #[derive(Clone, Copy)]

@@ -23,8 +23,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::error::{Error, Result};
-use crate::group::value::decode;
 use crate::group::{Call, Group, Rank, Transport};
+use crate::ipc::value::decode;
 use crate::os::process;
 
 /// Long enough for the survivors of a failure to give their results on a busy machine.
@@ -153,7 +153,7 @@ impl Ranks {
             times.iter().filter(|(index, _)| *index == rank.index()).map(|&(_, time)| time).min()
         };
         if let Some(after) = own(&self.kills) {
-            crate::os::threads::start("hivemem-kill", move || {
+            crate::os::sync::threads::start("hivemem-kill", move || {
                 thread::sleep(after);
                 die()
             })?;

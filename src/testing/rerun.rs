@@ -14,8 +14,9 @@ use serde::de::DeserializeOwned;
 use tempfile::TempDir;
 
 use crate::error::{Context, Error, Result};
-use crate::group::{Assignment, GroupBuilder, Outcome, Presence, Rank, decode, encode, run_and_exit};
-use crate::os::parallel::lock;
+use crate::group::{Assignment, GroupBuilder, Outcome, Presence, Rank, run_and_exit};
+use crate::ipc::{decode, encode};
+use crate::os::sync::parallel::lock;
 
 const ENTRY: &str = "a test";
 const FOLDER: &str = "HIVEMEM_TEST_FOLDER";

@@ -6,7 +6,7 @@ use super::{Adjacency, Index, Unfilled, id_dtype};
 use crate::error::{Error, Result};
 use crate::graph::builder::{Size, build_cscs};
 use crate::graph::{Csc, Id, Ids, with_ids};
-use crate::os::parallel::{self, ALL_CORES};
+use crate::os::sync::parallel::{self, ALL_CORES};
 use crate::progress::Progress;
 use crate::tensor::{Layout, Tensor};
 

@@ -11,9 +11,10 @@ use bytemuck::cast_slice_mut;
 use super::{Adjacency, Index, Unfilled, id_dtype};
 use crate::error::{Error, Result};
 use crate::graph::{Csc, Id, Ids, with_ids};
-use crate::os::buffer::Buffer;
-use crate::os::parallel::{self, ALL_CORES};
-use crate::tensor::{DType, Layout, Tensor};
+use crate::kernel::DType;
+use crate::os::memory::buffer::Buffer;
+use crate::os::sync::parallel::{self, ALL_CORES};
+use crate::tensor::{Layout, Tensor};
 
 const WHAT: &str = "the edges of the graph's hubs";
 /// A hub's column has at least this many edges. In unit tests, most columns do and are searched.

@@ -20,9 +20,10 @@ pub(crate) use weighted::{Weights, by_weight};
 
 use super::Csc;
 use crate::error::Result;
-use crate::os::parallel::lock_cache;
-use crate::store::folder::CscTensors;
-use crate::tensor::{DType, Tensor};
+use crate::graph::CscTensors;
+use crate::kernel::DType;
+use crate::os::sync::parallel::lock_cache;
+use crate::tensor::Tensor;
 
 /// A thread takes about this many edges at a time.
 const GRAIN: usize = if cfg!(test) { 16 } else { 1 << 18 };

@@ -5,8 +5,9 @@ use std::cmp::Ordering;
 use half::{bf16, f16};
 
 use crate::error::{Error, Result};
+use crate::kernel::DType;
 use crate::os::cpu::prefetch_item;
-use crate::tensor::{DType, Tensor};
+use crate::tensor::Tensor;
 
 #[derive(Clone, Copy)]
 pub(crate) enum Number {

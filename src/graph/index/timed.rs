@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use super::{Adjacency, Clock, Index, Numbers, Unfilled, runs};
 use crate::error::{Error, Result};
-use crate::os::parallel::{self, ALL_CORES};
-use crate::tensor::{DType, Layout, Tensor};
+use crate::kernel::DType;
+use crate::os::sync::parallel::{self, ALL_CORES};
+use crate::tensor::{Layout, Tensor};
 
 const WHAT: &str = "the graph's edges in the order of time";
 const AHEAD: usize = 32;

@@ -7,8 +7,9 @@ use bytemuck::{cast_slice, cast_slice_mut};
 use super::{Adjacency, Index, Numbers, runs};
 use crate::error::{Error, Result};
 use crate::graph::Csc;
-use crate::os::parallel::{self, ALL_CORES};
-use crate::tensor::{DType, Layout, Tensor};
+use crate::kernel::DType;
+use crate::os::sync::parallel::{self, ALL_CORES};
+use crate::tensor::{Layout, Tensor};
 
 const WHAT: &str = "the weights of the graph's edges";
 const AHEAD: usize = 32;

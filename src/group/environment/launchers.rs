@@ -3,7 +3,7 @@
 use super::{RANK, SIZE, Variables, slurm, unsettled};
 use crate::error::{Error, Result};
 use crate::group::global::Global;
-use crate::os::ancestors;
+use crate::os::process::ancestors;
 
 #[derive(Debug)]
 pub(in crate::group) struct Launcher {

@@ -11,7 +11,7 @@ use launchers::{LAUNCHERS, Launcher, Place};
 
 use super::global::Global;
 use crate::error::{Error, Result};
-use crate::os::ancestors;
+use crate::os::process::ancestors;
 
 /// The name of the group that `hivemem launch` coordinates.
 pub(super) const GROUP: &str = "HIVEMEM_GROUP";

@@ -4,7 +4,7 @@ use super::launchers::Place;
 use super::{Variables, unsettled};
 use crate::error::Result;
 use crate::group::global::Global;
-use crate::os::ancestors;
+use crate::os::process::ancestors;
 
 /// The IDs above this are those of the batch script, of `salloc`'s shell and of logins to the machine.
 const LAST_STEP: usize = 0xffff_fff0;

@@ -13,8 +13,8 @@ use crate::import::imported::id_list::IdList;
 use crate::import::imported::numbering::NameList;
 use crate::import::imported::parts::{Owner, Pending};
 use crate::import::imported::values::Values;
+use crate::kernel::DType;
 use crate::progress::Progress;
-use crate::tensor::DType;
 
 pub(crate) const EDGE_INDEX: &str = "edge_index";
 

@@ -15,7 +15,7 @@ use super::place::{Place, check_len};
 use super::sparse::Sparse;
 use crate::error::{Context, Error, Result};
 use crate::import::files;
-use crate::tensor::DType;
+use crate::kernel::DType;
 
 pub(crate) const ZIP: &[u8] = b"PK\x03\x04";
 /// The safetensors library has this limit too.

@@ -10,8 +10,8 @@ use crate::import::cells::number::Number;
 use crate::import::imported::convert::convert;
 use crate::import::imported::id_list::IdList;
 use crate::import::imported::values::Numbers;
+use crate::kernel::DType;
 use crate::progress::Progress;
-use crate::tensor::DType;
 
 /// How many of a file's bytes are read at a time.
 const BLOCK: usize = 1 << 19;

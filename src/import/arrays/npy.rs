@@ -5,7 +5,7 @@ use std::io::{self, ErrorKind, Read};
 use npyz::{Endianness, NpyHeader, Order, TypeChar};
 
 use super::time_unit::TimeUnit;
-use crate::tensor::DType;
+use crate::kernel::DType;
 
 pub(crate) const MAGIC: &[u8] = b"\x93NUMPY";
 /// NumPy's own reader has this limit too.

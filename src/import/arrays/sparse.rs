@@ -8,8 +8,8 @@ use crate::error::{Error, Result};
 use crate::import::imported::id_list::IdList;
 use crate::import::imported::sink::Sink;
 use crate::import::imported::values::Values;
-use crate::os::buffer::Buffer;
-use crate::tensor::DType;
+use crate::kernel::DType;
+use crate::os::memory::buffer::Buffer;
 
 #[derive(Clone)]
 pub(super) struct Sparse {

@@ -9,7 +9,7 @@ use std::os::unix::fs::FileExt;
 use super::dense::Dense;
 use crate::error::{Context, Result};
 use crate::import::imported::sink::Sink;
-use crate::os::buffer::Buffer;
+use crate::os::memory::buffer::Buffer;
 
 const BAND: usize = if cfg!(test) { 64 } else { 32 << 20 };
 const WHAT: &str = "reordering an array";

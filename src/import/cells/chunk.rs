@@ -8,8 +8,8 @@ use super::reading::{Read, Spelling};
 use super::{amount, vector};
 use crate::error::Result;
 use crate::import::text::fault::shown;
-use crate::os::budget;
-use crate::tensor::DType;
+use crate::kernel::DType;
+use crate::os::memory::budget;
 
 /// The longest ID or class, in bytes.
 const LONGEST_NAME: usize = 1 << 16;

@@ -3,7 +3,7 @@
 use bytemuck::{Pod, pod_read_unaligned};
 use half::{bf16, f16};
 
-use crate::tensor::DType;
+use crate::kernel::DType;
 
 /// An element that its new dtype cannot hold.
 pub(crate) struct Unfit {

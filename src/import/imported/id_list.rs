@@ -4,9 +4,9 @@ use bytemuck::Pod;
 
 use crate::error::{Error, Result};
 use crate::graph::{Ids, with_ids};
-use crate::os::budget;
-use crate::os::buffer::Buffer;
-use crate::os::parallel;
+use crate::os::memory::budget;
+use crate::os::memory::buffer::Buffer;
+use crate::os::sync::parallel;
 
 const WHAT: &str = "the edge list";
 /// One thread's share of a list at a time.

@@ -15,8 +15,8 @@ use crate::error::{Error, Result};
 use crate::graph::BitSet;
 use crate::import::cells::chunk::{Chunk, Texts};
 use crate::import::options::IdRule;
-use crate::os::budget;
-use crate::os::buffer::Buffer;
+use crate::os::memory::budget;
+use crate::os::memory::buffer::Buffer;
 
 const WHAT: &str = "numbering the IDs";
 /// IDs are kept where at least this share of those up to the greatest are in use.

@@ -9,9 +9,8 @@ use super::sink::Sink;
 use crate::error::Result;
 use crate::graph::{BitSet, Ids};
 use crate::import::report::FileReport;
-use crate::schema::{DEFAULT_NODE_TYPE, DEFAULT_RELATION, NodeType};
-use crate::store::{NameTensors, ORIGINAL_ID};
-use crate::tensor::{DType, Element};
+use crate::kernel::{DType, Element};
+use crate::schema::{DEFAULT_NODE_TYPE, DEFAULT_RELATION, NameTensors, NodeType, ORIGINAL_ID};
 
 #[derive(Default)]
 pub(crate) struct Parts {

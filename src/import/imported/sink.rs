@@ -6,9 +6,10 @@ use super::convert::{Unfit, convert};
 use crate::error::{Error, Result};
 use crate::graph::BitSet;
 use crate::import::cells::chunk::Chunk;
+use crate::kernel::DType;
 use crate::progress::Step;
 use crate::store::folder::Writer;
-use crate::tensor::{DType, Layout};
+use crate::tensor::Layout;
 
 /// Which of the edges that were read the graph has: all but the dropped ones, and after those the
 /// reverses of the mirrored ones.

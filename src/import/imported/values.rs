@@ -12,8 +12,8 @@ use crate::import::cells::chunk::{Chunk, exact_float};
 use crate::import::cells::reading::Read;
 use crate::import::options::IdRule;
 use crate::import::text::fault::shown;
-use crate::os::buffer::Buffer;
-use crate::tensor::DType;
+use crate::kernel::DType;
+use crate::os::memory::buffer::Buffer;
 
 /// A column's cells so far.
 pub(crate) enum Collector {

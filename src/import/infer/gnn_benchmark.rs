@@ -10,7 +10,7 @@ use crate::error::{Error, List, Result};
 use crate::import::arrays::{Array, members_of_any_kind};
 use crate::import::imported::parts::Owner;
 use crate::import::spec::graph_spec::{Content, GraphSpec};
-use crate::store::ORIGINAL_ID;
+use crate::schema::ORIGINAL_ID;
 
 const PARTS: [&str; 4] = ["data", "indices", "indptr", "shape"];
 /// What the keys of a matrix's parts begin with, in the first files of this kind and in later ones.

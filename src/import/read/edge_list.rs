@@ -15,9 +15,9 @@ use crate::import::imported::values::{Collector, Values, look_alikes};
 use crate::import::options::ColumnRole;
 use crate::import::spec::import_spec::ImportSpec;
 use crate::import::spec::table_spec::{ColumnSpec, EdgeDirection, TableSpec, goes_both_ways};
-use crate::os::buffer::Buffer;
+use crate::os::memory::buffer::Buffer;
 use crate::progress::Progress;
-use crate::store::Key;
+use crate::schema::Key;
 
 /// Each has arrays of its own, in memory and on disk.
 const MOST_RELATIONS: usize = 10_000;

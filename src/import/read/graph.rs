@@ -11,7 +11,7 @@ use crate::import::imported::parts::{Owner, Parts};
 use crate::import::spec::graph_spec::{CountedBy, EdgeSetSpec, Ends, GraphSpec, NodeSetSpec, TensorSpec};
 use crate::import::spec::table_spec::EdgeDirection;
 use crate::import::table::numeric::{self, NumberFile};
-use crate::os::parallel;
+use crate::os::sync::parallel;
 use crate::progress::Progress;
 
 pub(super) fn read(graph: &GraphSpec, direction: EdgeDirection, progress: &Progress, parts: &mut Parts) -> Result<()> {

@@ -20,10 +20,10 @@ use crate::import::imported::values::Collector;
 use crate::import::options::{ColumnRole, Options};
 use crate::import::spec::table_spec::TableSpec;
 use crate::import::table::file::TableFile;
-use crate::os::buffer::Buffer;
+use crate::kernel::DType;
+use crate::os::memory::buffer::Buffer;
 use crate::progress::Progress;
-use crate::store::Key;
-use crate::tensor::DType;
+use crate::schema::Key;
 
 /// A node table after the first pass.
 pub(super) struct NodeTable<'a> {

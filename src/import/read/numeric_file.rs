@@ -15,8 +15,8 @@ use crate::import::imported::values::{Numbers, Values};
 use crate::import::spec::graph_spec::OneHot;
 use crate::import::table::numeric::NumberFile;
 use crate::import::table::text::TextTable;
+use crate::kernel::DType;
 use crate::progress::Progress;
-use crate::tensor::DType;
 
 /// A file that has had its first pass.
 pub(super) struct Checked {

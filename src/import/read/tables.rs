@@ -11,7 +11,7 @@ use crate::import::imported::parts::{Owner, Parts};
 use crate::import::options::Options;
 use crate::import::spec::graph_spec::GraphSpec;
 use crate::import::spec::import_spec::ImportSpec;
-use crate::store::ORIGINAL_ID;
+use crate::schema::ORIGINAL_ID;
 
 pub(super) fn read(spec: &ImportSpec, arrays: Option<&GraphSpec>, options: &Options, parts: &mut Parts) -> Result<()> {
     let open = |folder| OpenOptions::new().filter(|info| Names::is_part(&info.key)).open(folder);

@@ -7,7 +7,7 @@ use super::graph_spec::{Content, CountedBy, Ends, GraphSpec, TensorSpec};
 use crate::import::arrays::Array;
 use crate::import::imported::parts::Owner;
 use crate::import::report::{ColumnReport, FileReport};
-use crate::store::ORIGINAL_ID;
+use crate::schema::ORIGINAL_ID;
 
 /// What a file, or an array in it, becomes.
 struct Line<'a> {

@@ -13,8 +13,8 @@ use super::fault::Fault;
 use super::split::{Dialect, Splitter, count_lines};
 use crate::error::{Context, Error, Result};
 use crate::import::files;
-use crate::os::budget;
-use crate::os::parallel::{self, lock};
+use crate::os::memory::budget;
+use crate::os::sync::parallel::{self, lock};
 
 /// The most bytes in a line, or in a row whose quoted cells span several.
 const LONGEST_LINE: usize = 64 << 20;

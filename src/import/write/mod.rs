@@ -12,10 +12,11 @@ use super::spec::import_spec::ImportSpec;
 use crate::dataset::{Dataset, Names};
 use crate::error::{Error, Result};
 use crate::graph::Graph;
-use crate::schema::{Domain, Schema};
+use crate::kernel::DType;
+use crate::schema::{Domain, Key, Schema};
+use crate::store::TensorInfo;
 use crate::store::folder::Save;
-use crate::store::{Key, TensorInfo};
-use crate::tensor::{DType, Layout};
+use crate::tensor::Layout;
 
 /// A tensor that is ready to be written.
 struct Output<'a> {

@@ -23,12 +23,12 @@ use super::gather::Source;
 use super::plan::Plan;
 use super::window::Window;
 use crate::error::{Context, Error, Result};
-use crate::group::encode;
-use crate::os::child::Child;
-use crate::os::lease::{Block, Lease};
+use crate::ipc::encode;
+use crate::os::memory::lease::{Block, Lease};
+use crate::os::process::child::Child;
 use crate::os::process::{self, Watch};
 use crate::os::ready;
-use crate::os::socket::{Link, PATIENCE, Received};
+use crate::os::socket::connection::{Connection, PATIENCE, Received};
 use crate::tensor::Place;
 
 /// So many steps, and as many answers, always fit a link's buffer.
@@ -43,7 +43,7 @@ pub(super) struct Crew {
 
 struct Member {
     child: Child,
-    link: Link,
+    link: Connection,
     blocks: HashMap<u64, Arc<Block>>,
     /// The steps that it has yet to answer.
     asked: VecDeque<usize>,
@@ -84,12 +84,13 @@ impl Crew {
 
 impl Member {
     fn start(program: &SamplerProgram) -> Result<Self> {
-        let ends = Link::pair()?.map(|end| end.as_fd().try_clone_to_owned().cannot("connect to a sampler process"));
+        let ends =
+            Connection::pair()?.map(|end| end.as_fd().try_clone_to_owned().cannot("connect to a sampler process"));
         let ([near, far], mut command) = (ends, program.command());
         command.stdin(far?);
         // In a process group of its own, it outlives a Ctrl-C that the loader's process survives.
         let child = Child::spawn(command, true)?;
-        let link = Link::over(near?, &format!("sampler process {}", child.pid()));
+        let link = Connection::over(near?, &format!("sampler process {}", child.pid()));
         Ok(Self { child, link, blocks: HashMap::new(), asked: VecDeque::new() })
     }
 

@@ -8,9 +8,10 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+use crate::kernel::DType;
 use crate::loader::gather::RowsOf;
 use crate::loader::pool::IdArrays;
-use crate::tensor::{DType, Place};
+use crate::tensor::Place;
 
 /// It is set in a sampler process, whose standard input is its link.
 pub(super) const VARIABLE: &str = "HIVEMEM_SAMPLER";

@@ -9,22 +9,23 @@ use serde::de::DeserializeOwned;
 
 use super::protocol::{Brief, Extents, Made, RELEASE};
 use crate::error::{Context, Error, Result};
-use crate::group::decode;
+use crate::ipc::decode;
 use crate::loader::gather::Source;
 use crate::loader::pool::IdArrays;
 use crate::loader::recipe::Recipe;
 use crate::loader::table::Table;
 use crate::os::cpu::CACHE_LINE;
-use crate::os::lease::Block;
-use crate::os::socket::{Link, Received};
-use crate::os::{ready, threads};
+use crate::os::memory::lease::Block;
+use crate::os::ready;
+use crate::os::socket::connection::{Connection, Received};
+use crate::os::sync::threads;
 use crate::sample::{Sampler, Stop};
 use crate::tensor::Backing;
 
 const BATCH: &str = "a batch in shared memory";
 
 pub(super) fn serve_and_exit() -> ! {
-    let link = io::stdin().as_fd().try_clone_to_owned().map(|socket| Link::over(socket, "the loader"));
+    let link = io::stdin().as_fd().try_clone_to_owned().map(|socket| Connection::over(socket, "the loader"));
     if let Ok(link) = link {
         let Err(error) = serve(&link);
         link.refuse(error);
@@ -32,7 +33,7 @@ pub(super) fn serve_and_exit() -> ! {
     process::exit(1)
 }
 
-fn serve(link: &Link) -> Result<std::convert::Infallible> {
+fn serve(link: &Connection) -> Result<std::convert::Infallible> {
     let (brief, loader): (Brief, _) = receive(link)?;
     if brief.release != RELEASE {
         let reason = format!("the sampler program has hivemem {RELEASE}, and the loader {}", brief.release);
@@ -54,7 +55,7 @@ fn serve(link: &Link) -> Result<std::convert::Infallible> {
 }
 
 /// The next message. Only the loader's end bounds the wait, since it may rest between epochs.
-fn receive<T: DeserializeOwned>(link: &Link) -> Result<(T, Option<OwnedFd>)> {
+fn receive<T: DeserializeOwned>(link: &Connection) -> Result<(T, Option<OwnedFd>)> {
     loop {
         ready::wait(&[link.as_fd()], Duration::MAX)?;
         match link.receive()? {

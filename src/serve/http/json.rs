@@ -11,7 +11,8 @@ use serde_json::ser::Formatter;
 use serde_json::value::RawValue;
 
 use crate::error::{Error, Result};
-use crate::tensor::{DType, Element, Layout, Number, View, with_element};
+use crate::kernel::{DType, Element, Number, with_element};
+use crate::tensor::{Layout, View};
 
 pub(super) fn datatype(dtype: DType) -> &'static str {
     match dtype {

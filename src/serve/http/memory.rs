@@ -9,7 +9,7 @@ use hyper::body::Bytes;
 use tokio::task::AbortHandle;
 
 use crate::error::{Error, Result};
-use crate::os::parallel::lock;
+use crate::os::sync::parallel::lock;
 use crate::serve::servable::Servable;
 
 /// Memory is counted in these. A request that needs only one is never refused, since the limit on connections

@@ -16,7 +16,7 @@ use super::infer::{self, HEADER_LENGTH};
 use super::json::datatype;
 use super::memory::{Connection, Memory};
 use crate::error::{Error, Result};
-use crate::os::parallel::lock;
+use crate::os::sync::parallel::lock;
 use crate::serve::arrays::Arrays;
 use crate::serve::front::Front;
 use crate::serve::metrics::Outcome;

@@ -7,10 +7,12 @@ use super::Request;
 use super::service::Service;
 use super::table::{Table, in_handler};
 use crate::error::{Error, Ranks, Result};
-use crate::group::{Call, EXCHANGE, Lane, Sleeper, State, Topic, decode};
-use crate::os::buffer::Buffer;
-use crate::os::parallel::lock;
-use crate::os::{budget, interrupt};
+use crate::group::{Call, EXCHANGE, Lane, Sleeper, State, Topic};
+use crate::ipc::decode;
+use crate::os::memory::budget;
+use crate::os::memory::buffer::Buffer;
+use crate::os::sync::interrupt;
+use crate::os::sync::parallel::lock;
 use crate::tensor::{Remote, Tensor, Update};
 
 /// A shorter wait is not shown, since it may be a loader's thread that hides what the rank waits at.

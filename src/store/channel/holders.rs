@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use crate::error::Result;
 use crate::group::Member;
-use crate::os::segment::Shared;
+use crate::os::memory::segment::Shared;
 
 /// A count, in shared memory, of the processes that have a handle, and of the catalogue.
 #[derive(Clone)]

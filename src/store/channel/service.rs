@@ -7,11 +7,12 @@ use std::time::Duration;
 use super::Request;
 use super::table::{Table, deleted};
 use crate::error::{Error, Result};
-use crate::group::{Lane, Member, Sleeper, State, Topic, decode};
-use crate::os::buffer::Buffer;
-use crate::os::parallel::lock;
-use crate::os::segment::Shared;
-use crate::os::threads;
+use crate::group::{Lane, Member, Sleeper, State, Topic};
+use crate::ipc::decode;
+use crate::os::memory::buffer::Buffer;
+use crate::os::memory::segment::Shared;
+use crate::os::sync::parallel::lock;
+use crate::os::sync::threads;
 
 pub(super) struct Service {
     pub member: Arc<Member>,

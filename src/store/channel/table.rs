@@ -9,7 +9,7 @@ use super::service::Service;
 use super::{Holders, LARGEST_ROW};
 use crate::error::{Error, Result, panic_message};
 use crate::group::Member;
-use crate::os::parallel::lock;
+use crate::os::sync::parallel::lock;
 use crate::schema::Policy;
 use crate::store::shared::Sharing;
 use crate::tensor::{Handlers, Layout, Tensor, Update};

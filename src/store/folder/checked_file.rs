@@ -11,11 +11,12 @@ use safetensors::tensor::Metadata;
 use super::manifest::FileRecord;
 use super::{CHUNK, LARGEST_HEADER, PIECE, SUMMED_BLOCK};
 use crate::error::{Context, Error, Result};
-use crate::os::buffer::Buffer;
-use crate::os::parallel;
-use crate::os::row_file::RowFile;
+use crate::kernel::DType;
+use crate::os::memory::buffer::Buffer;
+use crate::os::memory::row_file::RowFile;
+use crate::os::sync::parallel;
 use crate::progress::Step;
-use crate::tensor::{DType, FileFacts, Layout, Tensor};
+use crate::tensor::{FileFacts, Layout, Tensor};
 
 /// What becomes of one piece of a file once it has been summed.
 enum Out<'a> {

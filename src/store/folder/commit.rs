@@ -17,7 +17,7 @@ use super::file_name::{self, FileName};
 use super::manifest::{self, Manifest};
 use crate::error::{Context, Error, Result};
 use crate::files::{Access, Claim, Folder, StagedFolder};
-use crate::os::budget;
+use crate::os::memory::budget;
 use crate::random::{self, Rng};
 
 /// Shows that the files in a folder with no manifest are those of a first save, and of no dataset that has lost it.

@@ -7,11 +7,12 @@ use std::path::Path;
 use super::checked_file::Checked;
 use super::manifest::{self, Manifest};
 use super::origin::{Listing, Origin, place_of};
-use super::{BLOCK_SUMS_NAME, CSC_NAMES, CscTensors, Facts};
+use super::{BLOCK_SUMS_NAME, Facts};
 use crate::error::{Context, Error, Result};
+use crate::graph::{CSC_NAMES, CscTensors};
 use crate::progress::{Progress, Step};
-use crate::schema::{NodeType, Schema};
-use crate::store::{Key, Store, TensorInfo};
+use crate::schema::{Key, NodeType, Schema};
+use crate::store::{Store, TensorInfo};
 use crate::tensor::{Layout, Tensor};
 
 /// One generation of a folder, whose files all have the lengths and headers that they should.

@@ -7,9 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{Context, Error, Result};
 use crate::files::Folder;
-use crate::schema::{Domain, EdgeType, NodeType};
-use crate::store::Key;
-use crate::tensor::DType;
+use crate::kernel::DType;
+use crate::schema::{Domain, EdgeType, Key, NodeType};
 
 pub(super) const FILE_NAME: &str = "manifest.json";
 const FORMAT: &str = "hivemem";

@@ -19,13 +19,6 @@ pub(crate) use rules::SaveKind;
 pub(crate) use save::Save;
 pub(crate) use writer::Writer;
 
-use crate::tensor::Tensor;
-
-/// The arrays of one edge type, named as in [`CSC_NAMES`].
-pub(crate) type CscTensors = [Tensor; 3];
-
-pub(crate) const CSC_NAMES: [&str; 3] = ["indptr", "indices", "edge_ids"];
-
 /// The name of the array that holds the checksums of a tensor's blocks.
 const BLOCK_SUMS_NAME: &str = "_block_crc32";
 /// The size of those blocks. A row on disk is read together with the blocks that it touches, so they are small.

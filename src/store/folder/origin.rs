@@ -10,9 +10,9 @@ use nix::sys::stat::fstat;
 use serde::{Deserialize, Serialize};
 
 use super::manifest::{Manifest, TensorRecord};
-use crate::os::parallel::lock;
+use crate::os::sync::parallel::lock;
 use crate::random;
-use crate::store::Key;
+use crate::schema::Key;
 use crate::tensor::Tensor;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -10,11 +10,12 @@ use std::path::{Path, PathBuf};
 
 use super::file_name::FileName;
 use super::manifest::{self, GraphRecord, Manifest, TensorRecord};
-use super::{CSC_NAMES, Origin, commit};
+use super::{Origin, commit};
 use crate::error::{Context, Error, Result};
 use crate::files::{Claim, Folder};
+use crate::graph::CSC_NAMES;
 use crate::random;
-use crate::store::{Key, OWNERS};
+use crate::schema::{Key, OWNERS};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum SaveKind {

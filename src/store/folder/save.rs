@@ -11,13 +11,15 @@ use super::file_name::{self, FileName};
 use super::manifest::{self, EdgeRecord, FileRecord, GraphRecord, Manifest, TensorRecord};
 use super::origin::{memory_of, place_of};
 use super::rules::Rules;
-use super::{BLOCK_SUMS_NAME, CSC_NAMES, CscTensors, Facts, Origin, SaveKind, Writer, commit};
+use super::{BLOCK_SUMS_NAME, Facts, Origin, SaveKind, Writer, commit};
 use crate::error::{Context, Result};
 use crate::files::{self, Access, Claim, Folder, StagedFolder};
+use crate::graph::{CSC_NAMES, CscTensors};
+use crate::kernel::DType;
 use crate::progress::{Progress, Step};
-use crate::schema::{Domain, Schema};
-use crate::store::{Key, Store};
-use crate::tensor::{DType, Layout, Tensor};
+use crate::schema::{Domain, Key, Schema};
+use crate::store::Store;
+use crate::tensor::{Layout, Tensor};
 
 /// A tensor of up to this many bytes gets no file of checksums for its blocks, since reading it whole is as quick.
 const SMALL_TENSOR: usize = 1 << 20;

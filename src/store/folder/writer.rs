@@ -13,8 +13,9 @@ use safetensors::tensor::{Metadata, TensorInfo};
 use super::manifest::FileRecord;
 use super::{CHUNK, LARGEST_HEADER, PIECE, SUMMED_BLOCK};
 use crate::error::{Context, Error, Result};
-use crate::os::buffer::Buffer;
-use crate::os::{budget, disk};
+use crate::os::disk;
+use crate::os::memory::budget;
+use crate::os::memory::buffer::Buffer;
 use crate::progress::Step;
 use crate::tensor::{Layout, Tensor};
 

@@ -7,7 +7,7 @@ use super::value::{SECOND, Value};
 use crate::error::Result;
 use crate::import::cells::date;
 use crate::import::cells::number::Number;
-use crate::os::budget;
+use crate::os::memory::budget;
 
 const AT_ONCE: usize = 1 << 16;
 

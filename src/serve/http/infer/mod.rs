@@ -218,7 +218,7 @@ impl Wishes {
 
 /// Reads a body for a model that gives back its input, and checks that the answer can be written.
 #[cfg(fuzzing)]
-pub fn echo_body(dtype: crate::tensor::DType, body: &[u8], json_len: Option<usize>) {
+pub fn echo_body(dtype: crate::kernel::DType, body: &[u8], json_len: Option<usize>) {
     let signature = crate::serve::Servable::new("m").input("x", dtype, [-1]).output("x", dtype, [-1]).signature;
     if let Ok((arrays, wishes)) = read(&Interface::new(&signature, 8), body, json_len)
         && arrays.get("x").is_ok()

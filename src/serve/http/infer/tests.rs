@@ -2,8 +2,8 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
 use super::*;
+use crate::kernel::DType;
 use crate::serve::Servable;
-use crate::tensor::DType;
 
 fn signature(dtype: DType) -> Signature {
     Servable::new("m").input("x", dtype, [-1]).output("x", dtype, [-1]).signature

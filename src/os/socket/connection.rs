@@ -12,18 +12,20 @@ use std::time::Duration;
 
 use nix::errno::Errno;
 use nix::libc;
-use nix::sys::socket::{self as sys, AddressFamily, Backlog, ControlMessage, MsgFlags, SockFlag, SockType};
+use nix::sys::socket::{
+    AddressFamily, Backlog, ControlMessage, MsgFlags, SockFlag, SockType, {self as sys},
+};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::address::{Address, own_user};
-use super::futex::Stopwatch;
-use super::interrupt::Interrupts;
-use super::no_fork::NoFork;
-use super::process::Watch;
-use super::segment::{Draft, Frozen};
-use super::{descriptors, process, ready};
 use crate::error::{Context, Error, Result};
+use crate::os::memory::segment::{Draft, Frozen};
+use crate::os::process::Watch;
+use crate::os::socket::address::{Address, own_user};
+use crate::os::socket::no_fork::NoFork;
+use crate::os::sync::futex::Stopwatch;
+use crate::os::sync::interrupt::Interrupts;
+use crate::os::{descriptors, process, ready};
 
 const MAGIC: &[u8; 7] = b"hivemem";
 /// It covers the frames, what they say, and the layout of every segment that they hand over.
@@ -55,7 +57,7 @@ fn numbers_in(control: &[u8]) -> impl Iterator<Item = RawFd> {
 
 /// One end of a connection.
 #[derive(Debug)]
-pub(crate) struct Link {
+pub(crate) struct Connection {
     socket: OwnedFd,
     /// What errors call the other end.
     peer: String,
@@ -72,7 +74,7 @@ pub(crate) enum Received<T> {
     Closed,
 }
 
-impl Link {
+impl Connection {
     /// A connection for a fork: the parent's end, and the child's.
     pub fn pair() -> Result<[Self; 2]> {
         let open = |()| sys::socketpair(AddressFamily::Unix, SockType::SeqPacket, None, FLAGS);
@@ -243,7 +245,7 @@ impl Link {
     }
 }
 
-impl AsFd for Link {
+impl AsFd for Connection {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.socket.as_fd()
     }
@@ -302,18 +304,18 @@ impl Listener {
     }
 
     /// The next caller, if one is waiting.
-    pub fn accept(&self) -> Result<Option<Link>> {
+    pub fn accept(&self) -> Result<Option<Connection>> {
         let socket = match descriptors::reserve_standard().and_then(|()| sys::accept4(&self.socket, FLAGS)) {
             Ok(socket) => socket,
             Err(Errno::EAGAIN | Errno::EINTR | Errno::ECONNABORTED) => return Ok(None),
             Err(errno) => return Err(errno).cannot(format_args!("take a call at {}", self.address)),
         };
-        let link = Link { socket, peer: "the caller".into(), trusted: false, process: None };
-        Ok(Some(Link { trusted: link.user()? == own_user(), ..link }))
+        let link = Connection { socket, peer: "the caller".into(), trusted: false, process: None };
+        Ok(Some(Connection { trusted: link.user()? == own_user(), ..link }))
     }
 
     /// Answers the next caller with the error that keeps it from being accepted.
-    pub(super) fn turn_away(&mut self, error: Error) {
+    pub(in crate::os) fn turn_away(&mut self, error: Error) {
         self.spare = None;
         self.accept().into_iter().flatten().for_each(|link| link.refuse(error.clone()));
         self.spare = descriptors::placeholder().ok();
@@ -342,7 +344,7 @@ mod tests {
 
     #[test]
     fn values_of_any_size_arrive_with_their_descriptors() {
-        let [near, far] = Link::pair().unwrap();
+        let [near, far] = Connection::pair().unwrap();
         for len in [0, LARGEST_FRAME - STAMP - 2, LARGEST_FRAME - STAMP - 1, 3 << 20] {
             near.send(&vec![7u8; len], &[near.as_fd(), far.as_fd()]).unwrap();
             let Ok(Received::<Vec<u8>>::Value(value, descriptors)) = far.receive() else { panic!("{len}") };
@@ -358,7 +360,7 @@ mod tests {
         assert!(matches!(Listener::bind(&address), Err(Error::AlreadyExists { .. })));
         let copy = listener.as_fd().try_clone_to_owned().unwrap();
         drop(listener);
-        assert!(Link::connect(&address, own_user()).unwrap().is_none());
+        assert!(Connection::connect(&address, own_user()).unwrap().is_none());
         std::thread::spawn(move || {
             std::thread::sleep(Duration::from_millis(50));
             drop(copy);
@@ -368,7 +370,7 @@ mod tests {
 
     #[test]
     fn a_refusal_is_heard_though_the_question_was_not() {
-        let [near, far] = Link::pair().unwrap();
+        let [near, far] = Connection::pair().unwrap();
         near.send(&0, &[]).unwrap();
         far.refuse(Error::other("no"));
         drop(far);

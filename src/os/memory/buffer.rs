@@ -7,9 +7,9 @@ use std::slice;
 use bytemuck::{Pod, Zeroable};
 use nix::errno::Errno;
 
-use super::budget;
-use super::mapping::{Advice, HUGE_PAGE, Mapping, READ_WRITE};
 use crate::error::{Context, Result};
+use crate::os::memory::budget;
+use crate::os::memory::mapping::{Advice, HUGE_PAGE, Mapping, READ_WRITE};
 
 /// Like a `Vec`, but it starts on a cache line, lies on huge pages once it is large, and turns a
 /// want of memory into an error.

@@ -9,7 +9,7 @@ use nix::sys::time::TimeSpec;
 use nix::time::ClockId;
 
 /// Sleeps while `word` holds `expected`, for at most `timeout`. It may also return for no reason.
-pub(super) fn wait(word: &AtomicU32, expected: u32, bits: u32, timeout: Duration) {
+pub(in crate::os) fn wait(word: &AtomicU32, expected: u32, bits: u32, timeout: Duration) {
     let Ok(now) = ClockId::CLOCK_MONOTONIC.now() else { return };
     let until = now + TimeSpec::from_duration(timeout);
     let (until, unused): (*const libc::timespec, _) = (until.as_ref(), ptr::null::<u8>());
@@ -18,7 +18,7 @@ pub(super) fn wait(word: &AtomicU32, expected: u32, bits: u32, timeout: Duration
 }
 
 /// Wakes the threads of any process that sleep on `word` with any of `bits`.
-pub(super) fn wake(word: &AtomicU32, bits: u32) {
+pub(in crate::os) fn wake(word: &AtomicU32, bits: u32) {
     let unused = ptr::null::<u8>();
     // SAFETY: the kernel uses the address only as a key.
     unsafe { libc::syscall(libc::SYS_futex, word.as_ptr(), libc::FUTEX_WAKE_BITSET, i32::MAX, unused, unused, bits) };

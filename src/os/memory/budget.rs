@@ -10,9 +10,9 @@ use nix::sys::resource::{RLIM_INFINITY, Resource, getrlimit, setrlimit};
 use procfs::process::Process;
 use procfs::{Current, Meminfo};
 
-use super::cgroup;
-use super::parallel::lock_cache;
 use crate::error::{Error, Result};
+use crate::os::process::cgroup;
+use crate::os::sync::parallel::lock_cache;
 
 /// Below this a request is granted unseen, since looking costs more than the memory does.
 const UNCHECKED: usize = 1 << 20;
@@ -86,7 +86,7 @@ pub(crate) fn allow_descriptors(count: u64) -> u64 {
 }
 
 /// The tightest of the limits that can be read.
-pub(super) fn available() -> u64 {
+pub(in crate::os) fn available() -> u64 {
     let machine = Meminfo::current().ok().and_then(|info| info.mem_available);
     let cgroups = cgroup::folders("memory").into_iter().filter_map(|folder| cgroup_room(&folder));
     // The last bound keeps callers' rounding from overflowing where no limit can be read.

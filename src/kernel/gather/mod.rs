@@ -12,15 +12,15 @@ use bytemuck::{cast_slice, cast_slice_mut};
 use half::f16;
 use half::slice::HalfFloatSliceExt;
 
-use super::DType;
+use crate::kernel::DType;
 use crate::os::cpu::{CACHE_LINE, prefers_far_prefetch, prefetch_range, prefetch_range_far};
-use crate::os::lent;
+use crate::os::memory::lent;
 
 /// From this size an output would leave the cache before it is read, so it is written past it.
 /// That spares reading each of its lines first, which is a third of the memory traffic.
 const STREAM_FROM: usize = 4 << 20;
 
-pub(super) fn is_worth_streaming(out_bytes: usize, row_bytes: usize) -> bool {
+pub(crate) fn is_worth_streaming(out_bytes: usize, row_bytes: usize) -> bool {
     out_bytes >= STREAM_FROM && row_bytes >= CACHE_LINE
 }
 
@@ -76,7 +76,7 @@ pub(crate) fn gather(table: &[u8], row_bytes: usize, ids: &[i64], out: &mut [u8]
 /// Like [`gather`], from a table that others may write. `out` is a piece of an output, and `streams` says whether the
 /// whole [is worth streaming](is_worth_streaming).
 #[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
-pub(super) fn gather_lent(table: &[AtomicU8], row_bytes: usize, ids: &[i64], out: &mut [u8], streams: bool) {
+pub(crate) fn gather_lent(table: &[AtomicU8], row_bytes: usize, ids: &[i64], out: &mut [u8], streams: bool) {
     assert_eq!(Some(out.len()), ids.len().checked_mul(row_bytes));
     #[cfg(target_arch = "x86_64")]
     if streams && is_x86_feature_detected!("avx") {
@@ -88,7 +88,7 @@ pub(super) fn gather_lent(table: &[AtomicU8], row_bytes: usize, ids: &[i64], out
 
 /// A float of 16 bits.
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Half {
+pub(crate) enum Half {
     F16,
     BF16,
 }
@@ -117,7 +117,7 @@ impl Half {
 }
 
 /// Like [`gather`], from rows that are not empty to rows of `f32`. Both arrays are aligned.
-pub(super) fn gather_widened(half: Half, table: &[u8], row_bytes: usize, ids: &[i64], out: &mut [u8]) {
+pub(crate) fn gather_widened(half: Half, table: &[u8], row_bytes: usize, ids: &[i64], out: &mut [u8]) {
     assert_eq!(Some(out.len()), ids.len().checked_mul(2 * row_bytes));
     #[cfg(target_arch = "x86_64")]
     if out.len() >= STREAM_FROM && 2 * row_bytes >= CACHE_LINE && streaming::can_widen() {

@@ -80,7 +80,7 @@ impl Address {
         &self.text
     }
 
-    pub(super) fn path(&self) -> Option<&Path> {
+    pub(in crate::os) fn path(&self) -> Option<&Path> {
         if let Place::Path(path) = &self.place { Some(path) } else { None }
     }
 
@@ -91,7 +91,7 @@ impl Address {
 
     /// Fails unless `holder`, who listens here, may stand for `user`. Anyone can bind any abstract name, or a path
     /// in a shared folder. At a path, root and this user are trusted too.
-    pub(super) fn check_holder(&self, holder: u32, user: u32) -> Result<()> {
+    pub(in crate::os) fn check_holder(&self, holder: u32, user: u32) -> Result<()> {
         let cure = match self.path() {
             _ if holder == user => return Ok(()),
             Some(_) if holder == ROOT || holder == own_user() => return Ok(()),
@@ -103,7 +103,7 @@ impl Address {
         Err(Error::refused(format!("{self} is held by user {holder}, and not by user {user}{cure}")))
     }
 
-    pub(super) fn socket_address(&self) -> nix::Result<UnixAddr> {
+    pub(in crate::os) fn socket_address(&self) -> nix::Result<UnixAddr> {
         match &self.place {
             Place::Abstract(name) => UnixAddr::new_abstract(format!("{PREFIX}/{}/{name}", self.user).as_bytes()),
             Place::Path(path) => UnixAddr::new(path),

@@ -1,5 +1,11 @@
 //! Processes, and learning of their end through pidfds.
 
+pub(crate) mod ancestors;
+pub(crate) mod cgroup;
+pub(crate) mod child;
+pub(crate) mod lifeline;
+pub(crate) mod signals;
+
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
 use std::os::unix::fs::MetadataExt;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -12,8 +18,8 @@ use nix::libc;
 use procfs::ProcError;
 use procfs::process::Process;
 
-use super::{descriptors, ready};
 use crate::error::{Context, Result};
+use crate::os::{descriptors, ready};
 
 /// This process's ID, without the system call, which would double the time of a barrier.
 pub(crate) fn current() -> u32 {
@@ -58,7 +64,7 @@ pub(crate) fn kill_current() -> ! {
 pub(crate) struct Watch(pub OwnedFd);
 
 impl Watch {
-    pub(super) fn open(pid: u32) -> nix::Result<Self> {
+    pub(in crate::os) fn open(pid: u32) -> nix::Result<Self> {
         descriptors::reserve_standard()?;
         // SAFETY: the call takes no pointers.
         let fd = Errno::result(unsafe { libc::syscall(libc::SYS_pidfd_open, pid, 0) })?;
@@ -92,7 +98,7 @@ pub(crate) fn has_ended(pid: u32) -> bool {
 }
 
 /// The system's own error, with its code.
-pub(super) fn into_io(error: ProcError) -> io::Error {
+pub(in crate::os) fn into_io(error: ProcError) -> io::Error {
     if let ProcError::Io(error, _) = error { error } else { io::Error::other(error) }
 }
 

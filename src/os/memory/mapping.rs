@@ -10,16 +10,16 @@ use nix::errno::Errno;
 use nix::libc;
 use nix::sys::mman::{MRemapFlags, MapFlags, ProtFlags, mmap, mmap_anonymous, mremap, munmap};
 
-pub(super) const HUGE_PAGE: usize = 2 << 20;
-pub(super) const READ_WRITE: ProtFlags = ProtFlags::PROT_READ.union(ProtFlags::PROT_WRITE);
+pub(in crate::os) const HUGE_PAGE: usize = 2 << 20;
+pub(in crate::os) const READ_WRITE: ProtFlags = ProtFlags::PROT_READ.union(ProtFlags::PROT_WRITE);
 
 /// The length that holds `bytes`: never zero, and whole huge pages from one upwards.
-pub(super) fn padded(bytes: usize) -> usize {
+pub(in crate::os) fn padded(bytes: usize) -> usize {
     if bytes < HUGE_PAGE { bytes.max(1) } else { bytes.next_multiple_of(HUGE_PAGE) }
 }
 
 #[derive(Debug)]
-pub(super) struct Mapping {
+pub(in crate::os) struct Mapping {
     start: NonNull<u8>,
     len: usize,
 }
@@ -102,7 +102,7 @@ impl Drop for Mapping {
 
 #[derive(Clone, Copy)]
 #[repr(i32)]
-pub(super) enum Advice {
+pub(in crate::os) enum Advice {
     DontFork = libc::MADV_DONTFORK,
     DoFork = libc::MADV_DOFORK,
     HugePages = libc::MADV_HUGEPAGE,

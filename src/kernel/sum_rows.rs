@@ -11,10 +11,10 @@ use crate::os::cpu::{CACHE_LINE, prefetch_range};
 
 const LANES: usize = 8;
 /// The most IDs beyond those that are added that the kernel has a use for.
-pub(super) const MOST_AHEAD: usize = 32;
+pub(crate) const MOST_AHEAD: usize = 32;
 
 /// A type that rows hold.
-pub(super) trait Term: Pod {
+pub(crate) trait Term: Pod {
     /// What they are added up in.
     type Sum: Pod + AddAssign + DivAssign;
 
@@ -62,7 +62,7 @@ term!(f16 => f32, f16::to_f32,
 
 /// Which rows of a table to add to which sum.
 #[derive(Clone, Copy)]
-pub(super) struct Runs<'a, T> {
+pub(crate) struct Runs<'a, T> {
     pub table: &'a [T],
     /// The elements in a row, which are at least one.
     pub width: usize,
@@ -73,7 +73,7 @@ pub(super) struct Runs<'a, T> {
 }
 
 /// Adds each run of rows to its row of `sums`, in order, so that every processor gives the same bits.
-pub(super) fn add<T: Term>(runs: Runs<T>, sums: &mut [T::Sum]) {
+pub(crate) fn add<T: Term>(runs: Runs<T>, sums: &mut [T::Sum]) {
     #[cfg(target_arch = "x86_64")]
     if is_x86_feature_detected!("avx2") && is_x86_feature_detected!("f16c") {
         // SAFETY: the processor has both.

@@ -1,7 +1,7 @@
 //! Sharing seeds out evenly, so that each rank has as many of its own as it can.
 
+use super::policy::Policy;
 use crate::error::{Error, Result};
-use crate::schema::Policy;
 
 impl Policy {
     /// The share of `ids` for rank `rank` of `ranks`, in their given order. It does the work of DGL's

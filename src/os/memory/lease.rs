@@ -19,11 +19,11 @@ use nix::errno::Errno;
 use nix::libc;
 use nix::sys::mman::MapFlags;
 
-use super::cpu::CACHE_LINE;
-use super::mapping::{Mapping, READ_WRITE};
-use super::parallel::lock;
-use super::segment::Shared;
 use crate::error::{Context, Error, Result};
+use crate::os::cpu::CACHE_LINE;
+use crate::os::memory::mapping::{Mapping, READ_WRITE};
+use crate::os::memory::segment::Shared;
+use crate::os::sync::parallel::lock;
 
 const FREE: u32 = 0;
 const WRITING: u32 = u32::MAX;
@@ -190,7 +190,7 @@ pub(crate) mod tests {
 
     /// Starting a child forks.
     pub fn fork() {
-        drop(crate::os::child::Child::spawn(std::process::Command::new("true"), false).unwrap());
+        drop(crate::os::process::child::Child::spawn(std::process::Command::new("true"), false).unwrap());
     }
 
     #[test]

@@ -5,11 +5,11 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
-use super::cpu::CACHE_LINE;
-use super::futex::Stopwatch;
-use super::parallel::lock_cache;
-use super::segment::Shared;
 use crate::error::{Error, Failure, Result};
+use crate::os::cpu::CACHE_LINE;
+use crate::os::memory::segment::Shared;
+use crate::os::sync::futex::Stopwatch;
+use crate::os::sync::parallel::lock_cache;
 
 const HEAD: usize = 2 * CACHE_LINE;
 const RECORD: usize = 4096;

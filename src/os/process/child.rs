@@ -14,9 +14,10 @@ use nix::sys::signal::{SigSet, Signal};
 use nix::unistd::{ForkResult, Pid, getpid, getppid};
 use procfs::process::Process;
 
-use super::process::{self, Watch};
-use super::{descriptors, segment};
 use crate::error::{Context, Error, Failure, Result};
+use crate::os::descriptors;
+use crate::os::memory::segment;
+use crate::os::process::{self, Watch};
 
 /// Has the kernel kill this process when the thread that started it ends.
 ///

@@ -6,8 +6,8 @@ use nix::libc;
 use procfs::ProcResult;
 use procfs::process::{MemoryPageFlags, PageInfo, Process};
 
-use super::mapping::{Advice, HUGE_PAGE};
-use super::segment::racy_copy;
+use crate::os::memory::mapping::{Advice, HUGE_PAGE};
+use crate::os::memory::segment::racy_copy;
 
 /// Copies bytes out, as if by a relaxed load of each.
 #[inline]

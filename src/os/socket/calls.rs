@@ -7,11 +7,11 @@ use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 
-use super::futex::Stopwatch;
-use super::ready::{self, Stop};
-use super::socket::{Link, Listener, Received};
-use super::threads;
 use crate::error::Result;
+use crate::os::ready::{self, Stop};
+use crate::os::socket::connection::{Connection, Listener, Received};
+use crate::os::sync::futex::Stopwatch;
+use crate::os::sync::threads;
 
 const PAUSE: Duration = Duration::from_millis(2);
 /// How long callers wait for other calls to free a descriptor, before they are turned away.
@@ -23,8 +23,8 @@ impl Listener {
         self,
         stop: &Stop,
         most: usize,
-        admit: impl Fn(&Link) -> Result<()>,
-        talk: impl Fn(Link) + Sync,
+        admit: impl Fn(&Connection) -> Result<()>,
+        talk: impl Fn(Connection) + Sync,
     ) {
         thread::scope(|scope| {
             let (mut listener, talk, mut calls) = (self, &talk, Vec::<ScopedJoinHandle<()>>::new());
@@ -51,9 +51,9 @@ impl Listener {
 /// A caller that is not let in, or that gets no thread, is told why.
 fn start_call<'scope>(
     scope: &'scope Scope<'scope, '_>,
-    link: Link,
-    admit: impl Fn(&Link) -> Result<()>,
-    talk: &'scope (impl Fn(Link) + Sync),
+    link: Connection,
+    admit: impl Fn(&Connection) -> Result<()>,
+    talk: &'scope (impl Fn(Connection) + Sync),
 ) -> Option<ScopedJoinHandle<'scope, ()>> {
     let (sender, receiver) = mpsc::sync_channel(1);
     match admit(&link).and_then(|()| threads::start_scoped(scope, move || receiver.recv().map_or((), talk))) {
@@ -65,7 +65,7 @@ fn start_call<'scope>(
     }
 }
 
-impl Link {
+impl Connection {
     /// The caller's next question, unless it hangs up, `patience` runs out or `stop` is raised.
     pub fn question<T: DeserializeOwned>(&self, stop: &Stop, patience: Duration) -> Result<Option<(T, Vec<OwnedFd>)>> {
         let mut stopwatch = Stopwatch::start();

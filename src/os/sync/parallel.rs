@@ -8,7 +8,7 @@ use std::{panic, thread};
 use nix::sched::{CpuSet, sched_getaffinity};
 use nix::unistd::Pid;
 
-use super::threads;
+use crate::os::sync::threads;
 
 /// A thread count that means one for each core.
 pub(crate) const ALL_CORES: usize = 0;

@@ -28,8 +28,8 @@ impl NameTensors {
 /// Wherever a key is taken, `"x"` and `("paper", "x")` will do.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Key {
-    pub(super) group: Option<String>,
-    pub(super) name: String,
+    pub(crate) group: Option<String>,
+    pub(crate) name: String,
 }
 
 impl Key {

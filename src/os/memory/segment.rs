@@ -7,7 +7,6 @@
 use std::collections::BTreeMap;
 use std::ffi::c_void;
 use std::fmt::Display;
-use std::io;
 use std::ops::Range;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::fs::{FileExt, MetadataExt};
@@ -15,21 +14,23 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64, AtomicUsize};
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
-use std::{slice, thread};
+use std::{io, slice, thread};
 
 use memfd::{FileSeal, Memfd, MemfdOptions};
 use nix::errno::Errno;
 use nix::fcntl::{FallocateFlags, fallocate};
 use nix::sys::mman::{MapFlags, ProtFlags};
 
-use super::mapping::{Advice, HUGE_PAGE, Mapping, READ_WRITE, padded};
-use super::{budget, cpu, descriptors, parallel};
 use crate::error::{Context, Error, Result};
+use crate::os::memory::budget;
+use crate::os::memory::mapping::{Advice, HUGE_PAGE, Mapping, READ_WRITE, padded};
+use crate::os::sync::parallel;
+use crate::os::{cpu, descriptors};
 
 static OPEN_DRAFTS: AtomicUsize = AtomicUsize::new(0);
 
 /// Whether a draft exists. A forked child would lack its memory.
-pub(super) fn draft_is_open() -> bool {
+pub(in crate::os) fn draft_is_open() -> bool {
     OPEN_DRAFTS.load(Relaxed) > 0
 }
 
@@ -279,7 +280,7 @@ unsafe impl Atomic for AtomicU64 {}
 /// # Safety
 /// Both ranges are valid for `len` bytes, and do not overlap.
 #[inline]
-pub(super) unsafe fn racy_copy(to: *mut u8, from: *const u8, len: usize) {
+pub(in crate::os) unsafe fn racy_copy(to: *mut u8, from: *const u8, len: usize) {
     static COPY: unsafe extern "C" fn(*mut c_void, *const c_void, usize) -> *mut c_void = nix::libc::memcpy;
     if len > 0 {
         // SAFETY: the static is readable, and the caller vouches for the ranges.
@@ -296,7 +297,7 @@ impl Shared {
         Unmapped::new(descriptor)?.map_shared()
     }
 
-    pub(super) fn into_parts(self) -> (Mapping, OwnedFd) {
+    pub(in crate::os) fn into_parts(self) -> (Mapping, OwnedFd) {
         (self.mapping, self.file.into_file().into())
     }
 

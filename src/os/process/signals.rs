@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use nix::sys::signal::{self, SaFlags, SigAction, SigHandler, SigSet, Signal};
 
-use super::parallel::lock;
+use crate::os::sync::parallel::lock;
 
 const TERMINATION: [Signal; 2] = [Signal::SIGTERM, Signal::SIGINT];
 

@@ -3,9 +3,10 @@
 use std::sync::Arc;
 use std::thread::JoinHandle;
 
-use super::ready::Stop;
-use super::{process, threads};
 use crate::error::Result;
+use crate::os::process;
+use crate::os::ready::Stop;
+use crate::os::sync::threads;
 
 #[derive(Debug)]
 pub(crate) struct Background {

@@ -2,8 +2,8 @@
 
 use std::thread::{Builder, JoinHandle, Scope, ScopedJoinHandle};
 
-use super::budget;
 use crate::error::{Context, Result};
+use crate::os::memory::budget;
 
 /// What Rust gives a thread by default.
 const STACK: usize = 2 << 20;
@@ -17,7 +17,7 @@ pub fn start<T: Send + 'static>(name: &str, work: impl FnOnce() -> T + Send + 's
     builder()?.name(name.into()).spawn(work).cannot("start a thread")
 }
 
-pub(super) fn start_scoped<'scope>(
+pub(in crate::os) fn start_scoped<'scope>(
     scope: &'scope Scope<'scope, '_>,
     work: impl FnOnce() + Send + 'scope,
 ) -> Result<ScopedJoinHandle<'scope, ()>> {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use procfs::process::Process;
 
 /// The folders of this process's cgroups that may have `controller`, and of their visible ancestors.
-pub(super) fn folders(controller: &str) -> Vec<PathBuf> {
+pub(in crate::os) fn folders(controller: &str) -> Vec<PathBuf> {
     let Ok(me) = Process::myself() else { return Vec::new() };
     let (Ok(cgroups), Ok(mounts)) = (me.cgroups(), me.mountinfo()) else { return Vec::new() };
     let mut folders = Vec::new();

@@ -3,14 +3,14 @@
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::time::Duration;
 
-use super::futex;
-use super::sync::AtomicU32;
+use crate::os::sync::atomics::AtomicU32;
+use crate::os::sync::futex;
 
 /// Sleepers each have a bit, which some may share. A ring wakes only those whose bits it names.
 #[derive(Clone, Copy)]
-pub(crate) struct Bell<'a>(pub &'a AtomicU32);
+pub(crate) struct GroupFutex<'a>(pub &'a AtomicU32);
 
-impl Bell<'_> {
+impl GroupFutex<'_> {
     /// Wakes these sleepers, to see whatever the caller has done.
     pub fn ring(self, sleepers: u32) {
         self.0.fetch_add(1, Release);

@@ -1,0 +1,7 @@
+//! Unix sockets: their names, their connections, and the threads that answer them.
+
+pub(crate) mod address;
+pub(crate) mod background;
+pub(crate) mod calls;
+pub(crate) mod connection;
+pub(crate) mod no_fork;
