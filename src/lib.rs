@@ -52,6 +52,8 @@ mod tensor;
 
 mod ipc;
 
+mod batch;
+
 mod group;
 
 mod store;
@@ -79,6 +81,7 @@ pub mod testing;
 #[doc(hidden)]
 pub mod binding;
 
+pub use batch::{Batch, SampledEdges, SampledNodes};
 pub use dataset::{Client, Communities, Dataset, Host, HostBuilder, Name, Names, OpenOptions, Summary};
 pub use embedding::{Duplicates, Embedding, EmbeddingBuilder, Optimizer};
 pub use error::{Error, Failure, Result};
@@ -94,12 +97,12 @@ pub use import::{
 };
 pub use kernel::{DType, Element};
 pub use loader::{
-    Batch, Epoch, Exclude, FromLinks, FromNodes, LinkNeighborLoader, LinkNeighborLoaderBuilder, Loader, LoaderBuilder,
-    Negatives, NeighborLoader, NeighborLoaderBuilder, SampledEdges, SampledNodes, SamplerProgram, Seeds, Values,
+    Epoch, FromLinks, FromNodes, LinkNeighborLoader, LinkNeighborLoaderBuilder, Loader, LoaderBuilder, Negatives,
+    NeighborLoader, NeighborLoaderBuilder, SampleRequest, SamplerProgram, Seeds, Values,
 };
 pub use partition::{Balance, Method, Partition, Partitioner};
 pub use progress::Progress;
-pub use sample::{Direction, SubgraphType, TemporalStrategy};
+pub use sample::{Direction, Exclude, SubgraphType, TemporalStrategy};
 pub use schema::{Domain, EdgeType, Key, NodeType, PartitionBook, Policy, Schema};
 pub use store::{Init, NewTensor, Store, TensorInfo};
 pub use tensor::{Tensor, Update, View};

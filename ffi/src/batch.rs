@@ -4,8 +4,8 @@ use std::ffi::c_char;
 use std::mem::MaybeUninit;
 use std::sync::Arc;
 
-use hivemem::binding::{self, Array, Field, invalid, not_found};
-use hivemem::{Batch, Key, Result};
+use hivemem::binding::{self, Array, Owner, invalid, not_found};
+use hivemem::{Batch, Result};
 
 use crate::arguments::Output;
 use crate::array::{hivemem_array, hivemem_view};
@@ -41,7 +41,7 @@ pub enum hivemem_field {
     HIVEMEM_E_ID = 4,
     /// Of an edge type: the number that each hop added.
     HIVEMEM_NUM_SAMPLED_EDGES = 5,
-    /// Each seed's position among the loader's seeds.
+    /// Each seed's position among the loader's seeds or, where those are a mask, its ID.
     HIVEMEM_INPUT_ID = 6,
     /// In temporal sampling.
     HIVEMEM_SEED_TIME = 7,
@@ -69,33 +69,35 @@ choices!(hivemem_field => hivemem_field {
 
 impl hivemem_batch {
     fn field(&self, field: MaybeUninit<hivemem_field>, type_name: Option<&str>) -> Result<Array> {
-        let name = hivemem_field::read(field)?;
-        let field = match name {
-            HIVEMEM_N_ID => Field::NId(type_name),
-            HIVEMEM_BATCH => Field::Batch(type_name),
-            HIVEMEM_NUM_SAMPLED_NODES => Field::NumSampledNodes(type_name),
-            HIVEMEM_EDGE_INDEX => Field::EdgeIndex(type_name),
-            HIVEMEM_E_ID => Field::EId(type_name),
-            HIVEMEM_NUM_SAMPLED_EDGES => Field::NumSampledEdges(type_name),
-            _ if type_name.is_some() => return Err(invalid(format!("{name:?} is of no type, so it takes none"))),
-            HIVEMEM_INPUT_ID => Field::InputId,
-            HIVEMEM_SEED_TIME => Field::SeedTime,
-            HIVEMEM_EDGE_LABEL_INDEX => Field::EdgeLabelIndex,
-            HIVEMEM_EDGE_LABEL => Field::EdgeLabel,
-            HIVEMEM_SRC_INDEX => Field::SrcIndex,
-            HIVEMEM_DST_POS_INDEX => Field::DstPosIndex,
-            HIVEMEM_DST_NEG_INDEX => Field::DstNegIndex,
+        let field = hivemem_field::read(field)?;
+        let owner = match field {
+            HIVEMEM_N_ID | HIVEMEM_BATCH | HIVEMEM_NUM_SAMPLED_NODES => binding::node_owner(&self.0, type_name)?,
+            HIVEMEM_EDGE_INDEX | HIVEMEM_E_ID | HIVEMEM_NUM_SAMPLED_EDGES => binding::edge_owner(&self.0, type_name)?,
+            _ if type_name.is_some() => return Err(invalid(format!("{field:?} is of no type, so it takes none"))),
+            _ => Owner::Seeds,
         };
-        self.array(field, format_args!("{name:?}"))
+        let absent = || not_found(format!("{field:?} in this loader's batches"), [""; 0]);
+        binding::owned_array(&self.0, owner, field.name()).ok_or_else(absent)
     }
+}
 
-    fn rows(&self, key: &Key) -> Result<Array> {
-        self.array(Field::Tensor(key), format_args!("tensor {key}"))
-    }
-
-    fn array(&self, field: Field, name: std::fmt::Arguments) -> Result<Array> {
-        let absent = || not_found(format!("{name} in this loader's batches"), [""; 0]);
-        binding::batch_array(&self.0, field)?.ok_or_else(absent)
+impl hivemem_field {
+    fn name(self) -> &'static str {
+        match self {
+            HIVEMEM_N_ID => "n_id",
+            HIVEMEM_BATCH => "batch",
+            HIVEMEM_NUM_SAMPLED_NODES => "num_sampled_nodes",
+            HIVEMEM_EDGE_INDEX => "edge_index",
+            HIVEMEM_E_ID => "e_id",
+            HIVEMEM_NUM_SAMPLED_EDGES => "num_sampled_edges",
+            HIVEMEM_INPUT_ID => "input_id",
+            HIVEMEM_SEED_TIME => "seed_time",
+            HIVEMEM_EDGE_LABEL_INDEX => "edge_label_index",
+            HIVEMEM_EDGE_LABEL => "edge_label",
+            HIVEMEM_SRC_INDEX => "src_index",
+            HIVEMEM_DST_POS_INDEX => "dst_pos_index",
+            HIVEMEM_DST_NEG_INDEX => "dst_neg_index",
+        }
     }
 }
 
@@ -140,6 +142,44 @@ pub unsafe extern "C" fn hivemem_batch_array(
     guard(|| need!(out)?.set(hivemem_array::new(need!(batch)?.field(field, optional_text!(type_name)?)?)))
 }
 
+/// The keys of all the arrays that sampling has made, such as "n_id". In a heterogeneous graph, the group of a node or
+/// edge type's array is the name of that type.
+///
+/// Ownership: the caller frees `*out`. Threads: any.
+#[unsafe(no_mangle)]
+pub extern "C" fn hivemem_batch_array_keys(
+    batch: Option<&hivemem_batch>,
+    out: Option<&mut MaybeUninit<*mut hivemem_keys>>,
+) -> hivemem_status {
+    guard(|| need!(out)?.set(hivemem_keys::new(need!(batch)?.0.arrays().map(|(key, _)| key))))
+}
+
+/// The array that has one of those keys. `group` may be NULL.
+///
+/// Ownership: the view lasts as long as `batch`. Threads: any.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn hivemem_batch_named_view(
+    batch: Option<&hivemem_batch>,
+    group: *const c_char,
+    name: *const c_char,
+    out: Option<&mut MaybeUninit<hivemem_view>>,
+) -> hivemem_status {
+    guard(|| need!(out)?.set(hivemem_view::of(&binding::sampled_array(&need!(batch)?.0, &key!(group, name)?)?)?))
+}
+
+/// Like hivemem_batch_named_view, as an array, which is the way to DLPack. `group` may be NULL.
+///
+/// Ownership: the caller frees `*out`, which keeps the whole batch. Threads: any.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn hivemem_batch_named_array(
+    batch: Option<&hivemem_batch>,
+    group: *const c_char,
+    name: *const c_char,
+    out: Option<&mut MaybeUninit<*mut hivemem_array>>,
+) -> hivemem_status {
+    guard(|| need!(out)?.set(hivemem_array::new(binding::sampled_array(&need!(batch)?.0, &key!(group, name)?)?)))
+}
+
 /// The gathered rows of a tensor: one for each of the batch's nodes or edges of its type. `group` may be NULL.
 ///
 /// Ownership: the view lasts as long as `batch`. Threads: any.
@@ -150,7 +190,7 @@ pub unsafe extern "C" fn hivemem_batch_rows_view(
     name: *const c_char,
     out: Option<&mut MaybeUninit<hivemem_view>>,
 ) -> hivemem_status {
-    guard(|| need!(out)?.set(hivemem_view::of(&need!(batch)?.rows(&key!(group, name)?)?)?))
+    guard(|| need!(out)?.set(hivemem_view::of(&binding::gathered_array(&need!(batch)?.0, &key!(group, name)?)?)?))
 }
 
 /// Like hivemem_batch_rows_view, as an array, which is the way to DLPack. `group` may be NULL.
@@ -163,7 +203,7 @@ pub unsafe extern "C" fn hivemem_batch_rows_array(
     name: *const c_char,
     out: Option<&mut MaybeUninit<*mut hivemem_array>>,
 ) -> hivemem_status {
-    guard(|| need!(out)?.set(hivemem_array::new(need!(batch)?.rows(&key!(group, name)?)?)))
+    guard(|| need!(out)?.set(hivemem_array::new(binding::gathered_array(&need!(batch)?.0, &key!(group, name)?)?)))
 }
 
 /// The keys of the gathered tensors.

@@ -1,11 +1,13 @@
 //! Loaders and their epochs.
 
+use std::ffi::c_void;
 use std::mem::MaybeUninit;
 use std::sync::Arc;
 
-use hivemem::{Epoch, LinkNeighborLoader, NeighborLoader, SamplerProgram, binding};
+use hivemem::{DType, Epoch, LinkNeighborLoader, Loader, NeighborLoader, SampleRequest, SamplerProgram, binding};
 
 use crate::arguments::{Output, handle, optional_handle};
+use crate::array::hivemem_dtype;
 use crate::batch::hivemem_batch;
 use crate::dataset::hivemem_dataset;
 use crate::guarded::{Guarded, free_unused};
@@ -13,12 +15,21 @@ use crate::loader_options::{hivemem_link_options, hivemem_loader_options};
 use crate::status::{free, guard, hivemem_status};
 
 /// Samples the neighbourhoods of seeds into mini-batches, and gathers their rows. A batch depends on the random seed,
-/// the epoch and its seeds, and on nothing else.
-pub struct hivemem_loader(Seeded);
+/// the epoch and its seeds, and never on workers or ranks.
+pub struct hivemem_loader(Loader<()>);
 
-enum Seeded {
-    Nodes(NeighborLoader),
-    Links(LinkNeighborLoader),
+/// What else hivemem_loader_sample may be told.
+#[repr(C)]
+pub struct hivemem_sample_options {
+    size: usize,
+    /// In a link loader, a destination for each seed. The seeds are then the sources of pairs, which need not be edges.
+    destinations: *const i64,
+    /// For a loader that samples by time, a time for each seed. The default is each node's or edge's own.
+    times: *const c_void,
+    /// Of the times. The default is HIVEMEM_I64.
+    time_dtype: MaybeUninit<hivemem_dtype>,
+    /// Makes the batch follow from this number, the seeds and the loader's options alone. With 0 it draws afresh.
+    random_seed: u64,
 }
 
 /// The batches of one epoch.
@@ -38,7 +49,8 @@ pub unsafe extern "C" fn hivemem_node_loader(
         let (loader, out) = (NeighborLoader::builder(&data), need!(out)?);
         let options = required_options!(options)?;
         // SAFETY: the options are the caller's.
-        out.set(handle(hivemem_loader(Seeded::Nodes(unsafe { options.apply(loader) }?.build()?))))
+        let loader = unsafe { options.apply_json(options.apply(loader)?) }?;
+        out.set(handle(hivemem_loader(binding::of_any_kind(&loader.build()?))))
     })
 }
 
@@ -57,7 +69,8 @@ pub unsafe extern "C" fn hivemem_link_loader(
         let (loader, links, out) = (LinkNeighborLoader::builder(&data), options!(links)?, need!(out)?);
         let options = required_options!(options)?;
         // SAFETY: the options are the caller's.
-        out.set(handle(hivemem_loader(Seeded::Links(unsafe { links.apply(options.apply(loader)?) }?.build()?))))
+        let loader = unsafe { options.apply_json(links.apply(options.apply(loader)?)?) }?;
+        out.set(handle(hivemem_loader(binding::of_any_kind(&loader.build()?))))
     })
 }
 
@@ -81,12 +94,7 @@ pub extern "C" fn hivemem_loader_len(
     loader: Option<&hivemem_loader>,
     out: Option<&mut MaybeUninit<usize>>,
 ) -> hivemem_status {
-    guard(|| {
-        need!(out)?.set(match &need!(loader)?.0 {
-            Seeded::Nodes(loader) => loader.len(),
-            Seeded::Links(loader) => loader.len(),
-        })
-    })
+    guard(|| need!(out)?.set(need!(loader)?.0.len()))
 }
 
 /// The batches of epoch `number` from step `first` on, which is 0 unless the epoch is resumed.
@@ -100,11 +108,39 @@ pub extern "C" fn hivemem_loader_epoch(
     out: Option<&mut MaybeUninit<*mut hivemem_epoch>>,
 ) -> hivemem_status {
     guard(|| {
-        let epoch = match &need!(loader)?.0 {
-            Seeded::Nodes(loader) => loader.epoch_from(number, first),
-            Seeded::Links(loader) => loader.epoch_from(number, first),
-        };
+        let epoch = need!(loader)?.0.epoch_from(number, first);
         need!(out)?.set(handle(hivemem_epoch(Guarded::new("the epoch", epoch))))
+    })
+}
+
+/// Makes one batch on this thread, for serving or for a schedule of your own. The seeds `ids` are nodes or, in a link
+/// loader, edges. Its cost follows the batch, and not the graph. `options` may be NULL.
+///
+/// Ownership: the caller frees `*out`, which may outlast `loader`. Threads: any.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn hivemem_loader_sample(
+    loader: Option<&hivemem_loader>,
+    ids: *const i64,
+    len: usize,
+    options: *const hivemem_sample_options,
+    out: Option<&mut MaybeUninit<*mut hivemem_batch>>,
+) -> hivemem_status {
+    guard(|| {
+        let (loader, ids, options, out) = (need!(loader)?, list!(ids, len)?, options!(options)?, need!(out)?);
+        let mut request = match options.destinations.is_null() {
+            true => SampleRequest::new(ids),
+            false => SampleRequest::pairs(ids, list!(options.destinations, len)?),
+        };
+        if !options.times.is_null() {
+            // SAFETY: C has passed an `int32_t`.
+            let has_dtype = unsafe { options.time_dtype.as_ptr().cast::<i32>().read() } != 0;
+            let dtype = if has_dtype { hivemem_dtype::read(options.time_dtype)? } else { DType::I64 };
+            request = binding::with_times(request, elements!(dtype, options.times, len)?)?;
+        }
+        if options.random_seed != 0 {
+            request = request.random_seed(options.random_seed);
+        }
+        out.set(handle(hivemem_batch(Arc::new(loader.0.sample(request)?))))
     })
 }
 

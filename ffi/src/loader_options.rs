@@ -185,6 +185,9 @@ pub struct hivemem_loader_options {
     tensor_count: usize,
     dtypes: *const hivemem_conversion,
     dtype_count: usize,
+    /// Options as a JSON object, such as {"batch_size": 64}, with the names that Python's loaders have. They take the
+    /// place of the fields above. An option that has no field is set this way.
+    json: *const c_char,
 }
 
 impl hivemem_loader_options {
@@ -250,6 +253,14 @@ impl hivemem_loader_options {
             .with(optional_text!(options.weights)?, LoaderBuilder::weights)
             .with(optional_text!(options.time)?, LoaderBuilder::time)
             .with(values!(options.seed_times)?, LoaderBuilder::seed_times))
+    }
+
+    pub unsafe fn apply_json<'a, K>(&self, loader: LoaderBuilder<'a, K>) -> Result<LoaderBuilder<'a, K>> {
+        let options = self;
+        match optional_text!(options.json)? {
+            Some(json) => binding::with_json(loader, json),
+            None => Ok(loader),
+        }
     }
 }
 

@@ -26,6 +26,15 @@ class Batch : public detail::Handle<hivemem_batch, hivemem_batch_free> {
     View<int64_t> e_id(const std::string &edge_type = {}) const { return view(HIVEMEM_E_ID, edge_type); }
     View<int64_t> edge_index(const std::string &edge_type = {}) const { return view(HIVEMEM_EDGE_INDEX, edge_type); }
 
+    // Any array that sampling has made, by one of its keys.
+    template <class T = int64_t> View<T> named_view(const Key &key) const {
+        return {detail::get<hivemem_view>(hivemem_batch_named_view, get(), key.c().group, key.c().name), pointer_};
+    }
+    Array named_array(const Key &key) const {
+        return detail::make<Array>(hivemem_batch_named_array, get(), key.c().group, key.c().name);
+    }
+    std::vector<Key> array_keys() const { return detail::keys(hivemem_batch_array_keys, get()); }
+
     template <class T> View<T> rows(const Key &key) const {
         return {detail::get<hivemem_view>(hivemem_batch_rows_view, get(), key.c().group, key.c().name), pointer_};
     }
@@ -94,6 +103,7 @@ class LoaderOptions : public Options<hivemem_loader_options> {
     LoaderOptions &set_seeds(const Tensor &tensor) { return seeds = values(tensor), *this; }
     LoaderOptions &set_seed_ids(Ids ids) { return seeds = values<int64_t>(ids), *this; }
     LoaderOptions &set_shard(const Rank &own) { return rank = hold(own).get(), *this; }
+    LoaderOptions &set_json(const std::string &object) { return json = keep(object), *this; }
     LoaderOptions &add_tensor(const Key &key) { return append(tensors, tensor_count, hold(key).c()); }
     template <class T> LoaderOptions &add_dtype(const Key &key) {
         return append(dtypes, dtype_count, {hold(key).c(), dtype_of<T>});
@@ -143,6 +153,7 @@ class LoaderOptions : public Options<hivemem_loader_options> {
 };
 
 using LinkOptions = Options<hivemem_link_options>;
+using SampleOptions = Options<hivemem_sample_options>;
 
 // Range-for over a loader goes through epoch 0 the first time, then through epoch 1, and so on.
 class Loader : public detail::Handle<hivemem_loader, hivemem_loader_free> {
@@ -160,10 +171,34 @@ class Loader : public detail::Handle<hivemem_loader, hivemem_loader_free> {
     Epoch epoch(uint64_t number, size_t first = 0) const {
         return detail::make<Epoch>(hivemem_loader_epoch, get(), number, first);
     }
+    // One batch of these seeds, made on this thread.
+    Batch sample(Ids seeds, const SampleOptions &options = {}) const {
+        return detail::make<Batch>(hivemem_loader_sample, get(), seeds.data(), seeds.size(), &options);
+    }
+    // With a time for each seed.
+    template <class T = int64_t> Batch sample_at(Ids seeds, Span<const T> times, SampleOptions options = {}) const {
+        require_as_many(seeds, times.size(), "time");
+        options.times = times.data(), options.time_dtype = dtype_of<T>;
+        return sample(seeds, options);
+    }
+    // In a link loader, from pairs of nodes.
+    Batch sample_pairs(Ids sources, Ids destinations, SampleOptions options = {}) const {
+        require_as_many(sources, destinations.size(), "destination");
+        static const int64_t none = 0;
+        options.destinations = destinations.empty() ? &none : destinations.data();
+        return sample(sources, options);
+    }
     Epoch::iterator begin() { return epoch((*next_epoch_)++).begin(); }
     Epoch::iterator end() const { return {}; }
 
   private:
+    static void require_as_many(Ids seeds, size_t given, const std::string &what) {
+        if (given != seeds.size()) {
+            auto needed = std::to_string(seeds.size()) + " seeds need a " + what + " each";
+            throw Error(HIVEMEM_ERROR_WRONG_SHAPE, needed + ", and have " + std::to_string(given));
+        }
+    }
+
     std::shared_ptr<std::atomic<uint64_t>> next_epoch_ = std::make_shared<std::atomic<uint64_t>>(0);
 };
 

@@ -41,14 +41,23 @@ class SampledEdges(Generic[A]):
     """The number that each hop added. It is empty in a bidirectional or induced subgraph."""
 
 
-@dataclass(frozen=True)
 class Layout:
-    """What all the batches of one loader have in common."""
+    """What all the batches of one loader have in common: their types, and the place of each array among them."""
 
-    node_types: list[str]
-    edge_types: list[EdgeType]
-    seed_type: str
-    places: dict[NativeKey, int]
+    def __init__(self, loader: _native.Loader, node_types: list[str], edge_types: list[EdgeType]) -> None:
+        self.seed_type = node_types[loader.seed_type]
+        self.tensors: dict[NativeKey, int] = {}
+        self.arrays: dict[NativeKey, int] = {}
+        # The sampled arrays again, by their names.
+        self.of_seeds: dict[str, int] = {}
+        self.of_nodes: dict[str, dict[str, int]] = {of: {} for of in node_types}
+        self.of_edges: dict[EdgeType, dict[str, int]] = {of: {} for of in edge_types}
+        owners = {"seeds": [self.of_seeds], "nodes": [*self.of_nodes.values()], "edges": [*self.of_edges.values()]}
+        for place, (key, is_gathered, kind, position) in enumerate(loader.fields):
+            if is_gathered:
+                self.tensors[key] = place
+            else:
+                self.arrays[key] = owners[kind][position][key[1]] = place
 
 
 def to_numpy(array: _native.Array) -> NDArray:
@@ -62,10 +71,10 @@ class Batch(Generic[A]):
     its arrays are gone. After a fork each process has its own. A pickle of it has the values.
     """
 
-    def __init__(self, parts: _native.BatchParts, layout: Layout, convert: Callable[[_native.Array], A]) -> None:
+    def __init__(self, parts: _native.BatchArrays, layout: Layout, convert: Callable[[_native.Array], A]) -> None:
         """Batches come from loaders."""
         self._parts, self._layout, self._convert = parts, layout, convert
-        self.step, self._nodes, self._edges, self._tensors, self._of_seeds = parts
+        self.step, self._arrays = parts
 
     step: int
     """Its number within its epoch, from 0."""
@@ -81,80 +90,106 @@ class Batch(Generic[A]):
     def __reduce__(self) -> tuple[object, ...]:
         return Batch, (self._parts, self._layout, self._convert)
 
-    def _optional(self, array: _native.Array | None) -> A | None:
-        return None if array is None else self._convert(array)
+    def _native(self, place: int) -> _native.Array:
+        array = self._arrays[place]
+        assert array is not None
+        return array
+
+    def _array(self, place: int) -> A:
+        return self._convert(self._native(place))
+
+    def _optional(self, place: int | None) -> A | None:
+        return None if place is None or self._arrays[place] is None else self._array(place)
+
+    def _counts(self, place: int) -> list[int]:
+        counts: list[int] = to_numpy(self._native(place)).tolist()
+        return counts
 
     @cached_property
     def nodes(self) -> dict[str, SampledNodes[A]]:
         """The nodes of every type, empty ones too."""
         return {
-            name: SampledNodes(n_id=self._convert(n_id), batch=self._optional(batch), num_sampled_nodes=counts)
-            for name, (n_id, batch, counts) in zip(self._layout.node_types, self._nodes, strict=True)
+            node_type: SampledNodes(
+                n_id=self._array(places["n_id"]),
+                batch=self._optional(places.get("batch")),
+                num_sampled_nodes=self._counts(places["num_sampled_nodes"]),
+            )
+            for node_type, places in self._layout.of_nodes.items()
         }
 
     @cached_property
     def edges(self) -> dict[EdgeType, SampledEdges[A]]:
         """The edges of every type, empty ones too."""
         return {
-            name: SampledEdges(edge_index=self._convert(edge_index), e_id=self._convert(e_id), num_sampled_edges=counts)
-            for name, (edge_index, e_id, counts) in zip(self._layout.edge_types, self._edges, strict=True)
+            edge_type: SampledEdges(
+                edge_index=self._array(places["edge_index"]),
+                e_id=self._array(places["e_id"]),
+                num_sampled_edges=self._counts(places["num_sampled_edges"]),
+            )
+            for edge_type, places in self._layout.of_edges.items()
         }
+
+    @cached_property
+    def arrays(self) -> dict[Key, A]:
+        """Every array that sampling has made. In a heterogeneous graph a type's has a key such as `("paper", "n_id")`."""
+        places = self._layout.arrays.items()
+        return {outward(key): self._array(place) for key, place in places if self._arrays[place] is not None}
 
     @cached_property
     def tensors(self) -> dict[Key, A]:
         """Every gathered tensor, with a row for each node or edge of its type in the batch."""
-        return {outward(key): self._convert(self._tensors[place]) for key, place in self._layout.places.items()}
+        return {outward(key): self._array(place) for key, place in self._layout.tensors.items()}
 
     def __getitem__(self, key: Key) -> A:
         """One gathered tensor."""
         if key not in self:
-            raise missing(f"tensor {key!r} in the batch", [*map(outward, self._layout.places)])
-        return self._convert(self._tensors[self._layout.places[inward(key)]])
+            raise missing(f"tensor {key!r} in the batch", [*map(outward, self._layout.tensors)])
+        return self._array(self._layout.tensors[inward(key)])
 
     def __contains__(self, key: Key) -> bool:
-        return inward(key) in self._layout.places
+        return inward(key) in self._layout.tensors
 
     __iter__ = None
 
     @property
     def batch_size(self) -> int:
         """The number of seeds. Where those are nodes, they are the first of their type."""
-        return self._of_seeds["input_id"].shape[0]
+        return self._native(self._layout.of_seeds["input_id"]).shape[0]
 
     @property
     def input_id(self) -> A:
         """Each seed's position among the loader's seeds or, where those are a mask, its ID."""
-        return self._convert(self._of_seeds["input_id"])
+        return self._array(self._layout.of_seeds["input_id"])
 
     @property
     def seed_time(self) -> A | None:
         """In temporal sampling, the time of each seed, and then of each binary negative."""
-        return self._optional(self._of_seeds.get("seed_time"))
+        return self._optional(self._layout.of_seeds.get("seed_time"))
 
     @property
     def edge_label_index(self) -> A | None:
         """Shape `[2, N]`: the places of the ends of the seed links, and then of the binary negatives."""
-        return self._optional(self._of_seeds.get("edge_label_index"))
+        return self._optional(self._layout.of_seeds.get("edge_label_index"))
 
     @property
     def edge_label(self) -> A | None:
         """A row for each link of `edge_label_index`, where there are labels or binary negatives."""
-        return self._optional(self._of_seeds.get("edge_label"))
+        return self._optional(self._layout.of_seeds.get("edge_label"))
 
     @property
     def src_index(self) -> A | None:
         """With triplet negatives, the place of each seed's source."""
-        return self._optional(self._of_seeds.get("src_index"))
+        return self._optional(self._layout.of_seeds.get("src_index"))
 
     @property
     def dst_pos_index(self) -> A | None:
         """With triplet negatives, the place of each seed's destination."""
-        return self._optional(self._of_seeds.get("dst_pos_index"))
+        return self._optional(self._layout.of_seeds.get("dst_pos_index"))
 
     @property
     def dst_neg_index(self) -> A | None:
         """With triplet negatives, shape `[seeds, count]`: the places of each seed's negative destinations."""
-        return self._optional(self._of_seeds.get("dst_neg_index"))
+        return self._optional(self._layout.of_seeds.get("dst_neg_index"))
 
     @property
     def n_id(self) -> A:
@@ -170,9 +205,9 @@ class Batch(Generic[A]):
         return self.nodes[self._layout.seed_type].num_sampled_nodes
 
     def _only_edges(self) -> SampledEdges[A]:
-        if len(self._edges) != 1:
-            raise AttributeError(f"the graph has {len(self._edges)} edge types, so one must be named to batch.edges")
-        return self.edges[self._layout.edge_types[0]]
+        if (types := len(self._layout.of_edges)) != 1:
+            raise AttributeError(f"the graph has {types} edge types, so one must be named to batch.edges")
+        return next(iter(self.edges.values()))
 
     @property
     def edge_index(self) -> A:
@@ -188,6 +223,7 @@ class Batch(Generic[A]):
         return self._only_edges().num_sampled_edges
 
     def __repr__(self) -> str:
-        nodes, edges = sum(n_id.shape[0] for n_id, *_ in self._nodes), sum(e_id.shape[0] for _, e_id, _ in self._edges)
-        keys = [*map(outward, self._layout.places)]
+        nodes = sum(self._native(places["n_id"]).shape[0] for places in self._layout.of_nodes.values())
+        edges = sum(self._native(places["edge_index"]).shape[1] for places in self._layout.of_edges.values())
+        keys = [*map(outward, self._layout.tensors)]
         return f"Batch(step={self.step}, seeds={self.batch_size}, nodes={nodes}, edges={edges}, tensors={keys})"

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import copy
 import dataclasses
+import json
+import operator
 import os
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -11,7 +13,7 @@ from dataclasses import KW_ONLY, InitVar, dataclass, field
 from typing import Any, Literal, Self, TypeAlias
 
 from . import _native
-from ._arrays import ArrayLike, DTypeLike, NDArray, dtype_name, elements, id_array
+from ._arrays import ArrayLike, DTypeLike, NDArray, dtype_name, elements, id_array, lend_ids
 from ._batch import Batch, Layout, to_numpy
 from ._dataset import Dataset, several
 from ._group import Rank, check_shard, shard_of
@@ -24,6 +26,11 @@ Values: TypeAlias = "Key | Tensor | ArrayLike"
 
 # A sampler process loads the extension alone, so it starts with no NumPy and none of the user's code.
 _SAMPLER = "import sys; sys.path.append(sys.argv[1]); import _native; _native.enter_sampler()"
+# The options that hold arrays.
+_ARRAYS = ("seeds", "seed_times", "edge_label_index", "labels")
+_WEIGHTS = ("source_weights", "destination_weights")
+# All but these reach the engine as JSON, under their own names.
+_NO_JSON = {"data", "dtypes", "processes", *_ARRAYS}
 
 
 @dataclass(frozen=True, eq=False)
@@ -142,32 +149,36 @@ class Loader(Sendable):
         tensors = None if self.tensors is None else list(several(self.tensors))
         vars(self).update(data=self.data.__copy__(), tensors=tensors)
         vars(self).update(_share=None if self.shard is None else shard_of(self.shard))
-        _freeze(self, "seeds", "seed_times")
+        _freeze(self, *_ARRAYS)
         rank = self.shard._native if isinstance(self.shard, Rank) else None
         if not isinstance(reuse_buffers, Loader | None):
             raise TypeError(f"reuse_buffers takes an earlier loader, not {reuse_buffers!r}")
         earlier = None if reuse_buffers is None else reuse_buffers._native
-        native = _native.Loader(self.data._native, self._native_options(), self._native_links(), rank, earlier)
-        places = {key: place for place, key in enumerate(native.gathered)}
-        node_types = list(self.data.node_types)
-        layout = Layout(node_types, list(self.data.edge_types), node_types[native.seed_type], places)
-        vars(self).update(_native=native, _layout=layout)
+        options = [(name, _json(name, value)) for name, value in self._plain_options().items()]
+        native = _native.Loader(self.data._native, options, self._inputs(), rank, earlier)
+        vars(self).update(_native=native, _layout=Layout(native, [*self.data.node_types], [*self.data.edge_types]))
 
-    def _native_links(self) -> dict[str, object] | None:
-        return None
-
-    def _native_options(self) -> dict[str, object]:
+    def _plain_options(self) -> dict[str, object]:
+        """The options that JSON holds, with types and keys as the engine spells them."""
+        options = {name: value for name, value in self._options().items() if name not in _NO_JSON}
+        flags = {option.name for option in dataclasses.fields(self) if option.type == "bool"}
+        options = {name: bool(value) if name in flags else value for name, value in options.items()}
         by_type = {**(self.fanout if isinstance(self.fanout, Mapping) else {}), **self.fanout_of}
-        program = sys.executable, ["-I", "-S", "-c", _SAMPLER, os.path.dirname(os.path.abspath(_native.__file__))]
-        return self._options() | {
+        keys = None if self.tensors is None else map(inward, self.tensors)
+        spelled = {
             "fanout": None if isinstance(self.fanout, Mapping) else list(self.fanout),
             "fanout_of": [(type_name(of), list(fanout)) for of, fanout in by_type.items()],
-            "seeds": _native_values(self.seeds),
             "seed_type": optional_type_name(self.seed_type),
-            "seed_times": _native_values(self.seed_times),
-            "shard": self._share,
+            "shard": self._share or (0, 1),
             "reverse_types": [(type_name(one), type_name(other)) for one, other in self.reverse_types.items()],
-            "tensors": None if self.tensors is None else [inward(key) for key in self.tensors],
+            "tensors": None if keys is None else [{"group": group, "name": name} for group, name in keys],
+        }
+        return options | spelled
+
+    def _inputs(self) -> dict[str, object]:
+        """What the engine is given beside those."""
+        program = sys.executable, ["-I", "-S", "-c", _SAMPLER, os.path.dirname(os.path.abspath(_native.__file__))]
+        return {name: _native_values(getattr(self, name, None)) for name in _ARRAYS} | {
             "dtypes": [(inward(key), dtype_name(dtype)) for key, dtype in self.dtypes.items()],
             "program": program if self.processes else None,
         }
@@ -187,6 +198,17 @@ class Loader(Sendable):
         """The batches of one epoch, from step `first` on. The earlier ones cost nothing."""
         check_shard(self._share)
         return Epoch(self._native.epoch(number, first), self._layout)
+
+    def sample(
+        self, seeds: ArrayLike | range, times: ArrayLike | None = None, *, random_seed: int | None = None
+    ) -> Batch[NDArray]:
+        """One batch of these seeds, made at once on this thread. Its cost follows the batch, and not the graph.
+
+        The seeds are nodes of the loader's seed type. A link loader takes edge IDs, or pairs of nodes in the shape
+        `[2, N]`. A loader that samples by time takes a time for each seed, and by default uses the seed's own.
+        Each call draws afresh, unless it is given a `random_seed`.
+        """
+        return Batch(self._native.sample(request(seeds, times, random_seed)), self._layout, to_numpy)
 
     def set_epoch(self, number: int) -> None:
         """Has the next iteration be this epoch. They count from 0."""
@@ -229,22 +251,42 @@ class LinkNeighborLoader(Loader):
     The answers are the seed links and their reverses. With edge times, earlier events between their nodes stay.
     """
 
-    def _native_links(self) -> dict[str, object]:
-        _freeze(self, "edge_label_index", "labels")
-        negatives = None
+    def __post_init__(self, reuse_buffers: Loader | None) -> None:
         if self.negatives is not None:
             if not isinstance(self.negatives, Negatives):
                 raise TypeError(f"negatives takes a hivemem.Negatives, not {self.negatives!r}")
-            weights = ("source_weights", "destination_weights")
             vars(self).update(negatives=copy.copy(self.negatives))
-            _freeze(self.negatives, *weights)
-            negatives = vars(self.negatives) | {name: _native_values(getattr(self.negatives, name)) for name in weights}
-        return {
-            "pairs": _native_values(self.edge_label_index),
-            "labels": _native_values(self.labels),
-            "negatives": negatives,
-            "exclude": self.exclude,
-        }
+            _freeze(self.negatives, *_WEIGHTS)
+        super().__post_init__(reuse_buffers)
+
+    def _plain_options(self) -> dict[str, object]:
+        negatives = None
+        if (given := self.negatives) is not None:
+            negatives = {"mode": given.mode, "amount": given.amount, "reject_true_edges": bool(given.reject_true_edges)}
+        return super()._plain_options() | {"negatives": negatives}
+
+    def _inputs(self) -> dict[str, object]:
+        weights = {name: _native_values(getattr(self.negatives, name, None)) for name in _WEIGHTS}
+        return super()._inputs() | weights | {"has_links": True}
+
+
+def request(seeds: object, times: object, random_seed: int | None) -> _native.Request:
+    """The seeds of one batch, as the engine takes them."""
+    if random_seed is not None and not 0 <= operator.index(random_seed) < 1 << 64:
+        raise ValueError(f"random_seed is from 0 to 2**64 - 1, unlike {random_seed}")
+    return lend_ids(id_array(seeds, "seeds")), None if times is None else elements(times).lend(), random_seed
+
+
+def _json(name: str, value: object) -> str:
+    def as_builtin(part: Any) -> object:
+        """NumPy's and torch's numbers."""
+        if not hasattr(part, "tolist"):
+            raise TypeError(f"{name} cannot be {value!r}")
+        return part.tolist()
+
+    # JSON has no infinity, which is a timeout's way to say never.
+    is_infinite = isinstance(value, float) and value > sys.float_info.max
+    return json.dumps(sys.float_info.max if is_infinite else value, default=as_builtin)
 
 
 def _is_key(values: object) -> bool:
@@ -254,7 +296,7 @@ def _is_key(values: object) -> bool:
 def _freeze(options: object, *names: str) -> None:
     """Puts frozen tensors in the place of the arrays among these options."""
     for name in names:
-        values = getattr(options, name)
+        values = getattr(options, name, None)
         if values is None or isinstance(values, Tensor) or _is_key(values):
             continue
         if name == "seeds" and isinstance(values, range) and values.step == 1:

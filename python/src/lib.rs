@@ -13,7 +13,6 @@ mod launch;
 mod lending;
 mod lent;
 mod loader;
-mod loader_options;
 mod names;
 mod partition;
 mod rank;
@@ -41,6 +40,7 @@ fn _native(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<lending::Lender>()?;
     module.add_class::<lending::Loan>()?;
     module.add_class::<lent::Gatherer>()?;
+    module.add_class::<loader::BatchQueue>()?;
     module.add_class::<loader::Epoch>()?;
     module.add_class::<loader::Loader>()?;
     module.add_class::<names::Names>()?;

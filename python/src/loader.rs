@@ -1,101 +1,184 @@
-//! Loaders, their epochs, and the arrays of a batch.
+//! Loaders, and the batches that they give.
 
-use std::collections::HashMap;
-use std::sync::Arc;
+use std::ffi::OsString;
 use std::time::Duration;
 
-use hivemem::binding::{self, Field, batch_array, seconds};
-use hivemem::{Batch, LinkNeighborLoader, NeighborLoader, SamplerProgram};
-use pyo3::exceptions::PyTimeoutError;
+use hivemem::binding::{self, BadOption, Batches, LoaderInputs, Owner, UnbuiltLoader, invalid, seconds};
+use hivemem::{Batch, SampleRequest, SamplerProgram, Seeds, Values};
+use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 
 use crate::array::Array;
 use crate::call::{Exclusive, TICK, check_signals, interruptible, released};
-use crate::convert::{Key, Options, outward};
+use crate::convert::{self, Key, Options, inward, outward};
 use crate::dataset::Dataset;
-use crate::error::Result;
-use crate::loader_options;
+use crate::error::{Error, Result};
+use crate::lent::Lent;
 use crate::rank::Rank;
+use crate::tensor::Tensor;
 
-const OF_SEEDS: [(&str, Field); 7] = [
-    ("input_id", Field::InputId),
-    ("seed_time", Field::SeedTime),
-    ("edge_label_index", Field::EdgeLabelIndex),
-    ("edge_label", Field::EdgeLabel),
-    ("src_index", Field::SrcIndex),
-    ("dst_pos_index", Field::DstPosIndex),
-    ("dst_neg_index", Field::DstNegIndex),
-];
+/// A batch's step, and an array for each of its loader's fields where it has one.
+type BatchArrays = (usize, Vec<Option<Array>>);
 
-type Nodes = (Option<Array>, Option<Array>, Vec<usize>);
-type Edges = (Option<Array>, Option<Array>, Vec<usize>);
-/// `BatchParts` of the stubs.
-type Parts = (usize, Vec<Nodes>, Vec<Edges>, Vec<Array>, HashMap<&'static str, Array>);
+fn arrays_of(batch: Batch) -> BatchArrays {
+    (batch.step(), binding::all_arrays(batch).into_iter().map(|array| array.map(Array::from)).collect())
+}
+
+#[derive(FromPyObject)]
+enum GivenValues {
+    Tensor(Py<Tensor>),
+    Key(Key),
+}
+
+#[derive(FromPyObject)]
+enum GivenSeeds {
+    Range(i64, i64),
+    Values(GivenValues),
+}
+
+impl From<GivenValues> for Values {
+    fn from(given: GivenValues) -> Self {
+        match given {
+            GivenValues::Tensor(tensor) => tensor.get().0.clone().into(),
+            GivenValues::Key(key) => inward(key).into(),
+        }
+    }
+}
+
+impl From<GivenSeeds> for Seeds {
+    fn from(given: GivenSeeds) -> Self {
+        match given {
+            GivenSeeds::Range(start, end) => (start..end.max(start)).into(),
+            GivenSeeds::Values(values) => Values::from(values).into(),
+        }
+    }
+}
+
+/// What a loader is given beside its options.
+fn inputs(given: &Options, rank: Option<&Rank>, earlier: Option<&Loader>) -> Result<LoaderInputs> {
+    let values = |name| Ok::<_, Error>(given.get::<Option<GivenValues>>(name)?.map(Values::from));
+    let conversion = |(key, dtype): (Key, String)| Ok((inward(key), convert::dtype(&dtype)?));
+    let program: Option<(OsString, Vec<OsString>)> = given.get("program")?;
+    Ok(LoaderInputs {
+        has_links: given.flag("has_links")?,
+        seeds: given.get::<Option<GivenSeeds>>("seeds")?.map(Seeds::from),
+        seed_times: values("seed_times")?,
+        pairs: values("edge_label_index")?,
+        labels: values("labels")?,
+        negative_weights: [values("source_weights")?, values("destination_weights")?],
+        dtypes: given.get::<Vec<_>>("dtypes")?.into_iter().map(conversion).collect::<Result<_>>()?,
+        program: program.map(|(path, arguments)| SamplerProgram::new(path).args(arguments)),
+        group: rank.map(|rank| rank.membership.clone()),
+        earlier: earlier.map(|earlier| binding::of_any_kind(&earlier.0)),
+    })
+}
+
+/// IDs, or pairs in the shape `[2, N]`, with their times and their random seed.
+#[derive(FromPyObject)]
+struct Request(Lent, Option<Lent>, Option<u64>);
+
+impl Request {
+    fn read(&self) -> Result<SampleRequest> {
+        let Self(seeds, times, random_seed) = self;
+        let mut request = match seeds.shape[..] {
+            [] | [_] => SampleRequest::from(seeds.ids()?),
+            [2, pairs] => {
+                let ids = seeds.integers()?;
+                SampleRequest::pairs(&ids[..pairs], &ids[pairs..])
+            }
+            _ => {
+                let reason = format!("seeds are a list of IDs, or pairs in the shape [2, N], not {:?}", seeds.shape);
+                return Err(invalid(reason).into());
+            }
+        };
+        if let Some(times) = times {
+            if times.shape.iter().skip(1).any(|&len| len != 1) {
+                return Err(invalid(format!("times are a list of numbers, not of shape {:?}", times.shape)).into());
+            }
+            request = binding::with_times(request, times.elements())?;
+        }
+        Ok(match *random_seed {
+            Some(random_seed) => request.random_seed(random_seed),
+            None => request,
+        })
+    }
+}
 
 #[pyclass(frozen, module = "hivemem._native")]
-pub struct Loader {
-    loader: binding::AnyLoader,
-    timeout: Duration,
-}
+pub struct Loader(hivemem::Loader<()>);
 
 #[pymethods]
 impl Loader {
+    /// `options` has the name of each, and the JSON of its value.
     #[new]
     fn new(
         py: Python,
         data: &Dataset,
-        options: Options,
-        links: Option<Options>,
+        options: Vec<(String, String)>,
+        given: Options,
         rank: Option<&Rank>,
         earlier: Option<&Self>,
     ) -> Result<Self> {
-        let (group, earlier) = (rank.map(|rank| &rank.membership), earlier.map(|earlier| &earlier.loader));
-        let data = data.now(py);
-        let build: Box<dyn FnOnce() -> _ + Send> = if let Some(links) = links {
-            let builder = loader_options::links(LinkNeighborLoader::builder(&data), &links)?;
-            Box::new(binding::build_later(loader_options::common(builder, &options)?, group, earlier))
-        } else {
-            let builder = NeighborLoader::builder(&data);
-            Box::new(binding::build_later(loader_options::common(builder, &options)?, group, earlier))
+        let options = Vec::from_iter(options.iter().map(|(name, value)| (name.as_str(), value.as_str())));
+        let unbuilt = match UnbuiltLoader::new(&options, inputs(&given, rank, earlier)?) {
+            Ok(unbuilt) => unbuilt,
+            Err(BadOption { error, is_of_wrong_type: true }) => Err(PyTypeError::new_err(error.to_string()))?,
+            Err(BadOption { error, .. }) => Err(error)?,
         };
-        let timeout = seconds(options.get("timeout")?, "the timeout")?;
-        interruptible(py, move |_| Ok(Self { loader: build()?, timeout }))
+        let data = hivemem::Dataset::clone(&data.now(py));
+        interruptible(py, move |_| Ok(Self(unbuilt.build(&data)?)))
     }
 
+    /// Each one's key, whether it is gathered, and the kind and position of its type.
     #[getter]
-    fn gathered(&self) -> Vec<Key> {
-        binding::gathered(&self.loader).map(outward).collect()
+    fn fields(&self) -> Vec<(Key, bool, &'static str, usize)> {
+        let describe = |field: binding::FieldInfo| {
+            let (kind, position) = match field.owner {
+                Owner::Seeds => ("seeds", 0),
+                Owner::Nodes(position) => ("nodes", position),
+                Owner::Edges(position) => ("edges", position),
+            };
+            (outward(field.key), field.is_gathered, kind, position)
+        };
+        binding::fields(&self.0).map(describe).collect()
     }
 
     /// The position of the seeds' node type, or of their sources'.
     #[getter]
     fn seed_type(&self) -> usize {
-        binding::seed_node_type(&self.loader)
+        binding::seed_node_type(&self.0)
     }
 
     #[getter]
     fn buffer_bytes(&self) -> usize {
-        self.loader.buffer_bytes()
+        self.0.buffer_bytes()
     }
 
     fn __len__(&self) -> usize {
-        self.loader.len()
+        self.0.len()
     }
 
     fn epoch(&self, number: u64, first: usize) -> Epoch {
-        Epoch { epoch: Exclusive::new("the epoch", self.loader.epoch_from(number, first)), timeout: self.timeout }
+        Epoch(Exclusive::new("the epoch", self.0.epoch_from(number, first)))
+    }
+
+    fn sample(&self, py: Python, request: Request) -> Result<BatchArrays> {
+        released(py, || Ok(arrays_of(self.0.sample(request.read()?)?)))
+    }
+
+    /// Refuses what `sample` would, and samples nothing.
+    fn check(&self, py: Python, request: Request) -> Result<()> {
+        released(py, || Ok(binding::check_request(&self.0, request.read()?)?))
+    }
+
+    fn queue(&self) -> BatchQueue {
+        BatchQueue(Exclusive::new("the epoch", binding::BatchQueue::new(&self.0)))
     }
 }
 
-#[pyclass(frozen, module = "hivemem._native")]
-pub struct Epoch {
-    epoch: Exclusive<hivemem::Epoch>,
-    timeout: Duration,
-}
-
-/// Like `Epoch::wait`, but it answers signals, and the epoch outlives an interruption.
-fn wait(epoch: &mut hivemem::Epoch, mut timeout: Duration) -> Result<bool> {
-    while !epoch.wait(timeout.min(TICK)) {
+/// Like `Epoch::wait`, but it answers signals, and the batches outlive an interruption.
+fn wait(batches: &mut impl Batches, mut timeout: Duration) -> Result<bool> {
+    while !batches.wait(timeout.min(TICK)) {
         let Some(left) = timeout.checked_sub(TICK) else { return Ok(false) };
         timeout = left;
         check_signals()?;
@@ -103,50 +186,70 @@ fn wait(epoch: &mut hivemem::Epoch, mut timeout: Duration) -> Result<bool> {
     Ok(true)
 }
 
-fn parts(batch: Batch) -> Result<Parts> {
-    let batch = Arc::new(batch);
-    let array = |field| batch_array(&batch, field).map(|array| array.map(Array::from));
-    let mut parts: Parts = (batch.step(), Vec::new(), Vec::new(), Vec::new(), HashMap::new());
-    for nodes in batch.all_nodes() {
-        let name = Some(nodes.name());
-        parts.1.push((array(Field::NId(name))?, array(Field::Batch(name))?, nodes.num_sampled_nodes().into()));
-    }
-    for edges in batch.all_edges() {
-        let name = Some(edges.name());
-        parts.2.push((array(Field::EdgeIndex(name))?, array(Field::EId(name))?, edges.num_sampled_edges().into()));
-    }
-    for (key, _) in batch.tensors() {
-        parts.3.extend(array(Field::Tensor(key))?);
-    }
-    for (name, field) in OF_SEEDS {
-        parts.4.extend(array(field)?.map(|array| (name, array)));
-    }
-    Ok(parts)
+fn wait_for_next(py: Python, batches: &Exclusive<impl Batches + Send>, timeout: f64) -> Result<bool> {
+    let timeout = seconds(timeout, "the timeout")?;
+    released(py, || batches.lock()?.as_mut().map_or(Ok(true), |batches| wait(batches, timeout)))
 }
+
+fn next(py: Python, batches: &Exclusive<impl Batches + Send>) -> Result<Option<BatchArrays>> {
+    released(py, || {
+        let mut open = batches.lock()?;
+        let Some(batches) = open.as_mut() else { return Ok(None) };
+        let (timeout, timed_out) = batches.patience();
+        if !wait(batches, timeout)? {
+            *open = None;
+            return Err(timed_out.into());
+        }
+        Ok(batches.next_batch()?.map(arrays_of))
+    })
+}
+
+fn close(py: Python, batches: &Exclusive<impl Send>) -> Result<()> {
+    released(py, || batches.lock().map(|mut batches| *batches = None))
+}
+
+#[pyclass(frozen, module = "hivemem._native")]
+pub struct Epoch(Exclusive<hivemem::Epoch>);
 
 #[pymethods]
 impl Epoch {
-    fn next(&self, py: Python) -> Result<Option<Parts>> {
-        released(py, || {
-            let mut open = self.epoch.lock()?;
-            let Some(epoch) = open.as_mut() else { return Ok(None) };
-            if !wait(epoch, self.timeout)? {
-                *open = None;
-                let text =
-                    format!("gave up after {:?} of waiting for a loader's workers to give a batch", self.timeout);
-                return Err(PyTimeoutError::new_err(text).into());
-            }
-            epoch.next().map(|batch| parts(batch?)).transpose()
-        })
+    fn next(&self, py: Python) -> Result<Option<BatchArrays>> {
+        next(py, &self.0)
     }
 
     fn wait(&self, py: Python, timeout: f64) -> Result<bool> {
-        let timeout = seconds(timeout, "the timeout")?;
-        released(py, || self.epoch.lock()?.as_mut().map_or(Ok(true), |epoch| wait(epoch, timeout)))
+        wait_for_next(py, &self.0, timeout)
     }
 
     fn close(&self, py: Python) -> Result<()> {
-        released(py, || self.epoch.lock().map(|mut epoch| *epoch = None))
+        close(py, &self.0)
+    }
+}
+
+#[pyclass(frozen, module = "hivemem._native")]
+pub struct BatchQueue(Exclusive<binding::BatchQueue>);
+
+#[pymethods]
+impl BatchQueue {
+    fn has_room(&self) -> Result<bool> {
+        Ok(self.0.lock()?.as_ref().is_some_and(binding::BatchQueue::has_room))
+    }
+
+    /// Gives the batch's step.
+    fn submit(&self, py: Python, request: Request) -> Result<usize> {
+        released(py, || self.0.with(|queue| Ok(queue.submit(request.read()?)?)))
+    }
+
+    fn next(&self, py: Python) -> Result<Option<BatchArrays>> {
+        next(py, &self.0)
+    }
+
+    fn wait(&self, py: Python, timeout: f64) -> Result<bool> {
+        wait_for_next(py, &self.0, timeout)
+    }
+
+    fn close(&self, py: Python) -> Result<()> {
+        close(py, &self.0)
     }
 }
 

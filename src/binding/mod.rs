@@ -7,6 +7,7 @@ mod elements;
 mod errors;
 mod handles;
 mod lent;
+mod loader;
 mod serve;
 #[cfg(test)]
 mod tests;
@@ -15,13 +16,14 @@ mod untyped;
 use std::time::Duration;
 
 pub use array::{Array, Segment, segment};
-pub use batch::{Field, batch_array};
+pub use batch::*;
 pub use elements::{Elements, change_elements};
 pub use errors::{
     Kind, gone, internal, invalid, invalid_id, not_found, out_of_range, panicked, wrong_dtype, wrong_shape,
 };
 pub use handles::*;
 pub use lent::{Gatherer, digest};
+pub use loader::*;
 pub use serve::*;
 pub use untyped::*;
 
@@ -35,7 +37,6 @@ pub use crate::group::{Job, Membership, cores_per_rank, count_ranks_with, launch
 pub use crate::import::printable;
 use crate::ipc::value;
 use crate::kernel::DType;
-pub use crate::loader::any::{AnyLoader, build_later, gathered, seed_node_type};
 pub use crate::os::memory::allocator::ExitingAllocator;
 pub use crate::os::memory::lent::use_huge_pages;
 pub use crate::os::process::lifeline::Lifeline;

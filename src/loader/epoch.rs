@@ -6,17 +6,10 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::batch::Batch;
-use super::plan::Plan;
-use super::processes::Processes;
-use super::threads::Threads;
+use super::prefetch::Prefetcher;
+use super::seeds::SeedSource;
+use crate::batch::Batch;
 use crate::error::{Error, Result};
-use crate::os::process;
-use crate::os::sync::futex::Stopwatch;
-use crate::sample::Stop;
-
-/// How soon a wait for a batch notices that the group has failed.
-const CHECK_EVERY: Duration = Duration::from_millis(50);
 
 /// The batches of one epoch. It ends after an error.
 ///
@@ -24,40 +17,26 @@ const CHECK_EVERY: Duration = Duration::from_millis(50);
 /// its loader, and any number of its batches may be held.
 #[must_use]
 pub struct Epoch {
-    plan: Arc<Plan>,
+    seeds: Arc<SeedSource>,
+    prefetcher: Prefetcher,
     number: u64,
+    /// The steps that have yet to be given to the prefetcher.
+    unsubmitted: Range<usize>,
     /// How many results are still to be handed over.
     left: usize,
-    /// The next of them, but for its mutable tensors.
-    ready: Option<Result<Batch>>,
-    /// With the process that they work for.
-    workers: Option<(u32, Workers)>,
-}
-
-enum Workers {
-    Threads(Threads),
-    Processes(Processes),
-}
-
-impl Workers {
-    fn start(plan: &Arc<Plan>, epoch: u64, steps: Range<usize>) -> Result<Self> {
-        match &plan.delivery.program {
-            Some(program) => Processes::start(plan, program, epoch, steps).map(Self::Processes),
-            None => Threads::start(plan, epoch, steps).map(Self::Threads),
-        }
-    }
+    /// What ends the epoch, in place of its next batch.
+    error: Option<Error>,
 }
 
 impl Epoch {
-    pub(super) fn new(plan: Arc<Plan>, number: u64, first: usize) -> Self {
-        let (left, ready) = match plan.steps().checked_sub(first) {
-            Some(left) => (left, None),
-            None => {
-                let reason = format!("an epoch of {} batches cannot resume at batch {first}", plan.steps());
-                (1, Some(Err(Error::bad_argument(reason))))
-            }
-        };
-        Self { plan, number, left, ready, workers: None }
+    pub(super) fn new(seeds: Arc<SeedSource>, prefetcher: Prefetcher, number: u64, first: usize) -> Self {
+        let steps = seeds.steps();
+        let left = steps.saturating_sub(first);
+        let mut epoch = Self { seeds, prefetcher, number, unsubmitted: first..steps, left, error: None };
+        if first > steps {
+            epoch.fail(Error::bad_argument(format!("an epoch of {steps} batches cannot resume at batch {first}")));
+        }
+        epoch
     }
 
     /// Waits for up to `timeout` until [`next`](Iterator::next) need not wait for a worker, and says
@@ -65,43 +44,32 @@ impl Epoch {
     ///
     /// With no workers, this makes the batch, however long that takes.
     pub fn wait(&mut self, timeout: Duration) -> bool {
-        let mut waited = Stopwatch::start();
-        while self.left > 0 && self.ready.is_none() {
-            let patience = timeout.saturating_sub(waited.read());
-            self.ready = self.poll(patience.min(CHECK_EVERY)).transpose();
-            if patience.is_zero() {
-                break;
-            }
-        }
-        self.left == 0 || self.ready.is_some()
+        self.fill();
+        let is_ready = self.prefetcher.wait(timeout);
+        self.fill();
+        is_ready
     }
 
-    fn poll(&mut self, timeout: Duration) -> Result<Option<Batch>> {
-        let (plan, pid) = (&self.plan, process::current());
-        let steps = plan.steps() - self.left..plan.steps();
-        plan.check_group()?;
-        let workers = match &mut self.workers {
-            _ if plan.delivery.workers == 0 => {
-                return plan.prepare(self.number, steps.start, &Stop::default()).map(Some);
+    /// How long [`next`](Iterator::next) waits, and its error after that.
+    pub(crate) fn patience(&self) -> (Duration, Error) {
+        (self.prefetcher.timeout(), self.prefetcher.timed_out())
+    }
+
+    /// Gives the prefetcher as many steps as it has room for.
+    fn fill(&mut self) {
+        while self.prefetcher.has_room()
+            && let Some(step) = self.unsubmitted.next()
+        {
+            let seeds = self.seeds.scheduled(self.number, step);
+            if let Err(error) = seeds.and_then(|seeds| self.prefetcher.submit(step, seeds)) {
+                self.fail(error);
             }
-            Some((owner, workers)) if *owner == pid => workers,
-            Some(_) => {
-                return Err(Error::bad_argument("this epoch's workers did not survive a fork; start a new epoch"));
-            }
-            none => &mut none.insert((pid, Workers::start(plan, self.number, steps)?)).1,
-        };
-        match workers {
-            Workers::Threads(threads) => threads.next(timeout).transpose(),
-            Workers::Processes(processes) => processes.next(plan, timeout),
         }
     }
 
-    fn end_workers(&mut self, all_given: bool) {
-        match self.workers.take() {
-            Some((owner, Workers::Threads(threads))) if owner != process::current() => std::mem::forget(threads),
-            Some((_, Workers::Processes(processes))) if all_given => processes.finish(&self.plan),
-            _ => {}
-        }
+    fn fail(&mut self, error: Error) {
+        self.prefetcher.stop();
+        (self.unsubmitted, self.left, self.error) = (0..0, 1, Some(error));
     }
 }
 
@@ -109,15 +77,21 @@ impl Iterator for Epoch {
     type Item = Result<Batch>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        let (left, after) = (self.left.checked_sub(1)?, self.plan.delivery.timeout);
-        self.wait(after);
-        let late = || Err(Error::Timeout { what: "a loader's workers to give a batch".into(), after });
-        let batch = self.ready.take().unwrap_or_else(late).and_then(|batch| self.plan.finish(batch));
-        self.left = if batch.is_ok() { left } else { 0 };
         if self.left == 0 {
-            self.end_workers(batch.is_ok());
+            return None;
         }
-        Some(batch)
+        if !self.wait(self.prefetcher.timeout()) {
+            self.fail(self.prefetcher.timed_out());
+        }
+        let batch = self.prefetcher.next().unwrap_or_else(|error| {
+            self.fail(error);
+            None
+        });
+        self.left -= 1;
+        if self.left == 0 {
+            self.prefetcher.finish();
+        }
+        self.error.take().map(Err).or(batch.map(Ok))
     }
 
     fn size_hint(&self) -> (usize, Option<usize>) {
@@ -126,12 +100,6 @@ impl Iterator for Epoch {
 }
 
 impl FusedIterator for Epoch {}
-
-impl Drop for Epoch {
-    fn drop(&mut self) {
-        self.end_workers(false);
-    }
-}
 
 impl fmt::Debug for Epoch {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -1,128 +1,86 @@
-//! A loader's options as they were given, grouped by what they decide.
+//! A loader's options as one value, with a part for each stage.
+//!
+//! Each part holds its own defaults and checks. As JSON all the parts are one flat object, whose names are those of
+//! Python's arguments. So an option that is added to a part can at once be set from C and passed on by Python.
 
-use std::sync::Arc;
-use std::time::Duration;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 
-use super::link_options::LinkOptions;
-use super::processes::SamplerProgram;
-use super::seeds::Seeds;
-use super::values::Values;
+use super::gather::GatherOptions;
+use super::prefetch::PrefetchOptions;
+use super::seeds::SeedOptions;
 use crate::error::{Error, Result};
-use crate::group::cores_per_rank;
-use crate::kernel::DType;
-use crate::os::sync::parallel;
-use crate::os::sync::poison::Poison;
-use crate::sample::Mode;
-use crate::schema::Key;
+use crate::sample::{LinkOptions, SamplerOptions};
 
-/// Each worker needs a batch's memory, so a large machine gets more than this only on request.
-const MOST_DEFAULT_WORKERS: usize = 8;
-const MOST_WORKERS: usize = 1024;
-
-#[derive(Clone, Debug, Default)]
-pub(super) struct Options {
-    pub seeds: Option<Seeds>,
-    pub seed_type: Option<String>,
-    pub seed_times: Option<Values>,
-    pub strictly_before: bool,
-    /// Only a link loader has these.
-    pub links: Option<LinkOptions>,
-    pub sampling: Sampling,
-    pub tensors: Option<Vec<Key>>,
-    pub dtypes: Vec<(Key, DType)>,
-    pub no_edge_ids: bool,
-    pub random_seed: u64,
-    pub dealing: Dealing,
-    pub delivery: Delivery,
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct LoaderOptions {
+    #[serde(flatten)]
+    pub seeds: SeedOptions,
+    #[serde(flatten)]
+    pub sampler: SamplerOptions,
+    /// Only a link loader heeds these.
+    #[serde(flatten)]
+    pub links: LinkOptions,
+    #[serde(flatten)]
+    pub gather: GatherOptions,
+    #[serde(flatten)]
+    pub prefetch: PrefetchOptions,
 }
 
-/// How neighbours are chosen.
-#[derive(Clone, Debug, Default)]
-pub(super) struct Sampling {
-    pub fanout: Option<Vec<i64>>,
-    pub fanouts: Vec<(String, Vec<i64>)>,
-    pub mode: Mode,
-    pub weights: Option<String>,
-    pub time: Option<String>,
-    pub reverses: Vec<[String; 2]>,
+/// An option that cannot have the value that it was given.
+#[derive(Debug)]
+pub struct BadOption {
+    /// It names the option.
+    pub error: Error,
+    /// Whether no value of this type will do, as with a text in the place of a number.
+    pub is_of_wrong_type: bool,
 }
 
-/// How seeds are dealt into batches.
-#[derive(Clone, Debug)]
-pub(super) struct Dealing {
-    pub batch_size: usize,
-    pub shuffle: bool,
-    pub drop_last: bool,
-    pub rank: usize,
-    pub ranks: usize,
-    pub local: bool,
-}
-
-impl Default for Dealing {
-    fn default() -> Self {
-        Self { batch_size: 1024, shuffle: false, drop_last: false, rank: 0, ranks: 1, local: false }
+impl From<Error> for BadOption {
+    fn from(error: Error) -> Self {
+        Self { error, is_of_wrong_type: false }
     }
 }
 
-/// Who makes the batches, and how they are handed over. It has no bearing on what they hold.
-#[derive(Clone, Debug)]
-pub(super) struct Delivery<Count = Option<usize>> {
-    pub workers: Count,
-    pub prefetch: Count,
-    /// What workers run, if they are processes.
-    pub program: Option<SamplerProgram>,
-    pub in_order: bool,
-    pub timeout: Duration,
-    pub group: Option<Arc<Poison>>,
-}
-
-impl Default for Delivery {
-    fn default() -> Self {
-        Self {
-            workers: None,
-            prefetch: None,
-            program: None,
-            in_order: true,
-            timeout: Duration::from_secs(30 * 60),
-            group: None,
+impl LoaderOptions {
+    /// Sets options by their names, each from the JSON of its value.
+    pub fn set(&mut self, changes: &[(&str, &str)], has_links: bool) -> Result<(), BadOption> {
+        let (mut all, link_options) = (object_of(self)?, object_of(&self.links)?);
+        let is_known = |name: &str| has_links || !link_options.contains_key(name);
+        let mut given = Vec::new();
+        for &(name, text) in changes {
+            if !all.contains_key(name) || !is_known(name) {
+                let known = all.keys().filter(|name| is_known(name)).map(|name| format!("{name:?}"));
+                return Err(Error::not_found(format!("option {name:?} of this loader"), known).into());
+            }
+            let value = serde_json::from_str::<Value>(text).map_err(|_| refusal(name, text, "it is no JSON"))?;
+            all.insert(name.into(), value.clone());
+            given.push((name, text, value));
         }
+        let error = match Self::deserialize(&all) {
+            Ok(options) => {
+                *self = options;
+                return Ok(());
+            }
+            Err(error) => error,
+        };
+        // The error does not say which option it is about, so each is tried alone.
+        for (name, text, value) in given {
+            let mut one_changed = object_of(self)?;
+            one_changed.insert(name.into(), value);
+            Self::deserialize(&one_changed).map_err(|error| refusal(name, text, &error.to_string()))?;
+        }
+        Err(Error::bad_argument(format!("the options do not fit together: {error}")).into())
     }
 }
 
-impl Delivery {
-    /// Where nothing tells of other ranks on this machine, all the `shards` are taken to be on it.
-    fn default_workers(&self, shards: usize) -> usize {
-        let mut cores = cores_per_rank();
-        if self.group.is_none() && cores == parallel::cores() {
-            cores = cores.div_ceil(shards);
-        }
-        cores.min(MOST_DEFAULT_WORKERS)
-    }
-
-    /// Fills in the defaults for one of so many `shards`.
-    pub fn resolve(self, shards: usize) -> Result<Delivery<usize>> {
-        let workers = self.workers.unwrap_or_else(|| self.default_workers(shards));
-        let Self { program, in_order, timeout, group, .. } = self;
-        if workers > MOST_WORKERS {
-            return Err(Error::bad_argument(format!("a loader may have up to {MOST_WORKERS} workers, not {workers}")));
-        }
-        program.as_ref().map_or(Ok(()), SamplerProgram::check)?;
-        match self.prefetch.unwrap_or(workers + 1) {
-            0 => Err(Error::bad_argument("the prefetch must be at least 1")),
-            prefetch => Ok(Delivery { workers, prefetch, program, in_order, timeout, group }),
-        }
-    }
+fn object_of(options: &impl Serialize) -> Result<Map<String, Value>> {
+    serde_json::to_value(options).and_then(serde_json::from_value).map_err(Error::internal)
 }
 
-impl Delivery<usize> {
-    /// The workers that so many steps have work for.
-    pub fn busy_workers(&self, steps: usize) -> usize {
-        self.workers.min(self.prefetch).min(steps)
-    }
-
-    /// The most batch buffers to keep for reuse. Besides the batches ahead, a user often holds the
-    /// current one and the one before.
-    pub fn most_idle(&self) -> usize {
-        self.prefetch.saturating_add(2)
-    }
+fn refusal(name: &str, text: &str, reason: &str) -> BadOption {
+    const LONGEST: usize = 200;
+    let shown = String::from_iter(text.chars().take(LONGEST));
+    let error = Error::bad_argument(format!("{name} cannot be {shown}: {reason}"));
+    BadOption { error, is_of_wrong_type: reason.starts_with("invalid type") }
 }

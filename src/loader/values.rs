@@ -8,7 +8,6 @@ use crate::error::{Error, Result};
 use crate::graph::index::readable;
 use crate::kernel::{DType, Element};
 use crate::schema::{Domain, Key};
-pub(super) use crate::tensor::widened;
 use crate::tensor::{Layout, Tensor};
 
 /// An array for a loader: a list of numbers, a [`Tensor`], or the key of one in the dataset. A

@@ -26,7 +26,7 @@ impl NameTensors {
 /// tensor is the name of its type.
 ///
 /// Wherever a key is taken, `"x"` and `("paper", "x")` will do.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
 pub struct Key {
     pub(crate) group: Option<String>,
     pub(crate) name: String,

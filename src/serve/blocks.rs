@@ -12,16 +12,16 @@ use super::arrays::{self, Array, Arrays, Memory};
 use super::protocol::{Frame, Placed};
 use crate::error::{Error, Result};
 use crate::group::answer;
+use crate::ipc::{BlockPool, FreeSlot, MappedBlocks};
 use crate::kernel::DType;
-use crate::os::memory::lease::{Block, Lease};
 use crate::os::process;
 use crate::os::socket::connection::Connection;
 use crate::tensor::Layout;
 
-/// The writer's blocks, by slot. It has as many as are ever in use at once.
+/// The arrays of a writer's next message.
 pub(super) struct Outbox {
     readers: u16,
-    blocks: Vec<Block>,
+    blocks: BlockPool,
     /// The blocks that the readers have yet to map.
     fresh: BTreeMap<usize, OwnedFd>,
     placed: Vec<Placed>,
@@ -32,7 +32,7 @@ impl Outbox {
     pub fn new(readers: usize) -> Self {
         Self {
             readers: readers as u16,
-            blocks: Vec::new(),
+            blocks: BlockPool::new("a servable's array"),
             fresh: BTreeMap::new(),
             placed: Vec::new(),
             process: process::current(),
@@ -48,8 +48,9 @@ impl Outbox {
         if let [whole] = parts {
             arrays::check_bytes(&layout, whole)?;
         }
-        let slot = self.free_slot(layout.bytes())?;
-        self.blocks[slot].fill(self.readers, |mut room| {
+        let FreeSlot { slot, descriptor } = self.blocks.free_slot(layout.bytes())?;
+        self.fresh.extend(descriptor.map(|descriptor| (slot, descriptor)));
+        self.blocks.block(slot).fill(self.readers, |mut room| {
             for part in parts {
                 let (to, rest) = room.split_at_mut(part.len());
                 to.copy_from_slice(part);
@@ -68,28 +69,9 @@ impl Outbox {
         put.inspect_err(|_| self.withdraw())
     }
 
-    /// The smallest free block that is large enough, or else a new one in the place of a retired or a free one.
-    fn free_slot(&mut self, bytes: usize) -> Result<usize> {
-        let free = Vec::from_iter((0..self.blocks.len()).filter(|&slot| self.blocks[slot].is_free()));
-        let len = |slot: &usize| self.blocks[*slot].len();
-        if let Some(slot) = free.iter().copied().filter(|slot| len(slot) >= bytes).min_by_key(len) {
-            return Ok(slot);
-        }
-        let retired = self.blocks.iter().position(Block::is_retired);
-        let slot = retired.or(free.iter().copied().max_by_key(len)).unwrap_or(self.blocks.len());
-        // With room to spare, shapes that creep upwards need few new blocks.
-        let (block, descriptor) = Block::new(bytes.saturating_add(bytes / 4).max(4000), "a servable's array")?;
-        match self.blocks.get_mut(slot) {
-            Some(old) => *old = block,
-            None => self.blocks.push(block),
-        }
-        self.fresh.insert(slot, descriptor);
-        Ok(slot)
-    }
-
     /// Takes back all that was put since the last message.
     pub fn withdraw(&mut self) {
-        self.placed.drain(..).for_each(|placed| self.blocks[placed.slot].withdraw());
+        self.placed.drain(..).for_each(|placed| self.blocks.block(placed.slot).withdraw());
     }
 
     /// Sends a message about the arrays that were put.
@@ -115,12 +97,11 @@ pub(super) fn only(mut descriptors: Vec<OwnedFd>) -> Result<OwnedFd> {
 
 /// A reader's mappings of one writer's blocks.
 #[derive(Default)]
-pub(super) struct Inbox(BTreeMap<usize, Arc<Block>>);
+pub(super) struct Inbox(MappedBlocks);
 
 impl Inbox {
     pub fn map(&mut self, slot: usize, descriptors: Vec<OwnedFd>) -> Result<()> {
-        self.0.insert(slot, Arc::new(Block::map(only(descriptors)?)?));
-        Ok(())
+        self.0.map(slot, only(descriptors)?)
     }
 
     /// Waits for the next message, and maps the blocks that come ahead of it.
@@ -137,9 +118,8 @@ impl Inbox {
     pub fn take(&self, placed: Vec<Placed>) -> Result<Arrays> {
         let take = |Placed { name, dtype, shape, slot }| {
             let layout = Layout::new(format_args!("array {name:?}"), dtype, &shape)?;
-            let block = self.0.get(&slot).filter(|block| block.len() >= layout.bytes());
-            let block = block.ok_or_else(|| Error::refused("an array's shared memory did not come"))?;
-            Ok(Array { name, layout, memory: Arc::new(Memory::Leased(Lease::take(block.clone())?)) })
+            let memory = Arc::new(Memory::Leased(self.0.lease(slot, layout.bytes())?));
+            Ok(Array { name, layout, memory })
         };
         placed.into_iter().map(take).collect::<Result<_>>().map(Arrays)
     }

@@ -61,6 +61,13 @@ impl Layout {
         Ok(())
     }
 
+    /// Changes the dtype and the shape, and keeps the label.
+    pub fn set(&mut self, dtype: DType, shape: &[usize]) -> Result<()> {
+        check_size(&self.label, dtype, shape)?;
+        (self.dtype, self.shape, self.row_len) = (dtype, shape.into(), shape.iter().skip(1).product());
+        Ok(())
+    }
+
     pub fn check_dtype<T: Element>(&self) -> Result<()> {
         if self.dtype == T::DTYPE { Ok(()) } else { Err(Error::wrong_dtype(&self.label, T::DTYPE, self.dtype)) }
     }

@@ -2,122 +2,89 @@
 
 from __future__ import annotations
 
-from collections import deque
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch_geometric import sampler as pyg
 
 from .._batch import Batch
-from .._loader import Epoch
 from ._attributes import Subgraph, store_of
+from ._engine import EngineLoader, Inputs, Output, request, seeds_of
 from ._groups import EDGES, NODES, Group
-from ._order import Run
-from ._runner import Inputs, Output, Runner, seeds_of
-
-# How long a wait for the oldest run lasts before the others are looked at, where batches may come in any order.
-_GLANCE = 0.002
 
 
-@dataclass(eq=False)
-class _Started:
-    epoch: Epoch
+class _Submitted(NamedTuple):
+    """The seeds of a batch that is under way, as they were when it was begun."""
+
     positions: torch.Tensor
     inputs: Inputs
-    left: int
-    # The hashes of the seeds of the batches so far.
-    seen: set[int] = field(default_factory=set)
-
-    def take(self, places: torch.Tensor, now: Inputs) -> bool:
-        """Whether the batch of the seeds at these places is good, or must be sampled again.
-
-        The seeds or their times may have been written since. And within a run the engine draws alike for equal lists of
-        seeds, where PyG draws afresh.
-        """
-        then, seeds = self.inputs[places], seeds_of(now)
-        key = hash(seeds.numpy().tobytes())
-        is_new = key not in self.seen
-        self.seen.add(key)
-        return is_new and torch.equal(seeds_of(then), seeds) and _are_equal(then.time, now.time)
 
 
 class Batches(Iterator[Any]):
-    """Its workers stop when it is dropped or has raised."""
+    """It fills the engine's queue from torch's sampler. Its workers stop when it ends, is dropped or has raised."""
 
     def __init__(
         self,
         loader: Any,
-        runner: Runner,
-        runs: Iterator[Run],
-        number: int,
+        engine: EngineLoader,
+        positions: Iterator[torch.Tensor],
+        random_seed: int,
         finish: Callable[[Batch[torch.Tensor], Output], Any],
     ) -> None:
-        self._loader, self._runner, self._finish = loader, runner, finish
-        self._runs, self._workers, self._ahead = enumerate(runs, number), loader._workers(), loader._ahead()
-        self._started: deque[_Started] = deque()
+        """`positions` are those of each batch's seeds. Each batch has the random seed after that of the one before."""
+        self._loader, self._engine, self._finish = loader, engine, finish
+        self._coming: Iterator[tuple[int, torch.Tensor]] | None = enumerate(positions, random_seed)
+        self._queue, self._has_workers = engine.loader._native.queue(), bool(loader._workers())
+        self._submitted: dict[int, _Submitted] = {}
         # Without `num_workers`, torch shuffles only when the first batch is asked for.
         if loader.num_workers:
-            self._start_ahead()
+            self._fill()
 
-    def _start_run(self) -> bool:
-        coming = next(self._runs, None)
-        if coming is None:
-            return False
-        number, (positions, batch_size) = coming
-        inputs = self._loader.input_data[positions]
-        engine = self._runner.loader(inputs, batch_size)
-        self._started.append(_Started(engine.epoch(number), positions.clone(), inputs, len(engine)))
-        return True
-
-    def _start_ahead(self) -> None:
-        """Starts further runs until enough batches are on their way. Each run at work has at least one thread."""
-        if not self._workers:
-            return
-        while True:
-            at_work = sum(not run.epoch.wait(0) for run in self._started)
-            is_enough = sum(run.left for run in self._started) >= self._ahead or at_work >= self._workers
-            if is_enough or not self._start_run():
+    def _fill(self) -> None:
+        while self._coming is not None and self._queue.has_room():
+            if (coming := next(self._coming, None)) is None:
+                self._coming = None
                 return
+            random_seed, positions = coming
+            inputs = self._loader.input_data[positions]
+            self._submitted[self._queue.submit(request(inputs, random_seed))] = _Submitted(positions, inputs)
 
-    def _next_run(self) -> _Started:
-        self._start_ahead()
-        if not self._started and not self._start_run():
+    def _take(self) -> tuple[Batch[torch.Tensor], _Submitted]:
+        self._fill()
+        if (arrays := self._queue.next()) is None:
             raise StopIteration
-        if len(self._started) > 1 and not self._loader._is_in_order():
-            while not self._started[0].epoch.wait(_GLANCE):
-                if ready := next((run for run in self._started if run.epoch.wait(0)), None):
-                    return ready
-        return self._started[0]
+        batch = self._engine.batch(arrays)
+        submitted = self._submitted.pop(batch.step)
+        if self._has_workers:
+            self._fill()
+        if self._coming is None and not self._submitted:
+            self.close()
+        return batch, submitted
 
     def __next__(self) -> Any:
         try:
-            run = self._next_run()
-            batch = next(run.epoch).torch()
-            run.left -= 1
-            if not run.left:
-                self._started.remove(run)
-                run.epoch.close()
-            self._start_ahead()
+            batch, (positions, then) = self._take()
         except Exception:
             self.close()
             raise
-        loader, positions = self._loader, run.positions[batch.input_id]
-        inputs = loader.input_data[positions]
-        if not self._runner.is_current(loader._sampler(), loader._negatives()) or not run.take(batch.input_id, inputs):
+        # The seeds, their times or the sampler's options may have been written since the batch was sampled.
+        loader, now = self._loader, self._loader.input_data[positions]
+        are_unchanged = torch.equal(seeds_of(then), seeds_of(now)) and _are_equal(then.time, now.time)
+        if not are_unchanged or not self._engine.is_current(loader._sampler(), loader._negatives()):
             return loader._pinned(loader(positions))
-        return self._finish(batch, self._runner.output(batch, inputs))
+        return self._finish(batch, self._engine.output(batch, now))
 
     def has_batch(self) -> bool:
         """Whether a batch is ready, and has not been taken."""
-        self._start_ahead()
-        return bool(self._workers and self._started and self._started[0].epoch.wait(0))
+        if not self._has_workers:
+            return False
+        self._fill()
+        return bool(self._submitted) and self._queue.wait(0)
 
     def close(self) -> None:
-        self._runs = enumerate(())
-        while self._started:
-            self._started.pop().epoch.close()
+        self._coming, self._submitted = None, {}
+        self._queue.close()
 
     def __len__(self) -> int:
         return len(self._loader)

@@ -23,13 +23,13 @@ from .._tensor import Tensor
 from . import _graphs, _order, _seeds
 from ._attributes import Attributes, Subgraph, attributes_of, store_of
 from ._batches import Batches, describe, describe_original_edges, subgraph_of
+from ._engine import EngineLoader, Output
 from ._groups import EDGES, Field, Group
-from ._runner import Output, Runner
 from ._sampler import Exclude, Fanouts, NeighborSampler, random_number
 
 _MOST_DEFAULT_WORKERS = 8
-# The runs of an epoch are numbered from its random number on, and are fewer than this.
-_RUNS_IN_AN_EPOCH = 1 << 40
+# The batches of an epoch have the random seeds from its random number on, and are fewer than this.
+_BATCHES_IN_AN_EPOCH = 1 << 40
 
 
 def default_workers(ranks: int = 1) -> int:
@@ -53,7 +53,7 @@ class _Loader(torch.utils.data.DataLoader[Any]):
     # The data that `_attributes` are of, since a program may assign others.
     _seen: tuple[object, Attributes] | None = None
     # The latest epoch's. It keeps the indexes and buffers for the next.
-    _runner: Runner | None = None
+    _engine: EngineLoader | None = None
     _number: int | None = None
     _batches: Callable[[], Batches | None] | None = None
 
@@ -97,7 +97,7 @@ class _Loader(torch.utils.data.DataLoader[Any]):
         # torch stores the bound method, and that cycle would keep the graph until the collector runs.
         del self.collate_fn
         if isinstance(self._sampler(), NeighborSampler):
-            self._prepare()[0].loader(self.input_data, 1)
+            self._prepare()[0].check(self.input_data)
 
     def _attributes(self) -> Attributes:
         if self._seen is None or self._seen[0] is not self.data:
@@ -123,24 +123,24 @@ class _Loader(torch.utils.data.DataLoader[Any]):
         """Whatever sees a sampler's output may change its nodes, so their rows cannot be gathered before."""
         return self.transform_sampler_output is not None or self._has_own("filter_fn")
 
-    def _prepare(self) -> tuple[Runner, dict[Field, Tensor]]:
+    def _prepare(self) -> tuple[EngineLoader, dict[Field, Tensor]]:
         if not isinstance(self.data, pyg_data.Data | pyg_data.HeteroData):
             self._seen = None
         sampler, workers = self._sampler(), self._workers()
         tensors = self._attributes().begin_epoch(sampler._graph, workers)
         if self._shows_output():
             tensors = {}
-        delivery = {"workers": workers, "prefetch": self._ahead() if workers else None, "in_order": self._is_in_order()}
-        options = delivery | ({"timeout": self.timeout} if self.timeout else {})
-        self._runner = Runner(sampler, self._seed_group(), self._negatives(), tensors, options, self._runner)
-        return self._runner, tensors
+        prefetching = {"workers": workers, "prefetch": self._ahead() if workers else None, "in_order": self._is_in_order()}
+        options = prefetching | ({"timeout": self.timeout} if self.timeout else {})
+        self._engine = EngineLoader(sampler, self._seed_group(), self._negatives(), tensors, options, self._engine)
+        return self._engine, tensors
 
     def _epoch_number(self) -> int:
         """torch draws a number for each epoch, but for persistent workers only once."""
         if self._number is None or not (self.persistent_workers and self.num_workers):
             self._number = random_number(self.generator)
         else:
-            self._number = (self._number + _RUNS_IN_AN_EPOCH) % (1 << 63)
+            self._number = (self._number + _BATCHES_IN_AN_EPOCH) % (1 << 63)
         return self._number
 
     def _pinned(self, batch: Any) -> Any:
@@ -156,16 +156,16 @@ class _Loader(torch.utils.data.DataLoader[Any]):
         wants_processes = self.num_workers and (self.worker_init_fn or self.multiprocessing_context)
         if not is_plain or wants_processes or self._has_own("collate_fn"):
             return super().__iter__()
-        runner, tensors = self._prepare()
+        engine, tensors = self._prepare()
 
         def finish(sampled: Batch[torch.Tensor], out: Output) -> Any:
             if self._shows_output():
                 return self._pinned(self.filter_fn(out))
             subgraph = subgraph_of(out)
-            subgraph.rows, subgraph.sources = {field: sampled[key] for field, key in runner.keys.items()}, tensors
+            subgraph.rows, subgraph.sources = {field: sampled[key] for field, key in engine.keys.items()}, tensors
             return self._pinned(self._batch(subgraph, out))
 
-        batches = Batches(self, runner, _order.runs(self), self._epoch_number(), finish)
+        batches = Batches(self, engine, _order.positions(self), self._epoch_number(), finish)
         self._batches = weakref.ref(batches)
         return batches
 
@@ -187,7 +187,7 @@ class _Loader(torch.utils.data.DataLoader[Any]):
         return batch if self.transform is None else self.transform(batch)
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_seen": None, "_runner": None, "_batches": None}
+        return vars(self) | {"_seen": None, "_engine": None, "_batches": None}
 
 
 def _graph_for(sampler: BaseSampler, data: _graphs.Input) -> Dataset | None:

@@ -1,28 +1,16 @@
-"""Which seeds go into which batch, as runs that the engine can take whole."""
+"""Which seeds go into which batch."""
 
 from __future__ import annotations
 
 import operator
 from collections.abc import Iterator
-from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
 import torch
 from torch.utils.data import BatchSampler, DataLoader, RandomSampler, SequentialSampler
 
 from .._group import check_shard
 from ._sampler import random_number
-
-# It bounds the memory of a run, and the wait for a sampler that never ends.
-_SEEDS_IN_A_RUN = 1 << 18
-
-
-class Run(NamedTuple):
-    """Positions among a loader's seeds, to be cut into batches. With no `batch_size` they are one batch."""
-
-    positions: torch.Tensor
-    batch_size: int | None
 
 
 class Share:
@@ -43,7 +31,7 @@ class Share:
     def __len__(self) -> int:
         return self._steps
 
-    def runs(self) -> Iterator[Run]:
+    def positions(self) -> Iterator[torch.Tensor]:
         check_shard(self._place)
         size, own = self._batch_size, self._own
         order = _permutation(len(own), self._generator) if self._shuffle else torch.arange(len(own), device="cpu")
@@ -54,48 +42,44 @@ class Share:
         # Another share has one more seed, and with it one more batch. Here the last batch is halved to match.
         full = max(self._steps - 2, 0) * size
         yield from _cut(order[:full], size)
-        yield from (Run(half, None) for half in order[full:].tensor_split(min(self._steps, 2)))
+        yield from order[full:].tensor_split(min(self._steps, 2))
 
     def __iter__(self) -> Iterator[list[int]]:
-        for positions, size in self.runs():
-            yield from (batch.tolist() for batch in (positions.split(size) if size else [positions]))
+        return (batch.tolist() for batch in self.positions())
 
 
-def runs(loader: DataLoader[Any]) -> Iterator[Run]:
-    """One epoch, in the order that torch would give."""
+def positions(loader: DataLoader[Any]) -> Iterator[torch.Tensor]:
+    """For each batch of one epoch, in the order that torch would give, the positions of its seeds."""
     batches: Any = loader.batch_sampler
     if isinstance(batches, Share):
-        yield from batches.runs()
-    elif type(batches) is BatchSampler:
-        size = batches.batch_size
-        for order in _pieces(batches.sampler, _run_length(size)):
-            yield from _cut(order[: len(order) - len(order) % size] if batches.drop_last else order, size)
+        yield from batches.positions()
+    elif type(batches) is BatchSampler and _is_usual(batches.sampler):
+        yield from _usual_batches(batches)
     else:
         for batch in loader.sampler if batches is None else batches:
-            yield Run(torch.as_tensor(batch, dtype=torch.long, device="cpu").reshape(-1), None)
+            # A sampler may write its next batch to the same tensor.
+            yield torch.as_tensor(batch, dtype=torch.long, device="cpu").reshape(-1).clone()
 
 
-def _run_length(batch_size: int) -> int:
-    return max(_SEEDS_IN_A_RUN // batch_size, 1) * batch_size
+def _is_usual(sampler: object) -> bool:
+    if type(sampler) is RandomSampler:
+        return not sampler.replacement and sampler._num_samples is None
+    return type(sampler) is SequentialSampler
 
 
-def _cut(order: torch.Tensor, batch_size: int) -> Iterator[Run]:
-    return (Run(piece, batch_size) for piece in order.split(_run_length(batch_size)) if len(piece))
+def _usual_batches(batches: Any) -> Iterator[torch.Tensor]:
+    """The positions of the two usual samplers never become Python's integers."""
+    sampler, size = batches.sampler, batches.batch_size
+    shuffles = type(sampler) is RandomSampler
+    order = _permutation(len(sampler), sampler.generator) if shuffles else torch.arange(len(sampler), device="cpu")
+    yield from _cut(order[: len(order) - len(order) % size] if batches.drop_last else order, size)
+    if shuffles and sampler.generator is not None:
+        # `RandomSampler` draws a second one, of which it uses nothing.
+        _permutation(len(sampler), sampler.generator)
 
 
-def _pieces(sampler: Any, length: int) -> Iterator[torch.Tensor]:
-    """A sampler's positions. Those of the two usual ones never become Python's integers."""
-    if type(sampler) is SequentialSampler:
-        yield torch.arange(len(sampler), device="cpu")
-    elif type(sampler) is RandomSampler and not sampler.replacement and sampler._num_samples is None:
-        yield _permutation(len(sampler), sampler.generator)
-        if sampler.generator is not None:
-            # `RandomSampler` draws a second one, of which it uses nothing.
-            _permutation(len(sampler), sampler.generator)
-    else:
-        positions = iter(sampler)
-        while len(piece := np.fromiter(islice(positions, length), np.int64)):
-            yield torch.from_numpy(piece)
+def _cut(order: torch.Tensor, batch_size: int) -> Iterator[torch.Tensor]:
+    return (order[first : first + batch_size] for first in range(0, len(order), batch_size))
 
 
 def _permutation(count: int, generator: torch.Generator | None) -> torch.Tensor:

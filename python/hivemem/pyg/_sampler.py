@@ -15,8 +15,8 @@ from .._keys import EdgeType
 from .._tensor import Tensor
 from . import _copies, _graphs
 from ._attributes import Attributes, attributes_of
+from ._engine import TIME, WEIGHT, EngineLoader, Inputs, Output
 from ._groups import EDGES, Field, Group, checked_edge_type, domain_of, is_hetero, sizes
-from ._runner import TIME, WEIGHT, Inputs, Output, Runner
 
 Fanouts: TypeAlias = pyg.NumNeighbors | list[int] | dict[EdgeType, list[int]]
 Exclude: TypeAlias = Literal["nothing", "answers", "seeds", "seeds_and_reverses"]
@@ -82,10 +82,8 @@ class NeighborSampler(pyg.BaseSampler):
             raise ValueError(f"exclude is one of {', '.join(map(repr, get_args(Exclude)))}, not {self.exclude!r}")
         if self.strictly_before and self.time_attr is None:
             raise ValueError("strictly_before is about times, so it needs a time_attr")
-        self._runners: dict[Group, Runner] = {}
-        nothing, seed_type = torch.empty(0, dtype=torch.long), next(iter(self.node_types), None)
-        inputs = pyg.NodeSamplerInput(None, nothing, None if self.time_attr is None else nothing, seed_type)
-        self._indexes: object = Runner(self, seed_type, None, {}, {"workers": 0}).loader(inputs, 1)
+        seed_type = next(iter(self.node_types), None)
+        self._engines: dict[Group, EngineLoader] = {seed_type: EngineLoader(self, seed_type, None, {}, {"workers": 0})}
 
     def _with_options(self, options: Mapping[str, Any]) -> Self:
         """A sampler of the same edges that has these options. Whoever else uses this one sees no change."""
@@ -136,13 +134,13 @@ class NeighborSampler(pyg.BaseSampler):
         return self._sample(inputs, checked_edge_type(inputs.input_type) if inputs.input_type else EDGES, neg_sampling)
 
     def _sample(self, inputs: Inputs, seed_group: Group, negatives: pyg.NegativeSampling | None) -> Output:
-        runner = self._runners.get(seed_group)
-        if runner is None or not runner.is_current(self, negatives):
-            runner = self._runners[seed_group] = Runner(self, seed_group, negatives, {}, {"workers": 0}, runner)
-        return runner.output(next(runner.loader(inputs, None).epoch(random_number(None))).torch(), inputs)
+        engine = self._engines.get(seed_group)
+        if engine is None or not engine.is_current(self, negatives):
+            engine = self._engines[seed_group] = EngineLoader(self, seed_group, negatives, {}, {"workers": 0}, engine)
+        return engine.sample(inputs, random_number(None))
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_runners": {}, "_indexes": None, "_copies": {}, "_copy_of_graph": None}
+        return vars(self) | {"_engines": {}, "_copies": {}, "_copy_of_graph": None}
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}()"

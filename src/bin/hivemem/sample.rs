@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use hivemem::{
     Communities, DType, Dataset, Domain, Error, Group, LoaderBuilder, OpenOptions, Rank, Result, SamplerProgram,
-    TensorInfo,
+    TensorInfo, binding,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -132,8 +132,9 @@ fn sample<K>(args: &Args, data: &Dataset, loader: LoaderBuilder<K>) -> Result<Ou
     // A bad option is refused here, before a folder is made and a rank can be blamed. The ranks
     // share the indexes that this loader holds.
     let probe = loader.clone().batch_size(1).workers(0).build()?;
-    let files =
-        args.out.as_ref().map(|folder| BatchFiles::create(folder, data, probe.epoch(0), args.force)).transpose()?;
+    let example = probe.epoch(0).next().transpose()?;
+    let files = args.out.as_ref().map(|folder| BatchFiles::create(folder, example.as_ref(), args.force)).transpose()?;
+    drop(example);
 
     let tallies =
         Group::builder(args.ranks).grace(GRACE).fork(|rank| run_rank(&rank, loader.clone(), args, files.as_ref()))?;
@@ -218,7 +219,7 @@ fn run_rank<K>(rank: &Rank, loader: LoaderBuilder<K>, args: &Args, files: Option
 
     // Every rank still has its buffers, and keeps them until the last barrier.
     tally.buffer_bytes = loader.buffer_bytes();
-    tally.pss_bytes = (loader.sampler_pss_bytes()? + if first { rank.group_pss_bytes()? } else { 0 }) as usize;
+    tally.pss_bytes = (binding::sampler_pss_bytes(&loader)? + if first { rank.group_pss_bytes()? } else { 0 }) as usize;
     rank.barrier()?;
     Ok(tally)
 }

@@ -156,7 +156,10 @@ impl Modes {
     pub fn nodes<'a>(&self, data: &'a Dataset) -> Result<NeighborLoaderBuilder<'a>> {
         let types = data.graph().schema().node_types().iter().map(|t| t.name.clone());
         let loader = self.apply(NeighborLoader::builder(data), data, types.collect())?;
-        Ok(self.key(&self.seeds, data)?.into_iter().fold(loader, LoaderBuilder::seeds))
+        Ok(match self.key(&self.seeds, data)? {
+            Some(key) => loader.seeds(key),
+            None => loader,
+        })
     }
 
     pub fn links<'a>(&self, data: &'a Dataset) -> Result<LinkNeighborLoaderBuilder<'a>> {
@@ -192,11 +195,19 @@ impl Modes {
         for [one, other] in &self.reverse_types {
             loader = loader.reverse_types(one, other);
         }
-        let only_type = types.first().filter(|_| types.len() == 1);
-        loader = self.seed_type.as_ref().or(only_type).into_iter().fold(loader, |loader, name| loader.seed_type(name));
-        loader = self.weights.iter().fold(loader, |loader, name| loader.weights(name));
-        loader = self.time.iter().fold(loader, |loader, name| loader.time(name));
-        loader = self.key(&self.seed_times, data)?.into_iter().fold(loader, LoaderBuilder::seed_times);
+        let only_type = if let [only] = &types[..] { Some(only) } else { None };
+        if let Some(name) = self.seed_type.as_ref().or(only_type) {
+            loader = loader.seed_type(name);
+        }
+        if let Some(name) = &self.weights {
+            loader = loader.weights(name);
+        }
+        if let Some(name) = &self.time {
+            loader = loader.time(name);
+        }
+        if let Some(key) = self.key(&self.seed_times, data)? {
+            loader = loader.seed_times(key);
+        }
         Ok(loader
             .fanout(self.fanout.0.clone())
             .direction(match self.direction {

@@ -14,7 +14,7 @@ use std::sync::{Arc, Mutex, Weak};
 
 pub(crate) use ends::{edge_list, outgoing};
 pub(crate) use hubs::{HubColumn, Hubs, by_neighbour};
-pub(crate) use number::{Clock, Limit, Numbers};
+pub(crate) use number::{Clock, Limit, Number, Numbers};
 pub(crate) use timed::{Timed, by_time};
 pub(crate) use weighted::{Weights, by_weight};
 

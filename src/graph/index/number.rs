@@ -7,7 +7,7 @@ use half::{bf16, f16};
 use crate::error::{Error, Result};
 use crate::kernel::DType;
 use crate::os::cpu::prefetch_item;
-use crate::tensor::Tensor;
+use crate::tensor::{Layout, Tensor};
 
 #[derive(Clone, Copy)]
 pub(crate) enum Number {
@@ -36,18 +36,23 @@ impl Number {
 /// A frozen tensor that has one number in each row.
 #[derive(Clone, Copy)]
 pub(crate) struct Numbers<'a> {
-    tensor: &'a Tensor,
+    layout: &'a Layout,
     bytes: &'a [u8],
     dtype: DType,
 }
 
 impl<'a> Numbers<'a> {
     pub fn new(tensor: &'a Tensor) -> Result<Self> {
-        if tensor.row_len() != 1 {
-            let found = format!("shape {:?}", tensor.shape());
-            return Err(Error::wrong_shape(&tensor.layout().label, "one number in each row", found));
+        Self::over(tensor.layout(), tensor.view()?.as_bytes())
+    }
+
+    /// The bytes need no alignment.
+    pub fn over(layout: &'a Layout, bytes: &'a [u8]) -> Result<Self> {
+        if layout.row_len() != 1 {
+            let found = format!("shape {:?}", layout.shape());
+            return Err(Error::wrong_shape(&layout.label, "one number in each row", found));
         }
-        Ok(Self { tensor, bytes: tensor.view()?.as_bytes(), dtype: tensor.dtype() })
+        Ok(Self { layout, bytes, dtype: layout.dtype() })
     }
 
     #[inline(always)]
@@ -76,7 +81,7 @@ impl<'a> Numbers<'a> {
     }
 
     pub fn iter(self) -> impl Iterator<Item = Number> {
-        (0..self.tensor.rows()).map(move |row| self.get(row))
+        (0..self.layout.rows()).map(move |row| self.get(row))
     }
 
     pub fn check_times(self) -> Result<()> {
@@ -90,7 +95,7 @@ impl<'a> Numbers<'a> {
     fn check(self, good: impl Fn(f64) -> bool, rule: &str) -> Result<()> {
         match self.iter().map(Number::to_f64).enumerate().find(|&(_, value)| !good(value)) {
             Some((row, value)) => {
-                Err(Error::bad_argument(format!("row {row} of {} is {value}, and {rule}", self.tensor.layout().label)))
+                Err(Error::bad_argument(format!("row {row} of {} is {value}, and {rule}", self.layout.label)))
             }
             None => Ok(()),
         }
@@ -120,7 +125,7 @@ impl Clock {
             Some(row) => Err(Error::bad_argument(format!(
                 "row {row} of {} has too many digits to be compared with the graph's other times, which are floats; \
                  store all times as integers",
-                times.tensor.layout().label
+                times.layout.label
             ))),
         }
     }

@@ -1,0 +1,179 @@
+//! Loaders whose kind and options are known only at run time.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use serde_json::value::RawValue;
+
+use super::elements::Elements;
+use crate::batch::{Batch, Owner};
+use crate::dataset::Dataset;
+use crate::error::{Error, Result};
+use crate::group::Membership;
+use crate::kernel::{DType, with_element};
+pub use crate::loader::BadOption;
+use crate::loader::{
+    Epoch, Loader, LoaderBuilder, LoaderSpec, Pairs, Prefetcher, SampleRequest, SamplerProgram, Seeds, Values,
+};
+use crate::os::process::pss_bytes;
+use crate::schema::Key;
+
+/// The same loader, with its kind left unsaid.
+pub fn of_any_kind<K>(loader: &Loader<K>) -> Loader<()> {
+    loader.handle()
+}
+
+/// Sets the options that a JSON object has.
+pub fn with_json<'a, K>(mut builder: LoaderBuilder<'a, K>, object: &str) -> Result<LoaderBuilder<'a, K>> {
+    let options: BTreeMap<String, &RawValue> = serde_json::from_str(object)
+        .map_err(|error| Error::bad_argument(format!("a loader's options are no JSON object: {error}")))?;
+    let changes = Vec::from_iter(options.iter().map(|(name, value)| (name.as_str(), value.get())));
+    builder.spec.options.set(&changes, builder.spec.has_links).map_err(|refusal| refusal.error)?;
+    Ok(builder)
+}
+
+/// What a loader needs that JSON does not hold.
+#[derive(Default)]
+#[allow(missing_docs)]
+pub struct LoaderInputs {
+    pub has_links: bool,
+    pub seeds: Option<Seeds>,
+    pub seed_times: Option<Values>,
+    pub pairs: Option<Values>,
+    pub labels: Option<Values>,
+    pub negative_weights: [Option<Values>; 2],
+    pub dtypes: Vec<(Key, DType)>,
+    pub program: Option<SamplerProgram>,
+    /// Its failure ends an epoch.
+    pub group: Option<Membership>,
+    /// The loader whose buffers to reuse.
+    pub earlier: Option<Loader<()>>,
+}
+
+/// A loader that can be built on any thread.
+pub struct UnbuiltLoader(LoaderSpec);
+
+impl UnbuiltLoader {
+    /// `options` has the name of each, and the JSON of its value.
+    pub fn new(options: &[(&str, &str)], inputs: LoaderInputs) -> Result<Self, BadOption> {
+        let mut spec = LoaderSpec::new(inputs.has_links);
+        spec.options.set(options, inputs.has_links)?;
+        spec.options.gather.dtypes = inputs.dtypes;
+        (spec.arrays.seeds, spec.arrays.pairs) = (inputs.seeds, inputs.pairs.map(Pairs::Tensor));
+        (spec.arrays.times, spec.arrays.labels) = (inputs.seed_times, inputs.labels);
+        (spec.negative_weights, spec.program) = (inputs.negative_weights, inputs.program);
+        spec.group = inputs.group.as_ref().map(Membership::poison);
+        if let Some(earlier) = &inputs.earlier {
+            spec.reuse_buffers(earlier);
+        }
+        Ok(Self(spec))
+    }
+
+    /// [`LoaderBuilder::build`].
+    pub fn build(self, data: &Dataset) -> Result<Loader<()>> {
+        self.0.build(data)
+    }
+}
+
+/// One array of a loader's batches.
+pub struct FieldInfo<'a> {
+    /// As in [`Batch::arrays`] and [`Batch::tensors`].
+    pub key: &'a Key,
+    /// What it is about.
+    pub owner: Owner,
+    /// Whether it is one of the tensors.
+    pub is_gathered: bool,
+}
+
+/// The arrays that a loader's batches may have.
+pub fn fields<K>(loader: &Loader<K>) -> impl Iterator<Item = FieldInfo<'_>> {
+    loader.fields().iter().map(|field| FieldInfo {
+        key: &field.key,
+        owner: field.owner,
+        is_gathered: field.is_gathered,
+    })
+}
+
+/// The position of the seeds' node type, or of their sources'.
+pub fn seed_node_type<K>(loader: &Loader<K>) -> usize {
+    loader.seed_node_type()
+}
+
+/// The memory of the sampler processes that wait for the next epoch, with each shared page counted once.
+pub fn sampler_pss_bytes<K>(loader: &Loader<K>) -> Result<u64> {
+    loader.idle_pids().into_iter().map(pss_bytes).sum()
+}
+
+/// [`SampleRequest::times`], of any dtype.
+pub fn with_times(request: SampleRequest, times: Elements) -> Result<SampleRequest> {
+    with_element!(times.dtype, |T| Ok(request.times::<T>(&times.typed::<T>()?)))
+}
+
+/// Refuses what [`Loader::sample`] would, and samples nothing.
+pub fn check_request<K>(loader: &Loader<K>, request: SampleRequest) -> Result<()> {
+    loader.check(request).map(drop)
+}
+
+/// Batches that a runtime waits for in short spells, between which it answers signals.
+pub trait Batches {
+    /// [`Epoch::wait`].
+    fn wait(&mut self, timeout: Duration) -> bool;
+    /// How long a batch is waited for in all, and the error after that.
+    fn patience(&self) -> (Duration, Error);
+    /// The next batch, unless there is none to come.
+    fn next_batch(&mut self) -> Result<Option<Batch>>;
+}
+
+impl Batches for Epoch {
+    fn wait(&mut self, timeout: Duration) -> bool {
+        Epoch::wait(self, timeout)
+    }
+
+    fn patience(&self) -> (Duration, Error) {
+        Epoch::patience(self)
+    }
+
+    fn next_batch(&mut self) -> Result<Option<Batch>> {
+        self.next().transpose()
+    }
+}
+
+/// A loader's workers, for seeds that the caller chooses. Its batches have the steps 0, 1 and so on.
+pub struct BatchQueue {
+    loader: Loader<()>,
+    prefetcher: Prefetcher,
+    submitted: usize,
+}
+
+impl BatchQueue {
+    /// No worker starts until it is given seeds.
+    pub fn new<K>(loader: &Loader<K>) -> Self {
+        Self { loader: loader.handle(), prefetcher: loader.prefetcher(usize::MAX), submitted: 0 }
+    }
+
+    /// Whether the loader's `prefetch` allows another batch.
+    pub fn has_room(&self) -> bool {
+        self.prefetcher.has_room()
+    }
+
+    /// Has a batch prepared, and gives its step.
+    pub fn submit(&mut self, request: SampleRequest) -> Result<usize> {
+        self.prefetcher.submit(self.submitted, self.loader.check(request)?)?;
+        self.submitted += 1;
+        Ok(self.submitted - 1)
+    }
+}
+
+impl Batches for BatchQueue {
+    fn wait(&mut self, timeout: Duration) -> bool {
+        self.prefetcher.wait(timeout)
+    }
+
+    fn patience(&self) -> (Duration, Error) {
+        (self.prefetcher.timeout(), self.prefetcher.timed_out())
+    }
+
+    fn next_batch(&mut self) -> Result<Option<Batch>> {
+        self.prefetcher.next()
+    }
+}

@@ -1,0 +1,12 @@
+//! Preparing batches ahead of their use, on threads or in sampler processes.
+
+mod options;
+mod prefetcher;
+mod processes;
+mod reorder_queue;
+mod threads;
+
+pub(super) use options::PrefetchOptions;
+pub(crate) use prefetcher::Prefetcher;
+pub(super) use prefetcher::WorkerConfig;
+pub use processes::SamplerProgram;

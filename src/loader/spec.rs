@@ -1,0 +1,108 @@
+//! All that a loader is built from, and building it.
+
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+use super::batch_maker::{BatchMaker, Pools};
+use super::guides;
+use super::loaders::Loader;
+use super::options::LoaderOptions;
+use super::prefetch::{SamplerProgram, WorkerConfig};
+use super::seeds::{SeedArrays, SeedSource, SeedType, SourceInputs};
+use super::values::{Values, check_rows};
+use crate::batch::Owner;
+use crate::dataset::Dataset;
+use crate::error::{Error, Result};
+use crate::os::sync::poison::Poison;
+use crate::sample::{SeedKind, SeedSampler, TensorTable};
+use crate::schema::Domain;
+use crate::tensor::Tensor;
+
+/// The options, with the arrays and handles that JSON cannot hold. Each language fills one in.
+#[derive(Clone, Debug)]
+pub(crate) struct LoaderSpec {
+    pub has_links: bool,
+    pub options: LoaderOptions,
+    pub arrays: SeedArrays,
+    /// By which negative sources and destinations are drawn.
+    pub negative_weights: [Option<Values>; 2],
+    /// What workers run, if they are processes.
+    pub program: Option<SamplerProgram>,
+    /// Its failure ends an epoch.
+    pub group: Option<Arc<Poison>>,
+    earlier: Option<Arc<Loader<()>>>,
+}
+
+impl LoaderSpec {
+    pub fn new(has_links: bool) -> Self {
+        Self {
+            has_links,
+            options: LoaderOptions::default(),
+            arrays: SeedArrays::default(),
+            negative_weights: [None, None],
+            program: None,
+            group: None,
+            earlier: None,
+        }
+    }
+
+    pub fn reuse_buffers<K>(&mut self, earlier: &Loader<K>) {
+        self.earlier = Some(Arc::new(earlier.handle()));
+    }
+
+    pub fn build<K>(self, data: &Dataset) -> Result<Loader<K>> {
+        let (options, schema) = (&self.options, data.graph().schema());
+        let seed_type = self.seed_type(data)?;
+        let guides = guides::look_up(data, &options.sampler)?;
+        if guides.times.is_none() && (self.arrays.times.is_some() || options.sampler.strictly_before) {
+            return Err(Error::bad_argument("the seeds' times have no effect without the name of the graph's times"));
+        }
+        let (gathered, sources) = options.gather.resolve(data)?;
+        let limits = options.prefetch.resolve(options.seeds.shard[1], self.group.is_some())?;
+
+        let (kind, mut tensors) = (self.seed_kind(data, &seed_type)?, TensorTable::default());
+        let needs_edge_ids = sources.iter().any(|source| matches!(source.owner, Owner::Edges(_)));
+        let sampler = SeedSampler::new(data.graph(), kind, &options.sampler, &guides, needs_edge_ids, &mut tensors)?;
+
+        let times = options.sampler.time.as_deref().zip(guides.times.as_ref());
+        let negatives = options.links.negatives.map(|negatives| negatives.mode);
+        let seeds = SeedSource::new(&options.seeds, &self.arrays, SourceInputs { data, seed_type, times, negatives })?;
+
+        let pools = Pools::new(limits.most_idle(), limits.workers);
+        let mut maker = BatchMaker::new(schema, sampler, tensors, gathered, sources, pools);
+        if let Some(earlier) = &self.earlier {
+            maker.share_pools(&earlier.workers.maker);
+        }
+        let workers = WorkerConfig::new(maker, limits, self.program, self.group)?;
+        Ok(Loader { seeds: Arc::new(seeds), workers: Arc::new(workers), kind: PhantomData })
+    }
+
+    fn seed_type(&self, data: &Dataset) -> Result<SeedType> {
+        let (domain, key) = (if self.has_links { Domain::Edge } else { Domain::Node }, self.arrays.key());
+        key.map(|key| data.tensor(key)).transpose()?;
+        SeedType::new(data.graph().schema(), domain, self.options.seeds.seed_type.as_deref(), key)
+    }
+
+    fn seed_kind(&self, data: &Dataset, seed_type: &SeedType) -> Result<SeedKind<'_>> {
+        if !self.has_links {
+            return Ok(SeedKind::Nodes(seed_type.position));
+        }
+        let [sources, destinations] = seed_type.end_types(data.graph().schema())?;
+        let weights = |end: usize, of: &SeedType, what: &str| {
+            self.negative_weights[end].as_ref().map(|weights| node_weights(weights, of, what, data)).transpose()
+        };
+        let negative_weights = [
+            weights(0, &sources, "the list of source weights")?,
+            weights(1, &destinations, "the list of destination weights")?,
+        ];
+        Ok(SeedKind::Links { edge_type: seed_type.position, options: &self.options.links, negative_weights })
+    }
+}
+
+/// A weight for each node of a type. Errors call them `what`.
+fn node_weights(values: &Values, of: &SeedType, what: &str, data: &Dataset) -> Result<Tensor> {
+    let (domain, weights) = values.resolve(data, what)?;
+    of.check_owns(values.key(), domain)?;
+    check_rows(&weights, of.count, "node")?;
+    Ok(weights)
+}

@@ -1,0 +1,73 @@
+//! What every method of sampling does: it grows a subgraph from some nodes.
+
+use std::any::Any;
+
+use super::guides::Guides;
+use super::stop::Stop;
+use super::tensor_table::TensorTable;
+use crate::batch::{Columns, SampledArray};
+use crate::error::Result;
+use crate::graph::Graph;
+use crate::graph::index::Limit;
+
+pub(super) trait Sampler: Send + Sync {
+    /// The arrays that [`sample`](Self::sample) writes. The loader gathers rows by `n_id` and `e_id`.
+    fn arrays(&self) -> Vec<SampledArray>;
+
+    /// Writes the subgraph around `roots`, which come first among the nodes of their type.
+    fn sample(&self, roots: &Roots, work: &mut Work, out: &mut Columns) -> Result<()>;
+}
+
+/// What a sampler is built from, besides its options.
+pub(super) struct SamplerInputs<'a> {
+    pub graph: &'a Graph,
+    pub guides: &'a Guides,
+    /// The edge types in which [`Roots::excluded`] may have edges.
+    pub excluded_types: &'a [usize],
+    /// Whether rows are gathered by `e_id`.
+    pub needs_edge_ids: bool,
+}
+
+/// The nodes that a subgraph starts from.
+pub(super) struct Roots {
+    /// Runs of nodes, each with its node type. Roots are numbered through them.
+    pub nodes: Vec<(usize, Vec<i64>)>,
+    /// In temporal sampling, the last tick that each root may see.
+    pub limits: Vec<Limit>,
+    /// The seed that each root belongs to, unless each is a seed itself.
+    pub seeds: Option<Vec<usize>>,
+    /// By edge type, the edges that the subgraph may not have.
+    pub excluded: Vec<(usize, Vec<ExcludedEdges>)>,
+    /// What the random numbers follow from.
+    pub key: u64,
+}
+
+/// The edges from one root to another.
+#[derive(Clone, Copy)]
+pub(super) struct ExcludedEdges {
+    pub source: i64,
+    pub destination: i64,
+    /// If there is one, only the edges whose own time has this tick. In one edge type, all have one or none does.
+    pub tick: Option<i64>,
+}
+
+/// What a worker lends a sampler for one batch.
+pub(super) struct Work<'a> {
+    pub tensors: &'a TensorTable,
+    pub scratch: &'a mut Scratch,
+    pub stop: &'a Stop,
+}
+
+/// A worker's memory, which a sampler keeps from batch to batch. What it holds has no bearing on a batch.
+#[derive(Default)]
+pub(crate) struct Scratch(Option<Box<dyn Any + Send>>);
+
+impl Scratch {
+    /// What an earlier batch has left, if that `suits`, and otherwise what `make` gives.
+    pub(super) fn get<T: Any + Send>(&mut self, suits: impl Fn(&T) -> bool, make: impl FnOnce() -> T) -> &mut T {
+        if !self.0.as_ref().and_then(|left| left.downcast_ref()).is_some_and(suits) {
+            self.0 = Some(Box::new(make()));
+        }
+        self.0.as_mut().and_then(|left| left.downcast_mut()).expect("it has just been checked or made")
+    }
+}

@@ -1,0 +1,146 @@
+//! From a batch's seeds to all of its sampled arrays.
+
+use serde::{Deserialize, Serialize};
+
+use super::guides::Guides;
+use super::link::{LinkOptions, LinkSampler, Links};
+use super::method::{AnySampler, SamplerOptions};
+use super::sampler::{Roots, SamplerInputs, Scratch, Work};
+use super::seed_batch::{SeedBatch, SeedIds};
+use super::stop::Stop;
+use super::tensor_table::TensorTable;
+use crate::batch::{Columns, Owner, SampledArray, name};
+use crate::error::{Error, Result};
+use crate::graph::Graph;
+use crate::graph::index::{Clock, Limit, Number};
+use crate::random;
+use crate::tensor::Tensor;
+
+/// What the seeds are, with the position of their type.
+pub(crate) enum SeedKind<'a> {
+    Nodes(usize),
+    Links {
+        edge_type: usize,
+        options: &'a LinkOptions,
+        /// By which negative sources and destinations are drawn.
+        negative_weights: [Option<Tensor>; 2],
+    },
+}
+
+/// A sampler, with the step that finds its roots among the seeds.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct SeedSampler {
+    start: Start,
+    method: AnySampler,
+    /// Only temporal sampling has one.
+    clock: Option<Clock>,
+    strictly_before: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+enum Start {
+    /// Of this node type.
+    Nodes(usize),
+    Links(LinkSampler),
+}
+
+impl SeedSampler {
+    /// Adds the tensors that it reads to `tensors`, and builds the indexes among them.
+    pub fn new(
+        graph: &Graph,
+        kind: SeedKind,
+        options: &SamplerOptions,
+        guides: &Guides,
+        needs_edge_ids: bool,
+        tensors: &mut TensorTable,
+    ) -> Result<Self> {
+        let (start, excluded_types) = match kind {
+            SeedKind::Nodes(node_type) => (Start::Nodes(node_type), Vec::new()),
+            SeedKind::Links { edge_type, options: link_options, negative_weights } => {
+                let links = Links {
+                    graph,
+                    guides,
+                    edge_type,
+                    is_disjoint: options.method.is_disjoint() || guides.times.is_some(),
+                    adds_reverses: options.method.adds_reverses(),
+                    negative_weights,
+                };
+                let sampler = LinkSampler::new(link_options, &links, tensors)?;
+                let excluded_types = sampler.excluded_types();
+                (Start::Links(sampler), excluded_types)
+            }
+        };
+        let inputs = SamplerInputs { graph, guides, excluded_types: &excluded_types, needs_edge_ids };
+        Ok(Self {
+            start,
+            method: options.method.build(&inputs, tensors)?,
+            clock: guides.times.as_ref().map(|times| times.clock),
+            strictly_before: options.strictly_before,
+        })
+    }
+
+    /// The node type of the seeds, or of their sources.
+    pub fn node_type(&self) -> usize {
+        match &self.start {
+            Start::Nodes(node_type) => *node_type,
+            Start::Links(links) => links.node_types[0],
+        }
+    }
+
+    /// Every array that a batch may have.
+    pub fn arrays(&self) -> Vec<SampledArray> {
+        let mut arrays = self.method.get().arrays();
+        arrays.push((Owner::Seeds, name::INPUT_ID));
+        if self.clock.is_some() {
+            arrays.push((Owner::Seeds, name::SEED_TIME));
+        }
+        if let Start::Links(links) = &self.start {
+            arrays.extend(links.arrays());
+        }
+        arrays
+    }
+
+    pub fn sample(
+        &self,
+        seeds: SeedBatch,
+        tensors: &TensorTable,
+        scratch: &mut Scratch,
+        stop: &Stop,
+        out: &mut Columns,
+    ) -> Result<()> {
+        let work = &mut Work { tensors, scratch, stop };
+        out.write_ids(Owner::Seeds, name::INPUT_ID, &seeds.input_id, &[seeds.input_id.len()])?;
+        let limits = match &seeds.times {
+            Some(times) => self.limits(&times.numbers()?),
+            None => Vec::new(),
+        };
+        let roots = match (&self.start, seeds.ids) {
+            (&Start::Nodes(node_type), SeedIds::Nodes(ids)) => {
+                if let Some(times) = &seeds.times {
+                    out.write(Owner::Seeds, name::SEED_TIME, times.dtype, &times.shape)?.copy_from_slice(&times.bytes);
+                }
+                let key = random::key([seeds.key].into_iter().chain(ids.iter().map(|&seed| seed as u64)));
+                Roots { nodes: vec![(node_type, ids)], limits, seeds: None, excluded: Vec::new(), key }
+            }
+            (Start::Links(links), SeedIds::Links { ends, labels, own_times }) => {
+                let happened = own_times.as_ref().or(seeds.times.as_ref());
+                let ticks = match (happened, self.clock) {
+                    (Some(times), Some(clock)) => times.numbers()?.into_iter().map(|t| clock.exact_tick(t)).collect(),
+                    _ => Vec::new(),
+                };
+                let (roots, count) = links.roots(ends, &limits, &ticks, seeds.key, work, out)?;
+                LinkSampler::write_rows(count, labels.as_ref(), seeds.times.as_ref(), out)?;
+                roots
+            }
+            _ => return Err(Error::internal("a sampler was given seeds of the other kind")),
+        };
+        self.method.get().sample(&roots, work, out)
+    }
+
+    /// The last tick that a seed of each of these times may see.
+    fn limits(&self, times: &[Number]) -> Vec<Limit> {
+        let Some(clock) = self.clock else { return Vec::new() };
+        let limit = |&time: &Number| if self.strictly_before { clock.limit_before(time) } else { clock.limit_at(time) };
+        times.iter().map(limit).collect()
+    }
+}
