@@ -20,7 +20,7 @@ test-install:
 
 lint: $(LINT)/bin/ruff
 	cargo fmt --all --check
-	rustfmt --edition 2024 --check api/list.rs tests/manual/*.rs fuzz/harness.rs fuzz/targets/*.rs
+	rustfmt --edition 2024 --check tests/api/list.rs tests/manual/*.rs tests/fuzz/harness.rs tests/fuzz/targets/*.rs
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 	cargo clippy --locked --no-default-features -- -D warnings
 	RUSTDOCFLAGS="-D warnings" cargo doc --locked --no-deps
@@ -45,4 +45,4 @@ $(LINT)/bin/ruff:
 	python3 -m venv $(LINT)
 	$(LINT)/bin/pip install --quiet mypy==2.5.0 ruff==0.17.8 numpy==2.4.6
 
-include api/rules.mk ffi/rules.mk python/rules.mk
+include tests/api/rules.mk ffi/rules.mk python/rules.mk

@@ -1,4 +1,4 @@
-"""Time pulls and pushes of DGL's KVClient as benches/group.rs times hivemem's, and print one JSON object.
+"""Time pulls and pushes of DGL's KVClient as benches/group times hivemem's, and print one JSON object.
 
 Two servers on loopback each have half of the rows. The client maps the first half and asks for the second.
 """

@@ -1,4 +1,4 @@
-/* Times MPI's barrier and all-reduce as benches/group.rs times hivemem's, and prints one JSON object. */
+/* Times MPI's barrier and all-reduce as benches/group times hivemem's, and prints one JSON object. */
 #include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>

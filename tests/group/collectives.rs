@@ -3,7 +3,8 @@ use std::time::Duration;
 use hivemem::{Error, Reduce, Transport, testing};
 
 use crate::common::assert_says;
-use crate::ranks;
+use crate::common::ranks::ranks;
+use crate::on_both_transports;
 
 on_both_transports! {
     arrays_of_any_length_are_broadcast_gathered_and_exchanged,

@@ -7,8 +7,8 @@ use nix::sched::{CpuSet, sched_getaffinity, sched_setaffinity};
 use nix::sys::signal::Signal;
 use nix::sys::socket::{self, AddressFamily, Backlog, MsgFlags, SockFlag, SockType, UnixAddr};
 
+use crate::common::ranks::{can_change_user, fresh_name, part, this_test_as};
 use crate::common::{Running, assert_says, eventually, kill, run, start};
-use crate::{can_change_user, fresh_name, part, this_test_as};
 
 const OURS: [&str; 2] = ["HIVEMEM_RANK", "HIVEMEM_SIZE"];
 

@@ -4,8 +4,8 @@ use std::time::Duration;
 use hivemem::{Communities, DType, Dataset, Group, NewTensor, Reduce, Store};
 use nix::sys::signal::Signal;
 
+use crate::common::ranks::{fresh_name, part, this_test_as};
 use crate::common::{assert_says, eventually, file_names, hivemem, is_running, kill, run, start};
-use crate::{fresh_name, part};
 
 fn launch_shell(options: &str, script: &str) -> Command {
     let mut command = hivemem(&format!("launch {options} -- sh -c"), &[]);
@@ -16,7 +16,7 @@ fn launch_shell(options: &str, script: &str) -> Command {
 /// Launches the current test, as the child of a shell if `wrapped`.
 fn launch_this_test(options: &str, wrapped: bool) -> Command {
     let mut command = launch_shell(options, if wrapped { "\"$0\" \"$@\"; exit" } else { "exec \"$0\" \"$@\"" });
-    let test = crate::this_test_as("");
+    let test = this_test_as("");
     command.arg(std::env::current_exe().unwrap()).args(test.get_args()).env("TEST_PART", "a rank");
     command
 }

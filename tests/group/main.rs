@@ -1,62 +1,11 @@
-//! Groups and what their ranks share, from the ordinary test harness.
+//! Groups, from the ordinary test harness. The tests of `hivemem::testing` share this binary.
 
-/// Runs each function, which takes a transport, as one test for each transport.
-macro_rules! on_both_transports {
-    ($($test:ident,)*) => {
-        mod shared {
-            $(#[test] fn $test() { super::$test(hivemem::Transport::Shared) })*
-        }
-        mod channel {
-            $(#[test] fn $test() { super::$test(hivemem::Transport::Channel) })*
-        }
-    };
-}
-
-mod collectives;
 #[path = "../common/mod.rs"]
 mod common;
-mod embedding;
-mod harness;
-mod host;
+#[path = "../testing/mod.rs"]
+mod testing;
+
+mod collectives;
 mod join;
 mod launch;
 mod messages;
-mod posix;
-mod store;
-mod store_errors;
-
-use std::io::Write;
-use std::process::Command;
-
-use hivemem::Transport;
-use hivemem::testing::Ranks;
-
-fn ranks(size: usize, transport: Transport) -> Ranks {
-    Ranks::new(size).transport(transport)
-}
-
-/// A name that no other test or run has.
-fn fresh_name() -> String {
-    format!("test-{}-{}", std::process::id(), fastrand::u64(..))
-}
-
-/// The current test in a new process, where [`part`] gives `part`.
-fn this_test_as(part: &str) -> Command {
-    // This link also serves a user who cannot reach the binary's folder.
-    let mut command = Command::new("/proc/self/exe");
-    command.args(["--exact", std::thread::current().name().unwrap(), "--nocapture", "--quiet"]).env("TEST_PART", part);
-    command
-}
-
-fn part() -> Option<String> {
-    std::env::var("TEST_PART").ok()
-}
-
-/// Whether the test can start processes as another user. If not, it says that it is skipped.
-fn can_change_user() -> bool {
-    let is_root = nix::unistd::geteuid().is_root();
-    if !is_root {
-        let _ = writeln!(std::io::stderr(), "skipped, since only root can be another user");
-    }
-    is_root
-}

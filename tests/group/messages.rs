@@ -4,7 +4,8 @@ use hivemem::{Transport, testing};
 use serde::{Deserialize, Serialize};
 
 use crate::common::assert_says;
-use crate::ranks;
+use crate::common::ranks::ranks;
+use crate::on_both_transports;
 
 on_both_transports! {
     messages_of_any_size_keep_their_order,

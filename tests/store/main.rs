@@ -1,11 +1,24 @@
 //! Tensors, the store, and their folder on disk.
+//!
+//! The tests of tensors, graphs, embeddings and datasets share this binary.
 
 #[path = "../common/mod.rs"]
 mod common;
+#[path = "../dataset/mod.rs"]
+mod dataset;
+#[path = "../embedding/mod.rs"]
+mod embedding;
+#[path = "../graph/mod.rs"]
+mod graph;
+#[path = "../tensor/mod.rs"]
+mod tensor;
+
 mod damage;
 mod files;
+mod format;
+mod rank_errors;
+mod ranks;
 mod replacing;
-mod reserved;
 mod restoring;
 
 use std::fs;

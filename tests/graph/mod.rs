@@ -1,0 +1,3 @@
+//! Graphs, as a program uses them.
+
+mod aggregate;

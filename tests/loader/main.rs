@@ -1,0 +1,14 @@
+//! The loaders of nodes and of links.
+
+#[path = "../common/mod.rs"]
+mod common;
+
+mod batches;
+mod bytes;
+mod chance;
+mod command;
+mod leaks;
+mod machines;
+mod options;
+mod real;
+mod workers;

@@ -1,0 +1,3 @@
+//! Tensors, apart from any store.
+
+mod posix;
