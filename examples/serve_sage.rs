@@ -14,7 +14,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 use hivemem::serve::{Arrays, Outputs, Servable};
-use hivemem::{Communities, DType, Dataset, Error, Group, NeighborLoader, Result};
+use hivemem::{Communities, DType, Dataset, Error, Group, NeighborLoader, Result, SampleRequest};
 use ndarray::ArrayView2;
 use sage::{Hop, Sage, Task, likeliest};
 
@@ -50,10 +50,11 @@ fn run(args: &Args) -> Result<()> {
 
     let address = format!("sage-{}", std::process::id());
     let servable = Servable::new("sage").input("node", DType::I64, []).output("class", DType::I64, []);
-    // Each rank inherits the dataset and the model, after a restart too.
+    let loader = NeighborLoader::builder(&data).fanout([args.fanout; 2]).tensors(["x"]).build()?;
+    // Each rank inherits the loader and the model, after a restart too.
     let server = servable.rank_size(2).stage_size(2).address(&address).http_port(args.port).fork(|stage| {
         stage.serve(|inputs, outputs| match stage.index() {
-            0 => first_layer(&data, &task, &model, args.fanout, inputs, outputs),
+            0 => first_layer(&loader, &task, &model, inputs, outputs),
             _ => second_layer(&model, inputs, outputs),
         })
     })?;
@@ -81,24 +82,21 @@ fn train(data: &Dataset, task: &Task, args: &Args) -> Result<Sage> {
 
 /// Passes on the hidden rows of the nodes and their neighbours, and the edges between those.
 fn first_layer(
-    data: &Dataset,
+    loader: &NeighborLoader,
     task: &Task,
     model: &Sage,
-    fanout: i64,
     inputs: &Arrays,
     outputs: &mut Outputs,
 ) -> Result<()> {
     let nodes = inputs.get("node")?.as_slice::<i64>()?;
-    let loader = NeighborLoader::builder(data).seeds(nodes).batch_size(nodes.len()).fanout([fanout; 2]).tensors(["x"]);
-    for batch in loader.workers(0).build()?.epoch(0) {
-        let batch = batch?;
-        let x = task.features(batch.n_id().len(), batch.tensor("x")?.to_f32()?)?;
-        let hidden = Hop::within(&batch, 2).inputs(x.view()).dot(&model.layers()[0]).mapv_into(|value| value.max(0.0));
-        let Hop { sources, destinations, .. } = Hop::within(&batch, 1);
-        outputs.put("hidden", hidden.shape(), &Vec::from_iter(hidden.iter().copied()))?;
-        outputs.put("sources", &[sources.len()], sources)?;
-        outputs.put("destinations", &[destinations.len()], destinations)?;
-    }
+    // With a random seed, equal batches get equal answers.
+    let batch = loader.sample(SampleRequest::new(nodes).random_seed(0))?;
+    let x = task.features(batch.n_id().len(), batch.tensor("x")?.to_f32()?)?;
+    let hidden = Hop::within(&batch, 2).inputs(x.view()).dot(&model.layers()[0]).mapv_into(|value| value.max(0.0));
+    let Hop { sources, destinations, .. } = Hop::within(&batch, 1);
+    outputs.put("hidden", hidden.shape(), &Vec::from_iter(hidden.iter().copied()))?;
+    outputs.put("sources", &[sources.len()], sources)?;
+    outputs.put("destinations", &[destinations.len()], destinations)?;
     outputs.put("node", &[nodes.len()], nodes)
 }
 

@@ -260,6 +260,58 @@ static void a_heterogeneous_batch_outlasts_all_that_made_it(void) {
     managed->deleter(managed);
 }
 
+static void a_loader_makes_a_batch_of_the_seeds_that_it_is_given(void) {
+    hivemem_dataset *data = library();
+    hivemem_tensor *year;
+    OK(hivemem_tensor_frozen(HIVEMEM_I64, SHAPE(2), IDS(1990, 2000), &year));
+    OK(hivemem_dataset_insert(data, "author", "year", HIVEMEM_DOMAIN_NODE, year));
+    hivemem_loader *nodes, *links;
+    hivemem_loader_options options = {.size = sizeof options, .fanout = IDS(-1), .seed_type = "paper", .time = "year"};
+    OK(hivemem_node_loader(data, &options, &nodes));
+    options.seed_type = "author:writes:paper", options.time = NULL;
+    OK(hivemem_link_loader(data, &options, NULL, &links));
+
+    hivemem_batch *batch;
+    hivemem_sample_options sample = {.size = sizeof sample, .times = (int64_t[]){1995}};
+    FAILS(HIVEMEM_ERROR_INVALID, "need seed times", hivemem_loader_sample(nodes, IDS(2), NULL, &batch));
+    FAILS(HIVEMEM_ERROR_OUT_OF_RANGE, "ID 3", hivemem_loader_sample(nodes, IDS(3), &sample, &batch));
+    OK(hivemem_loader_sample(nodes, IDS(2), &sample, &batch));
+    CHECK(holds(field(batch, HIVEMEM_N_ID, "author"), HIVEMEM_I64, IDS(0)));
+    hivemem_batch_free(batch);
+    sample.times = (float[]){2000}, sample.time_dtype = HIVEMEM_F32;
+    OK(hivemem_loader_sample(nodes, IDS(2), &sample, &batch));
+    hivemem_view view;
+    OK(hivemem_batch_named_view(batch, "author", "n_id", &view));
+    CHECK(holds(view, HIVEMEM_I64, IDS(0, 1)));
+    FAILS(HIVEMEM_ERROR_NOT_FOUND, "array \"n_id\"", hivemem_batch_named_view(batch, NULL, "n_id", &view));
+    hivemem_batch_free(batch);
+
+    sample = (hivemem_sample_options){.size = sizeof sample, .destinations = (int64_t[]){2}};
+    OK(hivemem_loader_sample(links, IDS(1), &sample, &batch));
+    CHECK(holds(field(batch, HIVEMEM_E_ID, "author:writes:paper"), HIVEMEM_I64, IDS(0)));
+    hivemem_batch_free(batch), hivemem_loader_free(nodes), hivemem_loader_free(links);
+    hivemem_tensor_free(year), hivemem_dataset_free(data);
+}
+
+static void options_in_json_take_the_place_of_fields(void) {
+    hivemem_dataset *data = generated();
+    hivemem_loader *loader;
+    hivemem_loader_options options = {.size = sizeof options, .fanout = IDS(1), .batch_size = 7, .drop_last = true};
+    options.json = "{\"batch_size\": 250}";
+    size_t steps;
+    OK(hivemem_node_loader(data, &options, &loader));
+    OK(hivemem_loader_len(loader, &steps));
+    CHECK(steps == 2);
+    hivemem_loader_free(loader);
+    options.json = "{\"batch_size\": -1}";
+    FAILS(HIVEMEM_ERROR_INVALID, "batch_size cannot be -1", hivemem_node_loader(data, &options, &loader));
+    options.json = "{\"exclude\": \"seeds\"}";
+    FAILS(HIVEMEM_ERROR_NOT_FOUND, "no option \"exclude\"", hivemem_node_loader(data, &options, &loader));
+    options.json = "[1]";
+    FAILS(HIVEMEM_ERROR_INVALID, "no JSON object", hivemem_node_loader(data, &options, &loader));
+    hivemem_dataset_free(data);
+}
+
 static void a_heterogeneous_link_batch_leaves_out_its_seeds(void) {
     hivemem_dataset *data = library();
     hivemem_loader *loader;
@@ -338,6 +390,8 @@ const test_case dataset_cases[] = {
     CASE(metis_leaves_the_programs_signals_and_random_numbers_alone),
     CASE(a_book_says_who_owns_what),
     CASE(a_heterogeneous_batch_outlasts_all_that_made_it),
+    CASE(a_loader_makes_a_batch_of_the_seeds_that_it_is_given),
+    CASE(options_in_json_take_the_place_of_fields),
     CASE(a_heterogeneous_link_batch_leaves_out_its_seeds),
     CASE(forked_ranks_share_the_seeds_out),
     {0},

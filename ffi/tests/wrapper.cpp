@@ -189,6 +189,22 @@ static void range_for_goes_through_a_loaders_epochs_in_turn() {
     CHECK(count({&flags[0], size_t{3}}) == 3 && count({true, false}) == 2);
 }
 
+static void a_loader_samples_given_nodes_times_and_pairs() {
+    auto data = library();
+    data.insert(hm::Key("author", "year"), HIVEMEM_DOMAIN_NODE, hm::Tensor::frozen<int64_t>({2}, {1990, 2000}));
+    auto options = hm::LoaderOptions({-1}).set_json(R"({"seed_type": "paper"})");
+    auto batch = hm::Loader::of_nodes(data, options).sample({2});
+    CHECK(copy(batch.named_view(hm::Key("author", "n_id"))) == Longs{0, 1} && batch.array_keys().size() == 11);
+    options.time = "year";
+    auto timed = hm::Loader::of_nodes(data, options);
+    CHECK(copy(timed.sample_at({2}, {1995}).n_id("author")) == Longs{0});
+    CHECK(copy(timed.sample_at<double>({2}, {2000.5}).n_id("author")) == Longs{0, 1});
+    options.set_json(R"({"seed_type": "author:writes:paper"})").time = nullptr;
+    auto links = hm::Loader::of_links(data, options);
+    CHECK(copy(links.sample_pairs({1}, {2}).e_id("author:writes:paper")) == Longs{0});
+    CHECK(links.sample_pairs({}, {}).batch_size() == 0);
+}
+
 static void options_take_many_tensors_and_a_copy_has_its_own() {
     hm::LoaderOptions options({1});
     size_t moves = 0;
@@ -282,6 +298,7 @@ int main(int count, char **words) {
         CASE(spawned_ranks_attach_to_a_host),
         CASE(a_dataset_has_names_and_parts),
         CASE(range_for_goes_through_a_loaders_epochs_in_turn),
+        CASE(a_loader_samples_given_nodes_times_and_pairs),
         CASE(options_take_many_tensors_and_a_copy_has_its_own),
         CASE(a_link_batchs_view_outlasts_all_that_made_it),
         CASE(a_stage_serves_until_its_server_goes),

@@ -141,9 +141,11 @@ def test_a_graph_with_no_edges_gives_its_seeds():
         (TypeError, "seeds are integers", {"seeds": [0.5]}),
         (ValueError, "batch_size cannot be -1", {"batch_size": -1}),
         (TypeError, "batch_size cannot be 1.5", {"batch_size": 1.5}),
-        (ValueError, "direction is one of 'in', 'out', not 'up'", {"direction": "up"}),
+        (ValueError, "direction cannot be .up.* expected `in` or `out`", {"direction": "up"}),
         (ValueError, "fanout", {"fanout": [-2]}),
         (ValueError, "timeout", {"timeout": -1}),
+        (ValueError, "timeout cannot be NaN", {"timeout": float("nan")}),
+        (TypeError, "workers cannot be <object", {"workers": object()}),
         (TypeError, "takes an earlier loader", {"reuse_buffers": True}),
         (TypeError, "num_neighbors", {"num_neighbors": [1]}),
     ],
@@ -151,6 +153,60 @@ def test_a_graph_with_no_edges_gives_its_seeds():
 def test_bad_options_are_refused_at_once(error, message, options):
     with pytest.raises(error, match=message):
         NeighborLoader(cycle(), **{"fanout": [1]} | options)
+
+
+def test_options_may_be_numbers_of_numpy_or_torch_and_the_timeout_infinite():
+    options = {"batch_size": torch.tensor(4), "shuffle": 1, "random_seed": np.uint64(2**64 - 1), "timeout": np.inf}
+    assert [batch.batch_size for batch in NeighborLoader(cycle(), np.array([1]), **options)] == [4, 2]
+
+
+def test_a_loader_samples_the_seeds_that_it_is_given(data):
+    loader = NeighborLoader(data, [3, 3])
+    for seeds in [7, 9], (7, 9), range(7, 10, 2), np.array([7, 9], np.uint8), torch.tensor([7, 0, 9])[::2]:
+        batch = loader.sample(seeds)
+        assert (batch.n_id[:2].tolist(), batch.input_id.tolist()) == ([7, 9], [0, 1])
+        assert (batch["x"] == data["x"].pull(batch.n_id)).all()
+    assert (loader.sample(7).batch_size, loader.sample([]).n_id.size) == (1, 0)
+    assert contents([loader.sample([7, 9])]) != contents([loader.sample([7, 9])])
+    assert contents([loader.sample([7, 9], random_seed=3)]) == contents(loader.with_options(seeds=[7, 9]).epoch(3))
+
+
+def test_given_seeds_may_have_times_and_be_links():
+    data = cycle(edge_data={"time": [10, 20, 30, 40, 50, 60]})
+    batch = NeighborLoader(data, [1], time="time").sample([2, 2], times=[19.5, 20])
+    assert (batch.n_id.tolist(), batch.batch.tolist(), batch.seed_time.tolist()) == ([2, 2, 1], [0, 1, 1], [19.5, 20])
+    links = LinkNeighborLoader(data, [0])
+    for seeds in [4], [[4], [5]]:
+        batch = links.sample(seeds)
+        assert batch.n_id[batch.edge_label_index].tolist() == [[4], [5]] and batch.edge_label is None
+
+
+@pytest.mark.parametrize(
+    "error, message, arguments",
+    [
+        (IndexError, "ID 6 is out of range", {"seeds": [6], "times": [1]}),
+        (TypeError, "seeds are integers", {"seeds": [True] * 6}),
+        (ValueError, "need a link loader", {"seeds": [[0], [1]]}),
+        (ValueError, "a list of IDs", {"seeds": [[0, 1, 2]]}),
+        (ValueError, "need seed times", {"seeds": [0]}),
+        (ValueError, "a time for each of 2 seeds", {"seeds": [0, 1], "times": [5]}),
+        (ValueError, "times are a list", {"seeds": [0, 1], "times": [[5, 6]]}),
+        (ValueError, "random_seed is from 0", {"seeds": [0], "random_seed": -1}),
+    ],
+)
+def test_bad_seeds_are_refused(error, message, arguments):
+    with pytest.raises(error, match=message):
+        NeighborLoader(cycle(edge_data={"time": range(6)}), [1], time="time").sample(**arguments)
+
+
+def test_a_batch_lists_its_arrays_by_their_keys():
+    arrays = NeighborLoader(cycle(), [1]).sample([1]).arrays
+    assert {key: array.tolist() for key, array in arrays.items()} == {
+        **{"n_id": [1, 0], "num_sampled_nodes": [1, 1], "input_id": [0]},
+        **{"edge_index": [[1], [0]], "e_id": [0], "num_sampled_edges": [1]},
+    }
+    typed = NeighborLoader(Dataset({WRITES: [[0], [1]]}), [1], seed_type="paper").sample([1]).torch().arrays
+    assert (typed["author", "n_id"].tolist(), typed[WRITES, "e_id"].tolist()) == ([0], [0])
 
 
 @pytest.mark.parametrize("workers", WORKERS)
@@ -235,7 +291,7 @@ def test_memory_is_flat_over_200_epochs(script, run_python):
         def use(epochs):
             for _ in range(epochs):
                 for batch in loader:
-                    batch["x"], batch.edge_index, batch._tensors[0].__dlpack__()
+                    batch["x"], batch.edge_index, batch._arrays[0].__dlpack__()
             return int(open("/proc/self/statm").read().split()[1]) * os.sysconf("SC_PAGESIZE"), sys.getallocatedblocks()
         (early, objects), (late, later) = use(20), use(200)
         print(late - early, later - objects, sum(batch["x"].nbytes for batch in loader))

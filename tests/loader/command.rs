@@ -35,7 +35,10 @@ fn assert_writes<K>(dataset: &std::path::Path, flags: &str, loader: LoaderBuilde
     for edges in batch.all_edges() {
         assert_eq!(ids(&format!("{}/e_id", edges.name())).unwrap(), edges.e_id(), "{flags}");
         assert_eq!(ids(&format!("{}/edge_index", edges.name())).unwrap(), edges.flat_edge_index());
+        let counts = bytes(&format!("{}/num_sampled_edges", edges.name()));
+        assert_eq!(counts, Some(bytemuck::cast_slice(edges.num_sampled_edges())));
     }
+    assert_eq!(ids("input_id").unwrap(), batch.input_id());
     assert_eq!(
         ["seed_time", "edge_label"].map(bytes),
         [batch.seed_time(), batch.edge_label()].map(|v| v.map(|v| v.as_bytes()))

@@ -10,5 +10,8 @@ mod command;
 mod leaks;
 mod machines;
 mod options;
+mod pinned;
 mod real;
+mod repeats;
+mod requests;
 mod workers;

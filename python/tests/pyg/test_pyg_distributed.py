@@ -7,6 +7,7 @@ import multiprocessing
 import os
 import time
 from collections import defaultdict
+import time
 from pathlib import Path
 
 import hivemem
@@ -53,7 +54,7 @@ def load_own_nodes(rank, root):
             assert str(loader).startswith("DistNeighborLoader") and str(os.getpid()) in str(loader)
             assert isinstance(loader.dist_sampler, DistNeighborSampler)
             batches = list(loader)
-            assert len(batches) == len(own) // 10 > 0 and loader.channel.empty()
+            assert len(batches) == len(own) // 10 > 0
             for step, batch in enumerate(batches):
                 check_rows(batch, data)
                 assert torch.equal((batch[of] if of else batch).n_id[:10], own[10 * step :][:10])
@@ -147,7 +148,10 @@ def test_links_labels_and_times_work_and_a_with_block_ends_the_epoch(tmp_path):
     options = {"edge_label_time": data.edge_time, "time_attr": "edge_time", "neg_sampling_ratio": 1, "batch_size": 20}
     loader = DistLinkNeighborLoader(stores, [2, 2], *ALONE, **options)
     with loader as batches:
-        batch = next(batches)
+        batch, deadline = next(batches), time.monotonic() + 60
+        while loader.channel.empty():
+            assert time.monotonic() < deadline, "no batch was prepared ahead"
+            time.sleep(0.001)
     assert loader.channel.empty() and list(batches) == []
     check_rows(batch, data)
     assert torch.equal(batch.y, -batch.n_id) and batch.edge_label.tolist() == [1] * 20 + [0] * 20

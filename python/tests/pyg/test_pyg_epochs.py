@@ -10,8 +10,7 @@ import pytest
 import torch
 import torch_geometric
 from hivemem import _native
-from hivemem._loader import Epoch
-from hivemem.pyg import LinkNeighborLoader, NeighborLoader, NeighborSampler, _order, from_data
+from hivemem.pyg import LinkNeighborLoader, NeighborLoader, NeighborSampler, from_data
 from pyg_graphs import assert_same_epochs, check_rows, homogeneous
 from torch.utils.data import BatchSampler, DistributedSampler, WeightedRandomSampler
 from torch_geometric.loader import NodeLoader
@@ -37,8 +36,7 @@ def seeds_of(loader):
     ],
 )
 @pytest.mark.parametrize("workers", [0, 2])
-def test_seeds_come_in_the_order_that_torch_gives(options, workers, monkeypatch):
-    monkeypatch.setattr(_order, "_SEEDS_IN_A_RUN", 30)
+def test_seeds_come_in_the_order_that_torch_gives(options, workers):
     data = homogeneous()
     ours = NeighborLoader(data, [-1], num_workers=workers, **options())
     stock = NodeLoader(data, NeighborSampler(data, [-1]), **options())
@@ -91,48 +89,38 @@ def test_equal_lists_of_seeds_get_neighbours_and_negatives_of_their_own():
     assert len({tuple(batch.n_id.tolist()) for batch in loader}) == 6
 
 
-@pytest.fixture
-def held_back(monkeypatch):
-    """The engine's epochs, as they start. Those in `slow` say that they are not ready."""
-
-    class Held:
-        started, slow = [], range(0)
-
-    wait = Epoch.wait
-
-    def held_wait(epoch, timeout=0):
-        if epoch not in Held.started:
-            Held.started.append(epoch)
-        return Held.started.index(epoch) not in Held.slow and wait(epoch, timeout)
-
-    monkeypatch.setattr(Epoch, "wait", held_wait)
-    return Held
+def loader_threads():
+    return [name.read_text() for name in Path("/proc/self/task").glob("*/comm")].count("hivemem-loader\n")
 
 
-def test_a_batch_sampler_has_no_more_batches_at_work_than_there_are_workers(held_back):
-    held_back.slow = range(60)
-    iter(NeighborLoader(homogeneous(), [2], batch_sampler=[[k] for k in range(60)], num_workers=2, prefetch_factor=8))
-    assert len(held_back.started) == 2
+def test_a_batch_sampler_has_just_the_workers_that_were_asked_for_and_is_read_only_so_far_ahead():
+    gc.collect()
+    drawn, before = [], len(os.listdir("/proc/self/task"))
 
+    class Recorded:
+        def __iter__(self):
+            return (drawn.append(k) or [k] for k in range(60))
 
-def test_out_of_order_a_slow_batch_is_overtaken(held_back):
-    held_back.slow = range(1)
-    loader = NeighborLoader(homogeneous(), [2], batch_sampler=[[0], [1], [2]], num_workers=2, in_order=False)
-    assert seeds_of(loader) == [[1], [2], [0]]
+    batches = iter(NeighborLoader(homogeneous(), [2], batch_sampler=Recorded(), num_workers=2, prefetch_factor=8))
+    assert len(drawn) == 16 and len(os.listdir("/proc/self/task")) <= before + 2
+    assert seeds_of(itertools.islice(batches, 30)) == [[k] for k in range(30)] and loader_threads() == 2
+    assert len(seeds_of(batches)) == 30 and loader_threads() == 0
 
 
 @pytest.mark.parametrize("in_order", [False, True])
-def test_the_engine_is_told_whether_to_keep_the_order(in_order):
-    loader = NeighborLoader(homogeneous(), [2], batch_size=4, in_order=in_order, num_workers=2, prefetch_factor=1)
-    assert sorted(seeds_of(loader)) == torch.arange(60).view(-1, 4).tolist()
-    assert loader._runner._last.in_order == in_order
+def test_a_slow_batch_is_overtaken_only_out_of_order(in_order):
+    # Only node 0 has an edge, which it takes millions of times.
+    data = torch_geometric.data.Data(edge_index=torch.tensor([[1], [0]]), num_nodes=3)
+    options = {"batch_sampler": [[0], [1], [2]], "num_workers": 2, "in_order": in_order}
+    order = seeds_of(NeighborLoader(data, [5_000_000], replace=True, **options))
+    assert sorted(order) == [[0], [1], [2]] and (order[0] == [0]) == in_order
 
 
 def test_the_default_workers_are_the_share_of_the_cores(monkeypatch):
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64))
     for cores, workers in [(3, 3), (32, 8)]:
         monkeypatch.setattr(_native, "cores_per_rank", lambda cores=cores: cores)
-        assert NeighborLoader(homogeneous(), [2])._runner._last.workers == workers
+        assert NeighborLoader(homogeneous(), [2])._engine.loader.workers == workers
 
 
 @pytest.mark.parametrize("seeds, count, size", [(60, 4, 5), (41, 4, 5), (57, 2, 7), (3, 4, 2), (5, 2, 1), (0, 2, 3)])
