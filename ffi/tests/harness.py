@@ -109,10 +109,11 @@ def generated():
 
 
 def real_data(test, name):
-    """The folder of a real graph. Where it is absent the test is skipped, unless the data is required."""
+    """The folder of a real graph. Where it is absent the test is skipped, or fails under `HIVEMEM_FAIL_ON_SKIP`."""
     folder = Path(os.environ.get("HIVEMEM_TEST_DATA", ROOT / "../shared/data")).resolve() / name
     if not folder.exists():
-        test.assertNotIn("HIVEMEM_REQUIRE_DATA", os.environ, f"{folder} is required and absent")
+        if "HIVEMEM_FAIL_ON_SKIP" in os.environ:
+            test.fail(f"the test must run and cannot, since {folder} is absent")
         print(f"skipped, since {folder} is absent", file=sys.stderr)
         test.skipTest(f"{folder} is absent")
     return folder

@@ -66,7 +66,7 @@ pub fn file_names(folder: &Path) -> Vec<String> {
     names
 }
 
-/// The folder of a real graph. Where it is absent the test is skipped, unless the data is required.
+/// The folder of a real graph. Where it is absent the test is skipped.
 pub fn real_data(name: &str) -> Option<PathBuf> {
     let root =
         std::env::var_os("HIVEMEM_TEST_DATA").unwrap_or(concat!(env!("CARGO_MANIFEST_DIR"), "/../shared/data").into());
@@ -74,14 +74,16 @@ pub fn real_data(name: &str) -> Option<PathBuf> {
     if path.exists() {
         return Some(path);
     }
-    assert!(std::env::var_os("HIVEMEM_REQUIRE_DATA").is_none(), "{} is required and absent", path.display());
     skip(&format!("{} is absent", path.display()));
     None
 }
 
+/// Says that the current test cannot run here. Under `HIVEMEM_FAIL_ON_SKIP`, which `.ci/run` sets, it fails the test.
 pub fn skip(reason: &str) {
+    assert!(std::env::var_os("HIVEMEM_FAIL_ON_SKIP").is_none(), "the test must run and cannot, since {reason}");
+    let thread = std::thread::current();
     // The harness hides what `eprintln!` prints in a test that passes.
-    let _ = writeln!(std::io::stderr(), "skipped, since {reason}");
+    let _ = writeln!(std::io::stderr(), "{} is skipped, since {reason}", thread.name().unwrap_or("a test"));
 }
 
 #[track_caller]

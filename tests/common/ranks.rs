@@ -1,6 +1,5 @@
 //! Running a test in several processes: as ranks, or again as one part of itself.
 
-use std::io::Write;
 use std::process::Command;
 
 use hivemem::Transport;
@@ -40,11 +39,11 @@ pub fn part() -> Option<String> {
     std::env::var("TEST_PART").ok()
 }
 
-/// Whether the test can start processes as another user. If not, it says that it is skipped.
+/// Whether the test can start processes as another user. If not, the test is skipped.
 pub fn can_change_user() -> bool {
     let is_root = nix::unistd::geteuid().is_root();
     if !is_root {
-        let _ = writeln!(std::io::stderr(), "skipped, since only root can be another user");
+        super::skip("only root can be another user");
     }
     is_root
 }

@@ -116,12 +116,15 @@ fn other_users_get_in_only_when_named_and_never_reload() {
             Host::reload(&name).unwrap_err()
         );
     }
+    if !can_change_user() {
+        return;
+    }
     let cases = [
         (Host::builder().allow_user("1").allow_group("1"), "does not let in user 65534"),
         (Host::builder().allow_user("65534"), "Ok(2) only its own user can reload"),
         (Host::builder().allow_group("4321"), "Ok(2) only its own user can reload"),
     ];
-    for (builder, outcome) in cases.into_iter().take_while(|_| can_change_user()) {
+    for (builder, outcome) in cases {
         let host = builder.start(&marked(2)).unwrap();
         let mut command = this_test_as(&format!("{}@0", host.name()));
         command.uid(65534).gid(4321);
