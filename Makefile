@@ -1,9 +1,17 @@
 # `make lint` installs its tools under target/.
 LINT := target/lint
 
-.PHONY: test build test-rust test-manual test-install lint bench bench-peers soak
+.PHONY: test prepare build-tests test-tools build test-rust test-manual test-install
+.PHONY: lint lint-style lint-rust fuzz bench bench-peers soak
 
-test: test-rust test-c test-python test-manual
+test: prepare test-rust test-c test-python test-manual
+
+# Compiles what the tests run, and meanwhile installs what they need.
+prepare:
+	$(MAKE) --no-print-directory --jobs build-tests test-tools
+
+build-tests:
+	cargo build --locked --workspace --lib --bins --examples --tests
 
 # With the examples, every crate has the features that it has in the tests, and so is compiled once.
 build:
@@ -18,15 +26,23 @@ test-manual: c-dev python-dev
 test-install:
 	tests/manual/install.sh
 
-lint: $(LINT)/bin/ruff
+# `.ci/run` runs this beside the tests. What uses one core comes first, and what locks the tests' build folder comes last.
+lint: lint-style lint-python lint-c lint-oldest-rust lint-core lint-api lint-rust
+
+lint-style: $(LINT)/bin/ruff
 	cargo fmt --all --check
-	rustfmt --edition 2024 --check tests/api/list.rs tests/manual/*.rs tests/fuzz/harness.rs tests/fuzz/targets/*.rs
-	cargo clippy --locked --workspace --all-targets -- -D warnings
-	cargo clippy --locked --no-default-features -- -D warnings
-	RUSTDOCFLAGS="-D warnings" cargo doc --locked --no-deps
+	rustfmt --edition 2024 --check tests/api/list.rs tests/manual/*.rs
 	$(LINT)/bin/ruff check
 	$(LINT)/bin/ruff format --check
 	$(LINT)/bin/mypy --strict --ignore-missing-imports benches/peers
+
+# Clippy gives `--cfg fuzzing` to the workspace alone, so the fuzz targets are checked with no dependency built again.
+lint-rust:
+	cargo clippy --locked --workspace --all-targets --features hivemem-fuzz/targets -- -D warnings --cfg fuzzing
+	RUSTDOCFLAGS="-D warnings" cargo doc --locked --no-deps
+
+fuzz:
+	cargo fuzz run --fuzz-dir tests/fuzz --features libfuzzer --sanitizer none $(TARGET)
 
 bench:
 	cargo bench --locked --bench aggregate --bench engine --bench group
@@ -45,4 +61,4 @@ $(LINT)/bin/ruff:
 	python3 -m venv $(LINT)
 	$(LINT)/bin/pip install --quiet mypy==2.5.0 ruff==0.17.8 numpy==2.4.6
 
-include tests/api/rules.mk ffi/rules.mk python/rules.mk
+include ffi/rules.mk python/rules.mk tests/api/rules.mk tests/portability/rules.mk

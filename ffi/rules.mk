@@ -39,6 +39,8 @@ install-built:
 header: $(C_TOOLS)/bin/cbindgen
 	$(CBINDGEN) --output include/hivemem.h
 
+test-tools: $(C_TOOLS)/bin/cmake
+
 c-dev: build $(C_TOOLS)/bin/cmake
 	ffi/package/libraries.sh $(C_TARGET)/debug $(C_VERSION)
 
@@ -47,8 +49,6 @@ test-c: c-dev
 	$(MAKE) --silent install-built C_BUILT=$(C_TARGET)/debug DESTDIR= PREFIX=$(C_TEST) LIBDIR=$(C_TEST)/lib
 	PATH=$(C_TOOLS)/bin:$$PATH HIVEMEM_PREFIX=$(C_TEST) HIVEMEM_PEER=$(abspath $(C_TARGET))/debug/examples/c_peer \
 		python3 -m unittest discover --start-directory ffi/tests
-
-lint: lint-c
 
 lint-c: $(C_TOOLS)/bin/cbindgen $(C_TOOLS)/bin/cmake
 	$(CBINDGEN) | diff -u include/hivemem.h - || { echo 'include/hivemem.h is out of date; run `make header`'; exit 1; }

@@ -5,7 +5,7 @@ PYTEST_RUN := PATH="$(DEV):$$PATH" PYTHONPATH="$(CURDIR)/python" PYTHONDONTWRITE
 
 .PHONY: python-dev test-python lint-python
 
-lint: lint-python
+test-tools: $(PYTHON_ENV)/installed target/mpich/installed target/openmpi/installed
 
 python-dev: build $(PYTHON_ENV)/installed
 	install $(DEV)/lib_native.so python/hivemem/_native.abi3.so

@@ -9,8 +9,6 @@ api:
 	mkdir -p target/api && $(API_LIST)
 	cp target/api/rust.txt tests/api
 
-lint: lint-api
-
 lint-api:
 	mkdir -p target/api && $(API_LIST)
 	diff -u tests/api/rust.txt target/api/rust.txt || { echo 'the public API has changed; if it has only grown, run `make api`'; exit 1; }

@@ -135,7 +135,7 @@ pub fn nothing_takes_the_number_of_a_closed_standard_stream() {
         (0..3).for_each(|number| _ = nix::unistd::close(number));
         let made = call()?;
         let mut files = (0..3).filter_map(|number| std::fs::read_link(format!("/proc/self/fd/{number}")).ok());
-        IS_TAKEN.fetch_or(files.any(|file| file != *"/dev/null"), Relaxed);
+        IS_TAKEN.fetch_or(files.any(|file| file.as_os_str() != "/dev/null"), Relaxed);
         Ok(made)
     }
     let body = |rank: Rank| {
