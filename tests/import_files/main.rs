@@ -8,7 +8,6 @@ mod export;
 mod folders;
 mod graphml;
 mod ids;
-mod layers;
 mod matrices;
 mod node_tables;
 mod other_formats;
