@@ -34,7 +34,7 @@
 #[cfg(not(all(target_os = "linux", target_pointer_width = "64", target_endian = "little")))]
 compile_error!("hivemem runs on 64-bit little-endian Linux");
 
-// Each module imports only from those above it.
+// Each module imports only from those above it, and `tests/layers` says from which.
 mod error;
 
 mod progress;
@@ -79,11 +79,11 @@ pub mod testing;
 #[doc(hidden)]
 pub mod binding;
 
-pub use dataset::{Client, Communities, Dataset, Host, HostBuilder, Name, Names, OpenOptions, Summary};
+pub use dataset::{Client, Communities, Dataset, Host, HostBuilder, Name, Names, OpenOptions};
 pub use embedding::{Duplicates, Embedding, EmbeddingBuilder, Optimizer};
 pub use error::{Error, Failure, Result};
 pub use export::Export;
-pub use graph::{Aggregate, Degrees, Graph, GraphBuilder};
+pub use graph::{Aggregate, Graph, GraphBuilder};
 pub use group::{
     Entry, Group, GroupBuilder, Launched, Rank, RankStatus, Reduce, Status, StatusKind, TensorStatus, Transport,
 };

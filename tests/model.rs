@@ -6,7 +6,7 @@
 mod barrier;
 #[path = "../src/os/sync/group_futex.rs"]
 mod bell;
-#[path = "../src/tensor/seqlock.rs"]
+#[path = "../src/tensor/storage/seqlock.rs"]
 mod seqlock;
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};

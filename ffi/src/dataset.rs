@@ -7,9 +7,9 @@ use std::ptr;
 use hivemem::{Communities, Dataset, Domain, OpenOptions};
 
 use crate::arguments::{Builder, Output, given, handle};
-use crate::graph::{hivemem_edge_type, hivemem_node_type};
 use crate::guarded::{Guarded, free_unused};
 use crate::keys::hivemem_key;
+use crate::schema::{hivemem_edge_type, hivemem_node_type};
 use crate::status::{c_string, guard, hivemem_status};
 use crate::store::hivemem_store;
 use crate::tensor::hivemem_tensor;

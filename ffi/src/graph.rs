@@ -9,26 +9,9 @@ use hivemem::{Aggregate, Dataset, Graph};
 use crate::arguments::Output;
 use crate::array::hivemem_dtype;
 use crate::dataset::hivemem_dataset;
+use crate::schema::hivemem_node_type;
 use crate::status::{guard, hivemem_status};
 use crate::tensor::hivemem_tensor;
-
-/// A kind of node, whose IDs are from 0 to its count.
-#[repr(C)]
-pub struct hivemem_node_type {
-    pub name: *const c_char,
-    pub count: usize,
-}
-
-/// A kind of edge.
-#[repr(C)]
-pub struct hivemem_edge_type {
-    /// "SOURCE:RELATION:DESTINATION", by which calls know it.
-    pub name: *const c_char,
-    pub source: *const c_char,
-    pub relation: *const c_char,
-    pub destination: *const c_char,
-    pub count: usize,
-}
 
 /// The edges of one type. Edge i runs from `sources[i]` to `destinations[i]`.
 #[repr(C)]

@@ -35,6 +35,8 @@ mod shared;
 
 mod embedding;
 
+mod schema;
+
 mod graph;
 
 mod dataset;

@@ -7,7 +7,7 @@ use crate::dataset::{Client, Dataset};
 pub use crate::embedding::CombinedGradients;
 use crate::embedding::{Duplicates, Embedding, Optimizer};
 use crate::error::{Context, Result};
-use crate::graph::Graph;
+use crate::graph::{Graph, write_edge_index};
 use crate::group::{self, GroupBuilder, Rank};
 use crate::kernel::{DType, Scalar};
 use crate::os::descriptors;
@@ -187,11 +187,6 @@ pub fn edge_index(graph: &Graph, edge_type: Option<&str>) -> Result<Array> {
     let edges = csc.indices.len();
     budget::require(2 * edges * size_of::<i64>(), "a list of edges")?;
     let mut ends = vec![0; 2 * edges];
-    for node in 0..csc.destinations() {
-        for at in csc.column(node) {
-            let id = csc.edge_ids.get(at);
-            (ends[id], ends[edges + id]) = (csc.indices.get(at) as i64, node as i64);
-        }
-    }
+    write_edge_index(&csc, &mut ends)?;
     Array::from(ends).reshaped(&[2, edges])
 }

@@ -7,8 +7,9 @@ use foldhash::quality::RandomState;
 
 use super::Array;
 use crate::error::Result;
+use crate::os::cache_lock::lock_cache;
 use crate::os::memory::buffer::Buffer;
-use crate::os::sync::parallel::{self, ALL_CORES, lock_cache};
+use crate::os::sync::parallel::{self, ALL_CORES};
 use crate::tensor::LentTensor;
 
 /// A loop holds one batch while it asks for the next.

@@ -25,10 +25,11 @@ pub use lent::{Gatherer, digest};
 pub use serve::*;
 pub use untyped::*;
 
-pub use crate::dataset::{Lender, Loan};
+pub use crate::dataset::{Lender, Loan, Summary};
 pub use crate::error::Context;
 use crate::error::Result;
 pub use crate::files::{Access, StagedFile, StagedFolder};
+pub use crate::graph::Degrees;
 use crate::graph::Graph;
 use crate::group::{self, GroupBuilder, Rank};
 pub use crate::group::{Job, Membership, cores_per_rank, count_ranks_with, launched_job, place_among_machines};

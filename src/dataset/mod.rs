@@ -1,11 +1,7 @@
 //! A graph together with its tensors.
 
-mod client;
 mod generate;
-mod generation;
 mod host;
-mod lender;
-mod loans;
 mod names;
 mod open;
 mod owners;
@@ -13,13 +9,10 @@ mod reserved;
 
 use std::collections::BTreeMap;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-pub use client::Client;
 pub use generate::Communities;
-pub use host::{Host, HostBuilder};
-pub use lender::{Lender, Loan};
-use names::TrueOrder;
+pub use host::{Client, Host, HostBuilder, Lender, Loan};
 pub use names::{Name, Names};
 pub use open::{OpenOptions, Summary};
 
@@ -55,6 +48,10 @@ pub struct Dataset {
     name_orders: BTreeMap<Key, Arc<TrueOrder>>,
 }
 
+/// The numbers of a list of names in the order of the names, or `None` where the list's tensors give that. The first
+/// search that finds nothing works it out.
+type TrueOrder = OnceLock<Option<Vec<i64>>>;
+
 impl Dataset {
     /// A dataset with no tensors yet.
     pub fn new(graph: Graph) -> Self {
@@ -64,11 +61,6 @@ impl Dataset {
     pub(crate) fn with_store(graph: Graph, store: Store) -> Self {
         let name_orders = store.keys().filter_map(Key::names_stem).map(|stem| (stem, Arc::default())).collect();
         Self { graph, store, name_orders }
-    }
-
-    /// Loads a saved dataset, and verifies its checksums. [`OpenOptions`] can load a part of one.
-    pub fn open(folder: impl AsRef<Path>) -> Result<Self> {
-        OpenOptions::new().open(folder)
     }
 
     /// Saves the dataset to a folder that is new or empty, or that it was opened from or has saved to. There it

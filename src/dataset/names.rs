@@ -1,9 +1,8 @@
 //! What users call the things that hivemem numbers: their own node IDs, and the names of classes.
 
 use std::fmt;
-use std::sync::OnceLock;
 
-use super::Dataset;
+use super::{Dataset, TrueOrder};
 use crate::error::{Error, Result};
 use crate::schema::{Key, NameTensors, ORIGINAL_ID};
 
@@ -61,10 +60,6 @@ pub struct Names<'a> {
     order: Option<&'a [i64]>,
     true_order: &'a TrueOrder,
 }
-
-/// The numbers in the order of their names where the tensors do not give that, and `None` where they do. The first
-/// search that finds nothing works it out.
-pub(super) type TrueOrder = OnceLock<Option<Vec<i64>>>;
 
 /// A name as it is stored, which orders as the format says.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

@@ -32,6 +32,13 @@ pub struct Summary {
     pub tensors: Vec<TensorInfo>,
 }
 
+impl Dataset {
+    /// Loads a saved dataset, and verifies its checksums. [`OpenOptions`] can load a part of one.
+    pub fn open(folder: impl AsRef<Path>) -> Result<Self> {
+        OpenOptions::new().open(folder)
+    }
+}
+
 impl<'a> OpenOptions<'a> {
     /// Options that load everything.
     pub fn new() -> Self {
@@ -92,6 +99,7 @@ impl<'a> OpenOptions<'a> {
 
     /// Lists all the tensors in `folder` and verifies every checksum. It loads only the graph, so
     /// the tensors may be larger than memory.
+    #[doc(hidden)]
     pub fn inspect(&self, folder: impl AsRef<Path>) -> Result<Summary> {
         let folder = folder.as_ref();
         folder::read(folder, |saved| {

@@ -54,7 +54,10 @@ impl Embedding {
     }
 
     fn next_table_step(&self, rank: &Rank, call: &str) -> Result<Option<i64>> {
-        let Some(counts) = self.steps.as_ref().filter(|_| self.optimizer.counts_table_steps()) else { return Ok(None) };
+        let Some(counts) = &self.steps else { return Ok(None) };
+        if !self.optimizer.counts_table_steps() {
+            return Ok(None);
+        }
         let count = if rank.index() == 0 { count_table_step(counts, self.table_step) } else { Ok(0) };
         Ok(Some(rank.share(call, count)?[0]))
     }

@@ -2,7 +2,7 @@
 
 use crate::dataset::Names;
 use crate::error::Result;
-use crate::graph::Csc;
+use crate::graph::{Csc, write_edge_index};
 use crate::os::memory::buffer::Buffer;
 use crate::tensor::Tensor;
 
@@ -29,14 +29,7 @@ pub(super) type Out<'a> = &'a mut dyn FnMut(&[u8]) -> Result<()>;
 
 /// Every edge's source, and then every edge's destination.
 pub(super) fn edge_index(csc: &Csc) -> Result<Buffer<i64>> {
-    let edges = csc.indices.len();
-    let mut ends = Buffer::zeroed(2 * edges, "the edge list")?;
-    let (sources, destinations) = ends.split_at_mut(edges);
-    for node in 0..csc.destinations() {
-        for at in csc.column(node) {
-            let edge = csc.edge_ids.get(at);
-            (sources[edge], destinations[edge]) = (csc.indices.get(at) as i64, node as i64);
-        }
-    }
+    let mut ends = Buffer::zeroed(2 * csc.indices.len(), "the edge list")?;
+    write_edge_index(csc, &mut ends)?;
     Ok(ends)
 }

@@ -64,7 +64,10 @@ impl Claim {
     /// The number of the claim that has this name, if it is the name of one.
     pub fn number_in(name: &OsStr) -> Option<u64> {
         let (machine, number) = name.to_str()?.strip_prefix(PREFIX)?.split_once('-')?;
-        u64::from_str_radix(number, 16).ok().filter(|_| machine.len() == 8 && number.len() == 16)
+        if machine.len() != 8 || number.len() != 16 {
+            return None;
+        }
+        u64::from_str_radix(number, 16).ok()
     }
 
     /// Whether the name is that of a claim, or of the folder that goes with one.

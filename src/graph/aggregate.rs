@@ -53,10 +53,10 @@ impl Graph {
         nodes: Range<i64>,
         how: Aggregate,
     ) -> Result<Vec<T>> {
-        let job = Job::new::<T>(self.csc(edge_type.into())?, tensor, nodes, how)?;
-        budget::require(job.len().saturating_mul(size_of::<T>()), "the aggregated rows")?;
-        let mut out = vec![T::default(); job.len()];
-        job.run(&mut out).map(|()| out)
+        let aggregation = Aggregation::new::<T>(self.csc(edge_type.into())?, tensor, nodes, how)?;
+        budget::require(aggregation.len().saturating_mul(size_of::<T>()), "the aggregated rows")?;
+        let mut out = vec![T::default(); aggregation.len()];
+        aggregation.run(&mut out).map(|()| out)
     }
 
     /// Like [`aggregate`](Self::aggregate), into a buffer of exactly the right length.
@@ -68,19 +68,19 @@ impl Graph {
         how: Aggregate,
         out: &mut [T],
     ) -> Result<()> {
-        Job::new::<T>(self.csc(edge_type.into())?, tensor, nodes, how)?.run(out)
+        Aggregation::new::<T>(self.csc(edge_type.into())?, tensor, nodes, how)?.run(out)
     }
 }
 
 /// Arguments that fit each other.
-struct Job<'a> {
+struct Aggregation<'a> {
     csc: Csc<'a>,
     tensor: &'a Tensor,
     nodes: Range<usize>,
     how: Aggregate,
 }
 
-impl<'a> Job<'a> {
+impl<'a> Aggregation<'a> {
     fn new<T: Element>(csc: Csc<'a>, tensor: &'a Tensor, nodes: Range<i64>, how: Aggregate) -> Result<Self> {
         let (label, dtype) = (&tensor.layout().label, tensor.dtype());
         if !dtype.is_float() {
@@ -126,7 +126,10 @@ impl<'a> Job<'a> {
     fn run_as<T: Term>(&self, out: &mut [T::Sum]) -> Result<()> {
         let Self { csc, tensor, .. } = self;
         let (width, is_plain) = (tensor.row_len(), tensor.handlers().pull.is_none());
-        let in_place = tensor.view().ok().filter(|_| is_plain).map(|view| cast_slice::<_, T>(view.as_bytes()));
+        let in_place = match tensor.view() {
+            Ok(view) if is_plain => Some(cast_slice::<_, T>(view.as_bytes())),
+            _ => None,
+        };
         let most_rows = (BLOCK_BYTES / (width * size_of::<T::Sum>())).clamp(1, MOST_EDGES);
         let most_edges = if in_place.is_some() { MOST_EDGES } else { most_rows };
         let (mut ids, mut lens, mut copies) = (Vec::new(), Vec::new(), Buffer::<T>::new("a block of rows"));

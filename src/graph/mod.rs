@@ -2,15 +2,12 @@
 
 mod aggregate;
 mod bit_set;
-mod builder;
+mod build;
 mod csc;
 mod degrees;
 pub(crate) mod index;
-mod pairs;
-mod sort;
 #[cfg(test)]
 pub(crate) mod tests;
-mod union;
 
 use std::collections::HashMap;
 use std::fmt;
@@ -18,14 +15,14 @@ use std::sync::{Arc, Mutex};
 
 pub use aggregate::Aggregate;
 pub(crate) use bit_set::BitSet;
-pub use builder::GraphBuilder;
-pub(crate) use builder::check_edges;
+pub use build::GraphBuilder;
+pub(crate) use build::{check_edges, repeated_edges, unpaired_edges};
 pub(crate) use csc::{CSC_NAMES, Csc, CscTensors, Id, Ids, with_ids};
 pub use degrees::Degrees;
-pub(crate) use pairs::{repeated_edges, unpaired_edges};
+pub(crate) use index::write_edge_index;
 
 use crate::error::{Error, Result};
-use crate::os::sync::parallel::lock_cache;
+use crate::os::cache_lock::lock_cache;
 use crate::schema::Schema;
 use crate::tensor::Tensor;
 
@@ -50,16 +47,6 @@ struct Inner {
 }
 
 impl Graph {
-    /// A homogeneous graph in which edge `i` runs from `sources[i]` to `destinations[i]`.
-    pub fn from_edges(nodes: usize, sources: &[i64], destinations: &[i64]) -> Result<Self> {
-        GraphBuilder::homogeneous(nodes, sources, destinations).build()
-    }
-
-    /// A graph with any number of node and edge types.
-    pub fn builder<'a>() -> GraphBuilder<'a> {
-        GraphBuilder::default()
-    }
-
     fn of(schema: Schema, csc: Vec<CscTensors>) -> Self {
         Self(Arc::new(Inner { schema, csc, ids_are_positions: Mutex::default() }))
     }
@@ -122,11 +109,13 @@ impl Graph {
     }
 
     /// How many edges of this type enter each node of its destination type.
+    #[doc(hidden)]
     pub fn in_degrees<'t>(&self, edge_type: impl Into<Option<&'t str>>) -> Result<Degrees> {
         Degrees::incoming(&self.csc(edge_type.into())?)
     }
 
     /// How many edges of this type leave each node of its source type.
+    #[doc(hidden)]
     pub fn out_degrees<'t>(&self, edge_type: impl Into<Option<&'t str>>) -> Result<Degrees> {
         Degrees::outgoing(&self.csc(edge_type.into())?)
     }

@@ -4,8 +4,10 @@ use std::sync::{Arc, Mutex, OnceLock, Weak};
 
 use super::environment::{self, Found};
 use super::world::World;
-use crate::os::process::{ancestors, cgroup};
-use crate::os::sync::parallel::{self, lock_cache};
+use crate::os::cache_lock::lock_cache;
+use crate::os::limits::cgroup;
+use crate::os::process::ancestors;
+use crate::os::sync::parallel;
 
 /// The group of which this process last became a rank.
 static GROUP: Mutex<Weak<World>> = Mutex::new(Weak::new());

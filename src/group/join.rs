@@ -16,6 +16,7 @@ use super::team::Team;
 use super::world::{State, World};
 use super::{GroupBuilder, Rank, Transport};
 use crate::error::{Error, Failure, Result};
+use crate::os::cache_lock::lock_cache;
 use crate::os::memory::segment::Shared;
 use crate::os::process::{self, Watch};
 use crate::os::ready;
@@ -24,7 +25,6 @@ use crate::os::socket::background::Background;
 use crate::os::socket::connection::{Connection, PATIENCE};
 use crate::os::sync::futex::Stopwatch;
 use crate::os::sync::interrupt::Interrupts;
-use crate::os::sync::parallel::lock_cache;
 use crate::os::sync::threads;
 
 /// A process's membership of a group that it joined. Dropping it leaves the group.

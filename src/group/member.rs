@@ -15,11 +15,11 @@ use super::world::{State, Waiting, World};
 use super::{Transport, cores};
 use crate::error::{Error, Failure, Result};
 use crate::os::memory::segment::Shared;
+use crate::os::poison;
 use crate::os::process;
 use crate::os::sync::futex::Stopwatch;
 use crate::os::sync::interrupt::Interrupts;
 use crate::os::sync::parallel::{self, lock};
-use crate::os::sync::poison;
 
 /// Each rank's share of the exchange segment, through which the channel transport's rows go.
 pub(crate) const EXCHANGE: usize = 2 << 20;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{Member, Rank};
 use crate::error::{Error, Result};
-use crate::os::sync::poison::Poison;
+use crate::os::poison::Poison;
 
 /// A process's place in its group. Unlike a [`Rank`] it is `Sync`, and it does not keep the process from leaving.
 #[derive(Clone, Debug)]

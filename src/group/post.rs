@@ -21,6 +21,7 @@ use super::world::{EVERYONE, State};
 use crate::error::{Context, Result};
 use crate::ipc::encode;
 use crate::os::descriptors;
+use crate::os::limits::address_space;
 use crate::os::memory::budget;
 use crate::os::sync::parallel::lock;
 
@@ -76,7 +77,7 @@ pub(super) fn send(sender: &Sender, letter: Letter<Parcel>, under_way: &AtomicU6
 /// The next letter, if one has come.
 pub(super) fn next(receiver: &Receiver, under_way: &AtomicU64) -> Result<Option<Letter<Parcel>>> {
     if let bytes @ 1.. = under_way.load(Acquire) {
-        budget::require_address_space(bytes as usize, "a message")?;
+        address_space::require(bytes as usize, "a message")?;
         descriptors::reserve_standard().cannot("receive a message")?;
     }
     let letter = guarded(|| match receiver.try_recv() {
@@ -95,7 +96,7 @@ impl Parcel {
         // `ipc-channel` maps the bytes twice while it sends them.
         budget::require(2 * bytes.len(), what)?;
         budget::require_file(bytes.len()).cannot(format_args!("send {what}"))?;
-        budget::require_address_space(2 * bytes.len(), what)?;
+        address_space::require(2 * bytes.len(), what)?;
         opening(2, || Ok(Self::Shared(IpcSharedMemory::from_bytes(&bytes)))).cannot(format_args!("send {what}"))
     }
 

@@ -16,8 +16,8 @@ use super::{Reduce, Transport};
 use crate::error::{Error, Result};
 use crate::ipc::{decode, encode};
 use crate::kernel::Element;
+use crate::os::poison::Poison;
 use crate::os::process;
-use crate::os::sync::poison::Poison;
 
 /// One process of a [`Group`](super::Group), or of a [role](Self::role) or
 /// [subgroup](Self::subgroup) within it.

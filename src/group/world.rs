@@ -11,8 +11,8 @@ use super::call::{self, Call};
 use super::team;
 use crate::error::{Error, Failure, Result};
 use crate::os::memory::segment::Shared;
+use crate::os::poison::Poison;
 use crate::os::sync::group_futex::GroupFutex;
-use crate::os::sync::poison::Poison;
 
 /// Two cache lines, which the hardware fetches as a pair.
 pub(super) const SLOT: usize = 128;

@@ -10,8 +10,8 @@ use super::values::Values;
 use crate::error::{Error, Result};
 use crate::group::cores_per_rank;
 use crate::kernel::DType;
+use crate::os::poison::Poison;
 use crate::os::sync::parallel;
-use crate::os::sync::poison::Poison;
 use crate::sample::Mode;
 use crate::schema::Key;
 

@@ -12,7 +12,7 @@ use super::table::Table;
 use crate::dataset::Dataset;
 use crate::error::Result;
 use crate::os::memory::lease::Lease;
-use crate::os::sync::poison::Poison;
+use crate::os::poison::Poison;
 use crate::sample::{Sampler, Stop, SubgraphType};
 use crate::tensor::Tensor;
 

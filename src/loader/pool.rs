@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use super::gather::{RowsOf, Source};
 use super::recipe::Recipe;
 use crate::error::Result;
+use crate::os::cache_lock::lock_cache;
 use crate::os::memory::buffer::Buffer;
-use crate::os::sync::parallel::lock_cache;
 use crate::sample::Subgraph;
 use crate::tensor::Layout;
 

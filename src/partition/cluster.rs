@@ -6,7 +6,7 @@
 
 use super::SCRATCH;
 use super::contract::Groups;
-use super::tally::{Crew, Tally};
+use super::tally::{Tallies, Tally};
 use super::undirected::Undirected;
 use super::weights::Weights;
 use crate::error::Result;
@@ -59,12 +59,12 @@ pub(super) fn cluster(
         class * STEPS + scramble(key ^ node as u64) as usize % STEPS
     };
     let order = Groups::new(nodes, usize::BITS as usize * STEPS, turn)?.members;
-    let (crew, step) = (Crew::new(graph, nodes, threads)?, progress.step("clustering", ROUNDS * nodes));
+    let (tallies, step) = (Tallies::new(graph, nodes, threads)?, progress.step("clustering", ROUNDS * nodes));
     for round in 0..ROUNDS as u64 {
         let (key, mut moved) = (scramble(key.wrapping_add(round)), 0);
         for share in order.chunks(nodes.div_ceil(STEPS)) {
             let choose = |tally: &mut Tally, node| Some((node, state.choose(tally, node, key, true)?));
-            let moves: Vec<_> = crew.filter_map(graph, share, &state.labels, choose)?.collect();
+            let moves: Vec<_> = tallies.filter_map(graph, share, &state.labels, choose)?.collect();
             for (i, &(node, label)) in moves.iter().enumerate() {
                 if let Some(&(later, label)) = moves.get(i + 8) {
                     prefetch(state.sizes.row(label as usize).as_ptr());
@@ -79,7 +79,7 @@ pub(super) fn cluster(
         }
     }
     if state.sizes.rows().filter(|size| size[0] > 0).count() > nodes / 2 {
-        state.gather_loners(&crew, key)?;
+        state.gather_loners(&tallies, key)?;
     }
 
     let (mut labels, mut numbers, mut count) = (state.labels, order, 0);
@@ -133,12 +133,12 @@ impl Propagation<'_> {
 
     /// Puts together the nodes that are alone for want of room in the same cluster, and those with
     /// no edges. Without this, a graph of stars would not shrink.
-    fn gather_loners(&mut self, crew: &Crew, key: u64) -> Result<()> {
+    fn gather_loners(&mut self, tallies: &Tallies, key: u64) -> Result<()> {
         let nodes = self.graph.nodes();
         let is_alone = |node: usize| self.sizes.row(self.labels[node] as usize)[0] == self.weights.row(node)[0];
         let loners: Vec<u32> = (0..nodes as u32).filter(|&node| is_alone(node as usize)).collect();
         let favourite = |tally: &mut Tally, node| Some((node, self.choose(tally, node, key, false)));
-        let favourites: Vec<_> = crew.filter_map(self.graph, &loners, &self.labels, favourite)?.collect();
+        let favourites: Vec<_> = tallies.filter_map(self.graph, &loners, &self.labels, favourite)?.collect();
         let mut open = Buffer::<u32>::zeroed(nodes + 1, SCRATCH)?;
         open.fill(NONE);
         for (node, favourite) in favourites {

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::SCRATCH;
-use super::tally::Crew;
+use super::tally::Tallies;
 use super::undirected::Undirected;
 use crate::error::Result;
 use crate::os::memory::budget;
@@ -56,11 +56,11 @@ pub(super) fn contract(
         }
     }
 
-    let (crew, mut coarse) = (Crew::new(graph, count + 1, threads)?, Undirected::edgeless(count)?);
+    let (tallies, mut coarse) = (Tallies::new(graph, count + 1, threads)?, Undirected::edgeless(count)?);
     let (mut neighbours, mut cluster) = (Vec::new(), 0);
     // In waves, so that the result is never held twice.
     for wave in tasks.chunks(16 * threads) {
-        let lists = crew.map(wave.iter().cloned(), |tally, clusters| {
+        let lists = tallies.map(wave.iter().cloned(), |tally, clusters| {
             let (mut ends, mut edges) = (Vec::new(), Vec::new());
             for cluster in clusters {
                 graph.prefetched(groups.of(cluster), labels).for_each(|node| tally.add(graph, node, labels));

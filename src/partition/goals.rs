@@ -32,9 +32,11 @@ pub(super) fn weights(data: &Dataset, relations: &[Relation], tensors: &[Key], e
     for (kind, key) in (1..).zip(tensors) {
         for_each_member(data, relations, key, |node| weights.row_mut(node)[kind] += 1)?;
     }
-    for Relation { csc, first_destination, .. } in relations.iter().filter(|_| edges) {
-        for node in 0..csc.destinations() {
-            weights.row_mut(first_destination + node)[kinds - 1] += csc.column(node).len() as u64;
+    if edges {
+        for Relation { csc, first_destination, .. } in relations {
+            for node in 0..csc.destinations() {
+                weights.row_mut(first_destination + node)[kinds - 1] += csc.column(node).len() as u64;
+            }
         }
     }
     Ok(weights)

@@ -1,12 +1,14 @@
 //! The two methods that look at the edges: METIS on the whole graph, or on its clusters.
 
+use super::SCRATCH;
 use super::balance::Assignment;
 use super::cluster::{Clusters, cluster};
 use super::contract::{contract, heaviest_edges};
-use super::refine::refine;
+#[cfg(feature = "metis")]
+use super::metis;
+use super::refine::{Score, refine};
 use super::undirected::Undirected;
 use super::weights::Weights;
-use super::{SCRATCH, metis};
 use crate::error::Result;
 use crate::os::memory::buffer::Buffer;
 use crate::progress::Progress;
@@ -76,16 +78,26 @@ impl Multilevel<'_> {
     fn best_of_metis(&self, graph: &Undirected, shown: &Undirected, weights: &Weights) -> Result<Buffer<u32>> {
         let tries = (SMALL / (graph.nodes() + graph.neighbours.len() + 1024 * self.parts)).clamp(1, MOST_TRIES);
         let step = self.progress.step("running METIS", tries);
-        let mut best = ((f64::INFINITY, 0), Buffer::new(SCRATCH));
+        let mut best_score = Score { excess: f64::INFINITY, cut: 0 };
+        let mut best_owners = Buffer::new(SCRATCH);
         for attempt in 0..tries as u64 {
             let key = random::key([self.key, attempt]);
             let mut owners = metis::partition(shown, weights, self.parts, key)?;
             let score = refine(Assignment::new(graph, weights, &mut owners, self.parts)?, key, self.threads)?;
-            if score < best.0 {
-                best = (score, owners);
+            if score < best_score {
+                (best_score, best_owners) = (score, owners);
             }
             step.advance(1);
         }
-        Ok(best.1)
+        Ok(best_owners)
+    }
+}
+
+#[cfg(not(feature = "metis"))]
+mod metis {
+    use super::{Buffer, Result, Undirected, Weights};
+
+    pub(super) fn partition(_: &Undirected, _: &Weights, _: usize, _: u64) -> Result<Buffer<u32>> {
+        unreachable!("the methods that need METIS are refused with the other bad options")
     }
 }

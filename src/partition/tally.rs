@@ -71,9 +71,9 @@ impl Tally {
 }
 
 /// A tally for each thread, kept from one parallel loop to the next.
-pub(super) struct Crew(Vec<Mutex<Tally>>);
+pub(super) struct Tallies(Vec<Mutex<Tally>>);
 
-impl Crew {
+impl Tallies {
     pub fn new(graph: &Undirected, labels: usize, threads: usize) -> Result<Self> {
         // A small graph is not worth a thread, and the tallies are not to outweigh a large one.
         let entries = graph.neighbours.len();

@@ -6,10 +6,11 @@ use proptest::prelude::*;
 
 use super::components::{MOST_COMPONENTS, first_nodes, joined};
 use super::contract::{contract, heaviest_edges};
+use super::undirected::{Relation, Undirected};
 use super::*;
 use crate::dataset::Communities;
-use crate::graph::GraphBuilder;
 use crate::graph::tests::{edge_lists, seeded};
+use crate::graph::{Graph, GraphBuilder};
 
 type Pairs = BTreeMap<(usize, usize), u32>;
 
@@ -36,8 +37,9 @@ proptest! {
         let mut expected = Pairs::new();
         for (&u, &v) in sources.iter().zip(&destinations) {
             let [u, v] = [u, v].map(|node| labels[node as usize] as usize);
-            for pair in [(u, v), (v, u)].into_iter().filter(|_| u != v && u.max(v) < clusters) {
-                *expected.entry(pair).or_default() += 1;
+            if u != v && u.max(v) < clusters {
+                *expected.entry((u, v)).or_default() += 1;
+                *expected.entry((v, u)).or_default() += 1;
             }
         }
         let is_symmetric = {

@@ -9,10 +9,10 @@ use super::blocks::{Inbox, Outbox, tell};
 use super::protocol::{self, Greeting, Question};
 use super::servable::LONGEST_WAIT;
 use crate::error::Result;
+use crate::os::cache_lock::lock_cache;
 use crate::os::process;
 use crate::os::socket::address::Address;
 use crate::os::socket::connection::{Connection, PATIENCE, Received};
-use crate::os::sync::parallel::lock_cache;
 
 /// The way to a servable that this user runs on this machine.
 ///

@@ -47,7 +47,8 @@ impl Tensor {
         if dtype == self.dtype() || width == 0 {
             return self.gather(ids, out);
         }
-        let (convert, half) = (converter(self.dtype(), dtype), Half::of(self.dtype()).filter(|_| dtype == DType::F32));
+        let convert = converter(self.dtype(), dtype);
+        let half = if dtype == DType::F32 { Half::of(self.dtype()) } else { None };
         match (self.is_constant().then_some(&self.memory), half) {
             (Some(Memory::Frozen { .. }), Some(half)) => {
                 gather_widened(half, self.view()?.as_bytes(), row_bytes, ids, out)

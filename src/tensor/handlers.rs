@@ -2,19 +2,9 @@
 
 use std::sync::Arc;
 
-use super::Tensor;
+use super::{Handlers, Tensor};
 use crate::error::{Error, Result};
 use crate::kernel::Element;
-
-type Pull = dyn Fn(&Tensor, &[i64], &mut [u8]) -> Result<()> + Send + Sync;
-type Push = dyn Fn(&Tensor, &[i64], &[u8]) -> Result<()> + Send + Sync;
-
-/// Each gets the tensor with no handlers.
-#[derive(Clone, Default)]
-pub(crate) struct Handlers {
-    pub pull: Option<Arc<Pull>>,
-    pub push: Option<Arc<Push>>,
-}
 
 impl Handlers {
     /// Fills in for the handlers that a tensor's owners have and this process lacks. They are called
@@ -56,11 +46,6 @@ impl Handlers {
 }
 
 impl Tensor {
-    /// Another handle, on which no handler runs.
-    pub(crate) fn plain(&self) -> Self {
-        Self::new(self.layout.clone(), self.memory.clone())
-    }
-
     pub(crate) fn handlers(&self) -> Handlers {
         self.handlers.as_deref().cloned().unwrap_or_default()
     }

@@ -5,34 +5,32 @@ mod handlers;
 mod layout;
 mod lent;
 mod members;
-mod mutable;
-mod on_disk;
 mod overwrite;
 mod place;
 mod posix;
-mod row_lock;
 mod rows;
-mod seqlock;
 mod sharing;
+mod storage;
+mod update;
 mod view;
 
 use std::fmt;
 use std::sync::Arc;
 
-pub(crate) use handlers::Handlers;
 pub(crate) use layout::{Layout, first_out_of_range};
 pub use lent::LentTensor;
 pub(crate) use members::{members, widened};
-pub(crate) use on_disk::FileFacts;
 pub(crate) use place::{Backing, Place};
-pub use rows::Update;
-pub(crate) use sharing::Remote;
+pub(crate) use storage::FileFacts;
+use storage::{BlockSums, FileRows, MutableRows};
+pub use update::Update;
 pub use view::View;
 
 use crate::error::{Error, Result};
 use crate::kernel::{DType, Element};
 use crate::os::cpu::CACHE_LINE;
 use crate::os::memory::budget;
+use crate::os::memory::row_file::RowFile;
 use crate::os::memory::segment::{Draft, Frozen};
 
 const UNNAMED: &str = "the tensor";
@@ -66,9 +64,28 @@ pub struct Tensor {
 #[derive(Clone)]
 enum Memory {
     Frozen { segment: Arc<Frozen>, offset: usize },
-    File(Arc<on_disk::OnDisk>),
-    Mutable(Arc<mutable::Rows>),
+    File(Arc<FileRows>),
+    Mutable(Arc<MutableRows>),
     Remote { rows: Arc<dyn Remote>, frozen: bool },
+}
+
+/// Rows that several processes hold between them. IDs are in range, and `handled` says whether the
+/// owners' handlers are to run.
+pub(crate) trait Remote: Send + Sync {
+    fn gather(&self, ids: &[i64], out: &mut [u8], handled: bool) -> Result<()>;
+    fn scatter(&self, ids: &[i64], values: &[u8], update: Update, handled: bool) -> Result<()>;
+    /// This process's rows, and where `ids` are among them.
+    fn own_rows(&self, ids: &[i64]) -> Result<(Tensor, Vec<i64>)>;
+}
+
+type PullHandler = dyn Fn(&Tensor, &[i64], &mut [u8]) -> Result<()> + Send + Sync;
+type PushHandler = dyn Fn(&Tensor, &[i64], &[u8]) -> Result<()> + Send + Sync;
+
+/// Users' functions that stand in for the plain pull and push. Each gets the tensor with no handlers.
+#[derive(Clone, Default)]
+pub(crate) struct Handlers {
+    pub pull: Option<Arc<PullHandler>>,
+    pub push: Option<Arc<PushHandler>>,
 }
 
 impl Tensor {
@@ -106,18 +123,8 @@ impl Tensor {
         Self::mutable_from(Layout::new(UNNAMED, dtype, shape)?, |_| Ok(()))
     }
 
-    /// A frozen copy.
-    pub fn to_frozen(&self) -> Result<Self> {
-        Self::frozen_from(self.layout.clone(), |bytes| self.copy_to(bytes))
-    }
-
-    /// A mutable copy.
-    pub fn to_mutable(&self) -> Result<Self> {
-        Self::mutable_from(self.layout.clone(), |bytes| self.copy_to(bytes))
-    }
-
     pub(crate) fn mutable_from(layout: Layout, fill: impl FnOnce(&mut [u8]) -> Result<()>) -> Result<Self> {
-        let rows = mutable::Rows::new(&layout, fill)?;
+        let rows = MutableRows::new(&layout, fill)?;
         Ok(Self::new(layout, Memory::Mutable(Arc::new(rows))))
     }
 
@@ -157,6 +164,32 @@ impl Tensor {
             Self::new(layout, Memory::Frozen { segment: segment.clone(), offset })
         });
         Ok(tensors.collect())
+    }
+
+    /// A tensor whose data start at `offset` of `file`. Its rows are verified if it has `block_sums`.
+    pub(crate) fn on_disk(
+        layout: Layout,
+        file: Arc<RowFile>,
+        offset: usize,
+        facts: FileFacts,
+        block_sums: Option<Tensor>,
+    ) -> Result<Self> {
+        let is_aligned = facts.block_bytes > 0 && facts.block_bytes.is_multiple_of(DType::F64.size());
+        let checked = |sums: Tensor| match (&sums.memory, sums.as_slice::<i32>().map(<[_]>::len)) {
+            (Memory::Frozen { segment, offset }, Ok(count))
+                if is_aligned && count == layout.bytes().div_ceil(facts.block_bytes) =>
+            {
+                Ok(BlockSums { segment: segment.clone(), offset: *offset, count })
+            }
+            _ => Err(facts.damaged("it does not have one checksum for each block")),
+        };
+        let block_sums = block_sums.map(checked).transpose()?;
+        Ok(Self::new(layout, Memory::File(Arc::new(FileRows { file, offset, facts, block_sums }))))
+    }
+
+    /// Another handle, on which no handler runs.
+    pub(crate) fn plain(&self) -> Self {
+        Self::new(self.layout.clone(), self.memory.clone())
     }
 
     pub(crate) fn labelled(mut self, label: impl fmt::Display) -> Self {

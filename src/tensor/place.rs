@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::storage::BlockSums;
 use super::{FileFacts, Layout, Memory, Tensor};
 use crate::error::{Error, Result};
 use crate::kernel::DType;
@@ -36,6 +37,15 @@ impl Backing {
             Self::Segment(segment) => segment.descriptor(),
             Self::File(file) => file.descriptor(),
         }
+    }
+
+    /// Where it is among `backings`, to which it is added unless it is there.
+    fn position_in(self, backings: &mut Vec<Self>) -> usize {
+        let position = backings.iter().take_while(|other| !other.is(&self)).count();
+        if position == backings.len() {
+            backings.push(self);
+        }
+        position
     }
 
     fn is(&self, other: &Self) -> bool {
@@ -73,16 +83,18 @@ impl Place {
     /// The place of a frozen tensor that is all here. Its backing is added unless it is there.
     pub fn of(tensor: &Tensor, backings: &mut Vec<Backing>) -> Option<Self> {
         let (own, offset) = tensor.backing()?;
-        let backing = backings.iter().take_while(|other| !other.is(&own)).count();
-        if backing == backings.len() {
-            backings.push(own);
-        }
+        let backing = own.position_in(backings);
         let (mut file, mut block_sums) = (None, None);
         if let Memory::File(on_disk) = &tensor.memory {
             file = Some(on_disk.facts.clone());
-            block_sums = on_disk.block_sums.as_ref().and_then(|sums| Self::of(sums, backings)).map(Box::new);
+            block_sums = on_disk.block_sums.as_ref().map(|sums| Box::new(Self::of_block_sums(sums, backings)));
         }
         Some(Self { backing, offset, dtype: tensor.dtype(), shape: tensor.shape().into(), file, block_sums })
+    }
+
+    fn of_block_sums(sums: &BlockSums, backings: &mut Vec<Backing>) -> Self {
+        let backing = Backing::Segment(sums.segment.clone()).position_in(backings);
+        Self { backing, offset: sums.offset, dtype: DType::I32, shape: vec![sums.count], file: None, block_sums: None }
     }
 
     pub fn tensor(&self, label: &str, backings: &[Backing]) -> Result<Tensor> {

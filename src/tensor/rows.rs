@@ -2,29 +2,12 @@
 
 use std::io::Write;
 
-use serde::{Deserialize, Serialize};
-
-use super::{Memory, Tensor};
+use super::{Memory, Tensor, Update};
 use crate::error::{Error, Result};
 use crate::kernel::gather::gather;
 use crate::kernel::{Element, Number, Scalar, with_element};
 use crate::os::memory::budget;
 use crate::os::memory::buffer::Buffer;
-
-/// How a push changes the rows that are there.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub enum Update {
-    /// Replaces them. Of repeated IDs, the last wins.
-    #[default]
-    Assign,
-    /// Adds to them. Integers wrap, and booleans are ORed.
-    Add,
-    /// Keeps the lesser of each pair of elements.
-    Min,
-    /// Keeps the greater of each pair of elements.
-    Max,
-}
 
 impl Tensor {
     /// Copies the rows `ids`, in that order. No row is ever half written.
@@ -79,6 +62,16 @@ impl Tensor {
             }),
             Memory::Frozen { .. } | Memory::File(_) => self.check_mutable(),
         }
+    }
+
+    /// A frozen copy.
+    pub fn to_frozen(&self) -> Result<Self> {
+        Self::frozen_from(self.layout.clone(), |bytes| self.copy_to(bytes))
+    }
+
+    /// A mutable copy.
+    pub fn to_mutable(&self) -> Result<Self> {
+        Self::mutable_from(self.layout.clone(), |bytes| self.copy_to(bytes))
     }
 
     /// The number of elements that are not zero. NaN is among them.

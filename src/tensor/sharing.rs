@@ -3,18 +3,10 @@
 use std::os::fd::BorrowedFd;
 use std::sync::Arc;
 
-use super::{Layout, Memory, Tensor, Update, mutable};
+use super::storage::MutableRows;
+use super::{Layout, Memory, Remote, Tensor};
 use crate::error::{Error, Result};
 use crate::os::memory::segment::{Frozen, Unmapped};
-
-/// Rows that several processes hold between them. IDs are in range, and `handled` says whether the
-/// owners' handlers are to run.
-pub(crate) trait Remote: Send + Sync {
-    fn gather(&self, ids: &[i64], out: &mut [u8], handled: bool) -> Result<()>;
-    fn scatter(&self, ids: &[i64], values: &[u8], update: Update, handled: bool) -> Result<()>;
-    /// This process's rows, and where `ids` are among them.
-    fn own_rows(&self, ids: &[i64]) -> Result<(Tensor, Vec<i64>)>;
-}
 
 impl Tensor {
     pub(crate) fn remote(layout: Layout, rows: Arc<dyn Remote>, frozen: bool) -> Self {
@@ -26,7 +18,7 @@ impl Tensor {
         if segment.is_sealed_against_writes() {
             return Self::within(layout, Arc::new(segment.map_frozen()?), 0);
         }
-        let rows = mutable::Rows::over(&layout, segment.map_shared()?)?;
+        let rows = MutableRows::over(&layout, segment.map_shared()?)?;
         Ok(Self::new(layout, Memory::Mutable(Arc::new(rows))))
     }
 

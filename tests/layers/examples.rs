@@ -52,6 +52,7 @@ fn a_forbidden_import_is_seen_however_it_is_written() {
         "use super::high::*;",
         "pub use crate::high::Top;",
         "use crate::*; fn f(_: Top) {}",
+        "use crate::*; fn f(make: u8) {} fn g() { let make = make(); }",
         "use crate as root; fn f(_: root::Top) {}",
         "fn f() { use crate::Top; }",
         "fn f() { crate::high::make() }",
@@ -79,7 +80,8 @@ fn a_forbidden_import_is_seen_however_it_is_written() {
 fn tests_docs_and_names_that_only_look_alike_are_no_imports() {
     for code in [
         "#[cfg(test)] mod tests { use crate::Top; }",
-        "#[cfg(test)] mod tests;",
+        "#[cfg(all(test, unix))] mod tests;",
+        "use crate::*; fn f(make: u8) { g(make); m!(make) }",
         "/// See [`crate::Top`].\nfn f() { g(\"crate::Top\") }",
         "use crate::*; struct Top; fn f(_: Top) {}",
         "use crate::*; use std::Top; fn f(_: Top) {}",

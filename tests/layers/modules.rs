@@ -58,7 +58,7 @@ impl Crate {
     fn add(&mut self, sources: &Sources, root: &Path, path: ModulePath, mut module: Module, items: &[Item]) {
         for item in items {
             let head = Head::of(item);
-            if has(head.attributes, "cfg", "test") {
+            if head.attributes.iter().any(is_for_tests) {
                 continue;
             }
             let mut paths = Paths::default();
@@ -75,7 +75,7 @@ impl Crate {
                 self.macros.push(MacroRules { name: name.to_string(), module: path.clone(), exported });
             }
             if let Item::Use(_) = item {
-                for named in &paths.0 {
+                for named in &paths.found {
                     if let Role::Import { name, .. } = &named.role {
                         names.push(name.clone());
                     }
@@ -84,7 +84,7 @@ impl Crate {
             if matches!(head.visibility, Some(Visibility::Public(_))) && !has(head.attributes, "doc", "hidden") {
                 module.documented.extend(names);
             }
-            module.paths.extend(paths.0);
+            module.paths.extend(paths.found);
         }
         self.modules.insert(path, module);
     }
@@ -118,6 +118,13 @@ fn parse(sources: &Sources, file: &Path) -> Vec<Item> {
         Ok(parsed) => parsed.items,
         Err(error) => panic!("{}:{}: {error}", file.display(), error.span().start().line),
     }
+}
+
+/// Whether it is `#[cfg(test)]` or `#[cfg(all(test, ..))]`.
+fn is_for_tests(attribute: &Attribute) -> bool {
+    let Meta::List(list) = &attribute.meta else { return false };
+    let condition = list.tokens.to_string().replace(' ', "");
+    list.path.is_ident("cfg") && (condition == "test" || condition.starts_with("all(test,"))
 }
 
 /// Whether one of `attributes` is `#[name(arguments)]`, or `#[name]` if `arguments` is empty.

@@ -2,7 +2,7 @@
 
 use proc_macro2::{Delimiter, Ident, Spacing, TokenStream, TokenTree};
 use syn::visit::{self, Visit};
-use syn::{Attribute, ItemUse, Macro, Meta, UseTree, Visibility};
+use syn::{Attribute, ItemUse, Local, Macro, Meta, PatIdent, Signature, UseTree, Visibility};
 
 /// Where a path stands, which decides what it can mean.
 #[derive(Clone, PartialEq)]
@@ -26,11 +26,18 @@ pub struct NamedPath {
 
 /// A visitor that collects paths.
 #[derive(Default)]
-pub struct Paths(pub Vec<NamedPath>);
+pub struct Paths {
+    pub found: Vec<NamedPath>,
+    /// The variables of the current function so far, which hide items of their names.
+    variables: Vec<String>,
+}
 
 impl Paths {
     fn add(&mut self, segments: Vec<String>, at: &Ident, role: Role) {
-        self.0.push(NamedPath { segments, line: at.span().start().line, role });
+        if role == Role::Code && matches!(&segments[..], [name] if self.variables.contains(name)) {
+            return;
+        }
+        self.found.push(NamedPath { segments, line: at.span().start().line, role });
     }
 
     fn add_path(&mut self, path: &syn::Path, role: Role) {
@@ -60,7 +67,7 @@ impl Paths {
             }
             UseTree::Glob(glob) => {
                 let line = glob.star_token.spans[0].start().line;
-                self.0.push(NamedPath { segments: prefix.to_vec(), line, role: Role::Glob { public } });
+                self.found.push(NamedPath { segments: prefix.to_vec(), line, role: Role::Glob { public } });
             }
         }
     }
@@ -102,7 +109,7 @@ impl Paths {
             let text = token.to_string();
             if matches!(token, TokenTree::Literal(_)) && text.contains("::") {
                 let segments = text.trim_matches('"').split("::").map(String::from).collect();
-                self.0.push(NamedPath { segments, line: token.span().start().line, role: Role::Code });
+                self.found.push(NamedPath { segments, line: token.span().start().line, role: Role::Code });
             }
         }
     }
@@ -116,6 +123,29 @@ impl Visit<'_> for Paths {
     fn visit_path(&mut self, path: &syn::Path) {
         self.add_path(path, Role::Code);
         visit::visit_path(self, path);
+    }
+
+    fn visit_signature(&mut self, signature: &Signature) {
+        self.variables.clear();
+        visit::visit_signature(self, signature);
+    }
+
+    /// In `let name = name()`, the second is not yet the variable.
+    fn visit_local(&mut self, local: &Local) {
+        if let Some(init) = &local.init {
+            self.visit_local_init(init);
+        }
+        self.visit_pat(&local.pat);
+    }
+
+    fn visit_pat_ident(&mut self, pattern: &PatIdent) {
+        let name = pattern.ident.to_string();
+        if name.starts_with(char::is_uppercase) {
+            self.add(vec![name], &pattern.ident, Role::Code);
+        } else {
+            self.variables.push(name);
+        }
+        visit::visit_pat_ident(self, pattern);
     }
 
     fn visit_macro(&mut self, call: &Macro) {

@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use hivemem::{Degrees, OpenOptions, Result, Summary};
+use hivemem::binding::{Degrees, Summary};
+use hivemem::{OpenOptions, Result};
 use serde_json::{Value, json};
 
 use crate::bars;

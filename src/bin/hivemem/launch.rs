@@ -64,8 +64,12 @@ pub fn run(args: &Args, status: &mut u8) -> Result<()> {
     let host = dataset.map(|dataset| Host::start(&dataset)).transpose()?;
 
     let mut group = Group::builder(args.ranks.into()).grace(args.grace);
-    group = args.name.iter().fold(group, |group, name| group.name(name));
-    group = args.transport.into_iter().fold(group, |group, transport| group.transport(transport));
+    if let Some(name) = &args.name {
+        group = group.name(name);
+    }
+    if let Some(transport) = args.transport {
+        group = group.transport(transport);
+    }
     let mut relays = Relays::default();
     // It ends ahead of the relays, which would wait for the output of what it kills.
     let sweeper = Sweeper::start()?;

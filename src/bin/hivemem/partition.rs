@@ -96,18 +96,31 @@ fn cannot_write(path: &Path, reason: impl Display) -> Error {
     Error::invalid(format!("cannot write the owners to {}: {reason}", path.display()))
 }
 
+struct BalanceRow<'a> {
+    name: String,
+    balance: &'a Balance,
+    /// Whether it was to be balanced.
+    asked: bool,
+}
+
 fn report(args: &Args, partition: &Partition, seconds: f64) -> Output {
     let Partition { method, cut, nodes, edges, tensors, .. } = partition;
     let (parts, total) = (args.parts, edges.counts().iter().sum::<usize>());
     let fraction = *cut as f64 / total.max(1) as f64;
-    let mut balances = vec![("nodes".to_owned(), nodes, true), ("edges".to_owned(), edges, args.balance_edges)];
-    balances.extend(tensors.iter().map(|(key, balance)| (key.to_string(), balance, true)));
-    let row = |(name, balance, asked): &(String, &Balance, bool)| {
+    let mut balances = vec![
+        BalanceRow { name: "nodes".into(), balance: nodes, asked: true },
+        BalanceRow { name: "edges".into(), balance: edges, asked: args.balance_edges },
+    ];
+    balances.extend(tensors.iter().map(|(key, balance)| BalanceRow { name: key.to_string(), balance, asked: true }));
+    let row = |BalanceRow { name, balance, asked }: &BalanceRow| {
         let [least, most] = [Iterator::min, Iterator::max].map(|end| end(balance.counts().iter()).unwrap_or(&0));
         let note = if *asked && !balance.is_balanced() { "could not be brought within 3%" } else { "" };
         [name.clone(), least.to_string(), most.to_string(), format!("{:.3}", balance.imbalance()), note.into()]
     };
-    let object = |balance: &Balance| json!({ "counts": balance.counts(), "imbalance": balance.imbalance(), "balanced": balance.is_balanced() });
+    let object = |balance: &Balance| {
+        let (counts, imbalance) = (balance.counts(), balance.imbalance());
+        json!({ "counts": counts, "imbalance": imbalance, "balanced": balance.is_balanced() })
+    };
     let tensors = tensors.iter().map(|(key, balance)| {
         let mut object = object(balance);
         (object["name"], object["group"]) = (key.name().into(), key.group().into());
@@ -124,7 +137,8 @@ fn report(args: &Args, partition: &Partition, seconds: f64) -> Output {
         ],
         json: json!({
             "parts": parts, "method": method.to_string(), "seconds": seconds, "cut": cut, "cut_fraction": fraction,
-            "node_types": partition.book.schema().node_types(), "nodes": object(nodes), "edges": object(edges), "tensors": tensors.collect::<Value>(),
+            "node_types": partition.book.schema().node_types(), "nodes": object(nodes), "edges": object(edges),
+            "tensors": tensors.collect::<Value>(),
         }),
     }
 }

@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use super::{Adjacency, Index, Unfilled, id_dtype};
 use crate::error::{Error, Result};
-use crate::graph::builder::{Size, build_cscs};
+use crate::graph::build::{CscSize, build_cscs};
 use crate::graph::{Csc, Id, Ids, with_ids};
+use crate::kernel::DType;
 use crate::os::sync::parallel::{self, ALL_CORES};
 use crate::progress::Progress;
 use crate::tensor::{Layout, Tensor};
@@ -22,7 +23,7 @@ pub(crate) fn edge_list(incoming: &[Adjacency]) -> Result<Arc<Index>> {
         Tensor::pack(WHAT, layouts.collect::<Result<_>>()?, |mut parts| {
             for (csc, [sources, destinations]) in cscs.iter().zip(parts.as_chunks_mut().0) {
                 let [source, destination] = dtypes(csc);
-                scatter(
+                write_ends(
                     csc,
                     [Unfilled { bytes: sources, dtype: source }, Unfilled { bytes: destinations, dtype: destination }],
                 )?;
@@ -32,8 +33,14 @@ pub(crate) fn edge_list(incoming: &[Adjacency]) -> Result<Arc<Index>> {
     })
 }
 
+/// Writes every edge's source and then every edge's destination, each in the order of the edges' IDs.
+pub(crate) fn write_edge_index(csc: &Csc, out: &mut [i64]) -> Result<()> {
+    let mut out = Unfilled { bytes: bytemuck::cast_slice_mut(out), dtype: DType::I64 };
+    write_ends(csc, [out.take(csc.indices.len()), out])
+}
+
 /// Each thread reads all the edges, and writes those of its own range of IDs.
-fn scatter(csc: &Csc, mut ends: [Unfilled; 2]) -> Result<()> {
+fn write_ends(csc: &Csc, mut ends: [Unfilled; 2]) -> Result<()> {
     let edges = csc.indices.len();
     let share = edges.div_ceil(parallel::cores()).max(super::GRAIN);
     let shares = (0..edges).step_by(share).map(|first| {
@@ -58,7 +65,8 @@ pub(crate) fn outgoing(incoming: &[Adjacency]) -> Result<Arc<Index>> {
     Index::shared("outgoing".into(), incoming.iter().flat_map(|edges| &edges.tensors), || {
         let list = edge_list(incoming)?;
         let ends = list.arrays.iter().map(|ends| Ids::of(ends, ends.rows())).collect::<Result<Vec<_>>>()?;
-        let size = |csc: Csc| Size { sources: csc.destinations(), destinations: csc.sources, edges: csc.indices.len() };
+        let size =
+            |csc: Csc| CscSize { sources: csc.destinations(), destinations: csc.sources, edges: csc.indices.len() };
         let sizes = incoming.iter().map(|edges| edges.csc().map(size)).collect::<Result<Vec<_>>>()?;
         let reversed = |k: usize| {
             let (sources, destinations) = (ends[2 * k], ends[2 * k + 1]);

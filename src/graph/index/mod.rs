@@ -12,7 +12,7 @@ mod weighted;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, Weak};
 
-pub(crate) use ends::{edge_list, outgoing};
+pub(crate) use ends::{edge_list, outgoing, write_edge_index};
 pub(crate) use hubs::{HubColumn, Hubs, by_neighbour};
 pub(crate) use number::{Clock, Limit, Numbers};
 pub(crate) use timed::{Timed, by_time};
@@ -22,7 +22,7 @@ use super::Csc;
 use crate::error::Result;
 use crate::graph::CscTensors;
 use crate::kernel::DType;
-use crate::os::sync::parallel::lock_cache;
+use crate::os::cache_lock::lock_cache;
 use crate::tensor::Tensor;
 
 /// A thread takes about this many edges at a time.

@@ -61,11 +61,13 @@ fn add_up(csc: Csc, weights: Numbers, mut sums: &mut [u32], mut relative: &mut [
             // Dividing by the greatest first keeps the total finite.
             let greatest = column.iter().copied().fold(f64::MIN_POSITIVE, f64::max);
             let total: f64 = column.iter().map(|weight| weight / greatest).sum();
-            let mut sum = 0.0;
-            for (at, &weight) in (positions.start - first..).zip(&*column).filter(|_| total > 0.0) {
-                sum += weight / greatest;
-                sums[at] = (sum / total * f64::from(u32::MAX)) as u32;
-                relative[at] = if weight > 0.0 { ((weight / greatest) as f32).max(f32::MIN_POSITIVE) } else { 0.0 };
+            if total > 0.0 {
+                let mut sum = 0.0;
+                for (at, &weight) in (positions.start - first..).zip(&*column) {
+                    sum += weight / greatest;
+                    sums[at] = (sum / total * f64::from(u32::MAX)) as u32;
+                    relative[at] = if weight > 0.0 { ((weight / greatest) as f32).max(f32::MIN_POSITIVE) } else { 0.0 };
+                }
             }
         }
         Ok::<_, Error>(())

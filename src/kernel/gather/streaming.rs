@@ -7,7 +7,8 @@ use std::arch::x86_64::{
 };
 use std::sync::atomic::AtomicU8;
 
-use super::{Byte, Half};
+use super::table::{Byte, prefetched};
+use super::widen::Half;
 use crate::os::cpu::CACHE_LINE;
 
 pub(super) fn sse2(table: &[u8], row_bytes: usize, ids: &[i64], out: &mut [u8]) {
@@ -91,7 +92,7 @@ fn stream<B: Byte, const FROM: usize>(
     store: impl Fn(&mut [u8; CACHE_LINE], &[B; FROM]),
 ) {
     assert!(row_bytes >= FROM);
-    let mut rows = super::prefetched(table, row_bytes, ids);
+    let mut rows = prefetched(table, row_bytes, ids);
     let Some(mut row) = rows.next() else { return };
     let _fence = Fence;
 

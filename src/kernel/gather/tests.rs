@@ -1,3 +1,6 @@
+use bytemuck::{cast_slice, cast_slice_mut};
+use half::f16;
+
 use super::*;
 
 type Kernel = fn(&[u8], usize, &[i64], &mut [u8]);

@@ -3,37 +3,16 @@
 
 use std::fmt::Display;
 use std::path::Path;
-use std::sync::{Mutex, Weak};
 use std::{fs, io};
 
-use nix::sys::resource::{RLIM_INFINITY, Resource, getrlimit, setrlimit};
-use procfs::process::Process;
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use procfs::{Current, Meminfo};
 
-use crate::error::{Error, Result};
-use crate::os::process::cgroup;
-use crate::os::sync::parallel::lock_cache;
+use crate::error::Result;
+use crate::os::limits::{address_space, cgroup, reclaim};
 
 /// Below this a request is granted unseen, since looking costs more than the memory does.
 const UNCHECKED: usize = 1 << 20;
-
-/// The address space that is left for the heap's small requests, whose failure aborts the process.
-const HEADROOM: u64 = 8 << 20;
-
-/// What holds memory that it would give up sooner than have a request refused.
-pub(crate) trait Reclaim: Send + Sync {
-    /// Frees some, and says so, if all that it has would make up for the bytes that are `lacking`.
-    fn free_some(&self, lacking: u64) -> bool;
-}
-
-static RECLAIM: Mutex<Option<Weak<dyn Reclaim>>> = Mutex::new(None);
-
-/// Has requests that cannot be met turn to `holder`, in place of any earlier one.
-pub(crate) fn reclaim_from(holder: Weak<impl Reclaim + 'static>) {
-    if let Some(mut current) = lock_cache(&RECLAIM) {
-        *current = Some(holder);
-    }
-}
 
 /// Whether a request for `bytes` can be met as things are.
 pub(crate) fn allows(bytes: usize) -> bool {
@@ -46,28 +25,13 @@ pub(crate) fn require(bytes: usize, what: impl Display) -> Result<()> {
         return Ok(());
     }
     // Reading the other limits takes some of the heap.
-    require_of(address_space_room, bytes, &what)?;
-    require_of(|| Some(available()), bytes, &what)
+    address_space::require(bytes, &what)?;
+    reclaim::require_room(|| Some(available()), bytes, &what)
 }
 
 /// Refuses a passing request that would make the heap fail. Only `ulimit -v` does that, so it is quick.
 pub(crate) fn require_for_heap(bytes: usize, what: impl Display) -> Result<()> {
-    if bytes < UNCHECKED { Ok(()) } else { require_address_space(bytes, what) }
-}
-
-/// Refuses a mapping of any size that `ulimit -v` has no room for. With no such limit it is one system call.
-pub(crate) fn require_address_space(bytes: usize, what: impl Display) -> Result<()> {
-    require_of(address_space_room, bytes, &what)
-}
-
-fn require_of(room: fn() -> Option<u64>, bytes: usize, what: &dyn Display) -> Result<()> {
-    while let Some(available) = room().filter(|&available| bytes as u64 > available) {
-        let holder = lock_cache(&RECLAIM).and_then(|holder| holder.as_ref()?.upgrade());
-        if !holder.is_some_and(|holder| holder.free_some(bytes as u64 - available)) {
-            return Err(Error::OutOfMemory { what: what.to_string(), needed: bytes as u64, available, cure: None });
-        }
-    }
-    Ok(())
+    if bytes < UNCHECKED { Ok(()) } else { address_space::require(bytes, what) }
 }
 
 /// Refuses a file, or a memfd, over the limit on file size, which the kernel enforces with a signal.
@@ -90,12 +54,7 @@ pub(in crate::os) fn available() -> u64 {
     let machine = Meminfo::current().ok().and_then(|info| info.mem_available);
     let cgroups = cgroup::folders("memory").into_iter().filter_map(|folder| cgroup_room(&folder));
     // The last bound keeps callers' rounding from overflowing where no limit can be read.
-    cgroups.chain(machine).chain(address_space_room()).fold(1 << 60, u64::min)
-}
-
-fn address_space_room() -> Option<u64> {
-    let (limit, _) = getrlimit(Resource::RLIMIT_AS).ok().filter(|&(soft, _)| soft != RLIM_INFINITY)?;
-    Some(limit.saturating_sub(Process::myself().ok()?.stat().ok()?.vsize + HEADROOM))
+    cgroups.chain(machine).chain(address_space::room()).fold(1 << 60, u64::min)
 }
 
 /// A cgroup's limit, less what it uses and cannot drop. Cached files can be dropped.

@@ -96,8 +96,11 @@ impl RowFile {
 /// `rows` are sorted. Rows of no bytes are in no run.
 fn runs<'a>(mut rows: &'a [(i64, usize)], table: &Table) -> Vec<Run<'a>> {
     let Table { row_bytes, block_bytes, .. } = *table;
+    if row_bytes == 0 {
+        return Vec::new();
+    }
     let (mut runs, place) = (Vec::new(), |&(id, _): &(i64, usize)| id as usize * row_bytes);
-    while let Some(first) = rows.first().filter(|_| row_bytes > 0).map(place) {
+    while let Some(first) = rows.first().map(place) {
         let is_near = |pair: &&[(i64, usize)]| {
             place(&pair[1]) < place(&pair[0]) + row_bytes + LARGEST_GAP
                 && place(&pair[1]) + row_bytes <= first + LONGEST_RUN

@@ -22,6 +22,8 @@ use nix::fcntl::{FallocateFlags, fallocate};
 use nix::sys::mman::{MapFlags, ProtFlags};
 
 use crate::error::{Context, Error, Result};
+use crate::os::cache_lock::lock_cache;
+use crate::os::limits::address_space;
 use crate::os::memory::budget;
 use crate::os::memory::mapping::{Advice, HUGE_PAGE, Mapping, READ_WRITE, padded};
 use crate::os::sync::parallel;
@@ -60,7 +62,7 @@ impl Draft {
     /// Takes all the memory now, so that no later access can fail for want of it.
     pub fn new(bytes: usize, what: impl Display) -> Result<Self> {
         budget::require(bytes, &what)?;
-        budget::require_address_space(padded(bytes), &what)?;
+        address_space::require(padded(bytes), &what)?;
         Self::allocate(padded(bytes)).cannot(format_args!("create shared memory for {what}"))
     }
 
@@ -120,8 +122,14 @@ fn collapse(mapping: &Mapping, range: Range<usize>) {
     }
 }
 
-/// A memfd's device and inode, and since inode numbers wrap around, the time of its last change.
-type Identity = (u64, u64, i64, i64);
+/// What tells a memfd from any other.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Identity {
+    device: u64,
+    inode: u64,
+    /// The seconds and nanoseconds of its last change, since inode numbers wrap around.
+    changed: [i64; 2],
+}
 
 /// A segment that this value does not map. Its descriptor may have come from anywhere.
 #[derive(Debug)]
@@ -150,7 +158,7 @@ impl Unmapped {
 
     fn identity(&self) -> Result<Identity> {
         let file = self.0.as_file().metadata().cannot("map shared memory")?;
-        Ok((file.dev(), file.ino(), file.ctime(), file.ctime_nsec()))
+        Ok(Identity { device: file.dev(), inode: file.ino(), changed: [file.ctime(), file.ctime_nsec()] })
     }
 
     pub fn is_sealed_against_writes(&self) -> bool {
@@ -177,7 +185,7 @@ impl Unmapped {
         if !needed.iter().all(|seal| seals.contains(seal)) || len != padded(len) {
             return Err(Error::refused("a segment that was sent is not sealed as it should be"));
         }
-        budget::require_address_space(len, "a mapping of shared memory")?;
+        address_space::require(len, "a mapping of shared memory")?;
         let mapping = Mapping::file(self.0.as_file().as_fd(), len, protection, flags).cannot("map shared memory")?;
         if len >= HUGE_PAGE {
             collapse(&mapping, 0..len);
@@ -208,11 +216,11 @@ impl Frozen {
         static MAPPED: Mutex<BTreeMap<Identity, Weak<Frozen>>> = Mutex::new(BTreeMap::new());
         let segment = Unmapped::new(descriptor)?;
         let identity = segment.identity()?;
-        if let Some(known) = parallel::lock_cache(&MAPPED).and_then(|mapped| mapped.get(&identity)?.upgrade()) {
+        if let Some(known) = lock_cache(&MAPPED).and_then(|mapped| mapped.get(&identity)?.upgrade()) {
             return Ok(known);
         }
         let new = Arc::new(segment.map_frozen()?);
-        if let Some(mut mapped) = parallel::lock_cache(&MAPPED) {
+        if let Some(mut mapped) = lock_cache(&MAPPED) {
             mapped.retain(|_, segment| segment.strong_count() > 0);
             mapped.insert(identity, Arc::downgrade(&new));
         }
@@ -231,7 +239,7 @@ impl Frozen {
     /// Maps `range` again, so that a write goes to a private copy of its page.
     pub fn map_copy_on_write(&self, range: Range<usize>) -> Result<CopyOnWrite> {
         let (start, flags) = (range.start / HUGE_PAGE * HUGE_PAGE, MapFlags::MAP_PRIVATE | MapFlags::MAP_NORESERVE);
-        budget::require_address_space(range.end - start, "a mapping of shared memory")?;
+        address_space::require(range.end - start, "a mapping of shared memory")?;
         let mapping = Mapping::part_of_file(self.descriptor(), start..range.end, READ_WRITE, flags)
             .cannot("map shared memory")?;
         if mapping.len() >= HUGE_PAGE {

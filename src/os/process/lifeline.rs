@@ -17,7 +17,7 @@ use nix::unistd::{getpid, pipe2};
 use crate::error::{Context, Result};
 use crate::os::descriptors;
 use crate::os::process::child::Child;
-use crate::os::socket::no_fork::NoFork;
+use crate::os::process::no_fork::NoFork;
 
 /// The same on x86-64 and aarch64. `libc` has no name for it.
 const F_SETSIG: c_int = 10;

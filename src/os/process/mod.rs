@@ -1,9 +1,9 @@
 //! Processes, and learning of their end through pidfds.
 
 pub(crate) mod ancestors;
-pub(crate) mod cgroup;
 pub(crate) mod child;
 pub(crate) mod lifeline;
+pub(crate) mod no_fork;
 pub(crate) mod signals;
 
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};

@@ -12,8 +12,14 @@ use crate::os::sync::parallel::lock;
 const TERMINATION: [Signal; 2] = [Signal::SIGTERM, Signal::SIGINT];
 
 static CAUGHT: AtomicUsize = AtomicUsize::new(0);
-/// How many [`Termination`]s there are, and the actions from before the first.
-static CATCHERS: Mutex<(usize, Vec<(Signal, SigAction)>)> = Mutex::new((0, Vec::new()));
+static CATCHERS: Mutex<Catchers> = Mutex::new(Catchers { count: 0, replaced: Vec::new() });
+
+struct Catchers {
+    /// How many [`Termination`]s there are.
+    count: usize,
+    /// The actions from before the first.
+    replaced: Vec<(Signal, SigAction)>,
+}
 
 /// Gives the actions that it has replaced.
 fn count_termination(flags: SaFlags) -> Vec<(Signal, SigAction)> {
@@ -43,10 +49,10 @@ pub(crate) struct Termination(usize);
 impl Termination {
     pub fn catch() -> Self {
         let (mut catchers, before) = (lock(&CATCHERS), CAUGHT.load(Relaxed));
-        if catchers.0 == 0 {
-            catchers.1 = count_termination(SaFlags::SA_RESETHAND);
+        if catchers.count == 0 {
+            catchers.replaced = count_termination(SaFlags::SA_RESETHAND);
         }
-        catchers.0 += 1;
+        catchers.count += 1;
         Self(before)
     }
 
@@ -58,8 +64,11 @@ impl Termination {
 impl Drop for Termination {
     fn drop(&mut self) {
         let mut catchers = lock(&CATCHERS);
-        catchers.0 -= 1;
-        for (signal, action) in catchers.1.iter().filter(|_| catchers.0 == 0) {
+        catchers.count -= 1;
+        if catchers.count > 0 {
+            return;
+        }
+        for (signal, action) in &catchers.replaced {
             // SAFETY: this is the action that the program itself had installed.
             let _ = unsafe { signal::sigaction(*signal, action) };
         }

@@ -4,4 +4,3 @@ pub(crate) mod address;
 pub(crate) mod background;
 pub(crate) mod calls;
 pub(crate) mod connection;
-pub(crate) mod no_fork;

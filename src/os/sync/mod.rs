@@ -5,5 +5,4 @@ pub(crate) mod futex;
 pub(crate) mod group_futex;
 pub(crate) mod interrupt;
 pub(crate) mod parallel;
-pub(crate) mod poison;
 pub(crate) mod threads;

@@ -1,8 +1,7 @@
 //! Parallel loops on threads that end with the loop. A lasting pool would rule out a later fork.
 
 use std::num::NonZeroUsize;
-use std::sync::{Mutex, MutexGuard, PoisonError, TryLockError};
-use std::time::Duration;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::{panic, thread};
 
 use nix::sched::{CpuSet, sched_getaffinity};
@@ -27,20 +26,6 @@ pub(crate) fn affinity(pid: u32) -> Vec<usize> {
 /// Locks a mutex whose data no panic can leave half changed.
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// Locks a cache that is held only for moments, or gives up on it. In the child of a user's own
-/// `fork`, the thread that held it is gone.
-pub(crate) fn lock_cache<T>(mutex: &Mutex<T>) -> Option<MutexGuard<'_, T>> {
-    for round in 0..100 {
-        match mutex.try_lock() {
-            Ok(guard) => return Some(guard),
-            Err(TryLockError::Poisoned(poisoned)) => return Some(poisoned.into_inner()),
-            Err(TryLockError::WouldBlock) if round < 50 => thread::yield_now(),
-            Err(TryLockError::WouldBlock) => thread::sleep(Duration::from_micros(100)),
-        }
-    }
-    None
 }
 
 /// Runs `work` on every item. Of several errors, the earliest item's is returned.
@@ -104,13 +89,6 @@ fn on_threads(threads: usize, work: &(dyn Fn() + Sync)) {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn a_cache_that_stays_locked_is_given_up_on() {
-        let cache = Mutex::new(());
-        std::mem::forget(lock_cache(&cache).unwrap());
-        assert!(lock_cache(&cache).is_none());
-    }
 
     #[test]
     fn results_keep_their_order_and_the_earliest_error_wins() {

@@ -3,13 +3,13 @@
 use std::thread::{Builder, JoinHandle, Scope, ScopedJoinHandle};
 
 use crate::error::{Context, Result};
-use crate::os::memory::budget;
+use crate::os::limits::address_space;
 
 /// What Rust gives a thread by default.
 const STACK: usize = 2 << 20;
 
 fn builder() -> Result<Builder> {
-    budget::require_address_space(STACK, "a thread").map(|()| Builder::new())
+    address_space::require(STACK, "a thread").map(|()| Builder::new())
 }
 
 /// Runs `work` on a new thread of this name.

@@ -27,9 +27,9 @@ use tokio_io_timeout::TimeoutStream;
 pub use self::infer::echo_body;
 use super::front::Front;
 use crate::error::{Context, Result};
+use crate::os::process::no_fork::NoFork;
 use crate::os::process::signals;
 use crate::os::socket::background::Background;
-use crate::os::socket::no_fork::NoFork;
 
 /// Further ones wait in the listener's backlog.
 const MOST_CONNECTIONS: usize = 1024;

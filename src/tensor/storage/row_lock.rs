@@ -7,10 +7,10 @@ use std::{hint, thread};
 
 use super::seqlock::{HOLDER, PID, READING, RELEASE, SeqLock, WANTED};
 use crate::error::{Error, Result};
+use crate::os::poison;
 use crate::os::process;
 use crate::os::sync::futex::Stopwatch;
 use crate::os::sync::interrupt::Interrupts;
-use crate::os::sync::poison;
 
 const SPINS: u32 = 200;
 const POLL: Duration = Duration::from_micros(100);

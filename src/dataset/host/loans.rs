@@ -5,8 +5,8 @@ use std::os::fd::{AsRawFd, RawFd};
 use std::sync::{Arc, Mutex, Weak};
 use std::time::{Duration, Instant};
 
-use super::Dataset;
 use super::generation::Generation;
+use crate::dataset::Dataset;
 use crate::error::Result;
 use crate::os::memory::budget;
 use crate::os::sync::parallel::lock;
@@ -21,14 +21,14 @@ const PROMPT: Duration = Duration::from_secs(5);
 /// Adding up the memory of all kept loans is put off until this much for each has come, which keeps it linear.
 const UNCOUNTED_BYTES_EACH: usize = 64 << 10;
 
-pub(super) enum Contents {
+pub(super) enum LoanContents {
     /// What a handle held when it was sent in a message.
     Sent(Arc<Generation>),
     /// What a handle holds now, and how often that has been set.
     Followed { dataset: Dataset, number: u64 },
 }
 
-impl Contents {
+impl LoanContents {
     pub fn generation(&self) -> Result<Arc<Generation>> {
         match self {
             Self::Sent(generation) => Ok(generation.clone()),
@@ -39,37 +39,37 @@ impl Contents {
 
 #[derive(Default)]
 pub(super) struct Loans {
-    pub all: HashMap<u64, Entry>,
+    pub all: HashMap<u64, LoanRecord>,
     /// Those whose handles are gone, oldest first.
-    kept: VecDeque<Kept>,
+    kept: VecDeque<KeptLoan>,
     /// How often those hold each descriptor.
     descriptors: HashMap<RawFd, usize>,
     uncounted_bytes: usize,
 }
 
-pub(super) struct Entry {
+pub(super) struct LoanRecord {
     /// Weak, so that a forked child frees the memory with its copy of the handle.
-    pub contents: Weak<Mutex<Contents>>,
+    pub contents: Weak<Mutex<LoanContents>>,
     pub in_transit: usize,
     pub last_sent: Instant,
 }
 
-struct Kept {
+struct KeptLoan {
     id: u64,
     generation: Arc<Generation>,
-    /// What its entry points to.
-    _contents: Arc<Mutex<Contents>>,
+    /// What its record points to.
+    _contents: Arc<Mutex<LoanContents>>,
 }
 
 impl Loans {
     /// Keeps a loan whose handle is gone, and ends the oldest ones where that passes a limit.
-    pub fn keep(&mut self, id: u64, contents: Arc<Mutex<Contents>>) {
+    pub fn keep(&mut self, id: u64, contents: Arc<Mutex<LoanContents>>) {
         let Ok(generation) = lock(&contents).generation() else { return };
         for (_, descriptor) in generation.descriptors() {
             *self.descriptors.entry(descriptor.as_raw_fd()).or_default() += 1;
         }
         self.uncounted_bytes += generation.bytes();
-        self.kept.push_back(Kept { id, generation, _contents: contents });
+        self.kept.push_back(KeptLoan { id, generation, _contents: contents });
 
         while self.kept.len() > 1 && (self.kept.len() > MOST_KEPT || self.holds_too_many_descriptors()) {
             self.end_kept(0);
@@ -89,8 +89,8 @@ impl Loans {
         !budget::allows(self.kept.iter().map(|kept| kept.generation.unshared_bytes()).sum())
     }
 
-    fn is_late(&self, kept: &Kept) -> bool {
-        self.all.get(&kept.id).is_some_and(|entry| entry.last_sent.elapsed() > PROMPT)
+    fn is_late(&self, kept: &KeptLoan) -> bool {
+        self.all.get(&kept.id).is_some_and(|record| record.last_sent.elapsed() > PROMPT)
     }
 
     /// The memory that ending all loans whose messages are late would free.
@@ -128,9 +128,9 @@ impl Loans {
     }
 
     pub fn note_received(&mut self, id: u64) {
-        let Some(entry) = self.all.get_mut(&id) else { return };
-        entry.in_transit = entry.in_transit.saturating_sub(1);
-        if entry.in_transit == 0
+        let Some(record) = self.all.get_mut(&id) else { return };
+        record.in_transit = record.in_transit.saturating_sub(1);
+        if record.in_transit == 0
             && let Some(position) = self.kept.iter().position(|kept| kept.id == id)
         {
             self.end_kept(position);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::Dataset;
+use crate::dataset::Dataset;
 use crate::error::{Error, Result};
 use crate::graph::Graph;
 use crate::group::TensorStatus;
@@ -17,14 +17,14 @@ use crate::store::{self, Store};
 use crate::tensor::{Backing, Layout, Place, Tensor};
 
 pub(super) struct Generation {
-    pub contents: Contents,
+    pub description: Description,
     segments: Vec<Backing>,
     lent: Vec<Tensor>,
     pub tensors: Vec<TensorStatus>,
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Contents {
+pub(super) struct Description {
     pub number: u64,
     /// Tells it from the generation of the same number that an earlier host had.
     pub id: u64,
@@ -75,7 +75,7 @@ impl Generation {
         let tensors = entries.iter().zip(places.split_off(places.len() - entries.len()));
         let tensors = tensors.map(|((key, (domain, _)), place)| (entry(key, *domain), place));
         let schema = dataset.graph.schema();
-        let contents = Contents {
+        let description = Description {
             number,
             id: random::fresh(),
             segments: segments.len(),
@@ -88,7 +88,7 @@ impl Generation {
         let tensors =
             entries.iter().map(|(key, (_, tensor))| TensorStatus { frozen: true, ..store::status(key, tensor) });
         let tensors = tensors.chain(lent.iter().map(|(key, (_, tensor))| store::status(key, tensor))).collect();
-        Ok(Self { contents, segments, lent: lent.iter().map(|(_, (_, tensor))| tensor.clone()).collect(), tensors })
+        Ok(Self { description, segments, lent: lent.iter().map(|(_, (_, tensor))| tensor.clone()).collect(), tensors })
     }
 
     /// Whether it lends the memory of this mutable tensor.
@@ -122,7 +122,7 @@ impl Generation {
     }
 }
 
-impl Contents {
+impl Description {
     /// `fetch` gets the descriptor of a number, and whether it is a file.
     pub fn into_dataset(self, fetch: impl Fn(usize) -> Result<(bool, OwnedFd)>) -> Result<Dataset> {
         let backing = |number| fetch(number).and_then(|(is_file, descriptor)| Backing::open(is_file, Some(descriptor)));

@@ -13,8 +13,8 @@ use std::slice::IterMut;
 
 use bytemuck::cast_slice_mut;
 
-use super::csc::Id;
 use crate::error::{Error, Result};
+use crate::graph::Id;
 use crate::kernel::DType;
 use crate::os::cpu::{CACHE_LINE, prefetch_item};
 use crate::os::memory::buffer::Buffer;
@@ -65,12 +65,12 @@ fn take<'a, T>(items: &mut &'a mut [T], len: usize) -> &'a mut [T] {
 }
 
 /// Where one thread puts its edges of one bucket.
-struct Lane<'a, N, E> {
+struct BucketWriter<'a, N, E> {
     sources: IterMut<'a, N>,
     tags: IterMut<'a, E>,
 }
 
-impl<N: Id, E: Id> Lane<'_, N, E> {
+impl<N: Id, E: Id> BucketWriter<'_, N, E> {
     #[inline(always)]
     fn push(&mut self, source: usize, tag: usize) {
         // The processor follows a few dozen streams by itself, and there are a thousand.
@@ -110,19 +110,22 @@ fn sort_as<N: Id, E: Id, W: Id, F: Fn(usize) -> (usize, usize) + Sync>(
             Ok::<_, Error>(totals)
         })?;
 
-    let mut lanes: Vec<Vec<Lane<N, E>>> = totals.iter().map(|_| Vec::with_capacity(buckets)).collect();
+    let mut writers: Vec<Vec<BucketWriter<N, E>>> = totals.iter().map(|_| Vec::with_capacity(buckets)).collect();
     let mut rest = (&mut *indices, &mut *edge_ids);
     for bucket in 0..buckets {
-        for (lanes, len) in lanes.iter_mut().zip(totals.iter().map(|totals| totals[bucket])) {
-            lanes.push(Lane { sources: take(&mut rest.0, len).iter_mut(), tags: take(&mut rest.1, len).iter_mut() });
+        for (writers, len) in writers.iter_mut().zip(totals.iter().map(|totals| totals[bucket])) {
+            writers.push(BucketWriter {
+                sources: take(&mut rest.0, len).iter_mut(),
+                tags: take(&mut rest.1, len).iter_mut(),
+            });
         }
     }
-    parallel::for_each(threads, (0..).step_by(share).zip(lanes), |(first, mut lanes)| {
+    parallel::for_each(threads, (0..).step_by(share).zip(writers), |(first, mut writers)| {
         for block in (first..blocks.min(first + share)).map(block) {
             for i in block.clone() {
                 let (source, destination) = edge(i);
                 let column = destination & ((1 << shift) - 1);
-                lanes[destination >> shift].push(source, (column << BLOCK_BITS) | (i % BLOCK));
+                writers[destination >> shift].push(source, (column << BLOCK_BITS) | (i % BLOCK));
             }
             step.advance(block.len());
         }

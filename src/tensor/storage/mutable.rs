@@ -8,7 +8,6 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use bytemuck::Zeroable;
 
-use super::layout::Layout;
 use super::row_lock::{RowLock, SEVERAL_NAMESPACES};
 use super::seqlock::SeqLock;
 use crate::error::{Error, Result};
@@ -16,13 +15,14 @@ use crate::kernel::{Element, Scalar};
 use crate::os::cpu::CACHE_LINE;
 use crate::os::memory::segment::{Draft, Shared};
 use crate::os::process;
+use crate::tensor::layout::Layout;
 
 /// Enough that ranks seldom meet, and few enough to stay in the second cache.
 const MOST_STRIPES: usize = 4096;
 const ROWS_AHEAD: usize = 8;
 
 #[derive(Debug)]
-pub(super) struct Rows {
+pub(in crate::tensor) struct MutableRows {
     pub segment: Shared,
     row_bytes: usize,
     locks_at: usize,
@@ -30,23 +30,31 @@ pub(super) struct Rows {
     stripes: usize,
 }
 
-/// Where the locks start, how many there are, and where the segment ends.
-fn locks_of(layout: &Layout) -> (usize, usize, usize) {
-    let (at, stripes) =
-        (layout.bytes().next_multiple_of(CACHE_LINE), layout.rows().min(MOST_STRIPES).next_power_of_two());
-    (at, stripes, at + (stripes + 1) * size_of::<AtomicU64>())
+/// Where the parts of a segment lie.
+struct SegmentLayout {
+    locks_at: usize,
+    stripes: usize,
+    end: usize,
 }
 
-impl Rows {
+impl SegmentLayout {
+    fn of(layout: &Layout) -> Self {
+        let locks_at = layout.bytes().next_multiple_of(CACHE_LINE);
+        let stripes = layout.rows().min(MOST_STRIPES).next_power_of_two();
+        Self { locks_at, stripes, end: locks_at + (stripes + 1) * size_of::<AtomicU64>() }
+    }
+}
+
+impl MutableRows {
     /// `fill` gets the zeroed rows before anyone else can see them.
     pub fn new(layout: &Layout, fill: impl FnOnce(&mut [u8]) -> Result<()>) -> Result<Self> {
-        let mut draft = Draft::new(locks_of(layout).2, &layout.label)?;
+        let mut draft = Draft::new(SegmentLayout::of(layout).end, &layout.label)?;
         fill(&mut draft.bytes_mut()[..layout.bytes()])?;
         Self::over(layout, draft.share()?)
     }
 
     pub fn over(layout: &Layout, segment: Shared) -> Result<Self> {
-        let (locks_at, stripes, end) = locks_of(layout);
+        let SegmentLayout { locks_at, stripes, end } = SegmentLayout::of(layout);
         if segment.len() < end {
             return Err(Error::refused(format!("the segment of {} is too small", layout.label)));
         }
@@ -123,7 +131,9 @@ impl Rows {
             let torn_by = RowLock { word, namespace: &locks[self.stripes], label }.take_over(all.pid, &mut dead)?;
             all.torn_by.push(torn_by);
             let first_later_row = count + (stripe.wrapping_sub(count) & (self.stripes - 1));
-            if let Some(pid) = torn_by.filter(|_| first_later_row < layout.rows()) {
+            if let Some(pid) = torn_by
+                && first_later_row < layout.rows()
+            {
                 return Err(Error::TornRow {
                     what: format!("{label}, perhaps beyond the {count} that were saved"),
                     pid,
@@ -151,8 +161,8 @@ impl Rows {
 
 /// The locks of a tensor's stripes, from the first on. Dropping it releases them, and a stripe that was torn and has
 /// not been overwritten is torn again.
-pub(super) struct AllLocks<'a> {
-    rows: &'a Rows,
+pub(in crate::tensor) struct AllLocks<'a> {
+    rows: &'a MutableRows,
     pid: u32,
     /// For each lock that is held, the process that had died with it.
     torn_by: Vec<Option<u32>>,

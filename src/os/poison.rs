@@ -6,10 +6,10 @@ use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
 use crate::error::{Error, Failure, Result};
+use crate::os::cache_lock::lock_cache;
 use crate::os::cpu::CACHE_LINE;
 use crate::os::memory::segment::Shared;
 use crate::os::sync::futex::Stopwatch;
-use crate::os::sync::parallel::lock_cache;
 
 const HEAD: usize = 2 * CACHE_LINE;
 const RECORD: usize = 4096;

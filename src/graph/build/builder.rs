@@ -1,13 +1,12 @@
 //! Making a graph from edge lists.
 
-use super::{Graph, Ids, sort, with_ids};
+use super::arrays::{CscSize, build_cscs};
 use crate::error::{Error, Result};
-use crate::graph::{CSC_NAMES, CscTensors};
-use crate::kernel::DType;
+use crate::graph::{Graph, Ids, with_ids};
 use crate::os::sync::parallel;
 use crate::progress::Progress;
 use crate::schema::{DEFAULT_NODE_TYPE, DEFAULT_RELATION, EdgeType, NodeType, Schema};
-use crate::tensor::{Layout, Tensor, first_out_of_range};
+use crate::tensor::first_out_of_range;
 
 /// Declares the types and edges of a [`Graph`].
 ///
@@ -30,6 +29,18 @@ pub struct GraphBuilder<'a> {
     progress: Progress,
     /// Stores node IDs, and edge IDs, in 64 bits even where 32 would do.
     pub(crate) wide: [bool; 2],
+}
+
+impl Graph {
+    /// A homogeneous graph in which edge `i` runs from `sources[i]` to `destinations[i]`.
+    pub fn from_edges(nodes: usize, sources: &[i64], destinations: &[i64]) -> Result<Self> {
+        GraphBuilder::homogeneous(nodes, sources, destinations).build()
+    }
+
+    /// A graph with any number of node and edge types.
+    pub fn builder<'a>() -> GraphBuilder<'a> {
+        GraphBuilder::default()
+    }
 }
 
 impl<'a> GraphBuilder<'a> {
@@ -79,7 +90,7 @@ impl<'a> GraphBuilder<'a> {
             let name = if schema.is_homogeneous() { String::new() } else { format!(" of {:?}", edge_type.name()) };
             let owners = ends.map(|t| if name.is_empty() { "the graph".into() } else { format!("type {:?}", t.name) });
             check_edges(list, &name, [0, 1].map(|end| (owners[end].as_str(), ends[end].count, "nodes")), self.threads)?;
-            sizes.push(Size { sources: ends[0].count, destinations: ends[1].count, edges: edge_type.count });
+            sizes.push(CscSize { sources: ends[0].count, destinations: ends[1].count, edges: edge_type.count });
         }
         let edge = |edge_type: usize| {
             let [sources, destinations] = self.lists[edge_type];
@@ -109,41 +120,4 @@ pub(crate) fn check_edges(list: [Ids; 2], name: &str, bounds: [(&str, usize, &st
             (format!("the {} of edge {edge}{name}", ["source", "destination"][end]), bounds[end]);
         Err(Error::out_of_range(place, list[end].get(edge) as i64, owner, count, unit))
     })
-}
-
-pub(super) struct Size {
-    pub sources: usize,
-    pub destinations: usize,
-    pub edges: usize,
-}
-
-/// One CSC for each size, where `edges(k)(i)` is edge `i` of the `k`th.
-pub(super) fn build_cscs<F: Fn(usize) -> (usize, usize) + Sync>(
-    sizes: &[Size],
-    edges: impl Fn(usize) -> F,
-    wide: [bool; 2],
-    threads: usize,
-    progress: &Progress,
-    step: &'static str,
-) -> Result<Vec<CscTensors>> {
-    let dtype = |largest: usize, wide: bool| if wide || largest > i32::MAX as usize { DType::I64 } else { DType::I32 };
-    let dtypes = |size: &Size| (dtype(size.sources, wide[0]), dtype(size.edges, wide[1]));
-    let mut layouts = Vec::new();
-    for size in sizes {
-        let (node, edge) = dtypes(size);
-        let arrays = [(edge, size.destinations + 1), (node, size.edges), (edge, size.edges)];
-        for ((dtype, len), name) in arrays.into_iter().zip(CSC_NAMES) {
-            let label = format!("the {name} array of a graph of {} nodes and {} edges", size.destinations, size.edges);
-            layouts.push(Layout::new(label, dtype, &[len])?);
-        }
-    }
-    let step = progress.step(step, 2 * sizes.iter().map(|size| size.edges).sum::<usize>());
-    let tensors = Tensor::pack("the graph", layouts, |mut parts| {
-        for (k, ([indptr, indices, edge_ids], size)) in parts.as_chunks_mut().0.iter_mut().zip(sizes).enumerate() {
-            let (node_dtype, edge_dtype) = dtypes(size);
-            sort::sort(edges(k), sort::Output { indptr, indices, edge_ids, node_dtype, edge_dtype }, threads, &step)?;
-        }
-        Ok(())
-    })?;
-    Ok(tensors.as_chunks().0.to_vec())
 }

@@ -1,7 +1,7 @@
 //! One graph from several that have different edge types, with no copy of their edges.
 
-use super::Graph;
 use crate::error::Result;
+use crate::graph::Graph;
 use crate::schema::{NodeType, Schema};
 use crate::tensor::Tensor;
 

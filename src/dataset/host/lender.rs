@@ -8,37 +8,38 @@
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use super::Dataset;
+use super::MOST_CALLS;
 use super::generation::{Generation, check_lendable};
-use super::host::MOST_CALLS;
-use super::loans::{Contents, Entry, Loans};
+use super::loans::{LoanContents, LoanRecord, Loans};
+use crate::dataset::Dataset;
 use crate::error::{Error, Result};
 use crate::group::{Hello, Status, StatusKind, answer};
-use crate::os::memory::budget::{self, Reclaim};
+use crate::os::cache_lock::lock_cache;
+use crate::os::limits::reclaim::{Reclaim, reclaim_from};
 use crate::os::process;
 use crate::os::ready::Stop;
 use crate::os::socket::address::{Address, own_user};
 use crate::os::socket::background::Background;
 use crate::os::socket::connection::{Connection, Listener, PATIENCE};
-use crate::os::sync::parallel::{lock, lock_cache};
+use crate::os::sync::parallel::lock;
 use crate::random;
 use crate::schema::Key;
 use crate::tensor::Tensor;
 
 /// Serves this process's loans to its own user, under a generated name. Borrowers share the mutable tensors.
 pub struct Lender {
-    ledger: Arc<Ledger>,
+    state: Arc<LenderState>,
     _thread: Background,
 }
 
 /// A handle's place with a [`Lender`]. Dropping it ends the loan, unless a message is in transit.
 pub struct Loan {
-    ledger: Arc<Ledger>,
+    state: Arc<LenderState>,
     id: u64,
-    contents: Arc<Mutex<Contents>>,
+    contents: Arc<Mutex<LoanContents>>,
 }
 
-struct Ledger {
+struct LenderState {
     address: Address,
     process: u32,
     loans: Mutex<Loans>,
@@ -50,48 +51,47 @@ impl Lender {
     pub fn start() -> Result<Self> {
         let (address, process) = (Address::fresh("lent"), process::current());
         let listener = Listener::bind(&address)?;
-        let ledger = Arc::new(Ledger { address, process, loans: Mutex::default(), received: Condvar::new() });
-        budget::reclaim_from(Arc::<Ledger>::downgrade(&ledger));
-        let shared = ledger.clone();
-        Ok(Self { ledger, _thread: Background::start("hivemem-lender", move |stop| shared.listen(listener, stop))? })
+        let state = Arc::new(LenderState { address, process, loans: Mutex::default(), received: Condvar::new() });
+        reclaim_from(Arc::<LenderState>::downgrade(&state));
+        let shared = state.clone();
+        Ok(Self { state, _thread: Background::start("hivemem-lender", move |stop| shared.listen(listener, stop))? })
     }
 
     /// What borrowers call.
     pub fn name(&self) -> &str {
-        self.ledger.address.text()
+        self.state.address.text()
     }
 
     /// Lends `dataset` with no copy, for messages or else for pickles that [follow](Loan::follow) their handle.
     pub fn lend(&self, dataset: &Dataset, is_for_messages: bool) -> Result<Loan> {
         let contents = if is_for_messages {
-            Contents::Sent(Arc::new(Generation::new(dataset, 1, true)?))
+            LoanContents::Sent(Arc::new(Generation::new(dataset, 1, true)?))
         } else {
             let mut lent = Dataset::new(dataset.graph.clone());
             dataset.store.keys().try_for_each(|key| copy_entry(dataset, key, &mut lent))?;
-            Contents::Followed { dataset: lent, number: 1 }
+            LoanContents::Followed { dataset: lent, number: 1 }
         };
         let (id, contents) = (random::fresh(), Arc::new(Mutex::new(contents)));
-        let entry = Entry { contents: Arc::downgrade(&contents), in_transit: 0, last_sent: Instant::now() };
-        lock(&self.ledger.loans).all.insert(id, entry);
-        Ok(Loan { ledger: self.ledger.clone(), id, contents })
+        let record = LoanRecord { contents: Arc::downgrade(&contents), in_transit: 0, last_sent: Instant::now() };
+        lock(&self.state.loans).all.insert(id, record);
+        Ok(Loan { state: self.state.clone(), id, contents })
     }
 
     /// Ends the loans that keep this mutable tensor for messages alone, as soon as those are late.
     pub fn take_back(&self, tensor: &Tensor) {
-        let mut loans = lock(&self.ledger.loans);
+        let mut loans = lock(&self.state.loans);
         while !loans.end_late_holders_of(tensor) {
-            let waited = self.ledger.received.wait_timeout(loans, Duration::from_millis(100));
+            let waited = self.state.received.wait_timeout(loans, Duration::from_millis(100));
             loans = waited.unwrap_or_else(PoisonError::into_inner).0;
         }
     }
 
     /// Waits until no message is in transit, or none has been received for `patience`.
     pub fn await_receivers(&self, patience: Duration) {
-        let mut loans = lock(&self.ledger.loans);
-        while loans.all.values().any(|entry| entry.in_transit > 0) {
+        let mut loans = lock(&self.state.loans);
+        while loans.all.values().any(|record| record.in_transit > 0) {
             let waited;
-            (loans, waited) =
-                self.ledger.received.wait_timeout(loans, patience).unwrap_or_else(PoisonError::into_inner);
+            (loans, waited) = self.state.received.wait_timeout(loans, patience).unwrap_or_else(PoisonError::into_inner);
             if waited.timed_out() {
                 return;
             }
@@ -108,14 +108,14 @@ impl Loan {
     /// How often the contents have been set, from 1.
     pub fn generation(&self) -> u64 {
         match &*lock(&self.contents) {
-            Contents::Sent(generation) => generation.contents.number,
-            Contents::Followed { number, .. } => *number,
+            LoanContents::Sent(generation) => generation.description.number,
+            LoanContents::Followed { number, .. } => *number,
         }
     }
 
     /// Lends what `source` has under these keys from now on, so that nothing is kept that the handle has let go of.
     pub fn follow(&self, source: &Dataset, keys: &[Key]) -> Result<()> {
-        let Contents::Followed { dataset, number } = &mut *lock(&self.contents) else {
+        let LoanContents::Followed { dataset, number } = &mut *lock(&self.contents) else {
             return Err(Error::internal("a message cannot change once it has been sent"));
         };
         *number += 1;
@@ -124,8 +124,8 @@ impl Loan {
 
     /// Notes one more message in transit. Its receiver says so when it borrows.
     pub fn send(&self) {
-        if let Some(entry) = lock(&self.ledger.loans).all.get_mut(&self.id) {
-            (entry.in_transit, entry.last_sent) = (entry.in_transit + 1, Instant::now());
+        if let Some(record) = lock(&self.state.loans).all.get_mut(&self.id) {
+            (record.in_transit, record.last_sent) = (record.in_transit + 1, Instant::now());
         }
     }
 }
@@ -133,11 +133,11 @@ impl Loan {
 impl Drop for Loan {
     fn drop(&mut self) {
         // A forked child may find the lock held for good.
-        if self.ledger.process != process::current() {
+        if self.state.process != process::current() {
             return;
         }
-        let mut loans = lock(&self.ledger.loans);
-        if loans.all.get(&self.id).is_some_and(|entry| entry.in_transit > 0) {
+        let mut loans = lock(&self.state.loans);
+        if loans.all.get(&self.id).is_some_and(|record| record.in_transit > 0) {
             loans.keep(self.id, self.contents.clone());
         } else {
             loans.all.remove(&self.id);
@@ -160,14 +160,14 @@ fn copy_entry(source: &Dataset, key: &Key, lent: &mut Dataset) -> Result<()> {
     lent.store.insert_in(*domain, key.clone(), if is_elsewhere { tensor.to_frozen()? } else { tensor.clone() })
 }
 
-impl Reclaim for Ledger {
+impl Reclaim for LenderState {
     fn free_some(&self, lacking: u64) -> bool {
         let free = |loans: &mut Loans| loans.late_bytes() as u64 >= lacking && loans.free_oldest();
         self.process == process::current() && lock_cache(&self.loans).is_some_and(|mut loans| free(&mut loans))
     }
 }
 
-impl Ledger {
+impl LenderState {
     fn listen(&self, listener: Listener, stop: &Stop) {
         let admit = |link: &Connection| match link.user()? {
             user if user == own_user() => Ok(()),
@@ -181,7 +181,7 @@ impl Ledger {
         match link.question(stop, PATIENCE)?.map(|(hello, _)| hello) {
             None => Ok(()),
             Some(Hello::Borrow { loan, in_transit }) => {
-                let contents = lock(&self.loans).all.get(&loan).and_then(|entry| entry.contents.upgrade());
+                let contents = lock(&self.loans).all.get(&loan).and_then(|record| record.contents.upgrade());
                 let contents = contents.ok_or_else(|| Error::not_found("such loan", [""; 0]))?;
                 let generation = lock(&contents).generation();
                 drop(contents);
@@ -193,7 +193,7 @@ impl Ledger {
                 served
             }
             Some(Hello::Status) => {
-                let all = Vec::from_iter(lock(&self.loans).all.values().filter_map(|entry| entry.contents.upgrade()));
+                let all = Vec::from_iter(lock(&self.loans).all.values().filter_map(|record| record.contents.upgrade()));
                 let generations = all.into_iter().flat_map(|contents| lock(&contents).generation());
                 let tensors = generations.flat_map(|generation| generation.tensors.clone()).collect();
                 answer(link, Status::new(StatusKind::Host, &self.address, tensors), &[])

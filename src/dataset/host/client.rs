@@ -1,7 +1,7 @@
 //! Attaching to a hosted dataset.
 
-use super::Dataset;
-use super::generation::Contents;
+use super::generation::Description;
+use crate::dataset::Dataset;
 use crate::error::{Error, Result};
 use crate::group::Hello;
 use crate::os::socket::address::Address;
@@ -40,16 +40,21 @@ impl Client {
     fn ask_for(hello: &Hello, name: &str) -> Result<Self> {
         let address = Address::parse(name)?;
         let link = call(&address)?;
-        let contents = link.ask(hello, &[], PATIENCE)??.0;
-        Self::map(address, &link, contents)
+        let description = link.ask(hello, &[], PATIENCE)??.0;
+        Self::map(address, &link, description)
     }
 
-    fn map(address: Address, link: &Connection, contents: Contents) -> Result<Self> {
+    fn map(address: Address, link: &Connection, description: Description) -> Result<Self> {
         let segment = |number: usize| {
             let (is_file, mut descriptors) = link.ask(&number, &[], PATIENCE)??;
             Ok((is_file, descriptors.pop().ok_or_else(|| Error::refused("a segment did not come"))?))
         };
-        Ok(Self { address, generation: contents.number, id: contents.id, dataset: contents.into_dataset(segment)? })
+        Ok(Self {
+            address,
+            generation: description.number,
+            id: description.id,
+            dataset: description.into_dataset(segment)?,
+        })
     }
 
     /// The generation that this client is on.
@@ -69,17 +74,17 @@ impl Client {
 
     /// The [ID](Self::id) of what the host `name` serves now. Nothing is mapped.
     pub(crate) fn current_id(name: &str) -> Result<u64> {
-        Ok(call(&Address::parse(name)?)?.ask::<Contents>(&Hello::Attach, &[], PATIENCE)??.0.id)
+        Ok(call(&Address::parse(name)?)?.ask::<Description>(&Hello::Attach, &[], PATIENCE)??.0.id)
     }
 
     /// Moves to the host's current generation, whole, and says whether that is another. After an error,
     /// the client is where it was.
     pub fn refresh(&mut self) -> Result<bool> {
         let link = call(&self.address)?;
-        let contents: Contents = link.ask(&Hello::Attach, &[], PATIENCE)??.0;
-        let is_new = contents.id != self.id;
+        let description: Description = link.ask(&Hello::Attach, &[], PATIENCE)??.0;
+        let is_new = description.id != self.id;
         if is_new {
-            *self = Self::map(self.address.clone(), &link, contents)?;
+            *self = Self::map(self.address.clone(), &link, description)?;
         }
         Ok(is_new)
     }

@@ -6,18 +6,32 @@ use std::sync::Arc;
 use crc32fast::Hasher;
 use serde::{Deserialize, Serialize};
 
-use super::{Layout, Memory, Tensor};
 use crate::error::{Context, Error, Result};
-use crate::kernel::DType;
 use crate::os::memory::row_file::{RowFile, Table};
+use crate::os::memory::segment::Frozen;
+use crate::tensor::layout::Layout;
 
-pub(super) struct OnDisk {
+pub(in crate::tensor) struct FileRows {
     pub file: Arc<RowFile>,
     /// Where the data starts.
     pub offset: usize,
     pub facts: FileFacts,
-    /// The CRC-32 of each block of the data, frozen in memory, unless the caller has opted out.
-    pub block_sums: Option<Tensor>,
+    /// There are none if the caller has opted out.
+    pub block_sums: Option<BlockSums>,
+}
+
+/// The CRC-32 of each block of a file's data, frozen in memory.
+pub(in crate::tensor) struct BlockSums {
+    pub segment: Arc<Frozen>,
+    /// It is aligned.
+    pub offset: usize,
+    pub count: usize,
+}
+
+impl BlockSums {
+    fn as_slice(&self) -> &[u32] {
+        bytemuck::cast_slice(&self.segment.bytes()[self.offset..][..self.count * size_of::<u32>()])
+    }
 }
 
 /// What it takes to verify a tensor's file.
@@ -32,43 +46,23 @@ pub(crate) struct FileFacts {
     pub block_bytes: usize,
 }
 
-impl Tensor {
-    pub(crate) fn on_disk(
-        layout: Layout,
-        file: Arc<RowFile>,
-        offset: usize,
-        facts: FileFacts,
-        block_sums: Option<Tensor>,
-    ) -> Result<Self> {
-        let fits = |sums: &Tensor| {
-            let is_aligned = facts.block_bytes > 0 && facts.block_bytes.is_multiple_of(DType::F64.size());
-            is_aligned
-                && sums.as_slice::<i32>().is_ok_and(|sums| sums.len() == layout.bytes().div_ceil(facts.block_bytes))
-        };
-        if !block_sums.as_ref().is_none_or(fits) {
-            return Err(facts.damaged("it does not have one checksum for each block"));
-        }
-        Ok(Self::new(layout, Memory::File(Arc::new(OnDisk { file, offset, facts, block_sums }))))
-    }
-}
-
 impl FileFacts {
-    fn damaged(&self, reason: &str) -> Error {
+    pub(in crate::tensor) fn damaged(&self, reason: &str) -> Error {
         Error::BadFile { path: self.path.clone(), reason: format!("it is damaged: {reason}") }
     }
 }
 
-impl OnDisk {
+impl FileRows {
     /// Shows `take` each position in `ids`, which are in range, with its row.
     pub fn read(&self, layout: &Layout, ids: &[i64], take: impl FnMut(usize, &[u8])) -> Result<()> {
-        let sums = self.block_sums.as_ref().map(Tensor::as_slice::<i32>).transpose()?;
+        let sums = self.block_sums.as_ref().map(BlockSums::as_slice);
         let block_bytes = if sums.is_some() { self.facts.block_bytes } else { 1 };
         let table = Table { start: self.offset, bytes: layout.bytes(), row_bytes: layout.row_bytes(), block_bytes };
         let mut damaged_at = None;
         let verify = |at: usize, bytes: &[u8]| {
             let Some(sums) = sums else { return Ok(()) };
             for (number, block) in (at / block_bytes..).zip(bytes.chunks(block_bytes)) {
-                if crc32fast::hash(block) != sums[number] as u32 {
+                if crc32fast::hash(block) != sums[number] {
                     damaged_at = Some(number * block_bytes);
                     return Err(io::Error::from(ErrorKind::InvalidData));
                 }

@@ -2,10 +2,9 @@
 
 use std::cmp::Ordering;
 
-use super::BitSet;
-use super::builder::{Size, build_cscs};
-use super::csc::{Csc, Ids};
+use super::arrays::{CscSize, build_cscs};
 use crate::error::{Error, Result};
+use crate::graph::{BitSet, Csc, Ids};
 use crate::os::memory::buffer::Buffer;
 use crate::os::sync::parallel;
 use crate::progress::Progress;
@@ -27,7 +26,7 @@ pub(crate) fn unpaired_edges(
         let (u, v) = (sources.get(i), destinations.get(i));
         (2 * u.max(v) + usize::from(u > v), u.min(v))
     };
-    let size = Size { sources: nodes.saturating_mul(2), destinations: nodes, edges: sources.len() };
+    let size = CscSize { sources: nodes.saturating_mul(2), destinations: nodes, edges: sources.len() };
     mark(size, folded, "pairing the edges", progress, |node, column, unpaired| {
         for pair in column.chunk_by_mut(|a, b| a[0] / 2 == b[0] / 2).filter(|pair| pair[0][0] / 2 != node) {
             pair.sort_unstable_by(|a, b| compare(a[1], b[1]).then(a.cmp(b)));
@@ -42,7 +41,7 @@ pub(crate) fn unpaired_edges(
 
 /// The edges that have the ends of an earlier one. `nodes` bounds the sources and the destinations.
 pub(crate) fn repeated_edges(nodes: [usize; 2], list: [Ids; 2], progress: &Progress) -> Result<BitSet> {
-    let size = Size { sources: nodes[0], destinations: nodes[1], edges: list[0].len() };
+    let size = CscSize { sources: nodes[0], destinations: nodes[1], edges: list[0].len() };
     let edge = |i: usize| (list[0].get(i), list[1].get(i));
     mark(size, edge, "finding duplicates", progress, |_, column, repeated| {
         column.windows(2).filter(|pair| pair[0][0] == pair[1][0]).for_each(|pair| repeated.insert(pair[1][1]));
@@ -51,14 +50,14 @@ pub(crate) fn repeated_edges(nodes: [usize; 2], list: [Ids; 2], progress: &Progr
 
 /// Shows `choose` each node with the source and ID of each edge into it, sorted.
 fn mark(
-    size: Size,
+    size: CscSize,
     edge: impl Fn(usize) -> (usize, usize) + Sync + Copy,
     what: &'static str,
     progress: &Progress,
     choose: impl Fn(usize, &mut [[usize; 2]], &BitSet) + Sync,
 ) -> Result<BitSet> {
     const BLOCK: usize = 4096;
-    let Size { sources, destinations: nodes, edges } = size;
+    let CscSize { sources, destinations: nodes, edges } = size;
     let tensors = build_cscs(&[size], |_| edge, [false; 2], parallel::ALL_CORES, progress, what)?;
     let (csc, marked) = (Csc::new(&tensors[0], sources, nodes, edges)?, BitSet::new(edges)?);
     let scratch = || Buffer::<[usize; 2]>::new(what);

@@ -6,7 +6,8 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use super::generation::Generation;
-use super::{Dataset, OpenOptions, client};
+use super::{MOST_CALLS, client};
+use crate::dataset::{Dataset, OpenOptions};
 use crate::error::{Context, Error, Result};
 use crate::group::{Hello, Status, StatusKind, answer};
 use crate::os::ready::Stop;
@@ -16,8 +17,6 @@ use crate::os::socket::connection::{Connection, Listener, PATIENCE};
 use crate::os::sync::parallel::lock;
 use crate::progress::Progress;
 
-/// Further callers wait their turn.
-pub(super) const MOST_CALLS: usize = 128;
 const RELOAD_TIMEOUT: Duration = Duration::from_secs(3600);
 
 /// Serves a dataset to the processes that [attach](Dataset::attach) to it, from a thread, until it is
@@ -67,9 +66,11 @@ struct OnDisk {
     is_unverified: bool,
 }
 
-fn leaving(on_disk: &OnDisk) -> OpenOptions<'static> {
-    let options = OpenOptions::new().verify_on_disk(!on_disk.is_unverified);
-    on_disk.names.iter().map(String::as_str).fold(options, OpenOptions::on_disk)
+impl OnDisk {
+    fn open_options(&self) -> OpenOptions<'static> {
+        let options = OpenOptions::new().verify_on_disk(!self.is_unverified);
+        self.names.iter().map(String::as_str).fold(options, OpenOptions::on_disk)
+    }
 }
 
 impl HostBuilder {
@@ -117,7 +118,7 @@ impl HostBuilder {
         let folder = folder.as_ref();
         let absolute = path::absolute(folder).cannot_at("open", folder)?;
         self.serve(Some(absolute), || {
-            Generation::new(&leaving(&self.on_disk).progress(self.progress.clone()).open(folder)?, 1, false)
+            Generation::new(&self.on_disk.open_options().progress(self.progress.clone()).open(folder)?, 1, false)
         })
     }
 
@@ -179,7 +180,7 @@ impl Server {
 
     fn publish(&self, load: impl FnOnce() -> Result<Dataset>) -> Result<u64> {
         let _publishing = lock(&self.publishing);
-        let number = self.current().contents.number + 1;
+        let number = self.current().description.number + 1;
         let generation = Arc::new(Generation::new(&load()?, number, false)?);
         // Freeing the old one takes a while, so the lock is let go first.
         let old = std::mem::replace(&mut *lock(&self.current), generation);
@@ -215,7 +216,7 @@ impl Server {
             Some(Hello::Status) => {
                 let current = self.current();
                 let status = Status::new(StatusKind::Host, address, current.tensors.clone());
-                answer(link, Status { generation: Some(current.contents.number), ..status }, &[])
+                answer(link, Status { generation: Some(current.description.number), ..status }, &[])
             }
             Some(Hello::Reload) if link.user()? != own_user() => {
                 Err(Error::refused(format!("only its own user can reload host {address}")))
@@ -225,7 +226,7 @@ impl Server {
                     .folder
                     .as_ref()
                     .ok_or_else(|| Error::refused(format!("host {address} has no folder to reload")))?;
-                answer(link, self.publish(|| leaving(&self.on_disk).open(folder))?, &[])
+                answer(link, self.publish(|| self.on_disk.open_options().open(folder))?, &[])
             }
             // The call stays on this generation, whatever is published meanwhile.
             Some(Hello::Attach) => self.current().serve(link, stop),
@@ -236,7 +237,7 @@ impl Server {
 impl Generation {
     /// Gives a caller the contents, and then each segment that it asks for.
     pub(super) fn serve(&self, link: &Connection, stop: &Stop) -> Result<()> {
-        answer(link, &self.contents, &[])?;
+        answer(link, &self.description, &[])?;
         let segments = self.descriptors();
         for _ in 0..segments.len() {
             let Some((number, _)) = link.question::<usize>(stop, PATIENCE)? else { break };

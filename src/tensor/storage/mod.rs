@@ -1,0 +1,10 @@
+//! Rows that cannot be lent as a slice: those of a mutable tensor, under their locks, and those that stay in a file.
+
+mod mutable;
+mod on_disk;
+mod row_lock;
+mod seqlock;
+
+pub(super) use mutable::MutableRows;
+pub(crate) use on_disk::FileFacts;
+pub(super) use on_disk::{BlockSums, FileRows};
