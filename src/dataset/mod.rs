@@ -86,7 +86,7 @@ impl Dataset {
 
     pub(crate) fn finish_save(&self, save: Save, progress: &Progress) -> Result<()> {
         let graph = (self.graph.schema(), self.graph.tensors());
-        save.finish(Some(graph), &self.store, self.store.keys(), progress).map(drop)
+        save.finish(Some(graph), &self.store.entries, self.store.keys(), progress).map(drop)
     }
 
     /// The graph.

@@ -9,8 +9,8 @@ use crate::error::{Error, Result};
 use crate::graph::Graph;
 use crate::progress::Progress;
 use crate::schema::Key;
-use crate::store::TensorInfo;
-use crate::store::folder::{self, Keep, Loaded, Saved};
+use crate::store::folder::{self, Keep, LoadedFolder, SavedFolder};
+use crate::store::{Store, TensorInfo};
 
 /// How to open a [`Dataset`].
 #[must_use]
@@ -109,7 +109,7 @@ impl<'a> OpenOptions<'a> {
         })
     }
 
-    fn load(&self, folder: &Path, saved: &Saved, wanted: impl Fn(&TensorInfo) -> bool) -> Result<Dataset> {
+    fn load(&self, folder: &Path, saved: &SavedFolder, wanted: impl Fn(&TensorInfo) -> bool) -> Result<Dataset> {
         let schema = saved.schema.clone();
         let schema =
             schema.ok_or_else(|| Error::bad_file(folder, "it holds a store and no graph; open it as a store"))?;
@@ -126,8 +126,9 @@ impl<'a> OpenOptions<'a> {
                 Keep::InMemory
             }
         };
-        let Loaded { csc, store, .. } = saved.load(true, keep, &self.progress).map_err(advise)?;
-        Ok(Dataset::with_store(Graph::from_csc(schema, csc).map_err(|error| saved.damaged(error))?, store))
+        let LoadedFolder { csc, entries, origin, .. } = saved.load(true, keep, &self.progress).map_err(advise)?;
+        let graph = Graph::from_csc(schema, csc).map_err(|error| saved.damaged(error))?;
+        Ok(Dataset::with_store(graph, Store::with_entries(entries, origin)))
     }
 }
 

@@ -7,6 +7,7 @@ use super::{Dataset, Names};
 use crate::error::{Error, Result};
 use crate::kernel::DType;
 use crate::schema::{Domain, Key, NameTensors, ORIGINAL_ID, OWNERS};
+use crate::store::Entry;
 use crate::tensor::Tensor;
 
 impl Dataset {
@@ -49,7 +50,7 @@ impl Dataset {
     }
 
     fn check_reserved_tensor(&self, key: &Key) -> Result<()> {
-        let ((domain, tensor), nodes) = (self.store.entry(key)?, self.nodes_of(key)?);
+        let (Entry { domain, tensor }, nodes) = (self.store.entry(key)?, self.nodes_of(key)?);
         let (dtype, len) = match key.name().strip_prefix(ORIGINAL_ID) {
             None => (DType::I16, nodes),
             Some(NameTensors::TEXT) => (DType::U8, tensor.rows()),

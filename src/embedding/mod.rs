@@ -6,7 +6,6 @@ mod step;
 
 use gradients::Gradients;
 pub use gradients::{CombinedGradients, Duplicates};
-pub(crate) use optimizer::ALL_STATES;
 pub use optimizer::Optimizer;
 
 use crate::error::{Error, Result};
@@ -225,7 +224,7 @@ impl Embedding {
 
     /// From now on, no optimizer starts from the state of the store's last restore.
     pub(crate) fn note_trained(&self) {
-        self.last_restore.note_trained(&self.key, ALL_STATES.into_iter().map(|name| self.state_key(name)));
+        self.last_restore.note_trained(&self.key);
     }
 
     /// The weights, to put in a dataset for a loader to gather.

@@ -31,8 +31,6 @@ enum Kind {
 
 /// The name of the state that counts each row's steps.
 const STEP: &str = "step";
-/// The states of all kinds.
-pub(crate) const ALL_STATES: [&str; 6] = ["momentum_buffer", "sum", "square_avg", "exp_avg_sq", "exp_avg", STEP];
 
 impl Optimizer {
     /// Plain gradient descent, which has no state.
@@ -127,7 +125,8 @@ impl Optimizer {
         }
     }
 
-    /// [`states`](Self::states), and then the count of steps if it has one.
+    /// [`states`](Self::states), and then the count of steps if it has one. A store knows them all by name,
+    /// in `store/last_restore.rs`.
     pub(super) fn state_names(&self) -> impl Iterator<Item = &'static str> {
         self.states().iter().copied().chain(self.counts_steps().then_some(STEP))
     }

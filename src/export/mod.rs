@@ -15,6 +15,7 @@ use crate::dataset::Dataset;
 use crate::error::{Context, Error, Result};
 use crate::files::StagedFile;
 use crate::schema::{Domain, EdgeType, Key};
+use crate::store::Entry;
 use crate::tensor::Tensor;
 
 /// Writes a tensor as `.npy`, or as CSV or Parquet under the user's own IDs.
@@ -55,7 +56,7 @@ impl<'a> Export<'a> {
     /// their IDs.
     pub fn tensor(data: &'a Dataset, key: impl Into<Key>) -> Result<Self> {
         let key = key.into();
-        let (domain, tensor) = data.store().entry(&key)?;
+        let Entry { domain, tensor } = data.store().entry(&key)?;
         let mut export = Self::new(key.name(), tensor);
         export.contents.names = data.class_names(&key)?;
         match domain {

@@ -50,7 +50,7 @@ pub(super) fn sources(data: &Dataset, options: &Options, recipe: &Recipe, table:
     let dtypes: HashMap<&Key, DType> = options.dtypes.iter().map(|(key, dtype)| (key, *dtype)).collect();
     let (mut sources, mut seen) = (Vec::new(), HashSet::new());
     for key in options.tensors.clone().unwrap_or_else(all) {
-        let (domain, tensor) = data.store().entry(&key)?;
+        let crate::store::Entry { domain, tensor } = data.store().entry(&key)?;
         let rows_of = match (domain, key.group()) {
             (Domain::Node, group) => RowsOf::Nodes(group.map_or(Ok(0), |name| schema.node_type_position(name))?),
             (Domain::Edge, group) => RowsOf::Edges(group.map_or(Ok(0), |name| schema.edge_type_position(name))?),

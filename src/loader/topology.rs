@@ -172,7 +172,7 @@ pub(super) fn hubs(table: &Table, at: Option<At>) -> Result<Option<Hubs<'_>>> {
 fn tensor_of(data: &Dataset, domain: Domain, group: Option<&str>, name: &str) -> Result<Option<Tensor>> {
     let key = group.map_or(Key::from(name), |group| (group, name).into());
     let entry = data.store().contains(&key).then(|| data.store().entry(&key)).transpose()?;
-    entry.filter(|(other, _)| *other == domain).map(|(_, tensor)| readable(tensor)).transpose()
+    entry.filter(|entry| entry.domain == domain).map(|entry| readable(&entry.tensor)).transpose()
 }
 
 /// The tensor of this name in each node type, or in each edge type.

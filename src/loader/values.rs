@@ -69,7 +69,7 @@ impl Values {
     /// it has a key.
     pub(super) fn resolve(&self, data: &Dataset, what: &str) -> Result<(Domain, Tensor)> {
         match &self.0 {
-            Source::Key(key) => data.store().entry(key).and_then(|(domain, tensor)| Ok((*domain, readable(tensor)?))),
+            Source::Key(key) => data.store().entry(key).and_then(|entry| Ok((entry.domain, readable(&entry.tensor)?))),
             Source::Tensor(tensor) => Ok((Domain::Other, readable(tensor)?.labelled(what))),
             Source::List(dtype, bytes) => {
                 let layout = Layout::new(what, *dtype, &[bytes.len() / dtype.size()])?;

@@ -9,6 +9,7 @@ use crate::error::{Error, Result};
 use crate::graph::index::readable;
 use crate::kernel::DType;
 use crate::schema::{Domain, Key};
+use crate::store::Entry;
 use crate::tensor::{first_out_of_range, members};
 
 /// The `known` keys that are `wanted`, each once.
@@ -44,7 +45,7 @@ pub(super) fn weights(data: &Dataset, relations: &[Relation], tensors: &[Key], e
 
 /// Calls `visit` with each node that a tensor picks out, or with the destination of each edge.
 fn for_each_member(data: &Dataset, relations: &[Relation], key: &Key, mut visit: impl FnMut(usize)) -> Result<()> {
-    let (schema, (domain, tensor)) = (data.graph().schema(), data.store().entry(key)?);
+    let (schema, Entry { domain, tensor }) = (data.graph().schema(), data.store().entry(key)?);
     if *domain != Domain::Other && tensor.dtype() != DType::Bool {
         let (label, dtype) = (key.label(), tensor.dtype());
         return Err(Error::bad_argument(format!(

@@ -132,7 +132,7 @@ impl Partitioner {
         let save = Save::begin(folder, SaveKind::Amendment, &data.store().origin, false)?;
         let partition = self.partition(&mut data)?;
         first(&partition)?;
-        save.finish(None, data.store(), &data.owner_keys(), &Progress::default())?;
+        save.finish(None, &data.store().entries, &data.owner_keys(), &Progress::default())?;
         Ok(partition)
     }
 

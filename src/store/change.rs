@@ -25,14 +25,14 @@ impl Store {
         if rank.agree(&call, self.owned_by(rank, &key).and_then(check))? {
             return Ok(());
         }
-        match self.sharing[&key].table.clone() {
+        match self.sharing[&key].shard.clone() {
             None => self.seal(rank, &call, &key)?,
-            Some(table) => {
+            Some(shard) => {
                 // Each of these ranks is a holder, and so is the catalogue.
-                let is_alone = table.holders.count() <= rank.size() + 1;
-                let frozen = if is_alone { table.own().to_frozen() } else { Err(still_held(&key, "another process")) };
-                table.replace_own(rank.agree(&call, frozen)?);
-                self.tensor_mut(&key)?.note_frozen();
+                let is_alone = shard.holders.count() <= rank.size() + 1;
+                let frozen = if is_alone { shard.own().to_frozen() } else { Err(still_held(&key, "another process")) };
+                shard.replace_own(rank.agree(&call, frozen)?);
+                self.entries.tensor_mut(&key)?.note_frozen();
             }
         }
         rank.agree(&call, self.announce_change(rank, &key))
@@ -95,10 +95,10 @@ impl Store {
         rank.agree(&call, self.tensor(&key).and_then(|tensor| tensor.layout().check_dtype::<T>()))?;
         let mut handlers = self.tensor(&key)?.handlers();
         change(&mut handlers);
-        if let Some(table) = self.sharing.get(&key).and_then(|sharing| sharing.table.as_ref()) {
-            table.set_handlers(handlers.clone());
+        if let Some(shard) = self.sharing.get(&key).and_then(|sharing| sharing.shard.as_ref()) {
+            shard.set_handlers(handlers.clone());
         }
-        self.tensor_mut(&key)?.set_handlers(handlers);
+        self.entries.tensor_mut(&key)?.set_handlers(handlers);
         rank.agree(&call, self.announce_change(rank, &key))
     }
 

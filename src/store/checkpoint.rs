@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::folder::{self, Keep, Save, SaveKind};
-use super::{Store, TensorInfo};
+use super::{Entries, Store, TensorInfo};
 use crate::error::{Error, Result};
 use crate::group::Rank;
 use crate::progress::Progress;
@@ -33,14 +33,15 @@ impl Store {
     fn write_checkpoint(&self, rank: &Rank, folder: &Path, force: bool) -> Result<()> {
         // Left out, a tensor that was frozen since the last checkpoint would stay there with its earlier rows.
         let is_saved = |key: &Key, tensor: &Tensor| !tensor.is_frozen() || self.origin.has_held_mutable(key);
-        let keys = self.entries.iter().filter(|(key, (_, tensor))| is_saved(key, tensor)).map(|(key, _)| key);
+        let keys = self.entries.iter().filter(|(key, entry)| is_saved(key, &entry.tensor)).map(|(key, _)| key);
         let mut origin = self.origin.clone();
         self.last_restore.give_up_outdated(&mut origin);
         let facts = self.on_first_rank(rank, "a checkpoint", || {
             if !force {
-                self.check_keeps_restored_state(folder)?;
+                self.last_restore.check_keeps_state(&self.entries, folder)?;
             }
-            Save::begin(folder, SaveKind::Checkpoint, &origin, force)?.finish(None, self, keys, &Progress::default())
+            let save = Save::begin(folder, SaveKind::Checkpoint, &origin, force)?;
+            save.finish(None, &self.entries, keys, &Progress::default())
         })?;
         self.origin.learn(&facts);
         Ok(())
@@ -57,12 +58,12 @@ impl Store {
     pub fn restore(&self, rank: &Rank, folder: impl AsRef<Path>) -> Result<()> {
         let folder = folder.as_ref();
         let (facts, listing) = self.on_first_rank(rank, "a restore", || {
-            let is_mutable = |key: &Key| self.entries.get(key).is_some_and(|(_, tensor)| !tensor.is_frozen());
+            let mutable = HashSet::<_>::from_iter(self.mutable_tensors().map(|(key, _)| key));
             let (loaded, listing) = folder::read(folder, |saved| {
-                let keep = |info: &TensorInfo| if is_mutable(&info.key) { Keep::Frozen } else { Keep::Nowhere };
+                let keep = |info: &TensorInfo| if mutable.contains(&info.key) { Keep::Frozen } else { Keep::Nowhere };
                 Ok((saved.load(false, keep, &Progress::default())?, saved.listing()))
             })?;
-            self.overwrite_from(rank, folder, &loaded.store, self.mutable_tensors().map(|(key, _)| key))?;
+            self.overwrite_from(rank, folder, &loaded.entries, self.mutable_tensors().map(|(key, _)| key))?;
             Ok((loaded.facts, listing))
         })?;
         self.origin.learn(&facts);
@@ -75,7 +76,7 @@ impl Store {
         &self,
         rank: &Rank,
         folder: &Path,
-        loaded: &Self,
+        loaded: &Entries,
         keys: impl IntoIterator<Item = &'k Key>,
     ) -> Result<()> {
         let mut pairs = Vec::new();
@@ -93,7 +94,7 @@ impl Store {
     }
 
     fn mutable_tensors(&self) -> impl Iterator<Item = (&Key, &Tensor)> {
-        self.entries.iter().map(|(key, (_, tensor))| (key, tensor)).filter(|(_, tensor)| !tensor.is_frozen())
+        self.entries.iter().map(|(key, entry)| (key, &entry.tensor)).filter(|(_, tensor)| !tensor.is_frozen())
     }
 
     /// Every rank gets what the first one has learnt, since a later call may have another first rank.

@@ -1,7 +1,9 @@
 //! The collectives that make and delete tensors.
 
+use serde::{Deserialize, Serialize};
+
 use super::channel::Holders;
-use super::shared::Sharing;
+use super::sharing::Sharing;
 use super::{NewTensor, Store};
 use crate::error::{Error, Result};
 use crate::group::{Rank, Transport};
@@ -58,7 +60,7 @@ impl Store {
         let key = key.into();
         let call = format!("a put of {}", key.label());
         let own = layout_of(&key, T::DTYPE, shape).and_then(|layout| layout.check_values(layout.rows(), values));
-        let slices: Vec<(DType, Vec<usize>)> = rank.share(&call, own.map(|()| (T::DTYPE, shape.into())))?;
+        let slices = rank.share(&call, own.map(|()| Slice { dtype: T::DTYPE, shape: shape.into() }))?;
         let plan = concatenation(&key, &slices);
         self.create(rank, &call, key, plan, true, |tensor, sharing| {
             let mut rest = values;
@@ -79,7 +81,7 @@ impl Store {
         graph_data: bool,
         fill: impl FnOnce(&Tensor, &Sharing) -> Result<()>,
     ) -> Result<()> {
-        let (layout, policy) = rank.agree(call, self.check_free(&key).and(plan))?;
+        let (layout, policy) = rank.agree(call, self.entries.check_free(&key).and(plan))?;
         let id = rank.share(call, Ok(random::fresh()))?[0];
         let mut sharing = Sharing {
             group: rank.member().group,
@@ -88,7 +90,7 @@ impl Store {
             policy,
             owners: rank.members().into(),
             graph_data,
-            table: None,
+            shard: None,
         };
         let (is_first, mut catalogue_holds) = (rank.index() == 0, None);
         let tensor = match rank.transport() {
@@ -101,8 +103,10 @@ impl Store {
             Transport::Channel => {
                 let holders =
                     rank.hand_round(call, id, is_first.then(Holders::new), Holders::descriptor, Holders::map)?;
-                catalogue_holds = Some(holders.clone()).filter(|_| is_first);
-                rank.agree(call, sharing.open_table(rank, layout, holders))
+                if is_first {
+                    catalogue_holds = Some(holders.clone());
+                }
+                rank.agree(call, sharing.open_shard(rank, layout, holders))
             }
         };
         let filled = tensor.and_then(|tensor| rank.agree(call, fill(&tensor, &sharing)).map(|()| tensor));
@@ -127,7 +131,7 @@ impl Store {
         let mut retracted = Ok(());
         if rank.index() == 0 {
             retracted = rank.member().retract(&key.label());
-            sharing.table.iter().for_each(|table| table.holders.let_go(rank.member()));
+            sharing.shard.iter().for_each(|shard| shard.holders.let_go(rank.member()));
         }
         rank.agree(&call, self.remove(&key).and(retracted))
     }
@@ -140,17 +144,25 @@ fn layout_of(key: &Key, dtype: DType, shape: &[usize]) -> Result<Layout> {
     Layout::new(key.label(), dtype, shape)
 }
 
-fn concatenation(key: &Key, slices: &[(DType, Vec<usize>)]) -> Result<(Layout, Policy)> {
-    let mut filled = slices.iter().enumerate().filter(|(_, (_, shape))| shape[0] > 0);
-    let (first, (dtype, shape)) = filled.next().unwrap_or((0, &slices[0]));
-    if let Some((other, (other_dtype, other_shape))) =
-        filled.find(|(_, other)| other.0 != *dtype || other.1[1..] != shape[1..])
+/// One rank's part of a put.
+#[derive(Serialize, Deserialize)]
+struct Slice {
+    dtype: DType,
+    shape: Vec<usize>,
+}
+
+fn concatenation(key: &Key, slices: &[Slice]) -> Result<(Layout, Policy)> {
+    let mut filled = slices.iter().enumerate().filter(|(_, slice)| slice.shape[0] > 0);
+    let (first, Slice { dtype, shape }) = filled.next().unwrap_or((0, &slices[0]));
+    if let Some((other, Slice { dtype: other_dtype, shape: other_shape })) =
+        filled.find(|(_, other)| other.dtype != *dtype || other.shape[1..] != shape[1..])
     {
         return Err(Error::bad_argument(format!(
-            "the slices of {} do not fit together: rank {first} has {dtype} {shape:?}, and rank {other} has {other_dtype} {other_shape:?}",
+            "the slices of {} do not fit together: rank {first} has {dtype} {shape:?}, \
+             and rank {other} has {other_dtype} {other_shape:?}",
             key.label()
         )));
     }
-    let policy = Policy::from_sizes(&Vec::from_iter(slices.iter().map(|(_, shape)| shape[0])))?;
+    let policy = Policy::from_sizes(&Vec::from_iter(slices.iter().map(|slice| slice.shape[0])))?;
     Ok((layout_of(key, *dtype, &[&[policy.len()], &shape[1..]].concat())?, policy))
 }

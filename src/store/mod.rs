@@ -1,28 +1,33 @@
 //! Named tensors, and their folder on disk.
 
+mod catalogue;
 mod change;
 mod channel;
 mod checkpoint;
 mod create;
+mod entries;
 pub(crate) mod folder;
 mod init;
+mod last_restore;
 mod resume;
-mod shared;
+mod sharing;
 
 use std::collections::BTreeMap;
 use std::path::Path;
 
+pub use entries::TensorInfo;
+pub(crate) use entries::{Entries, Entry};
 use folder::{Keep, Origin, Save, SaveKind};
 pub use init::{Init, NewTensor};
-pub(crate) use resume::LastRestore;
-use shared::Sharing;
-pub(crate) use shared::status;
+pub(crate) use last_restore::LastRestore;
+use sharing::Sharing;
+pub(crate) use sharing::status;
 
-use crate::error::{Error, Result};
-use crate::kernel::{DType, Element};
+use crate::error::Result;
+use crate::kernel::Element;
 use crate::progress::Progress;
 use crate::schema::{Domain, Key};
-use crate::tensor::{Layout, Tensor, Update};
+use crate::tensor::{Tensor, Update};
 
 /// Named tensors.
 ///
@@ -45,35 +50,11 @@ use crate::tensor::{Layout, Tensor, Update};
 /// ```
 #[derive(Clone, Debug, Default)]
 pub struct Store {
-    entries: BTreeMap<Key, (Domain, Tensor)>,
+    pub(crate) entries: Entries,
     /// For those entries that ranks made together.
     sharing: BTreeMap<Key, Sharing>,
     pub(crate) origin: Origin,
     pub(crate) last_restore: LastRestore,
-}
-
-/// All about a named tensor but its elements.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct TensorInfo {
-    /// Its name.
-    pub key: Key,
-    /// What its rows stand for.
-    pub domain: Domain,
-    /// The type of its elements.
-    pub dtype: DType,
-    /// The length of each axis.
-    pub shape: Vec<usize>,
-    /// The size of its elements in all.
-    pub bytes: usize,
-    /// Whether it is frozen, and not mutable.
-    pub frozen: bool,
-}
-
-impl TensorInfo {
-    pub(crate) fn new(key: Key, domain: Domain, layout: &Layout, frozen: bool) -> Self {
-        Self { key, domain, dtype: layout.dtype(), shape: layout.shape().to_vec(), bytes: layout.bytes(), frozen }
-    }
 }
 
 impl Store {
@@ -84,12 +65,19 @@ impl Store {
 
     /// Loads the tensors of a saved store or dataset, and verifies their checksums.
     pub fn open(folder: impl AsRef<Path>) -> Result<Self> {
-        folder::read(folder.as_ref(), |saved| Ok(saved.load(false, |_| Keep::InMemory, &Progress::default())?.store))
+        let loaded =
+            folder::read(folder.as_ref(), |saved| saved.load(false, |_| Keep::InMemory, &Progress::default()))?;
+        Ok(Self::with_entries(loaded.entries, loaded.origin))
+    }
+
+    pub(crate) fn with_entries(entries: Entries, origin: Origin) -> Self {
+        Self { entries, sharing: BTreeMap::new(), origin, last_restore: LastRestore::default() }
     }
 
     /// Saves the store to a folder that is new or empty, or that it was opened from or has saved to. There it replaces
     /// its own tensors, drops those that were [removed](Self::remove) from it, and keeps any others. Another store's
-    /// folder, or a tensor that another store has changed meanwhile, is [`Error::AlreadyExists`].
+    /// folder, or a tensor that another store has changed meanwhile, is
+    /// [`Error::AlreadyExists`](crate::Error::AlreadyExists).
     ///
     /// However a save ends, the folder holds either all of the old contents or all of the new. Pushes made meanwhile
     /// may or may not be saved, each row as a whole.
@@ -104,7 +92,8 @@ impl Store {
     }
 
     pub(crate) fn write(&self, folder: &Path, force: bool, progress: &Progress) -> Result<()> {
-        Save::begin(folder, SaveKind::Store, &self.origin, force)?.finish(None, self, self.keys(), progress).map(drop)
+        let save = Save::begin(folder, SaveKind::Store, &self.origin, force)?;
+        save.finish(None, &self.entries, self.keys(), progress).map(drop)
     }
 
     /// Adds a tensor under a key that is not yet taken.
@@ -113,15 +102,7 @@ impl Store {
     }
 
     pub(crate) fn insert_in(&mut self, domain: Domain, key: Key, tensor: Tensor) -> Result<()> {
-        self.check_free(&key)?;
-        let tensor = tensor.labelled(key.label());
-        self.entries.insert(key, (domain, tensor));
-        Ok(())
-    }
-
-    fn check_free(&self, key: &Key) -> Result<()> {
-        key.check()?;
-        if self.entries.contains_key(key) { Err(Error::already_exists(key.label())) } else { Ok(()) }
+        self.entries.insert(domain, key, tensor)
     }
 
     /// Takes a tensor out of this store alone. Its memory lasts until the last handle to it is dropped.
@@ -136,42 +117,33 @@ impl Store {
     /// Like [`remove`](Self::remove), but a save does not drop the tensor from its folder for it.
     pub(crate) fn take_out(&mut self, key: &Key) -> Result<Tensor> {
         self.sharing.remove(key);
-        self.entries.remove(key).map(|(_, tensor)| tensor).ok_or_else(|| self.missing(key))
+        self.entries.remove(key)
     }
 
     /// Whether a tensor has this key.
     pub fn contains(&self, key: impl Into<Key>) -> bool {
-        self.entries.contains_key(&key.into())
+        self.entries.contains(&key.into())
     }
 
     /// The tensor of this key.
     pub fn tensor(&self, key: impl Into<Key>) -> Result<&Tensor> {
-        self.entry(&key.into()).map(|(_, tensor)| tensor)
+        self.entries.tensor(&key.into())
     }
 
-    pub(crate) fn entry(&self, key: &Key) -> Result<&(Domain, Tensor)> {
-        self.entries.get(key).ok_or_else(|| self.missing(key))
-    }
-
-    fn tensor_mut(&mut self, key: &Key) -> Result<&mut Tensor> {
-        self.entry(key)?;
-        self.entries.get_mut(key).map(|(_, tensor)| tensor).ok_or_else(|| Error::not_found(key.label(), [""; 0]))
-    }
-
-    fn missing(&self, key: &Key) -> Error {
-        Error::not_found(key.label(), self.entries.keys())
+    pub(crate) fn entry(&self, key: &Key) -> Result<&Entry> {
+        self.entries.get(key)
     }
 
     /// The keys, in order.
     pub fn keys(&self) -> impl Iterator<Item = &Key> {
-        self.entries.keys()
+        self.entries.iter().map(|(key, _)| key)
     }
 
     /// Every tensor's description, ordered by key.
     pub fn tensors(&self) -> impl Iterator<Item = TensorInfo> {
-        let entries = self.entries.iter();
-        entries
-            .map(|(key, (domain, tensor))| TensorInfo::new(key.clone(), *domain, tensor.layout(), tensor.is_frozen()))
+        self.entries.iter().map(|(key, Entry { domain, tensor })| {
+            TensorInfo::new(key.clone(), *domain, tensor.layout(), tensor.is_frozen())
+        })
     }
 
     /// [`Tensor::pull`], by key.

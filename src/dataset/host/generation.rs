@@ -13,7 +13,7 @@ use crate::kernel::DType;
 use crate::os::memory::segment::Unmapped;
 use crate::random;
 use crate::schema::{Domain, EdgeType, Key, NodeType, Schema};
-use crate::store::{self, Store};
+use crate::store::{self, Entry, Store};
 use crate::tensor::{Backing, Layout, Place, Tensor};
 
 pub(super) struct Generation {
@@ -23,6 +23,7 @@ pub(super) struct Generation {
     pub tensors: Vec<TensorStatus>,
 }
 
+/// What a client is told of a generation, apart from its descriptors.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Description {
     pub number: u64,
@@ -32,16 +33,46 @@ pub(super) struct Description {
     node_types: Vec<NodeType>,
     edge_types: Vec<EdgeType>,
     csc: Vec<Place>,
-    tensors: Vec<(Entry, Place)>,
+    tensors: Vec<PlacedTensor>,
     /// Mutable tensors, whose segments follow the frozen ones.
-    lent: Vec<(Entry, DType, Vec<usize>)>,
+    lent: Vec<MutableTensor>,
 }
 
-/// A tensor's group, name and domain.
-type Entry = (Option<String>, String, Domain);
+/// A tensor's key and domain.
+#[derive(Serialize, Deserialize)]
+struct TensorName {
+    group: Option<String>,
+    name: String,
+    domain: Domain,
+}
 
-fn entry(key: &Key, domain: Domain) -> Entry {
-    (key.group().map(String::from), key.name().into(), domain)
+impl TensorName {
+    fn new(key: &Key, domain: Domain) -> Self {
+        Self { group: key.group.clone(), name: key.name.clone(), domain }
+    }
+
+    fn key(&self) -> Key {
+        Key::within(self.group.as_deref(), &self.name)
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct PlacedTensor {
+    name: TensorName,
+    place: Place,
+}
+
+#[derive(Serialize, Deserialize)]
+struct MutableTensor {
+    name: TensorName,
+    dtype: DType,
+    shape: Vec<usize>,
+}
+
+impl MutableTensor {
+    fn new(key: &Key, Entry { domain, tensor }: &Entry) -> Self {
+        Self { name: TensorName::new(key, *domain), dtype: tensor.dtype(), shape: tensor.shape().into() }
+    }
 }
 
 /// A client of a host that lends must see what the lender does, so a copy will not do for what may change.
@@ -56,14 +87,12 @@ pub(super) fn check_lendable(tensor: &Tensor) -> Result<()> {
 impl Generation {
     /// Tensors that are not frozen are copied, into one segment between them, unless the host `lends` them.
     pub fn new(dataset: &Dataset, number: u64, lends: bool) -> Result<Self> {
-        let entries = dataset
-            .store
-            .keys()
-            .map(|key| dataset.store.entry(key).map(|entry| (key, entry)))
-            .collect::<Result<Vec<_>>>()?;
-        entries.iter().filter(|_| lends).try_for_each(|(_, (_, tensor))| check_lendable(tensor))?;
-        let (lent, entries): (Vec<_>, Vec<_>) = entries.into_iter().partition(|(_, (_, t))| lends && !t.is_frozen());
-        let all = || dataset.graph.tensors().iter().flatten().chain(entries.iter().map(|(_, (_, tensor))| tensor));
+        if lends {
+            dataset.store.entries.iter().try_for_each(|(_, entry)| check_lendable(&entry.tensor))?;
+        }
+        let (lent, entries): (Vec<_>, Vec<_>) =
+            dataset.store.entries.iter().partition(|(_, entry)| lends && !entry.tensor.is_frozen());
+        let all = || dataset.graph.tensors().iter().flatten().chain(entries.iter().map(|(_, entry)| &entry.tensor));
         let loose = Vec::from_iter(all().filter(|tensor| tensor.backing().is_none()));
         let fill = |parts: Vec<&mut [u8]>| loose.iter().zip(parts).try_for_each(|(tensor, part)| tensor.copy_to(part));
         let copies =
@@ -73,7 +102,8 @@ impl Generation {
         let place = |tensor| Place::of(tensor, &mut segments).or_else(|| Place::of(copies.next()?, &mut segments));
         let mut places = Vec::from_iter(all().filter_map(place));
         let tensors = entries.iter().zip(places.split_off(places.len() - entries.len()));
-        let tensors = tensors.map(|((key, (domain, _)), place)| (entry(key, *domain), place));
+        let tensors =
+            tensors.map(|((key, entry), place)| PlacedTensor { name: TensorName::new(key, entry.domain), place });
         let schema = dataset.graph.schema();
         let description = Description {
             number,
@@ -83,12 +113,12 @@ impl Generation {
             edge_types: schema.edge_types().into(),
             csc: places,
             tensors: tensors.collect(),
-            lent: lent.iter().map(|(key, (domain, t))| (entry(key, *domain), t.dtype(), t.shape().into())).collect(),
+            lent: lent.iter().map(|(key, entry)| MutableTensor::new(key, entry)).collect(),
         };
         let tensors =
-            entries.iter().map(|(key, (_, tensor))| TensorStatus { frozen: true, ..store::status(key, tensor) });
-        let tensors = tensors.chain(lent.iter().map(|(key, (_, tensor))| store::status(key, tensor))).collect();
-        Ok(Self { description, segments, lent: lent.iter().map(|(_, (_, tensor))| tensor.clone()).collect(), tensors })
+            entries.iter().map(|(key, entry)| TensorStatus { frozen: true, ..store::status(key, &entry.tensor) });
+        let tensors = tensors.chain(lent.iter().map(|(key, entry)| store::status(key, &entry.tensor))).collect();
+        Ok(Self { description, segments, lent: lent.iter().map(|(_, entry)| entry.tensor.clone()).collect(), tensors })
     }
 
     /// Whether it lends the memory of this mutable tensor.
@@ -131,14 +161,14 @@ impl Description {
         let graph =
             Graph::from_checked_csc(Schema::new(self.node_types, self.edge_types)?, csc.as_chunks().0.to_vec())?;
         let mut store = Store::new();
-        for ((group, name, domain), place) in self.tensors {
-            let key = Key::within(group.as_deref(), name);
-            store.insert_in(domain, key.clone(), place.tensor(&key.label(), segments)?)?;
+        for PlacedTensor { name, place } in self.tensors {
+            let key = name.key();
+            store.insert_in(name.domain, key.clone(), place.tensor(&key.label(), segments)?)?;
         }
-        for (number, ((group, name, domain), dtype, shape)) in (self.segments..).zip(self.lent) {
-            let key = Key::within(group.as_deref(), name);
+        for (number, MutableTensor { name, dtype, shape }) in (self.segments..).zip(self.lent) {
+            let key = name.key();
             let tensor = Tensor::map(Layout::new(key.label(), dtype, &shape)?, Unmapped::new(fetch(number)?.1)?)?;
-            store.insert_in(domain, key, tensor)?;
+            store.insert_in(name.domain, key, tensor)?;
         }
         Ok(Dataset::with_store(graph, store))
     }

@@ -24,6 +24,7 @@ use crate::os::socket::connection::{Connection, Listener, PATIENCE};
 use crate::os::sync::parallel::lock;
 use crate::random;
 use crate::schema::Key;
+use crate::store::Entry;
 use crate::tensor::Tensor;
 
 /// Serves this process's loans to its own user, under a generated name. Borrowers share the mutable tensors.
@@ -153,7 +154,7 @@ fn copy_entry(source: &Dataset, key: &Key, lent: &mut Dataset) -> Result<()> {
     if !source.store.contains(key) {
         return Ok(());
     }
-    let (domain, tensor) = source.store.entry(key)?;
+    let Entry { domain, tensor } = source.store.entry(key)?;
     check_lendable(tensor)?;
     // Rows that other ranks hold may be gone by the time that they are borrowed.
     let is_elsewhere = tensor.is_frozen() && tensor.backing().is_none();

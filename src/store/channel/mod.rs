@@ -1,16 +1,18 @@
 //! The channel transport's tensors, of which each rank holds only the rows that it owns.
 //!
 //! A pull or a push sorts its IDs by owner and sends each owner a request, which a thread there
-//! serves. The IDs and the rows go through the asker's share of the exchange segment.
+//! serves. The IDs and the rows go through the asking rank's share of the exchange segment.
 
-mod asker;
+mod exchange;
 mod holders;
+mod remote_rows;
 mod service;
-mod table;
+mod shard;
 
 pub(super) use holders::Holders;
 use serde::{Deserialize, Serialize};
-pub(super) use table::Table;
+pub(super) use service::open;
+pub(super) use shard::{Ownership, Shard};
 
 use crate::group::EXCHANGE;
 use crate::tensor::Update;
@@ -20,7 +22,7 @@ const LARGEST_ROW: usize = EXCHANGE / 2;
 
 #[derive(Serialize, Deserialize)]
 struct Request {
-    table: u64,
+    shard: u64,
     /// `None` for a pull.
     update: Option<Update>,
     handled: bool,

@@ -4,55 +4,77 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use super::Request;
-use super::table::{Table, deleted};
+use super::exchange::Exchange;
+use super::holders::Holders;
+use super::remote_rows::{RemoteRows, Rows};
+use super::shard::{Ownership, Shard};
+use super::{LARGEST_ROW, Request};
 use crate::error::{Error, Result};
 use crate::group::{Lane, Member, Sleeper, State, Topic};
 use crate::ipc::decode;
 use crate::os::memory::buffer::Buffer;
-use crate::os::memory::segment::Shared;
 use crate::os::sync::parallel::lock;
 use crate::os::sync::threads;
+use crate::tensor::{Layout, Tensor};
 
-pub(super) struct Service {
-    pub member: Arc<Member>,
-    /// Held by the one thread that is using this rank's share of the exchange segment.
-    pub asking: Mutex<()>,
-    tables: Mutex<HashMap<u64, Arc<Table>>>,
+/// Starts to serve this rank's rows of a tensor, unless it does already. It gives the whole tensor, and those rows.
+pub(in crate::store) fn open(
+    member: &Arc<Member>,
+    layout: Layout,
+    ownership: Ownership,
+    holders: Holders,
+) -> Result<(Tensor, Arc<Shard>)> {
+    if layout.row_bytes() > LARGEST_ROW {
+        let reason = format!(
+            "{} has rows of {} bytes, and the channel transport takes at most {LARGEST_ROW}",
+            layout.label,
+            layout.row_bytes()
+        );
+        return Err(Error::bad_argument(reason));
+    }
+    let service = Service::of(member)?;
+    let shard = match service.shard(ownership.id) {
+        Some(shard) => shard,
+        None => Arc::new(Shard::new(member.index, layout.clone(), ownership, holders)?),
+    };
+    if !shard.holders.hold() {
+        return Err(deleted(&layout.label));
+    }
+    lock(&service.shards).insert(shard.id, shard.clone());
+    let rows = RemoteRows { exchange: service.exchange.clone(), shard: shard.clone(), counted: true };
+    Ok((rows.into_tensor(), shard))
+}
+
+struct Service {
+    exchange: Arc<Exchange>,
+    shards: Mutex<HashMap<u64, Arc<Shard>>>,
 }
 
 impl Service {
     /// The rank's service, which starts with its first tensor and ends when it leaves.
-    pub fn of(member: &Arc<Member>) -> Result<Arc<Self>> {
+    fn of(member: &Arc<Member>) -> Result<Arc<Self>> {
         member.check()?;
         let mut slot = lock(&member.service);
         if let Some(service) = slot.clone().and_then(|service| service.downcast().ok()) {
             return Ok(service);
         }
-        let service = Arc::new(Self { member: member.clone(), asking: Mutex::default(), tables: Mutex::default() });
+        let exchange = Arc::new(Exchange { member: member.clone(), asking: Mutex::default() });
+        let service = Arc::new(Self { exchange, shards: Mutex::default() });
         let shared = service.clone();
         threads::start("hivemem-service", move || shared.run())?;
         *slot = Some(service.clone());
         Ok(service)
     }
 
-    pub fn table(&self, id: u64) -> Option<Arc<Table>> {
-        lock(&self.tables).get(&id).cloned()
-    }
-
-    pub fn add(&self, table: Arc<Table>) {
-        lock(&self.tables).insert(table.id, table);
-    }
-
-    pub fn exchange(&self) -> Result<&Shared> {
-        self.member.exchange.as_ref().ok_or_else(|| Error::bad_argument("the group does not use the channel transport"))
+    fn shard(&self, id: u64) -> Option<Arc<Shard>> {
+        lock(&self.shards).get(&id).cloned()
     }
 
     fn run(self: Arc<Self>) {
-        let member = &self.member;
+        let member = &self.exchange.member;
         let mut rows = Buffer::new("the rows of a request");
         let look = || {
-            self.drop_tables(|table| table.holders.count() == 0);
+            self.drop_shards(|shard| shard.holders.count() == 0);
             member.take(Lane::Requests, |_| Ok(true))
         };
         let mut serve_one = || {
@@ -69,27 +91,32 @@ impl Service {
         if member.state_of(member.index) < State::Gone && !matches!(error, Error::Gone { .. }) {
             member.fail(error);
         }
-        self.drop_tables(|_| true);
+        self.drop_shards(|_| true);
     }
 
-    /// A table's handlers are the user's, and are dropped with no lock held.
-    fn drop_tables(&self, unwanted: impl Fn(&Table) -> bool) {
-        let dropped = Vec::from_iter(lock(&self.tables).extract_if(|_, table| unwanted(table)));
-        // A handler may hold a handle to its own table.
-        dropped.iter().for_each(|(_, table)| table.set_handlers(Default::default()));
+    /// A shard's handlers are the user's, and are dropped with no lock held.
+    fn drop_shards(&self, unwanted: impl Fn(&Shard) -> bool) {
+        let dropped = Vec::from_iter(lock(&self.shards).extract_if(|_, shard| unwanted(shard)));
+        // A handler may hold a handle to its own shard.
+        dropped.iter().for_each(|(_, shard)| shard.set_handlers(Default::default()));
     }
 
-    fn serve(self: &Arc<Self>, request: Request, rows: &mut Buffer<u8>) -> Result<()> {
-        let Request { table, update, handled, count, ids_at, rows_at } = request;
-        let (table, exchange) = (self.table(table).ok_or_else(|| deleted("such tensor"))?, self.exchange()?);
+    fn serve(&self, request: Request, rows: &mut Buffer<u8>) -> Result<()> {
+        let Request { shard, update, handled, count, ids_at, rows_at } = request;
+        let (shard, exchange) = (self.shard(shard).ok_or_else(|| deleted("such tensor"))?, self.exchange.segment()?);
         let mut ids = vec![0; count];
         exchange.read(ids_at, bytemuck::cast_slice_mut(&mut ids));
-        table.layout.check_ids(&ids)?;
-        rows.resize(count * table.layout.row_bytes())?;
+        shard.layout.check_ids(&ids)?;
+        rows.resize(count * shard.layout.row_bytes())?;
+        let remote = RemoteRows { exchange: self.exchange.clone(), shard, counted: false };
         let Some(update) = update else {
-            return table.gather(self, &ids, rows, handled).map(|()| exchange.write(rows_at, rows));
+            return remote.reach_own(&ids, Rows::Pulled(rows), handled).map(|()| exchange.write(rows_at, rows));
         };
         exchange.read(rows_at, rows);
-        table.scatter(self, &ids, rows, update, handled)
+        remote.reach_own(&ids, Rows::Pushed(rows, update), handled)
     }
+}
+
+fn deleted(what: &str) -> Error {
+    Error::not_found(format_args!("{what} any more"), [""; 0])
 }

@@ -19,7 +19,7 @@ use crate::progress::Step;
 use crate::tensor::{FileFacts, Layout, Tensor};
 
 /// What becomes of one piece of a file once it has been summed.
-enum Out<'a> {
+enum PieceOutput<'a> {
     Nothing,
     Data(&'a mut [u8]),
     BlockSums(&'a mut [[u8; 4]]),
@@ -27,7 +27,7 @@ enum Out<'a> {
 
 /// A file whose length and header agree with the manifest. It holds no descriptor, since a dataset
 /// may have more files than a process may open.
-pub(super) struct Checked {
+pub(super) struct CheckedFile {
     pub layout: Layout,
     path: PathBuf,
     header: Hasher,
@@ -35,7 +35,7 @@ pub(super) struct Checked {
     crc32: u32,
 }
 
-impl Checked {
+impl CheckedFile {
     pub fn new(folder: &Path, record: &FileRecord, name: &str, label: &str) -> Result<Self> {
         let path = folder.join(&record.file);
         let bad = |reason: String| Error::bad_file(&path, reason);
@@ -77,17 +77,17 @@ impl Checked {
 
     /// Copies the data to `out`, and verifies the checksum.
     pub fn read(&self, out: &mut [u8], step: &Step) -> Result<()> {
-        self.sum(out.chunks_mut(PIECE).map(Out::Data), step)
+        self.sum(out.chunks_mut(PIECE).map(PieceOutput::Data), step)
     }
 
     /// Writes the checksum of each block to `out`, and verifies that of the whole.
     pub fn sum_blocks(&self, out: &mut [u8], step: &Step) -> Result<()> {
-        self.sum(out.as_chunks_mut().0.chunks_mut(PIECE / SUMMED_BLOCK).map(Out::BlockSums), step)
+        self.sum(out.as_chunks_mut().0.chunks_mut(PIECE / SUMMED_BLOCK).map(PieceOutput::BlockSums), step)
     }
 
     /// Verifies the checksum, and keeps nothing.
     pub fn verify(&self, step: &Step) -> Result<()> {
-        self.sum((0..self.layout.bytes().div_ceil(PIECE)).map(|_| Out::Nothing), step)
+        self.sum((0..self.layout.bytes().div_ceil(PIECE)).map(|_| PieceOutput::Nothing), step)
     }
 
     /// The data where it lies. The tensor holds the file, which a later save may remove from the folder.
@@ -102,7 +102,7 @@ impl Checked {
         Tensor::on_disk(self.layout.clone(), RowFile::new(file).into(), self.data_at as usize, facts, block_sums)
     }
 
-    fn sum<'a>(&self, pieces: impl Iterator<Item = Out<'a>>, step: &Step) -> Result<()> {
+    fn sum<'a>(&self, pieces: impl Iterator<Item = PieceOutput<'a>>, step: &Step) -> Result<()> {
         let file = File::open(&self.path).cannot_at("read", &self.path)?;
         let scratch = || Buffer::<u8>::new("a read buffer");
         let sums =
@@ -111,13 +111,13 @@ impl Checked {
                 for start in (0..len).step_by(CHUNK) {
                     let chunk_len = CHUNK.min(len - start);
                     let chunk = match &mut out {
-                        Out::Data(out) => &mut out[start..][..chunk_len],
+                        PieceOutput::Data(out) => &mut out[start..][..chunk_len],
                         _ => scratch.resize(chunk_len).map(|()| &mut scratch[..])?,
                     };
                     file.read_exact_at(chunk, self.data_at + (piece * PIECE + start) as u64)
                         .cannot_at("read", &self.path)?;
                     hasher.update(chunk);
-                    if let Out::BlockSums(sums) = &mut out {
+                    if let PieceOutput::BlockSums(sums) = &mut out {
                         for (sum, block) in sums[start / SUMMED_BLOCK..].iter_mut().zip(scratch.chunks(SUMMED_BLOCK)) {
                             *sum = crc32fast::hash(block).to_le_bytes();
                         }

@@ -4,30 +4,30 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 
-use super::checked_file::Checked;
+use super::checked_file::CheckedFile;
 use super::manifest::{self, Manifest};
-use super::origin::{Listing, Origin, place_of};
-use super::{BLOCK_SUMS_NAME, Facts};
+use super::origin::{FolderListing, Origin, place_of};
+use super::{BLOCK_SUMS_NAME, OriginFacts};
 use crate::error::{Context, Error, Result};
 use crate::graph::{CSC_NAMES, CscTensors};
 use crate::progress::{Progress, Step};
 use crate::schema::{Key, NodeType, Schema};
-use crate::store::{Store, TensorInfo};
+use crate::store::entries::{Entries, TensorInfo};
 use crate::tensor::{Layout, Tensor};
 
 /// One generation of a folder, whose files all have the lengths and headers that they should.
-pub(crate) struct Saved<'a> {
+pub(crate) struct SavedFolder<'a> {
     folder: &'a Path,
     manifest: &'a Manifest,
     pub schema: Option<Schema>,
-    csc: Vec<Checked>,
+    csc: Vec<CheckedFile>,
     tensors: Vec<SavedTensor>,
 }
 
 struct SavedTensor {
     info: TensorInfo,
-    file: Checked,
-    block_sums: Option<Checked>,
+    file: CheckedFile,
+    block_sums: Option<CheckedFile>,
 }
 
 /// Where a saved tensor is to be kept.
@@ -45,13 +45,13 @@ pub(crate) enum Keep {
 
 /// What fills one array of the frozen segment.
 enum Source<'a> {
-    File(&'a Checked),
+    File(&'a CheckedFile),
     /// The checksums of the blocks of a file that has none stored. It is small, or of format 1.
-    SumsOf(&'a Checked),
+    SumsOf(&'a CheckedFile),
 }
 
 impl Source<'_> {
-    fn file(&self) -> &Checked {
+    fn file(&self) -> &CheckedFile {
         let (Self::File(file) | Self::SumsOf(file)) = self;
         file
     }
@@ -71,17 +71,19 @@ impl Source<'_> {
     }
 }
 
-pub(crate) struct Loaded {
+pub(crate) struct LoadedFolder {
     /// One for each edge type, if the graph was asked for.
     pub csc: Vec<CscTensors>,
-    pub store: Store,
-    /// What the store has learnt of the folder.
-    pub facts: Facts,
+    pub entries: Entries,
+    /// That of a store which starts with these entries.
+    pub origin: Origin,
+    /// What that has learnt of the folder.
+    pub facts: OriginFacts,
 }
 
 /// Lets `read` load from the folder. Readers take no lock: where a save removes the files under
 /// one, it starts again from the new manifest.
-pub(crate) fn read<T>(folder: &Path, read: impl Fn(&Saved) -> Result<T>) -> Result<T> {
+pub(crate) fn read<T>(folder: &Path, read: impl Fn(&SavedFolder) -> Result<T>) -> Result<T> {
     const TRIES: usize = 100;
     if !fs::metadata(folder).cannot_at("open", folder)?.is_dir() {
         return Err(Error::bad_file(folder, "it is a file, and a dataset is a folder; `hivemem import` makes one"));
@@ -93,7 +95,7 @@ pub(crate) fn read<T>(folder: &Path, read: impl Fn(&Saved) -> Result<T>) -> Resu
     };
     let mut manifest = current()?;
     for _ in 0..TRIES {
-        let result = Saved::check(folder, &manifest).and_then(|saved| read(&saved));
+        let result = SavedFolder::check(folder, &manifest).and_then(|saved| read(&saved));
         match result.is_err().then(current) {
             Some(Ok(newer)) if newer != manifest => manifest = newer,
             _ => return result,
@@ -102,7 +104,7 @@ pub(crate) fn read<T>(folder: &Path, read: impl Fn(&Saved) -> Result<T>) -> Resu
     Err(Error::bad_file(folder, format!("it was replaced {TRIES} times while it was being read")))
 }
 
-impl<'a> Saved<'a> {
+impl<'a> SavedFolder<'a> {
     fn check(folder: &'a Path, manifest: &'a Manifest) -> Result<Self> {
         let mut saved = Self { folder, manifest, schema: None, csc: Vec::new(), tensors: Vec::new() };
         if let Some(graph) = &manifest.graph {
@@ -112,7 +114,7 @@ impl<'a> Saved<'a> {
         }
         for record in manifest.edge_records() {
             for (file, name) in record.files().into_iter().zip(CSC_NAMES) {
-                saved.csc.push(Checked::new(
+                saved.csc.push(CheckedFile::new(
                     folder,
                     file,
                     name,
@@ -122,14 +124,13 @@ impl<'a> Saved<'a> {
         }
         for record in &manifest.tensors {
             let key = record.key();
-            let file = Checked::new(folder, &record.file, &record.name, &key.label())?;
+            let file = CheckedFile::new(folder, &record.file, &record.name, &key.label())?;
             if let Some(schema) = &saved.schema {
                 file.layout.check_domain(schema, record.domain, key.group()).map_err(|error| saved.damaged(error))?;
             }
-            let block_sums = record
-                .block_sums
-                .as_ref()
-                .map(|sums| Checked::new(folder, sums, BLOCK_SUMS_NAME, &format!("the checksums of {}", key.label())));
+            let block_sums = record.block_sums.as_ref().map(|sums| {
+                CheckedFile::new(folder, sums, BLOCK_SUMS_NAME, &format!("the checksums of {}", key.label()))
+            });
             let info = TensorInfo::new(key.clone(), record.domain, &file.layout, record.frozen);
             saved.tensors.push(SavedTensor { info, file, block_sums: block_sums.transpose()? });
         }
@@ -166,8 +167,8 @@ impl<'a> Saved<'a> {
         self.tensors.iter().map(|tensor| &tensor.info)
     }
 
-    pub fn listing(&self) -> Listing {
-        Listing::new(self.manifest, place_of(self.folder))
+    pub fn listing(&self) -> FolderListing {
+        FolderListing::new(self.manifest, place_of(self.folder))
     }
 
     /// Whether it has a tensor of this key, with contents that the store of `origin` has met.
@@ -176,7 +177,7 @@ impl<'a> Saved<'a> {
     }
 
     /// Loads the tensors that are to be kept. All that is frozen in memory shares one segment.
-    pub fn load(&self, graph: bool, keep: impl Fn(&TensorInfo) -> Keep, progress: &Progress) -> Result<Loaded> {
+    pub fn load(&self, graph: bool, keep: impl Fn(&TensorInfo) -> Keep, progress: &Progress) -> Result<LoadedFolder> {
         let csc = if graph { &self.csc[..] } else { &[] };
         let kept = Vec::from_iter(self.tensors.iter().map(|tensor| (tensor, keep(&tensor.info))));
         let (mut sources, mut mutable_bytes) = (Vec::from_iter(csc.iter().map(Source::File)), 0usize);
@@ -197,7 +198,7 @@ impl<'a> Saved<'a> {
         let mut packed = Tensor::pack(&format!("the dataset in {}", self.folder.display()), layouts, |parts| {
             sources.iter().zip(parts).try_for_each(|(source, part)| source.fill(part, &step))
         })?;
-        let (mut store, mut frozen) = (Store::new(), packed.split_off(csc.len()).into_iter());
+        let (mut entries, mut frozen) = (Entries::default(), packed.split_off(csc.len()).into_iter());
         for (SavedTensor { info, file, .. }, keep) in kept {
             let tensor = match keep {
                 Keep::Nowhere => continue,
@@ -208,12 +209,12 @@ impl<'a> Saved<'a> {
                 Keep::InMemory | Keep::Frozen => frozen.next().expect("it had a source"),
                 Keep::OnDisk { verified: true } => file.on_disk(frozen.next())?,
             };
-            store.insert_in(info.domain, info.key.clone(), tensor).map_err(|error| self.damaged(error))?;
+            entries.insert(info.domain, info.key.clone(), tensor).map_err(|error| self.damaged(error))?;
         }
-        let facts = store
-            .origin
-            .note(self.manifest, &place_of(self.folder), &self.manifest.tensors, |key: &Key| store.contains(key));
-        Ok(Loaded { csc: packed.as_chunks().0.to_vec(), store, facts })
+        let origin = Origin::default();
+        let facts = origin
+            .note(self.manifest, &place_of(self.folder), &self.manifest.tensors, |key: &Key| entries.contains(key));
+        Ok(LoadedFolder { csc: packed.as_chunks().0.to_vec(), entries, origin, facts })
     }
 
     /// Verifies every tensor's checksum, without holding any.

@@ -13,8 +13,8 @@ mod rules;
 mod save;
 mod writer;
 
-pub(crate) use load::{Keep, Loaded, Saved, read};
-pub(crate) use origin::{Facts, Listing, Origin};
+pub(crate) use load::{Keep, LoadedFolder, SavedFolder, read};
+pub(crate) use origin::{FolderListing, Origin, OriginFacts};
 pub(crate) use rules::SaveKind;
 pub(crate) use save::Save;
 pub(crate) use writer::Writer;

@@ -28,18 +28,18 @@ pub(crate) struct Origin {
 
 /// What one save or one reading of a folder adds to an [`Origin`].
 #[derive(Default, Serialize, Deserialize)]
-pub(crate) struct Facts(Vec<u64>);
+pub(crate) struct OriginFacts(Vec<u64>);
 
 /// Which folder was read, and the keys of the mutable tensors that it had.
 #[derive(Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Listing {
+pub(crate) struct FolderListing {
     id: String,
     /// Not a path, since serde refuses one that is not UTF-8.
     place: OsString,
     keys: Vec<(Option<String>, String)>,
 }
 
-impl Listing {
+impl FolderListing {
     pub(super) fn new(manifest: &Manifest, place: PathBuf) -> Self {
         let keys = manifest.tensors.iter().filter(|record| !record.frozen).map(|record| parts(&record.key()));
         Self { id: manifest.id.clone(), place: place.into(), keys: keys.collect() }
@@ -165,7 +165,7 @@ impl Origin {
     }
 
     /// Treats a tensor that the store saw in this folder as one that it loaded from there and has removed since.
-    pub fn note_given_up(&mut self, folder: &Listing, key: &Key) {
+    pub fn note_given_up(&mut self, folder: &FolderListing, key: &Key) {
         let held =
             [Fact::Held { key: key.clone(), frozen: false }, Fact::HeldIn(&folder.id, folder.place(), key.clone())];
         lock(&self.facts).extend(held.iter().map(hashed));
@@ -173,7 +173,7 @@ impl Origin {
     }
 
     /// Like [`note`](Self::note), for a save. The tensors that it has dropped stay if another store puts them back.
-    pub(super) fn note_saved(&self, manifest: &Manifest, place: &Path, written: &[TensorRecord]) -> Facts {
+    pub(super) fn note_saved(&self, manifest: &Manifest, place: &Path, written: &[TensorRecord]) -> OriginFacts {
         for (group, name) in &self.removed {
             lock(&self.facts).remove(&hashed(Fact::HeldIn(&manifest.id, place, Key::within(group.as_deref(), name))));
         }
@@ -188,7 +188,7 @@ impl Origin {
         place: &Path,
         seen: &[TensorRecord],
         held: impl Fn(&Key) -> bool,
-    ) -> Facts {
+    ) -> OriginFacts {
         let mut facts = vec![Fact::Folder(&manifest.id, place), Fact::FolderAnywhere(&manifest.id)];
         for record in seen {
             facts.push(Fact::contents(record));
@@ -197,12 +197,12 @@ impl Origin {
                 facts.push(Fact::HeldIn(&manifest.id, place, record.key()));
             }
         }
-        let facts = Facts(facts.iter().map(hashed).collect());
+        let facts = OriginFacts(facts.iter().map(hashed).collect());
         self.learn(&facts);
         facts
     }
 
-    pub fn learn(&self, facts: &Facts) {
+    pub fn learn(&self, facts: &OriginFacts) {
         lock(&self.facts).extend(&facts.0);
     }
 }

@@ -26,7 +26,7 @@ pub(crate) enum SaveKind {
     Checkpoint,
 }
 
-pub(super) struct Rules {
+pub(super) struct SaveRules {
     pub kind: SaveKind,
     pub origin: Origin,
     /// Where the folder is.
@@ -34,7 +34,7 @@ pub(super) struct Rules {
     pub force: bool,
 }
 
-impl Rules {
+impl SaveRules {
     /// The manifest that the save updates, or `None` if it starts afresh. It fails where the save must not go on.
     pub fn base(&self, folder: &Folder) -> Result<Option<Manifest>> {
         // Listed first: the files of a save that has let go of its claim are in the manifest by then.

@@ -6,19 +6,19 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use super::checked_file::Checked;
+use super::checked_file::CheckedFile;
 use super::file_name::{self, FileName};
 use super::manifest::{self, EdgeRecord, FileRecord, GraphRecord, Manifest, TensorRecord};
 use super::origin::{memory_of, place_of};
-use super::rules::Rules;
-use super::{BLOCK_SUMS_NAME, Facts, Origin, SaveKind, Writer, commit};
+use super::rules::SaveRules;
+use super::{BLOCK_SUMS_NAME, Origin, OriginFacts, SaveKind, Writer, commit};
 use crate::error::{Context, Result};
 use crate::files::{self, Access, Claim, Folder, StagedFolder};
 use crate::graph::{CSC_NAMES, CscTensors};
 use crate::kernel::DType;
 use crate::progress::{Progress, Step};
 use crate::schema::{Domain, Key, Schema};
-use crate::store::Store;
+use crate::store::entries::{Entries, Entry};
 use crate::tensor::{Layout, Tensor};
 
 /// A tensor of up to this many bytes gets no file of checksums for its blocks, since reading it whole is as quick.
@@ -27,7 +27,7 @@ const SMALL_TENSOR: usize = 1 << 20;
 /// A save under way. Dropping it removes all that it has written.
 pub(crate) struct Save {
     target: PathBuf,
-    rules: Rules,
+    rules: SaveRules,
     staged: StagedFolder,
     replaced: ReplacedFiles,
     boot_id: Vec<u8>,
@@ -39,7 +39,7 @@ pub(crate) struct Save {
 impl Save {
     /// Refuses a folder that the save could not replace before any work is done. `origin` is that of the store.
     pub fn begin(target: &Path, kind: SaveKind, origin: &Origin, force: bool) -> Result<Self> {
-        let rules = Rules { kind, origin: origin.clone(), place: place_of(target), force };
+        let rules = SaveRules { kind, origin: origin.clone(), place: place_of(target), force };
         let mut replaced = ReplacedFiles::default();
         if target.is_dir() {
             let folder = Folder::open(target).cannot_at("open", target)?;
@@ -65,25 +65,25 @@ impl Save {
     /// A frozen copy of the tensor that was [streamed](Self::stream) last.
     pub fn read_back(&self) -> Result<Tensor> {
         let record = self.tensors.last().expect("a tensor has been streamed");
-        let file = Checked::new(self.staged.path(), &record.file, &record.name, &record.key().label())?;
+        let file = CheckedFile::new(self.staged.path(), &record.file, &record.name, &record.key().label())?;
         Tensor::frozen_from(file.layout.clone(), |bytes| file.read(bytes, &Progress::default().step("reading", 0)))
     }
 
-    /// Writes the graph, and the tensors of `store` that have these keys, and commits them.
+    /// Writes the graph, and those of the `entries` that have these keys, and commits them.
     pub fn finish<'k>(
         mut self,
         graph: Option<(&Schema, &[CscTensors])>,
-        store: &Store,
+        entries: &Entries,
         keys: impl IntoIterator<Item = &'k Key>,
         progress: &Progress,
-    ) -> Result<Facts> {
-        let entries = keys.into_iter().map(|key| Ok((key, store.entry(key)?))).collect::<Result<Vec<_>>>()?;
+    ) -> Result<OriginFacts> {
+        let entries = keys.into_iter().map(|key| Ok((key, entries.get(key)?))).collect::<Result<Vec<_>>>()?;
         let csc = graph.iter().flat_map(|(_, csc)| csc.iter().flatten());
-        let all = csc.chain(entries.iter().map(|(_, (_, tensor))| tensor));
+        let all = csc.chain(entries.iter().map(|(_, entry)| &entry.tensor));
         let step = progress.step("writing", all.map(Tensor::bytes).sum());
 
         let graph = graph.map(|(schema, csc)| self.write_graph(schema, csc, &step)).transpose()?;
-        for (key, (domain, tensor)) in entries {
+        for (key, Entry { domain, tensor }) in entries {
             self.add(key, *domain, Some(tensor), tensor.layout(), |writer| writer.put_all(tensor, &step))?;
         }
         self.commit(graph.as_ref())
@@ -142,7 +142,7 @@ impl Save {
         Writer::new(file, path, name, layout)
     }
 
-    fn commit(self, graph: Option<&GraphRecord>) -> Result<Facts> {
+    fn commit(self, graph: Option<&GraphRecord>) -> Result<OriginFacts> {
         let facts = |manifest| self.rules.origin.note_saved(&manifest, &self.rules.place, &self.tensors);
         if !self.staged.is_in_target
             && let Some(manifest) = self.commit_as_new_folder(graph)?

@@ -1,93 +1,20 @@
-//! Tensors that ranks make together, and their entries in the group's catalogue.
+//! Keeping a store in step with the group's catalogue of the tensors that ranks have made together.
 
 use std::collections::{HashMap, HashSet};
-use std::fmt;
 use std::os::fd::OwnedFd;
-use std::sync::Arc;
-
-use serde::{Deserialize, Serialize};
 
 use super::Store;
-use super::channel::{Holders, Table};
+use super::channel::Holders;
+use super::sharing::{Sharing, SharingRecord};
 use crate::error::{Error, Ranks, Result};
-use crate::group::{Item, Rank, TensorStatus, Transport};
-use crate::ipc::{decode, encode};
+use crate::group::{Item, Rank, Transport};
+use crate::ipc::decode;
 use crate::os::memory::segment::Unmapped;
-use crate::schema::{Domain, Key, Policy, PolicyRecord};
-use crate::tensor::{Handlers, Layout, Tensor};
+use crate::schema::{Domain, Key, Policy};
+use crate::tensor::{Layout, Tensor};
 
 /// What every catalogue key of a tensor starts with.
 const PREFIX: &str = "tensor ";
-/// Owners work through their rows in blocks of about this many bytes.
-const BLOCK: usize = 1 << 20;
-
-/// What a store knows of a tensor that ranks made together.
-#[derive(Clone)]
-pub(super) struct Sharing {
-    pub group: u64,
-    pub id: u64,
-    /// It starts as the ID, and rises when the tensor is frozen or gets a handler.
-    pub version: u64,
-    pub policy: Policy,
-    /// The ranks that made it, to whom its parts are dealt.
-    pub owners: Vec<usize>,
-    pub graph_data: bool,
-    /// On the channel transport.
-    pub table: Option<Arc<Table>>,
-}
-
-#[derive(Serialize, Deserialize)]
-struct Record {
-    id: u64,
-    policy: PolicyRecord,
-    owners: Vec<usize>,
-    graph_data: bool,
-    has_pull_handler: bool,
-    has_push_handler: bool,
-}
-
-impl Sharing {
-    pub fn publish(&self, rank: &Rank, key: &Key, tensor: &Tensor, replace: bool) -> Result<()> {
-        let Self { id, graph_data, .. } = *self;
-        let (policy, owners, Handlers { pull, push }) =
-            (self.policy.to_record(), self.owners.clone(), tensor.handlers());
-        let record = Record {
-            id,
-            policy,
-            owners,
-            graph_data,
-            has_pull_handler: pull.is_some(),
-            has_push_handler: push.is_some(),
-        };
-        let item = Item { id: self.version, record: encode(&record, "a policy")?, tensor: Some(status(key, tensor)) };
-        let segment = self.table.as_ref().and_then(|table| table.holders.descriptor()).or(tensor.descriptor());
-        rank.member().publish(&key.label(), item, segment, replace)
-    }
-
-    pub fn open_table(&mut self, rank: &Rank, layout: Layout, holders: Holders) -> Result<Tensor> {
-        let (tensor, table) = Table::open(rank.member(), layout, self, holders)?;
-        self.table = Some(table);
-        Ok(tensor)
-    }
-
-    /// Calls `visit` with the IDs that `rank` owns, a block at a time.
-    pub fn for_own_rows(
-        &self,
-        rank: &Rank,
-        tensor: &Tensor,
-        mut visit: impl FnMut(&[i64]) -> Result<()>,
-    ) -> Result<()> {
-        let parts = (rank.index()..self.policy.parts()).step_by(rank.size());
-        let mut ids = parts.flat_map(|part| self.policy.ids_of(part));
-        loop {
-            let block = Vec::from_iter(ids.by_ref().take(1 + BLOCK / (size_of::<i64>() + tensor.layout().row_bytes())));
-            if block.is_empty() {
-                return Ok(());
-            }
-            rank.check().and_then(|()| visit(&block))?;
-        }
-    }
-}
 
 fn check_current(rank: &Rank, key: &Key, sharing: &Sharing) -> Result<()> {
     if rank.member().list(&key.label())?.contains(&(key.label(), sharing.version)) {
@@ -97,17 +24,6 @@ fn check_current(rank: &Rank, key: &Key, sharing: &Sharing) -> Result<()> {
         "{} was changed or deleted through another store; call map_shared_data",
         key.label()
     )))
-}
-
-pub(crate) fn status(key: &Key, tensor: &Tensor) -> TensorStatus {
-    let (group, name, shape) = (key.group.clone(), key.name.clone(), tensor.shape().into());
-    TensorStatus { group, name, dtype: tensor.dtype(), shape, bytes: tensor.bytes(), frozen: tensor.is_frozen() }
-}
-
-impl fmt::Debug for Sharing {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Sharing").field("policy", &self.policy).field("owners", &self.owners).finish_non_exhaustive()
-    }
 }
 
 impl Store {
@@ -152,15 +68,15 @@ impl Store {
     ) -> Result<()> {
         let (status, segment) =
             item.tensor.zip(segment).ok_or_else(|| Error::refused("a tensor's segment did not come"))?;
-        let Record { id, policy, owners, graph_data, has_pull_handler, has_push_handler } =
+        let SharingRecord { id, policy, owners, graph_data, has_pull_handler, has_push_handler } =
             decode(&item.record, "a policy")?;
         let key = Key { group: status.group, name: status.name };
         let (layout, policy) = (Layout::new(key.label(), status.dtype, &status.shape)?, Policy::from_record(policy)?);
         let mut sharing =
-            Sharing { group: rank.member().group, id, version: item.id, policy, owners, graph_data, table: None };
+            Sharing { group: rank.member().group, id, version: item.id, policy, owners, graph_data, shard: None };
         let mut tensor = match rank.transport() {
             Transport::Shared => Tensor::map(layout, Unmapped::new(segment)?)?,
-            Transport::Channel => sharing.open_table(rank, layout, Holders::map(segment)?)?,
+            Transport::Channel => sharing.open_shard(rank, layout, Holders::map(segment)?)?,
         };
         if status.frozen {
             tensor.note_frozen();
@@ -182,7 +98,7 @@ impl Store {
             check_current(rank, key, sharing)?;
         }
         sharing.version = sharing.version.wrapping_add(1);
-        if is_first_owner { sharing.publish(rank, key, &self.entries[key].1, true) } else { Ok(()) }
+        if is_first_owner { sharing.publish(rank, key, self.entries.tensor(key)?, true) } else { Ok(()) }
     }
 
     pub(super) fn insert_shared(&mut self, key: Key, tensor: Tensor, sharing: Sharing) -> Result<()> {

@@ -1,12 +1,14 @@
 //! Pulling and pushing rows that other ranks may own.
 
+use std::cell::Cell;
+use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::Request;
-use super::service::Service;
-use super::table::{Table, in_handler};
-use crate::error::{Error, Ranks, Result};
+use super::exchange::Exchange;
+use super::shard::Shard;
+use crate::error::{Error, Ranks, Result, panic_message};
 use crate::group::{Call, EXCHANGE, Lane, Sleeper, State, Topic};
 use crate::ipc::decode;
 use crate::os::memory::budget;
@@ -18,19 +20,26 @@ use crate::tensor::{Remote, Tensor, Update};
 /// A shorter wait is not shown, since it may be a loader's thread that hides what the rank waits at.
 const SHOW_AFTER: Duration = Duration::from_millis(100);
 
-pub(super) struct Handle {
-    pub service: Arc<Service>,
-    pub table: Arc<Table>,
-    /// Whether it is among the table's holders.
+thread_local! {
+    /// Whether this thread runs a handler. One that waited for another rank could be waiting for itself.
+    static IN_HANDLER: Cell<bool> = const { Cell::new(false) };
+}
+
+/// All the rows of a tensor, as one rank reaches them.
+pub(super) struct RemoteRows {
+    pub exchange: Arc<Exchange>,
+    pub shard: Arc<Shard>,
+    /// Whether it is among the shard's holders.
     pub counted: bool,
 }
 
-enum Rows<'a> {
+/// Room for the rows of a pull, or the rows of a push.
+pub(super) enum Rows<'a> {
     Pulled(&'a mut [u8]),
     Pushed(&'a [u8], Update),
 }
 
-impl Remote for Handle {
+impl Remote for RemoteRows {
     fn gather(&self, ids: &[i64], out: &mut [u8], handled: bool) -> Result<()> {
         let (count, bytes) = self.piece();
         ids.chunks(count)
@@ -46,37 +55,69 @@ impl Remote for Handle {
     }
 
     fn own_rows(&self, ids: &[i64]) -> Result<(Tensor, Vec<i64>)> {
-        self.service.member.check()?;
-        Ok((self.table.own(), self.table.places(self.service.member.index, ids)?))
+        self.exchange.member.check()?;
+        Ok((self.shard.own(), self.shard.places(self.exchange.member.index, ids)?))
     }
 }
 
-impl Handle {
-    /// How many rows fit in a share of the exchange segment with their IDs, and their size.
-    fn piece(&self) -> (usize, usize) {
-        let count = EXCHANGE / (size_of::<i64>() + self.table.layout.row_bytes());
-        (count, (count * self.table.layout.row_bytes()).max(1))
+impl RemoteRows {
+    pub fn into_tensor(self) -> Tensor {
+        let (layout, frozen) = (self.shard.layout.clone(), self.shard.own().is_frozen());
+        Tensor::remote(layout, Arc::new(self), frozen)
     }
 
-    fn here(&self, ids: &[i64], rows: Rows, handled: bool) -> Result<()> {
+    /// How many rows fit in a share of the exchange segment with their IDs, and their size.
+    fn piece(&self) -> (usize, usize) {
+        let count = EXCHANGE / (size_of::<i64>() + self.shard.layout.row_bytes());
+        (count, (count * self.shard.layout.row_bytes()).max(1))
+    }
+
+    /// Pulls or pushes rows that this rank owns.
+    pub fn reach_own(&self, ids: &[i64], rows: Rows, handled: bool) -> Result<()> {
+        let (shard, rank) = (&self.shard, self.exchange.member.index);
         match rows {
-            Rows::Pulled(out) => self.table.gather(&self.service, ids, out, handled),
-            Rows::Pushed(values, update) => self.table.scatter(&self.service, ids, values, update, handled),
+            Rows::Pulled(out) if handled => {
+                let handler = lock(&shard.handlers).pull.clone();
+                self.run_handler("pull", handler, |handler, tensor| handler(tensor, ids, out))
+            }
+            Rows::Pushed(values, _) if handled => {
+                let handler = lock(&shard.handlers).push.clone();
+                self.run_handler("push", handler, |handler, tensor| handler(tensor, ids, values))
+            }
+            Rows::Pulled(out) => shard.own().gather(&shard.places(rank, ids)?, out),
+            Rows::Pushed(values, update) => shard.own().scatter(&shard.places(rank, ids)?, values, update),
         }
+    }
+
+    fn run_handler<H>(&self, kind: &str, handler: Option<H>, run: impl FnOnce(H, &Tensor) -> Result<()>) -> Result<()> {
+        let (rank, label) = (self.exchange.member.index, &self.shard.layout.label);
+        let handler = handler.ok_or_else(|| {
+            Error::bad_argument(format!("rank {rank} owns rows of {label} and has no {kind} handler for it"))
+        })?;
+        let tensor = Self { exchange: self.exchange.clone(), shard: self.shard.clone(), counted: false }.into_tensor();
+        let outer = IN_HANDLER.replace(true);
+        let outcome = panic::catch_unwind(AssertUnwindSafe(|| run(handler, &tensor)));
+        IN_HANDLER.set(outer);
+        outcome.unwrap_or_else(|payload| {
+            Err(Error::other(format!(
+                "the {kind} handler of {label} panicked in rank {rank}: {}",
+                panic_message(&*payload)
+            )))
+        })
     }
 
     fn reach(&self, ids: &[i64], mut rows: Rows, handled: bool) -> Result<()> {
-        let (member, row_bytes) = (&*self.service.member, self.table.layout.row_bytes());
+        let (member, row_bytes) = (&*self.exchange.member, self.shard.layout.row_bytes());
         member.check()?;
         budget::require_for_heap(5 * size_of_val(ids), "sorting IDs by their owners")?;
         // Each owner and position. The sort keeps repeated IDs in order.
-        let mut order = Vec::from_iter(ids.iter().enumerate().map(|(at, &id)| (self.table.owner(id), at)));
+        let mut order = Vec::from_iter(ids.iter().enumerate().map(|(at, &id)| (self.shard.owner(id), at)));
         if order.iter().all(|&(owner, _)| owner == member.index) {
-            return self.here(ids, rows, handled);
+            return self.reach_own(ids, rows, handled);
         }
-        if in_handler() {
+        if IN_HANDLER.get() {
             let reason =
-                format!("a handler can reach only the rows of {} that its own rank owns", self.table.layout.label);
+                format!("a handler can reach only the rows of {} that its own rank owns", self.shard.layout.label);
             return Err(Error::bad_argument(reason));
         }
         if interrupt::in_hook() {
@@ -87,7 +128,7 @@ impl Handle {
         let (far, near) = order.split_at(order.partition_point(|&(owner, _)| owner != member.index));
         let row = |at: usize| at * row_bytes..(at + 1) * row_bytes;
 
-        let (_asking, exchange) = (lock(&self.service.asking), self.service.exchange()?);
+        let (_asking, exchange) = (lock(&self.exchange.asking), self.exchange.segment()?);
         // The thread before this one may have given up on replies, whose owners may still be writing.
         member.check()?;
         let ids_at = member.index * EXCHANGE;
@@ -103,7 +144,7 @@ impl Handle {
                     .for_each(|(i, &(_, at))| exchange.write(rows_at + i * row_bytes, &values[row(at)]));
                 update = Some(how);
             }
-            let request = Request { table: self.table.id, update, handled, count: share.len(), ids_at, rows_at };
+            let request = Request { shard: self.shard.id, update, handled, count: share.len(), ids_at, rows_at };
             // Replies that nobody takes would be taken for the next request's.
             member.post(share[0].0, Lane::Requests, Topic::Plain, &request).map_err(|error| member.fail(error))?;
             asked.push(share[0].0);
@@ -115,13 +156,13 @@ impl Handle {
                 (&sorted[far.len()..], Buffer::<u8>::zeroed(near.len() * row_bytes, "a copy of rows")?);
             match &mut rows {
                 Rows::Pulled(out) => {
-                    self.here(ids, Rows::Pulled(&mut own), handled)?;
+                    self.reach_own(ids, Rows::Pulled(&mut own), handled)?;
                     near.iter().enumerate().for_each(|(i, &(_, at))| out[row(at)].copy_from_slice(&own[row(i)]));
                     Ok(())
                 }
                 Rows::Pushed(values, update) => {
                     near.iter().enumerate().for_each(|(i, &(_, at))| own[row(i)].copy_from_slice(&values[row(at)]));
-                    self.here(ids, Rows::Pushed(&own, *update), handled)
+                    self.reach_own(ids, Rows::Pushed(&own, *update), handled)
                 }
             }
         };
@@ -135,7 +176,7 @@ impl Handle {
 
     /// The inner error is an owner's.
     fn hear_replies(&self, mut asked: Vec<usize>) -> Result<Result<()>> {
-        let (member, mut outcome) = (&*self.service.member, Ok(()));
+        let (member, mut outcome) = (&*self.exchange.member, Ok(()));
         while !asked.is_empty() {
             let gone = || asked.iter().copied().find(|&owner| member.state_of(owner) == State::Gone);
             let wait =
@@ -143,7 +184,7 @@ impl Handle {
             let letter = match wait(SHOW_AFTER.min(member.timeout))? {
                 Some(letter) => letter,
                 None => {
-                    let what = format!("{} to serve rows of {}", Ranks(&asked), self.table.layout.label);
+                    let what = format!("{} to serve rows of {}", Ranks(&asked), self.shard.layout.label);
                     let _waiting = member.show(Call::Other(&format!("a request for {what}")));
                     wait(member.timeout.saturating_sub(SHOW_AFTER))?.ok_or_else(|| member.time_out(what))?
                 }
@@ -155,10 +196,10 @@ impl Handle {
     }
 }
 
-impl Drop for Handle {
+impl Drop for RemoteRows {
     fn drop(&mut self) {
-        if self.counted && self.service.member.is_own_process() {
-            self.table.holders.let_go(&self.service.member);
+        if self.counted && self.exchange.member.is_own_process() {
+            self.shard.holders.let_go(&self.exchange.member);
         }
     }
 }
