@@ -49,7 +49,8 @@ fn for_each_member(data: &Dataset, relations: &[Relation], key: &Key, mut visit:
     if *domain != Domain::Other && tensor.dtype() != DType::Bool {
         let (label, dtype) = (key.label(), tensor.dtype());
         return Err(Error::bad_argument(format!(
-            "{label} holds {dtype} values for each {domain}; what is balanced is a list of IDs, or a mask stored as bool"
+            "{label} holds {dtype} values for each {domain}; what is balanced is a list of IDs, \
+             or a mask stored as bool"
         )));
     }
     let owner = key.group().map_or("the graph".into(), |group| format!("type {group:?}"));

@@ -43,7 +43,11 @@ proptest! {
             }
         }
         let is_symmetric = {
-            let sorted = |a: &[i64], b: &[i64]| { let mut list = Vec::from_iter(a.iter().copied().zip(b.iter().copied())); list.sort(); list };
+            let sorted = |a: &[i64], b: &[i64]| {
+                let mut list = Vec::from_iter(a.iter().copied().zip(b.iter().copied()));
+                list.sort();
+                list
+            };
             sorted(&sources, &destinations) == sorted(&destinations, &sources)
         };
         let both = [[&sources[..], &destinations].concat(), [&destinations[..], &sources].concat()];

@@ -84,8 +84,8 @@ fn hidden_imports(command: &Crate, library: &Crate) -> Vec<String> {
     for module in command.modules.values() {
         for path in &module.paths {
             let segments = path.segments.strip_prefix(&[String::new()]).unwrap_or(&path.segments);
-            if matches!(segments, [first, name, ..] if first == "hivemem" && name != "binding" && !public.contains(name))
-            {
+            let [first, name, ..] = segments else { continue };
+            if first == "hivemem" && name != "binding" && !public.contains(name) {
                 let (file, line, name) = (module.file.display(), path.line, segments.join("::"));
                 found.push(format!("{file}:{line} uses {name}, which is neither in the public API nor in binding"));
             }

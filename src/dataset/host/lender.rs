@@ -35,7 +35,7 @@ pub struct Lender {
 
 /// A handle's place with a [`Lender`]. Dropping it ends the loan, unless a message is in transit.
 pub struct Loan {
-    state: Arc<LenderState>,
+    lender: Arc<LenderState>,
     id: u64,
     contents: Arc<Mutex<LoanContents>>,
 }
@@ -75,7 +75,7 @@ impl Lender {
         let (id, contents) = (random::fresh(), Arc::new(Mutex::new(contents)));
         let record = LoanRecord { contents: Arc::downgrade(&contents), in_transit: 0, last_sent: Instant::now() };
         lock(&self.state.loans).all.insert(id, record);
-        Ok(Loan { state: self.state.clone(), id, contents })
+        Ok(Loan { lender: self.state.clone(), id, contents })
     }
 
     /// Ends the loans that keep this mutable tensor for messages alone, as soon as those are late.
@@ -125,7 +125,7 @@ impl Loan {
 
     /// Notes one more message in transit. Its receiver says so when it borrows.
     pub fn send(&self) {
-        if let Some(record) = lock(&self.state.loans).all.get_mut(&self.id) {
+        if let Some(record) = lock(&self.lender.loans).all.get_mut(&self.id) {
             (record.in_transit, record.last_sent) = (record.in_transit + 1, Instant::now());
         }
     }
@@ -134,10 +134,10 @@ impl Loan {
 impl Drop for Loan {
     fn drop(&mut self) {
         // A forked child may find the lock held for good.
-        if self.state.process != process::current() {
+        if self.lender.process != process::current() {
             return;
         }
-        let mut loans = lock(&self.state.loans);
+        let mut loans = lock(&self.lender.loans);
         if loans.all.get(&self.id).is_some_and(|record| record.in_transit > 0) {
             loans.keep(self.id, self.contents.clone());
         } else {

@@ -87,7 +87,7 @@ impl Writer {
             self.sum(bytes);
         }
         self.file.write_all_at(bytes, at as u64).cannot_at("write", &self.path)?;
-        // PieceOutput of order, pages would be sent while they are partly filled, and again later.
+        // Out of order, pages would be sent while they are partly filled, and again later.
         if at + bytes.len() == self.summed && at / PIECE != self.summed / PIECE {
             disk::start_writing(&self.file);
         }
