@@ -137,6 +137,10 @@ pub trait Scalar: NoUninit + CheckedBitPattern + Default + PartialEq + fmt::Debu
     fn narrow(wide: Self::Wide) -> Self;
     fn from_raw(raw: Self::Raw) -> Self;
 
+    /// The elements that `bytes` hold, if they are aligned and valid. Only booleans are read to find that out, so for
+    /// numbers it takes no time in any build.
+    fn cast_bytes(bytes: &[u8]) -> Option<&[Self]>;
+
     /// Lets `fill` write the elements as bytes.
     fn fill_bytes(out: &mut [Self], fill: impl FnOnce(&mut [u8]) -> Result<()>) -> Result<()>;
 }
@@ -211,6 +215,10 @@ macro_rules! element {
             fn from_raw(raw: Self) -> Self {
                 raw
             }
+            #[inline]
+            fn cast_bytes(bytes: &[u8]) -> Option<&[Self]> {
+                bytemuck::try_cast_slice(bytes).ok()
+            }
             fn fill_bytes(out: &mut [Self], fill: impl FnOnce(&mut [u8]) -> Result<()>) -> Result<()> {
                 fill(bytemuck::cast_slice_mut(out))
             }
@@ -249,6 +257,9 @@ impl Scalar for bool {
     }
     fn from_raw(raw: u8) -> Self {
         raw != 0
+    }
+    fn cast_bytes(bytes: &[u8]) -> Option<&[Self]> {
+        bytemuck::checked::try_cast_slice(bytes).ok()
     }
     fn fill_bytes(out: &mut [Self], fill: impl FnOnce(&mut [u8]) -> Result<()>) -> Result<()> {
         let mut bytes = Buffer::<u8>::zeroed(out.len(), "a copy of booleans")?;

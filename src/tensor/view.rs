@@ -39,8 +39,8 @@ impl<'a> View<'a> {
     /// The elements, which must be of type `T`.
     pub fn as_slice<T: Element>(&self) -> Result<&'a [T]> {
         self.layout.check_dtype::<T>()?;
-        bytemuck::checked::try_cast_slice(self.bytes)
-            .map_err(|_| Error::bad_argument(format!("{} holds bytes that are no {}", self.layout.label, T::DTYPE)))
+        T::cast_bytes(self.bytes)
+            .ok_or_else(|| Error::bad_argument(format!("{} holds bytes that are no {}", self.layout.label, T::DTYPE)))
     }
 
     /// A copy of the elements, of any dtype, each rounded to the nearest `f32`.
