@@ -9,6 +9,7 @@ use crate::error::{Error, Result};
 use crate::graph::index::readable;
 use crate::kernel::DType;
 use crate::schema::{Domain, Key};
+use crate::store::Entry;
 use crate::tensor::{first_out_of_range, members};
 
 /// The `known` keys that are `wanted`, each once.
@@ -32,9 +33,11 @@ pub(super) fn weights(data: &Dataset, relations: &[Relation], tensors: &[Key], e
     for (kind, key) in (1..).zip(tensors) {
         for_each_member(data, relations, key, |node| weights.row_mut(node)[kind] += 1)?;
     }
-    for Relation { csc, first_destination, .. } in relations.iter().filter(|_| edges) {
-        for node in 0..csc.destinations() {
-            weights.row_mut(first_destination + node)[kinds - 1] += csc.column(node).len() as u64;
+    if edges {
+        for Relation { csc, first_destination, .. } in relations {
+            for node in 0..csc.destinations() {
+                weights.row_mut(first_destination + node)[kinds - 1] += csc.column(node).len() as u64;
+            }
         }
     }
     Ok(weights)
@@ -42,11 +45,12 @@ pub(super) fn weights(data: &Dataset, relations: &[Relation], tensors: &[Key], e
 
 /// Calls `visit` with each node that a tensor picks out, or with the destination of each edge.
 fn for_each_member(data: &Dataset, relations: &[Relation], key: &Key, mut visit: impl FnMut(usize)) -> Result<()> {
-    let (schema, (domain, tensor)) = (data.graph().schema(), data.store().entry(key)?);
+    let (schema, Entry { domain, tensor }) = (data.graph().schema(), data.store().entry(key)?);
     if *domain != Domain::Other && tensor.dtype() != DType::Bool {
         let (label, dtype) = (key.label(), tensor.dtype());
         return Err(Error::bad_argument(format!(
-            "{label} holds {dtype} values for each {domain}; what is balanced is a list of IDs, or a mask stored as bool"
+            "{label} holds {dtype} values for each {domain}; what is balanced is a list of IDs, \
+             or a mask stored as bool"
         )));
     }
     let owner = key.group().map_or("the graph".into(), |group| format!("type {group:?}"));

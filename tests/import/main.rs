@@ -10,8 +10,6 @@ mod edge_lists;
 mod folders;
 mod graphml;
 mod ids;
-#[path = "../import_files/layers.rs"]
-mod layers;
 mod matrices;
 mod node_tables;
 mod other_formats;
