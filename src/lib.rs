@@ -84,14 +84,15 @@ pub use embedding::{Duplicates, Embedding, EmbeddingBuilder, Optimizer};
 pub use error::{Error, Failure, Result};
 pub use export::Export;
 pub use graph::{Aggregate, Degrees, Graph, GraphBuilder};
-pub use group::{
-    Entry, Group, GroupBuilder, Launched, Rank, RankStatus, Reduce, Status, StatusKind, TensorStatus, Transport,
-};
+#[doc(hidden)]
+pub use group::Launched;
+pub use group::{Entry, Group, GroupBuilder, Rank, Reduce};
 pub use half::{bf16, f16};
 pub use import::{
     ColumnReport, ColumnRole, ColumnSpec, ColumnType, DecimalMark, EdgeDirection, FileReport, Format, IdRule, Import,
     ImportReport, ImportSpec, TableOptions, TableSpec,
 };
+pub use ipc::{RankStatus, Status, StatusKind, TensorStatus, Transport};
 pub use kernel::{DType, Element};
 pub use loader::{
     Batch, Epoch, Exclude, FromLinks, FromNodes, LinkNeighborLoader, LinkNeighborLoaderBuilder, Loader, LoaderBuilder,

@@ -1,52 +1,305 @@
-//! The barrier, the bell and the row lock under `loom`, which tries their interleavings and the
-//! reorderings that the memory model allows. These are the library's own files, over loom's atomics.
+//! The barrier, the group's wait, the row lock and a leased block's turn under `loom`, which tries their interleavings
+//! and the reorderings that the memory model allows.
+//!
+//! These are the library's own files, with their waiting loops. What they import from the rest of the library is
+//! replaced by `error` and `os` below.
 #![allow(dead_code)]
 
-#[path = "../src/group/barrier.rs"]
-mod barrier;
 #[path = "../src/os/sync/group_futex.rs"]
-mod bell;
+mod group_futex;
+#[path = "../src/tensor/row_lock.rs"]
+mod row_lock;
 #[path = "../src/tensor/seqlock.rs"]
 mod seqlock;
+#[path = "../src/os/memory/turn.rs"]
+mod turn;
 
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::time::Duration;
+#[path = "../src/group/shared"]
+mod group {
+    mod barrier;
+    mod wait;
 
-use barrier::{Arrival, Barrier};
-use bell::GroupFutex;
+    use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+    use std::time::Duration;
+
+    use loom::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
+
+    use self::barrier::{Barrier, Meeting};
+    use self::wait::{EVERYONE, Sleeper, Waiter};
+    use crate::error::{Error, Result};
+    use crate::group_futex::GroupFutex;
+    use crate::model;
+
+    /// The words of a control segment, and data that a barrier must make visible.
+    #[derive(Default)]
+    struct Group {
+        barrier: AtomicU64,
+        futex: AtomicU32,
+        has_failed: AtomicBool,
+        first_has_returned: AtomicBool,
+        data: [AtomicU32; 3],
+    }
+
+    struct Rank<'a> {
+        group: &'a Group,
+        index: usize,
+        size: usize,
+    }
+
+    impl Waiter for Rank<'_> {
+        fn index(&self) -> usize {
+            self.index
+        }
+
+        fn futex(&self) -> GroupFutex<'_> {
+            GroupFutex(&self.group.futex)
+        }
+
+        /// Some ranks spin, and some go straight to sleep.
+        fn spins(&self) -> u32 {
+            self.index as u32 % 2
+        }
+
+        fn check(&self) -> Result<()> {
+            if self.group.has_failed.load(Acquire) { Err(Error::GroupFailed) } else { Ok(()) }
+        }
+
+        fn check_coordinator(&self) -> Result<()> {
+            Ok(())
+        }
+
+        fn fail(&self, error: Error) -> Error {
+            self.group.has_failed.store(true, Release);
+            self.futex().wake(EVERYONE);
+            error
+        }
+
+        fn blame_returned(&self, rank: usize) -> Error {
+            self.fail(Error::Returned(rank))
+        }
+
+        fn make_room(&self) -> Result<()> {
+            Ok(())
+        }
+    }
+
+    impl Rank<'_> {
+        fn meet(&self, hash: u64, gone: impl Fn() -> Option<usize>) -> Result<Meeting> {
+            let sleepers = (0..self.size).map(|rank| Sleeper::Caller.bit(rank)).sum();
+            Barrier { word: &self.group.barrier, size: self.size, sleepers }.meet(self, hash, Duration::MAX, gone)
+        }
+
+        fn rounds(&self, rounds: u32) {
+            let data = &self.group.data[..self.size];
+            for round in 1..=rounds {
+                data[self.index].store(round, Relaxed);
+                assert_eq!(self.meet(0x9e37_79b9_7f4a_7c15, || None), Ok(Meeting::Passed));
+                assert!(data.iter().all(|data| (round..=round + 1).contains(&data.load(Relaxed))));
+            }
+        }
+    }
+
+    #[test]
+    fn a_barrier_loses_no_wake_up_and_shows_all_earlier_writes() {
+        model(2, 3, |group, index| Rank { group, index, size: 2 }.rounds(3), |_, _| {});
+        model(3, 2, |group, index| Rank { group, index, size: 3 }.rounds(2), |_, _| {});
+    }
+
+    #[test]
+    fn different_calls_let_no_rank_through_and_leave_none_asleep() {
+        let work = |group: &Group, index| {
+            let rank = Rank { group, index, size: 3 };
+            rank.meet([5, 5, 6][index], || None).inspect(|_| drop(rank.fail(Error::GroupFailed)))
+        };
+        model(3, 2, work, |_, mut meetings| {
+            meetings.retain(|meeting| *meeting != Err(Error::GroupFailed));
+            assert_eq!(meetings, [Ok(Meeting::Mismatch)]);
+        });
+    }
+
+    #[test]
+    fn a_rank_that_fails_just_after_a_barrier_does_not_undo_it() {
+        let work = |group: &Group, index| {
+            let rank = Rank { group, index, size: 2 };
+            assert_eq!(rank.meet(1, || None), Ok(Meeting::Passed));
+            if index == 0 {
+                rank.fail(Error::GroupFailed);
+            } else {
+                assert_eq!(rank.meet(1, || None), Err(Error::GroupFailed));
+            }
+        };
+        model(2, 5, work, |_, _| {});
+    }
+
+    #[test]
+    fn a_rank_that_returns_just_after_a_barrier_is_missed_only_at_the_next() {
+        let work = |group: &Group, index| {
+            let rank = Rank { group, index, size: 2 };
+            let gone = || group.first_has_returned.load(Acquire).then_some(0);
+            assert_eq!(rank.meet(1, gone), Ok(Meeting::Passed));
+            if index == 0 {
+                group.first_has_returned.store(true, Release);
+                rank.futex().wake(EVERYONE);
+            } else {
+                assert_eq!(rank.meet(1, gone), Err(Error::Returned(0)));
+            }
+        };
+        model(2, 5, work, |_, _| {});
+    }
+}
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use error::{Error, Result};
+use loom::cell::Cell;
 use loom::sync::Arc;
-use loom::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
+use loom::sync::atomic::{AtomicU32, AtomicU64};
 use loom::thread;
-use seqlock::{HOLDER, SeqLock, WANTED};
+use os::process;
+use row_lock::RowLock;
+use seqlock::{HOLDER, READING, SeqLock};
+use turn::Turn;
+
+mod error {
+    pub type Result<T> = std::result::Result<T, Error>;
+
+    #[derive(Debug, PartialEq)]
+    pub enum Error {
+        GroupFailed,
+        Returned(usize),
+        TornRow { what: String, pid: u32 },
+        Timeout { what: String, after: std::time::Duration },
+    }
+}
 
 mod os {
+    /// Each of the model's threads stands for a process.
+    pub mod process {
+        use std::sync::atomic::Ordering::{Acquire, Release};
+
+        use loom::sync::atomic::AtomicU32;
+
+        loom::lazy_static! {
+            /// A bit for each process ID.
+            pub static ref ENDED: AtomicU32 = AtomicU32::new(0);
+        }
+
+        /// Only readers ask, and a model has one of them.
+        pub fn current() -> u32 {
+            9
+        }
+
+        pub fn end(pid: u32) {
+            ENDED.fetch_or(1 << pid, Release);
+        }
+
+        pub fn has_ended(pid: u32) -> bool {
+            crate::allow_switch();
+            ENDED.load(Acquire) & 1 << pid != 0
+        }
+    }
+
     pub mod sync {
-        pub(crate) use crate::futex;
+        pub(crate) use crate::group_futex;
+
         pub mod atomics {
             pub use loom::sync::atomic::{AtomicU32, AtomicU64, fence};
+
+            pub const fn tries(_: u32) -> u32 {
+                1
+            }
+
+            // A bounded loop must be able to run out while the thread that it waits for stands still.
+            pub fn spin_loop() {}
+            pub fn yield_now() {}
+
+            /// A yield lets the other threads run on. So a thread's first sleep ends at once, with the lock still held.
+            pub fn sleep(_: std::time::Duration) {
+                loom::thread_local!(static HAS_SLEPT: std::cell::Cell<bool> = false.into());
+                if HAS_SLEPT.with(|has_slept| has_slept.replace(true)) {
+                    loom::thread::yield_now();
+                }
+            }
+        }
+
+        /// The kernel's side, with no timeout, so that a lost wake-up is a deadlock.
+        pub mod futex {
+            use std::sync::atomic::Ordering::Relaxed;
+            use std::time::Duration;
+
+            use loom::sync::atomic::AtomicU32;
+            use loom::sync::{Condvar, Mutex};
+
+            /// The bits of those who sleep. No two of the model's threads share one.
+            #[derive(Default)]
+            pub struct Sleepers {
+                bits: Mutex<u32>,
+                woken: Condvar,
+            }
+
+            loom::lazy_static! {
+                pub static ref SLEEPERS: Sleepers = Sleepers::default();
+            }
+
+            pub fn wait(word: &AtomicU32, expected: u32, bit: u32, _: Duration) {
+                let mut asleep = SLEEPERS.bits.lock().unwrap();
+                if word.load(Relaxed) == expected {
+                    *asleep |= bit;
+                }
+                while *asleep & bit != 0 {
+                    asleep = SLEEPERS.woken.wait(asleep).unwrap();
+                }
+            }
+
+            pub fn wake(_: &AtomicU32, bits: u32) {
+                let mut asleep = SLEEPERS.bits.lock().unwrap();
+                *asleep &= !bits;
+                SLEEPERS.woken.notify_all();
+            }
+
+            /// Every wait has lasted long enough to suspect a death, and none times out.
+            pub struct Stopwatch;
+
+            impl Stopwatch {
+                pub const LONGEST_SLEEP: Duration = Duration::MAX;
+
+                pub fn start() -> Self {
+                    Self
+                }
+
+                pub fn read(&mut self) -> Duration {
+                    Duration::from_secs(1)
+                }
+            }
+        }
+
+        pub mod interrupt {
+            #[derive(Default)]
+            pub struct Interrupts {}
+
+            impl Interrupts {
+                pub fn check(&mut self, _: std::time::Duration) -> crate::Result<()> {
+                    Ok(())
+                }
+            }
+        }
+
+        pub mod poison {
+            pub fn check_current() -> crate::Result<()> {
+                Ok(())
+            }
         }
     }
 }
 
-/// The kernel's side, with no timeout, so that a lost wake-up is a deadlock.
-mod futex {
-    use loom::sync::{Condvar, Mutex};
+loom::lazy_static! {
+    static ref NEVER_READ: AtomicU32 = AtomicU32::new(0);
+}
 
-    loom::lazy_static! {
-        pub static ref QUEUE: (Mutex<()>, Condvar) = Default::default();
-    }
-
-    pub fn wait(word: &super::AtomicU32, expected: u32, _: u32, _: super::Duration) {
-        let guard = QUEUE.0.lock().unwrap();
-        if word.load(super::Relaxed) == expected {
-            drop(QUEUE.1.wait(guard));
-        }
-    }
-
-    pub fn wake(_: &super::AtomicU32, _: u32) {
-        let _guard = QUEUE.0.lock().unwrap();
-        QUEUE.1.notify_all();
-    }
+/// Has loom try both orders of any two threads that come here, and orders nothing in memory. By itself it misses the
+/// race between one thread's load and another's write, if that other has loaded the word just before.
+fn allow_switch() {
+    NEVER_READ.store(0, Relaxed);
 }
 
 /// Runs `work` on `threads` threads, and then `check` on their results.
@@ -59,7 +312,9 @@ fn model<S: Default + 'static, T: 'static>(
     let mut builder = loom::model::Builder::new();
     builder.preemption_bound = Some(preemptions);
     builder.check(move || {
-        let (shared, _) = (Arc::new(S::default()), &*futex::QUEUE);
+        // A static that is first used in a thread would order that thread ahead of the others.
+        let _ = (&*os::sync::futex::SLEEPERS, &*process::ENDED, &*NEVER_READ);
+        let shared = Arc::new(S::default());
         let spawn = |index| {
             let shared = shared.clone();
             thread::spawn(move || work(&shared, index))
@@ -73,113 +328,170 @@ fn model<S: Default + 'static, T: 'static>(
 }
 
 #[derive(Default)]
-struct Group {
-    word: AtomicU64,
-    bell: AtomicU32,
-    poisoned: AtomicBool,
-    data: [AtomicU32; 3],
-}
-
-impl Group {
-    fn poison(&self) {
-        self.poisoned.store(true, Release);
-        GroupFutex(&self.bell).ring(1);
-    }
-
-    /// Whether the meeting passed.
-    fn meet(&self, size: usize, hash: u64) -> bool {
-        let (barrier, bell) = (Barrier(&self.word), GroupFutex(&self.bell));
-        match barrier.arrive(size, hash) {
-            Arrival::Last { sleepers: true } => bell.ring(1),
-            Arrival::Last { sleepers: false } => {}
-            Arrival::Mismatch => {
-                self.poison();
-                return false;
-            }
-            Arrival::Early(round) => loop {
-                let look = || {
-                    let poisoned = self.poisoned.load(Acquire);
-                    barrier.has_passed_or_will_wake(round).then_some(true).or(poisoned.then_some(false))
-                };
-                if let Some(passed) = bell.look_or_sleep(1, Duration::MAX, look) {
-                    return passed;
-                }
-            },
-        }
-        true
-    }
-
-    fn rounds(&self, size: usize, rank: usize, rounds: u32) {
-        for round in 1..=rounds {
-            self.data[rank].store(round, Relaxed);
-            assert!(self.meet(size, 0x9e37_79b9_7f4a_7c15));
-            assert!(self.data[..size].iter().all(|data| (round..=round + 1).contains(&data.load(Relaxed))));
-        }
-    }
-}
-
-#[test]
-fn a_barrier_loses_no_wake_up_and_shows_all_earlier_writes() {
-    model(2, 3, |group: &Group, rank| group.rounds(2, rank, 3), |_, _| {});
-    model(3, 2, |group: &Group, rank| group.rounds(3, rank, 2), |_, _| {});
-}
-
-#[test]
-fn different_calls_let_no_rank_through_and_leave_none_asleep() {
-    model(3, 3, |group: &Group, rank| group.meet(3, [5, 5, 6][rank]), |_, passed| assert_eq!(passed, [false; 3]));
-}
-
-#[test]
-fn a_rank_that_fails_just_after_a_barrier_does_not_undo_it() {
-    let work = |group: &Group, rank| {
-        let first = group.meet(2, 1);
-        if rank == 0 {
-            group.poison();
-        }
-        (first, rank == 1 && group.meet(2, 1))
-    };
-    model(2, 5, work, |_, passed| assert_eq!(passed, [(true, false); 2]));
-}
-
-#[derive(Default)]
 struct Row {
-    lock: AtomicU64,
+    word: AtomicU64,
+    namespace: AtomicU64,
     halves: [AtomicU32; 2],
 }
 
 impl Row {
-    /// Whether it got the lock.
-    fn try_to_add(&self, seen: u64, holder: u64) -> bool {
-        let taken = seen & HOLDER == 0 && SeqLock(&self.lock).take(seen, holder);
-        if taken {
-            self.halves.iter().for_each(|half| half.store(half.load(Relaxed) + 1, Relaxed));
-            SeqLock(&self.lock).release(holder);
+    fn lock(&self) -> RowLock<'_> {
+        RowLock { word: &self.word, namespace: &self.namespace, label: "the tensor" }
+    }
+
+    fn add_one(&self, pid: u32) -> Result<()> {
+        allow_switch();
+        self.lock().write(pid, || self.halves.iter().for_each(|half| half.store(half.load(Relaxed) + 1, Relaxed)))
+    }
+
+    fn read(&self) -> Result<[u32; 2]> {
+        let mut copy = [0; 2];
+        allow_switch();
+        self.lock().read(|| {
+            copy[0] = self.halves[0].load(Relaxed);
+            allow_switch();
+            copy[1] = self.halves[1].load(Relaxed);
+        })?;
+        Ok(copy)
+    }
+
+    /// Process `pid` takes the lock for `holder` if it is free, and dies.
+    fn die_holding(&self, pid: u32, holder: u64) {
+        let seen = SeqLock(&self.word).peek();
+        if seen & HOLDER == 0 {
+            SeqLock(&self.word).take(seen, holder);
         }
-        taken
+        process::end(pid);
     }
 }
 
 #[test]
 fn a_row_lock_loses_no_add_and_shows_no_half_row() {
+    let work = |row: &Row, thread| match thread {
+        0 => {
+            let [first, second] = row.read().unwrap();
+            assert_eq!(first, second);
+        }
+        writer => row.add_one(writer as u32).unwrap(),
+    };
+    model(2, 6, work, |row, _| assert_eq!(row.read(), Ok([1; 2])));
+    model(3, 2, work, |row, _| assert_eq!(row.read(), Ok([2; 2])));
+}
+
+#[test]
+fn a_writer_that_releases_a_row_and_then_exits_is_not_taken_for_dead() {
     let work = |row: &Row, thread| {
-        let lock = SeqLock(&row.lock);
-        match thread {
-            0 => {
-                let (free, mut copy) = (lock.peek(), [0; 2]);
-                let is_whole = free & HOLDER == 0
-                    && lock.read(free, || copy = row.halves.each_ref().map(|half| half.load(Relaxed)));
-                assert!(!is_whole || copy[0] == copy[1]);
-                false
+        let pid = thread as u32 + 1;
+        row.add_one(pid).unwrap();
+        process::end(pid);
+    };
+    model(2, 5, work, |row, _| assert_eq!(row.read(), Ok([2; 2])));
+}
+
+/// A row whose lock a reader held when it died.
+struct AbandonedRow(Row);
+
+impl Default for AbandonedRow {
+    fn default() -> Self {
+        let row = Row::default();
+        row.die_holding(3, 3 | READING);
+        Self(row)
+    }
+}
+
+#[test]
+fn a_dead_readers_lock_goes_to_one_writer_at_a_time() {
+    let work = |row: &AbandonedRow, thread| row.0.add_one(thread as u32 + 1).unwrap();
+    model(2, 5, work, |row, _| assert_eq!(row.0.read(), Ok([2; 2])));
+}
+
+#[test]
+fn a_dead_writers_lock_is_an_error_and_no_hang() {
+    let work = |row: &Row, thread| match thread {
+        0 => row.die_holding(3, 3),
+        _ => {
+            if let Err(error) = row.add_one(1) {
+                assert_eq!(error, Error::TornRow { what: "the tensor".into(), pid: 3 });
+                assert_eq!(row.lock().take_over(1, &mut Vec::new()), Ok(Some(3)));
             }
-            1 => Some(lock.peek()).is_some_and(|seen| seen & WANTED == 0 && row.try_to_add(seen, 1)),
-            _ => row.try_to_add(lock.want(), 2),
         }
     };
-    model(3, 5, work, |row, added| {
-        let count = added.iter().filter(|&&added| added).count() as u32;
-        assert_eq!(
-            (row.halves.each_ref().map(|half| half.load(Relaxed)), row.lock.load(Relaxed) & HOLDER),
-            ([count; 2], 0)
-        );
+    model(2, 5, work, |_, _| {});
+}
+
+/// loom fails any access to the cell that is not ordered after the last write, and any write not after all reads.
+#[derive(Default)]
+struct Block {
+    word: AtomicU32,
+    contents: Cell<u32>,
+}
+
+impl Block {
+    fn turn(&self) -> Turn<'_> {
+        Turn(&self.word)
+    }
+
+    /// Gives the number of turns that it got, which is 0 or 1.
+    fn fill(&self, readers: u16) -> u32 {
+        allow_switch();
+        if !self.turn().start_writing() {
+            return 0;
+        }
+        self.contents.set(self.contents.get() + 1);
+        self.turn().finish_writing(readers);
+        1
+    }
+
+    /// Like `fill`.
+    fn read(&self) -> u32 {
+        allow_switch();
+        if !self.turn().start_reading() {
+            return 0;
+        }
+        assert!(self.contents.get() > 0);
+        self.turn().finish_reading();
+        1
+    }
+}
+
+#[test]
+fn a_block_is_read_after_it_is_filled_and_filled_again_only_after_all_have_read() {
+    let work = |block: &Block, thread| if thread == 0 { block.fill(2) + block.fill(2) } else { block.read() };
+    model(3, 3, work, |block, turns| {
+        let (fills, reads) = (turns[0], turns[1] + turns[2]);
+        assert!(fills == 1 || reads == 2);
+        assert_eq!(block.turn().is_free(), reads == 2 * fills);
+    });
+}
+
+#[test]
+fn a_withdrawn_block_is_filled_again_only_after_those_who_came_have_read() {
+    let work = |block: &Block, thread| {
+        if thread > 0 {
+            block.read();
+            return;
+        }
+        for _ in 0..2 {
+            block.fill(2);
+            block.turn().withdraw();
+        }
+    };
+    model(3, 2, work, |block, _| assert!(block.turn().is_free()));
+}
+
+#[test]
+fn a_retired_block_is_never_filled_again() {
+    let work = |block: &Block, thread| match thread {
+        0 => block.fill(2) + block.fill(2),
+        1 => block.read(),
+        _ if block.turn().start_reading() => {
+            block.turn().retire();
+            block.contents.get()
+        }
+        _ => 0,
+    };
+    model(3, 3, work, |block, turns| {
+        assert_eq!(turns[0], 1);
+        assert_eq!(block.turn().is_retired(), turns[1..] == [1, 1]);
     });
 }

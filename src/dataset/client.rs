@@ -3,7 +3,7 @@
 use super::Dataset;
 use super::generation::Contents;
 use crate::error::{Error, Result};
-use crate::group::Hello;
+use crate::ipc::Hello;
 use crate::os::socket::address::Address;
 use crate::os::socket::connection::{Connection, PATIENCE};
 

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::Dataset;
 use crate::error::{Error, Result};
 use crate::graph::Graph;
-use crate::group::TensorStatus;
+use crate::ipc::TensorStatus;
 use crate::kernel::DType;
 use crate::os::memory::segment::Unmapped;
 use crate::random;

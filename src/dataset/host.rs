@@ -8,7 +8,7 @@ use std::time::Duration;
 use super::generation::Generation;
 use super::{Dataset, OpenOptions, client};
 use crate::error::{Context, Error, Result};
-use crate::group::{Hello, Status, StatusKind, answer};
+use crate::ipc::{Hello, Status, StatusKind, answer};
 use crate::os::ready::Stop;
 use crate::os::socket::address::{self, Address, own_user};
 use crate::os::socket::background::Background;

@@ -13,7 +13,7 @@ use super::generation::{Generation, check_lendable};
 use super::host::MOST_CALLS;
 use super::loans::{Contents, Entry, Loans};
 use crate::error::{Error, Result};
-use crate::group::{Hello, Status, StatusKind, answer};
+use crate::ipc::{Hello, Status, StatusKind, answer};
 use crate::os::memory::budget::{self, Reclaim};
 use crate::os::process;
 use crate::os::ready::Stop;

@@ -114,7 +114,7 @@ impl<'a> EmbeddingBuilder<'a> {
             states: Vec::new(),
             steps: None,
             policy,
-            group: rank.member().group,
+            group: rank.state().group,
             owners: rank.members().into(),
             optimizer: Optimizer::sgd(0.0),
             duplicates,

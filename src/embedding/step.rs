@@ -14,7 +14,7 @@ impl Embedding {
     /// too. Each row is updated once, by its owner, and every rank sees the result afterwards.
     pub fn step(&mut self, rank: &Rank) -> Result<()> {
         let (label, width) = (&self.weights.layout().label, self.weights.row_len());
-        if (rank.member().group, rank.members()) != (self.group, &self.owners) {
+        if (rank.state().group, rank.members()) != (self.group, &self.owners) {
             return rank.refuse(Error::bad_argument(format!(
                 "{label} was made by {} of its group, and its steps are for them to take",
                 Ranks(&self.owners)
@@ -23,7 +23,7 @@ impl Embedding {
         let options = format!("{:?}, {}", self.duplicates, self.optimizer.describe());
         let text = format!("a step of {label} at a rate of {} ({options})", self.optimizer.learning_rate);
         // The other ranks go on with the step, so this one cannot simply stop.
-        let require_room = |rows| Gradients::require_room(rows, width).map_err(|error| rank.member().fail(error));
+        let require_room = |rows| Gradients::require_room(rows, width).map_err(|error| rank.state().fail(error));
         require_room(self.pending.rows.len())?;
         let (mut rows, mut sums) = (vec![Vec::new(); rank.size()], vec![Vec::new(); rank.size()]);
         for (row, sum) in self.pending.rows.iter().zip(self.pending.sums.chunks(width)) {

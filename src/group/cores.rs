@@ -3,17 +3,17 @@
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 
 use super::environment::{self, Found};
-use super::world::World;
+use super::shared::control::ControlSegment;
 use crate::os::process::{ancestors, cgroup};
 use crate::os::sync::parallel::{self, lock_cache};
 
 /// The group of which this process last became a rank.
-static GROUP: Mutex<Weak<World>> = Mutex::new(Weak::new());
+static GROUP: Mutex<Weak<ControlSegment>> = Mutex::new(Weak::new());
 static COUNT_RANKS: OnceLock<fn() -> usize> = OnceLock::new();
 
-pub(super) fn share_with(world: &Arc<World>) {
+pub(super) fn share_with(control: &Arc<ControlSegment>) {
     if let Some(mut group) = lock_cache(&GROUP) {
-        *group = Arc::downgrade(world);
+        *group = Arc::downgrade(control);
     }
 }
 
@@ -30,9 +30,9 @@ pub fn count_ranks_with(count: fn() -> usize) {
 pub fn cores_per_rank() -> usize {
     let (own, quota) = (parallel::cores(), cgroup::cpu_quota().unwrap_or(usize::MAX));
     let share_of = |cores: usize, ranks: usize| cores.max(own).min(quota).div_ceil(ranks.max(1)).clamp(1, own);
-    let group = lock_cache(&GROUP).and_then(|group| group.upgrade()).filter(|world| world.size > 1);
+    let group = lock_cache(&GROUP).and_then(|group| group.upgrade()).filter(|control| control.size > 1);
     let in_group = match &group {
-        Some(world) => share_of(world.add_cores(&[]), world.size),
+        Some(control) => share_of(control.add_cores(&[]), control.size),
         None => share_of(own, COUNT_RANKS.get().map_or(1, |count| count())),
     };
     match environment::find() {

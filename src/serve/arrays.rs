@@ -34,7 +34,8 @@ pub(super) enum Memory {
 pub(super) fn check_limits(earlier: usize, name: &str, shape: &[usize]) -> Result<()> {
     if earlier >= MOST_ARRAYS || shape.len() > MOST_AXES || name.len() > LONGEST_NAME {
         return Err(Error::bad_argument(format!(
-            "at most {MOST_ARRAYS} arrays go together, each with at most {MOST_AXES} axes and a name of {LONGEST_NAME} bytes"
+            "at most {MOST_ARRAYS} arrays go together, each with at most {MOST_AXES} axes and a name of \
+             {LONGEST_NAME} bytes"
         )));
     }
     Ok(())

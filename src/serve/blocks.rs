@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 use super::arrays::{self, Array, Arrays, Memory};
 use super::protocol::{Frame, Placed};
 use crate::error::{Error, Result};
-use crate::group::answer;
+use crate::ipc::answer;
 use crate::kernel::DType;
 use crate::os::memory::lease::{Block, Lease};
 use crate::os::process;
@@ -101,12 +101,12 @@ impl Outbox {
     }
 }
 
-pub(super) fn announce(links: &[Connection], slot: usize, block: &OwnedFd) -> Result<()> {
-    links.iter().try_for_each(|link| answer(link, Frame::<()>::Block(slot), &[block.as_fd()]))
+pub(super) fn announce(connections: &[Connection], slot: usize, block: &OwnedFd) -> Result<()> {
+    connections.iter().try_for_each(|connection| answer(connection, Frame::<()>::Block(slot), &[block.as_fd()]))
 }
 
-pub(super) fn tell<T: Serialize>(links: &[Connection], message: T) -> Result<()> {
-    links.iter().try_for_each(|link| answer(link, Frame::Message(&message), &[]))
+pub(super) fn tell<T: Serialize>(connections: &[Connection], message: T) -> Result<()> {
+    connections.iter().try_for_each(|connection| answer(connection, Frame::Message(&message), &[]))
 }
 
 pub(super) fn only(mut descriptors: Vec<OwnedFd>) -> Result<OwnedFd> {
@@ -124,9 +124,9 @@ impl Inbox {
     }
 
     /// Waits for the next message, and maps the blocks that come ahead of it.
-    pub fn hear<T: DeserializeOwned>(&mut self, link: &Connection, timeout: Duration) -> Result<T> {
+    pub fn hear<T: DeserializeOwned>(&mut self, connection: &Connection, timeout: Duration) -> Result<T> {
         loop {
-            match link.hear(timeout)?? {
+            match connection.hear(timeout)?? {
                 (Frame::Block(slot), descriptors) => self.map(slot, descriptors)?,
                 (Frame::Message(message), _) => return Ok(message),
             }

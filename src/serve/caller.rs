@@ -22,11 +22,12 @@ use crate::os::sync::parallel::lock_cache;
 pub struct Caller {
     address: Address,
     timeout: Option<Duration>,
-    idle: Arc<Mutex<Vec<Session>>>,
+    idle: Arc<Mutex<Vec<ServerConnection>>>,
 }
 
-struct Session {
-    link: Connection,
+/// A connection to the server, with the blocks of the calls that go over it.
+struct ServerConnection {
+    connection: Connection,
     outbox: Outbox,
     inbox: Inbox,
     /// The server's default.
@@ -54,11 +55,11 @@ impl Caller {
 
     /// Gives the outputs for these inputs. Both have the batch dimension, if the servable has one.
     pub fn call(&self, inputs: &Arrays) -> Result<Arrays> {
-        self.talk(|Session { link, outbox, inbox, timeout, .. }| {
+        self.talk(|ServerConnection { connection, outbox, inbox, timeout, .. }| {
             let timeout = self.timeout.unwrap_or(*timeout);
             outbox.put_all(inputs)?;
-            outbox.send(slice::from_ref(link), |placed| Question::Call(placed, timeout))?;
-            match inbox.hear(link, timeout + PATIENCE)? {
+            outbox.send(slice::from_ref(connection), |placed| Question::Call(placed, timeout))?;
+            match inbox.hear(connection, timeout + PATIENCE)? {
                 Ok(placed) => inbox.take(placed)?.to_private().map(Ok),
                 Err(error) => Ok(Err(error)),
             }
@@ -67,29 +68,35 @@ impl Caller {
 
     /// Whether all ranks serve, and the server is not draining.
     pub fn is_ready(&self) -> Result<bool> {
-        self.talk(|Session { link, inbox, .. }| {
-            tell(slice::from_ref(link), Question::IsReady)?;
-            inbox.hear(link, PATIENCE)
+        self.talk(|ServerConnection { connection, inbox, .. }| {
+            tell(slice::from_ref(connection), Question::IsReady)?;
+            inbox.hear(connection, PATIENCE)
         })
     }
 
     /// After an error the connection is dropped, since a late answer could be taken for the next call's.
-    fn talk<T>(&self, talk: impl FnOnce(&mut Session) -> Result<T>) -> Result<T> {
-        let is_sound = |idle: &Session| {
-            idle.process == process::current() && matches!(idle.link.receive::<()>(), Ok(Received::Nothing))
+    fn talk<T>(&self, talk: impl FnOnce(&mut ServerConnection) -> Result<T>) -> Result<T> {
+        let is_sound = |idle: &ServerConnection| {
+            idle.process == process::current() && matches!(idle.connection.receive::<()>(), Ok(Received::Nothing))
         };
         let idle = std::iter::from_fn(|| lock_cache(&self.idle)?.pop()).find(is_sound);
-        let mut connection = idle.map_or_else(|| self.open(), Ok)?;
-        let answer = talk(&mut connection)?;
+        let mut server = idle.map_or_else(|| self.open(), Ok)?;
+        let answer = talk(&mut server)?;
         if let Some(mut idle) = lock_cache(&self.idle) {
-            idle.push(connection);
+            idle.push(server);
         }
         Ok(answer)
     }
 
-    fn open(&self) -> Result<Session> {
-        let (link, timeout) = protocol::greet(&self.address, &Greeting::Caller)?;
-        Ok(Session { link, outbox: Outbox::new(1), inbox: Inbox::default(), timeout, process: process::current() })
+    fn open(&self) -> Result<ServerConnection> {
+        let (connection, timeout) = protocol::greet(&self.address, &Greeting::Caller)?;
+        Ok(ServerConnection {
+            connection,
+            outbox: Outbox::new(1),
+            inbox: Inbox::default(),
+            timeout,
+            process: process::current(),
+        })
     }
 }
 

@@ -5,9 +5,9 @@ use std::time::Duration;
 use std::{mem, panic};
 
 use super::blocks::tell;
-use super::front::{Event, Front, State};
 use super::pipeline::Pipeline;
 use super::protocol::{Control, Frame, Order, Report};
+use super::state::{Event, Phase, ServerState};
 use super::supervisor::Supervisor;
 use crate::error::{Error, Ranks, Result, panic_message};
 use crate::os::ready::{self, Stop};
@@ -19,14 +19,14 @@ const FIRST_BACKOFF: Duration = Duration::from_millis(50);
 /// Ranks that have been ready for this long are no part of a row of failures.
 const STEADY: Duration = Duration::from_secs(60);
 /// How long a rank that has hung up gets to end, so that its status can be the cause.
-const LAST_WORDS: Duration = Duration::from_secs(2);
+const EXIT_GRACE: Duration = Duration::from_secs(2);
 /// How long ranks that were told to stop get to clean up.
-const FAREWELL: Duration = Duration::from_secs(10);
+const STOP_GRACE: Duration = Duration::from_secs(10);
 
 /// Serves until `stop` is raised and the queue is drained, or until the ranks have failed too often.
-pub(super) fn run(front: &Front, supervisor: Supervisor, stop: &Stop) {
+pub(super) fn run(state: &ServerState, supervisor: Supervisor, stop: &Stop) {
     let mut engine = Engine {
-        front,
+        state,
         supervisor,
         stop: Some(stop),
         start: 0,
@@ -38,13 +38,13 @@ pub(super) fn run(front: &Front, supervisor: Supervisor, stop: &Stop) {
     let outcome = panic::catch_unwind(panic::AssertUnwindSafe(|| engine.keep_serving()));
     let outcome = outcome.unwrap_or_else(|payload| Err(Error::internal(panic_message(&*payload))));
     drop(engine);
-    let refusal = outcome.as_ref().map_or_else(Error::unavailable, |()| front.closing());
-    lock(&front.queue).fail(refusal);
-    front.set_state(State::Ended(outcome));
+    let refusal = outcome.as_ref().map_or_else(Error::unavailable, |()| state.closing());
+    lock(&state.queue).fail(refusal);
+    state.set_phase(Phase::Ended(outcome));
 }
 
 struct Engine<'a> {
-    front: &'a Front,
+    state: &'a ServerState,
     supervisor: Supervisor,
     /// `None` once it has been raised.
     stop: Option<&'a Stop>,
@@ -74,7 +74,7 @@ impl From<Error> for End {
 
 impl<'a> Engine<'a> {
     fn keep_serving(&mut self) -> Result<()> {
-        let (servable, mut restarts) = (&self.front.servable, 0);
+        let (servable, mut restarts) = (&self.state.servable, 0);
         loop {
             let Err(cause) = self.run_group() else { return Ok(()) };
             let served = self.served.take().map(|mut stopwatch| stopwatch.read());
@@ -102,28 +102,29 @@ impl<'a> Engine<'a> {
                 return Ok(());
             }
             restarts += 1;
-            self.front.metrics.restarts.inc();
+            self.state.metrics.restarts.inc();
         }
     }
 
     /// One group, from its start until its last process has ended.
     fn run_group(&mut self) -> Result<()> {
         (self.start, self.ended) = (self.start + 1, None);
-        self.supervisor.link.send(&Control::Start(self.start), &[])?;
-        let (mut links, mut pipeline) = (Vec::new(), None);
-        let Err(end) =
-            self.gather(&mut links).and_then(|links| self.serve(pipeline.insert(Pipeline::new(self.front, links))));
+        self.supervisor.connection.send(&Control::Start(self.start), &[])?;
+        let (mut connections, mut pipeline) = (Vec::new(), None);
+        let Err(end) = self
+            .gather(&mut connections)
+            .and_then(|connections| self.serve(pipeline.insert(Pipeline::new(self.state, connections))));
         self.had_work = pipeline.as_ref().is_some_and(|pipeline| pipeline.batches > 0);
         let outcome = match end {
             End::Drained => {
-                let told = pipeline.as_ref().filter(|pipeline| tell(&pipeline.links, Order::Stop).is_ok());
-                self.reap(if told.is_some() && self.served.is_some() { FAREWELL } else { Duration::ZERO });
+                let told = pipeline.as_ref().filter(|pipeline| tell(&pipeline.connections, Order::Stop).is_ok());
+                self.reap(if told.is_some() && self.served.is_some() { STOP_GRACE } else { Duration::ZERO });
                 Ok(())
             }
             End::Failed(cause, patience) => {
                 let announce = |engine: &Self, cause: &Error| {
                     if engine.start > 1 || engine.served.is_some() {
-                        engine.front.set_state(State::Restarting(cause.clone()));
+                        engine.state.set_phase(Phase::Restarting(cause.clone()));
                     }
                 };
                 // Readiness turns off at once, and has the true cause before any caller does.
@@ -139,23 +140,25 @@ impl<'a> Engine<'a> {
         outcome
     }
 
-    /// Waits for every rank to call. Those that have stay in `links` after a failure, so that it is not
+    /// Waits for every rank to call. Those that have stay in `connections` after a failure, so that it is not
     /// taken for their own.
-    fn gather(&mut self, links: &mut Vec<Option<Connection>>) -> Result<Vec<Connection>, End> {
-        links.resize_with(self.front.servable.signature.rank_size, || None);
+    fn gather(&mut self, connections: &mut Vec<Option<Connection>>) -> Result<Vec<Connection>, End> {
+        connections.resize_with(self.state.servable.signature.rank_size, || None);
         let mut stopwatch = Stopwatch::start();
-        while links.iter().any(Option::is_none) {
-            self.check_start(&mut stopwatch, links.iter().map(Option::is_some), "join the servable")?;
+        while connections.iter().any(Option::is_none) {
+            self.check_start(&mut stopwatch, connections.iter().map(Option::is_some), "join the servable")?;
             self.wait_on_ranks(&[], Duration::MAX)?;
-            for (index, link) in self.take_events() {
-                links.get_mut(index).into_iter().zip([link]).for_each(|(place, link)| *place = Some(link));
+            for (index, connection) in self.take_events() {
+                if let Some(place) = connections.get_mut(index) {
+                    *place = Some(connection);
+                }
             }
         }
-        Ok(links.drain(..).flatten().collect())
+        Ok(connections.drain(..).flatten().collect())
     }
 
     fn check_start(&self, stopwatch: &mut Stopwatch, done: impl Iterator<Item = bool>, task: &str) -> Result<(), End> {
-        let after = self.front.servable.start_timeout;
+        let after = self.state.servable.start_timeout;
         if stopwatch.read() > after {
             let late = Vec::from_iter(done.enumerate().filter(|(_, done)| !done).map(|(rank, _)| rank));
             return Err(Error::Timeout { what: format!("{} to {task}", Ranks(&late)), after }.into());
@@ -166,14 +169,16 @@ impl<'a> Engine<'a> {
     fn serve(&mut self, pipeline: &mut Pipeline<'_>) -> Result<std::convert::Infallible, End> {
         self.await_readiness(pipeline, "load the model")?;
         self.served = Some(Stopwatch::start());
-        self.front.set_state(State::Ready);
+        self.state.set_phase(Phase::Ready);
         loop {
-            self.served.as_mut().map(Stopwatch::read);
+            if let Some(stopwatch) = &mut self.served {
+                stopwatch.read();
+            }
             self.take_events();
             pipeline.advance()?;
             // No batch is in flight during a refresh, so none sees two generations.
             if pipeline.is_empty() && mem::take(&mut self.is_stale) {
-                tell(&pipeline.links, Order::Refresh)?;
+                tell(&pipeline.connections, Order::Refresh)?;
                 self.await_readiness(pipeline, "follow a reload")?;
             }
             let due = if self.is_stale { Duration::MAX } else { pipeline.feed()? };
@@ -185,7 +190,7 @@ impl<'a> Engine<'a> {
     }
 
     fn await_readiness(&mut self, pipeline: &mut Pipeline<'_>, task: &str) -> Result<(), End> {
-        let (mut ready, mut stopwatch) = (vec![false; pipeline.links.len()], Stopwatch::start());
+        let (mut ready, mut stopwatch) = (vec![false; pipeline.connections.len()], Stopwatch::start());
         while ready.contains(&false) {
             self.check_start(&mut stopwatch, ready.iter().copied(), task)?;
             self.hear(pipeline, Duration::MAX)?.into_iter().for_each(|rank| ready[rank] = true);
@@ -196,8 +201,8 @@ impl<'a> Engine<'a> {
     /// Waits, and passes the ranks' reports to the pipeline. It gives the ranks that have become ready.
     fn hear(&mut self, pipeline: &mut Pipeline<'_>, timeout: Duration) -> Result<Vec<usize>, End> {
         let mut ready = Vec::new();
-        for rank in self.wait_on_ranks(&pipeline.links, timeout)? {
-            match pipeline.links[rank].receive::<Result<Frame<Report>>>()? {
+        for rank in self.wait_on_ranks(&pipeline.connections, timeout)? {
+            match pipeline.connections[rank].receive::<Result<Frame<Report>>>()? {
                 Received::Value(frame, descriptors) => match frame? {
                     Frame::Block(slot) => pipeline.pass_on(rank, slot, descriptors)?,
                     Frame::Message(Report::Ready) => ready.push(rank),
@@ -206,7 +211,7 @@ impl<'a> Engine<'a> {
                 },
                 Received::Nothing => {}
                 Received::Closed => {
-                    return Err(End::Failed(Error::Gone { what: format!("rank {rank}") }, LAST_WORDS));
+                    return Err(End::Failed(Error::Gone { what: format!("rank {rank}") }, EXIT_GRACE));
                 }
             }
         }
@@ -214,40 +219,43 @@ impl<'a> Engine<'a> {
     }
 
     /// Like [`wait`](Self::wait), but the group's end is a failure, once all that its ranks said is heard.
-    fn wait_on_ranks(&mut self, links: &[Connection], timeout: Duration) -> Result<Vec<usize>, End> {
-        let readable = self.wait(links, if self.ended.is_some() { Duration::ZERO } else { timeout })?;
+    fn wait_on_ranks(&mut self, connections: &[Connection], timeout: Duration) -> Result<Vec<usize>, End> {
+        let readable = self.wait(connections, if self.ended.is_some() { Duration::ZERO } else { timeout })?;
         if readable.is_empty() && self.ended.is_some() {
             return Err(Error::bad_argument("the ranks ended without serving").into());
         }
         Ok(readable)
     }
 
-    /// Waits for news of any kind, and gives the positions of the links that have some.
-    fn wait(&mut self, links: &[Connection], timeout: Duration) -> Result<Vec<usize>> {
-        let own = [self.front.bell.as_fd(), self.supervisor.link.as_fd()].into_iter().chain(self.stop.map(Stop::as_fd));
-        let watched: Vec<BorrowedFd<'_>> = links.iter().map(Connection::as_fd).chain(own).collect();
+    /// Waits for news of any kind, and gives the positions of the connections that have some.
+    fn wait(&mut self, connections: &[Connection], timeout: Duration) -> Result<Vec<usize>> {
+        let own = [self.state.engine_wakeup.as_fd(), self.supervisor.connection.as_fd()]
+            .into_iter()
+            .chain(self.stop.map(Stop::as_fd));
+        let watched: Vec<BorrowedFd<'_>> = connections.iter().map(Connection::as_fd).chain(own).collect();
         let mut readable = ready::wait(&watched, timeout.min(Stopwatch::LONGEST_SLEEP))?;
-        let has_news = |own: usize| readable.contains(&(links.len() + own));
+        let has_news = |own: usize| readable.contains(&(connections.len() + own));
         if has_news(0) {
-            self.front.bell.lower();
+            self.state.engine_wakeup.lower();
         }
         if has_news(1) || readable.is_empty() {
             self.ended = self.supervisor.news()?.or(self.ended.take());
         }
         if has_news(2) {
             self.stop = None;
-            lock(&self.front.queue).closed = Some(self.front.closing());
+            lock(&self.state.queue).closed = Some(self.state.closing());
         }
-        readable.retain(|&at| at < links.len());
+        readable.retain(|&at| at < connections.len());
         Ok(readable)
     }
 
     /// Gives the ranks of this start that have called.
     fn take_events(&mut self) -> Vec<(usize, Connection)> {
         let mut ranks = Vec::new();
-        for event in mem::take(&mut *lock(&self.front.events)) {
+        for event in mem::take(&mut *lock(&self.state.events)) {
             match event {
-                Event::Rank { start, index, link } => ranks.extend((start == self.start).then_some((index, link))),
+                Event::Rank { start, index, connection } if start == self.start => ranks.push((index, connection)),
+                Event::Rank { .. } => {}
                 Event::Reloaded => self.is_stale = true,
             }
         }
@@ -255,7 +263,7 @@ impl<'a> Engine<'a> {
     }
 
     fn is_drained(&self) -> bool {
-        self.stop.is_none() && lock(&self.front.queue).without_the_abandoned().len() == 0
+        self.stop.is_none() && lock(&self.state.queue).without_the_abandoned().len() == 0
     }
 
     /// Has the ranks killed unless they end within `patience`, and gives their group's error.
@@ -265,7 +273,7 @@ impl<'a> Engine<'a> {
             let waited = stopwatch.read();
             let mut step = Ok(());
             if waited >= patience && !mem::replace(&mut has_killed, true) {
-                step = self.supervisor.link.send(&Control::Kill, &[]);
+                step = self.supervisor.connection.send(&Control::Kill, &[]);
             } else if waited > patience + PATIENCE {
                 step = Err(Error::Timeout { what: "the servable's ranks to end".into(), after: PATIENCE });
             }

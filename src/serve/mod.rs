@@ -35,15 +35,15 @@ mod stage;
 
 // The server's side.
 mod blame;
-mod calls;
 mod engine;
-mod front;
 #[cfg(feature = "http")]
 mod http;
+mod listener;
 mod metrics;
 mod pipeline;
 mod queue;
 mod server;
+mod state;
 mod supervisor;
 
 pub use arrays::Arrays;

@@ -7,27 +7,27 @@ use std::os::fd::OwnedFd;
 use std::time::Duration;
 
 use super::blocks::{self, Inbox, Outbox, tell};
-use super::front::Front;
 use super::protocol::{Frame, Order, Placed, Report};
 use super::queue::{Next, Request};
+use super::state::ServerState;
 use crate::error::{Error, Result};
 use crate::os::socket::connection::{Connection, Received};
 use crate::os::sync::futex::Stopwatch;
 use crate::os::sync::parallel::lock;
 
 pub(super) struct Pipeline<'a> {
-    front: &'a Front,
+    state: &'a ServerState,
     /// By rank.
-    pub links: Vec<Connection>,
+    pub connections: Vec<Connection>,
     /// By stage.
-    flights: Vec<Option<Flight>>,
+    in_flight: Vec<Option<BatchInFlight>>,
     inputs: Outbox,
     outputs: Inbox,
     /// How many have been started.
     pub batches: u64,
 }
 
-struct Flight {
+struct BatchInFlight {
     number: u64,
     requests: Vec<Request>,
     stopwatch: Stopwatch,
@@ -38,69 +38,69 @@ struct Flight {
 }
 
 impl<'a> Pipeline<'a> {
-    pub fn new(front: &'a Front, links: Vec<Connection>) -> Self {
-        let signature = &front.servable.signature;
-        let flights = (0..signature.stage_size).map(|_| None).collect();
+    pub fn new(state: &'a ServerState, connections: Vec<Connection>) -> Self {
+        let signature = &state.servable.signature;
+        let in_flight = (0..signature.stage_size).map(|_| None).collect();
         let inputs = Outbox::new(signature.ranks_per_stage());
-        Self { front, links, flights, inputs, outputs: Inbox::default(), batches: 0 }
+        Self { state, connections, in_flight, inputs, outputs: Inbox::default(), batches: 0 }
     }
 
     pub fn is_empty(&self) -> bool {
-        self.flights.iter().all(Option::is_none)
+        self.in_flight.iter().all(Option::is_none)
     }
 
     fn stage_of(&self, rank: usize) -> usize {
-        rank / self.front.servable.signature.ranks_per_stage()
+        rank / self.state.servable.signature.ranks_per_stage()
     }
 
     /// There are none beyond the last stage.
-    fn links_of(&self, stage: usize) -> &[Connection] {
-        self.links.chunks(self.front.servable.signature.ranks_per_stage()).nth(stage).unwrap_or_default()
+    fn connections_of(&self, stage: usize) -> &[Connection] {
+        self.connections.chunks(self.state.servable.signature.ranks_per_stage()).nth(stage).unwrap_or_default()
     }
 
     /// Hands a rank's new block to its readers.
     pub fn pass_on(&mut self, rank: usize, slot: usize, descriptors: Vec<OwnedFd>) -> Result<()> {
-        match self.links_of(self.stage_of(rank) + 1) {
+        match self.connections_of(self.stage_of(rank) + 1) {
             [] => self.outputs.map(slot, descriptors),
             readers => blocks::announce(readers, slot, &blocks::only(descriptors)?),
         }
     }
 
     pub fn note_failing(&mut self, number: u64, error: Error) {
-        if let Some(flight) = self.flights.iter_mut().flatten().find(|flight| flight.number == number) {
-            flight.failing = Some(error);
+        if let Some(batch) = self.in_flight.iter_mut().flatten().find(|batch| batch.number == number) {
+            batch.failing = Some(error);
         }
     }
 
     /// Takes the outcome of the batch at a rank's stage.
     pub fn finish(&mut self, rank: usize, outcome: Result<Vec<Placed>>) {
-        let (stage, last) = (self.stage_of(rank), self.flights.len() - 1);
-        let Some(flight) = self.flights[stage].take() else { return };
+        let (stage, last) = (self.stage_of(rank), self.in_flight.len() - 1);
+        let Some(batch) = self.in_flight[stage].take() else { return };
         if stage < last && outcome.is_ok() {
-            self.flights[stage] = Some(Flight { outputs: outcome.ok(), ..flight });
+            self.in_flight[stage] = Some(BatchInFlight { outputs: outcome.ok(), ..batch });
             return;
         }
-        let rows = Vec::from_iter(flight.requests.iter().map(|request| request.rows));
-        match outcome.and_then(|placed| self.front.interface.split(&self.outputs.take(placed)?, &rows)) {
+        let rows = Vec::from_iter(batch.requests.iter().map(|request| request.rows));
+        match outcome.and_then(|placed| self.state.interface.split(&self.outputs.take(placed)?, &rows)) {
             Ok(answers) => {
-                flight.requests.into_iter().zip(answers).for_each(|(request, answer)| (request.reply)(Ok(answer)));
+                batch.requests.into_iter().zip(answers).for_each(|(request, answer)| (request.reply)(Ok(answer)));
             }
-            Err(error) => lock(&self.front.queue).blame(flight.requests, error),
+            Err(error) => lock(&self.state.queue).blame(batch.requests, error),
         }
     }
 
     /// Moves each batch on that can, and fails if a stage has taken too long.
     pub fn advance(&mut self) -> Result<()> {
-        let limit = self.front.servable.batch_timeout;
-        for stage in (0..self.flights.len()).rev() {
-            let is_next_free = self.flights.get(stage + 1).is_some_and(Option::is_none);
-            let Some(flight) = &mut self.flights[stage] else { continue };
-            if let Some(placed) = flight.outputs.take_if(|_| is_next_free) {
-                let order = Order::Run(flight.number, placed);
-                flight.stopwatch = Stopwatch::start();
-                self.flights.swap(stage, stage + 1);
-                tell(self.links_of(stage + 1), order)?;
-            } else if flight.outputs.is_none() && flight.stopwatch.read() > limit {
+        let limit = self.state.servable.batch_timeout;
+        for stage in (0..self.in_flight.len()).rev() {
+            let is_next_free = self.in_flight.get(stage + 1).is_some_and(Option::is_none);
+            let Some(batch) = &mut self.in_flight[stage] else { continue };
+            if is_next_free && let Some(placed) = batch.outputs.take() {
+                let order = Order::Run(batch.number, placed);
+                batch.stopwatch = Stopwatch::start();
+                self.in_flight.swap(stage, stage + 1);
+                tell(self.connections_of(stage + 1), order)?;
+            } else if batch.outputs.is_none() && batch.stopwatch.read() > limit {
                 return Err(Error::Timeout { what: format!("stage {stage} to finish a batch"), after: limit });
             }
         }
@@ -109,8 +109,8 @@ impl<'a> Pipeline<'a> {
 
     /// Starts a batch if it can, and gives the time after which it may.
     pub fn feed(&mut self) -> Result<Duration> {
-        let Front { queue, interface, servable, metrics, .. } = self.front;
-        while self.flights[0].is_none() {
+        let ServerState { queue, interface, servable, metrics, .. } = self.state;
+        while self.in_flight[0].is_none() {
             let next = lock(queue).next(interface, servable.max_wait);
             let requests = match next {
                 Next::Batch(requests) => requests,
@@ -125,8 +125,8 @@ impl<'a> Pipeline<'a> {
             metrics.batch_rows.observe(rows as f64);
             self.batches += 1;
             let (number, stopwatch) = (self.batches, Stopwatch::start());
-            self.flights[0] = Some(Flight { number, requests, stopwatch, outputs: None, failing: None });
-            let readers = &self.links[..servable.signature.ranks_per_stage()];
+            self.in_flight[0] = Some(BatchInFlight { number, requests, stopwatch, outputs: None, failing: None });
+            let readers = &self.connections[..servable.signature.ranks_per_stage()];
             self.inputs.send(readers, |placed| Order::Run(number, placed))?;
         }
         Ok(Duration::MAX)
@@ -135,7 +135,7 @@ impl<'a> Pipeline<'a> {
     fn join(&mut self, requests: &[Request], rows: usize) -> Result<()> {
         for (at, (name, first)) in requests[0].inputs.iter().enumerate() {
             let (mut shape, mut parts) = (first.shape().to_vec(), vec![first.as_bytes()]);
-            if self.front.interface.batched[at] {
+            if self.state.interface.batched[at] {
                 shape[0] = rows;
                 parts.extend(requests[1..].iter().map(|request| request.inputs.0[at].view().as_bytes()));
             }
@@ -147,14 +147,14 @@ impl<'a> Pipeline<'a> {
     /// Fails the requests in flight, once the ranks have ended.
     pub fn fail(mut self, cause: &Error) {
         // One rank's end may have been heard before another's error that led to it.
-        for link in std::mem::take(&mut self.links) {
-            while let Ok(Received::Value(frame, _)) = link.receive::<Result<Frame<Report>>>() {
+        for connection in std::mem::take(&mut self.connections) {
+            while let Ok(Received::Value(frame, _)) = connection.receive::<Result<Frame<Report>>>() {
                 if let Ok(Frame::Message(Report::Failing(number, error))) = frame {
                     self.note_failing(number, error);
                 }
             }
         }
-        for Flight { requests, failing, .. } in self.flights.into_iter().flatten() {
+        for BatchInFlight { requests, failing, .. } in self.in_flight.into_iter().flatten() {
             let error = match (failing, cause) {
                 (None, Error::RankFailed { .. }) => cause.clone(),
                 (None, _) => Error::unavailable(format!("the servable's ranks have failed: {cause}")),

@@ -1,6 +1,6 @@
 //! What a server's callers, ranks and supervisor say to it, and it to them.
 //!
-//! A change here needs a new version in `os::socket::connection`.
+//! A change here needs a new version in `os::socket::stamp`.
 
 use std::os::fd::AsFd;
 use std::sync::Arc;
@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::signature::Signature;
 use crate::error::{Error, Result};
-use crate::group::Hello;
+use crate::ipc::{Hello, answer};
 use crate::kernel::DType;
 use crate::os::process::Watch;
 use crate::os::socket::address::Address;
@@ -81,15 +81,15 @@ pub(super) enum Control {
 
 /// Opens a connection to a server, and gives its answer to the greeting.
 pub(super) fn greet<T: serde::de::DeserializeOwned>(address: &Address, greeting: &Greeting) -> Result<(Connection, T)> {
-    let link = Connection::connect(address, address.user())?;
-    let mut link = link.ok_or_else(|| Error::not_found(format!("servable {address}"), [""; 0]))?;
-    let ((), mut descriptors) = link.ask(&Hello::Serve, &[], PATIENCE)??;
-    link.process = descriptors.pop().map(|descriptor| Arc::new(Watch(descriptor)));
-    let answer = link.ask(greeting, &[], PATIENCE)??.0;
-    Ok((link, answer))
+    let connection = Connection::connect(address, address.user())?;
+    let mut connection = connection.ok_or_else(|| Error::not_found(format!("servable {address}"), [""; 0]))?;
+    let ((), mut descriptors) = connection.ask(&Hello::Serve, &[], PATIENCE)??;
+    connection.process = descriptors.pop().map(|descriptor| Arc::new(Watch(descriptor)));
+    let answer = connection.ask(greeting, &[], PATIENCE)??.0;
+    Ok((connection, answer))
 }
 
 /// The server's side of [`greet`], up to the greeting.
-pub(super) fn invite(link: &Connection) -> Result<()> {
-    crate::group::answer(link, (), &[Watch::current()?.as_fd()])
+pub(super) fn invite(connection: &Connection) -> Result<()> {
+    answer(connection, (), &[Watch::current()?.as_fd()])
 }

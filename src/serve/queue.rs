@@ -21,14 +21,14 @@ pub(super) struct Request {
     ticket: Weak<()>,
     since: Instant,
     /// The most requests in its batch, which halves each time that one fails.
-    company: usize,
+    most_in_batch: usize,
 }
 
 impl Request {
     pub fn new(inputs: Arrays, rows: usize, reply: Reply) -> (Self, Ticket) {
         let ticket = Ticket(Arc::new(()));
-        let (since, company) = (Instant::now(), usize::MAX);
-        (Self { inputs, rows, reply, ticket: Arc::downgrade(&ticket.0), since, company }, ticket)
+        let (since, most_in_batch) = (Instant::now(), usize::MAX);
+        (Self { inputs, rows, reply, ticket: Arc::downgrade(&ticket.0), since, most_in_batch }, ticket)
     }
 
     fn bytes(&self) -> usize {
@@ -84,14 +84,14 @@ impl Queue {
         let Some(first) = self.without_the_abandoned().requests.front() else { return Next::Wait(Duration::MAX) };
         let mut left = max_wait.saturating_sub(first.since.elapsed());
         let (first, mut chosen, mut rows) = (&self.requests[0], vec![0], self.requests[0].rows);
-        if self.closed.is_some() || first.company != usize::MAX {
+        if self.closed.is_some() || first.most_in_batch != usize::MAX {
             left = Duration::ZERO;
         }
         for (at, request) in self.requests.iter().enumerate().skip(1) {
-            if rows == interface.max_batch_size || chosen.len() == first.company {
+            if rows == interface.max_batch_size || chosen.len() == first.most_in_batch {
                 break;
             }
-            if request.company == first.company && interface.are_alike(&first.inputs, &request.inputs) {
+            if request.most_in_batch == first.most_in_batch && interface.are_alike(&first.inputs, &request.inputs) {
                 if rows + request.rows > interface.max_batch_size {
                     left = Duration::ZERO;
                     break;
@@ -111,14 +111,14 @@ impl Queue {
 
     /// Fails a batch of one. A larger one is tried again in halves, ahead of all else.
     pub fn blame(&mut self, mut batch: Vec<Request>, error: Error) {
-        let company = batch.len().div_ceil(2);
+        let most_in_batch = batch.len().div_ceil(2);
         if batch.len() == 1 {
             let Request { inputs, reply, .. } = batch.remove(0);
             return reply(Err(blame::for_request(error, &inputs)));
         }
         for request in batch.into_iter().rev() {
             self.bytes += request.bytes();
-            self.requests.push_front(Request { company, ..request });
+            self.requests.push_front(Request { most_in_batch, ..request });
         }
     }
 

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use super::signature::{Field, Signature};
 use crate::error::{Error, Result};
-use crate::group::Transport;
+use crate::ipc::Transport;
 use crate::kernel::DType;
 use crate::os::socket::address::Address;
 

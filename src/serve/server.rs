@@ -7,13 +7,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::caller::Caller;
-use super::front::{Event, Front, State};
 #[cfg(feature = "http")]
 use super::http::Http;
 use super::servable::{LONGEST_WAIT, Servable};
 use super::stage::Stage;
+use super::state::{Event, Phase, ServerState};
 use super::supervisor::Supervisor;
-use super::{calls, engine};
+use super::{engine, listener};
 use crate::dataset::Client;
 use crate::error::{Error, Result};
 use crate::os::memory::budget;
@@ -26,16 +26,16 @@ use crate::os::sync::futex::Stopwatch;
 use crate::os::sync::interrupt::Interrupts;
 
 /// How often a followed host is asked for its generation, and a signal looked for.
-const GLANCE: Duration = Duration::from_millis(100);
+const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
 /// A servable that runs, on threads of this process. Dropping it [stops](Self::stop) it.
 pub struct Server {
-    front: Arc<Front>,
+    state: Arc<ServerState>,
     // They end in this order, so that every answer still finds its way out.
     engine: Background,
     #[cfg(feature = "http")]
     http: Option<Http>,
-    _calls: Background,
+    _listener: Background,
     _follower: Option<Background>,
 }
 
@@ -63,25 +63,25 @@ impl Servable {
     fn start(&self, supervisor: Supervisor, address: Address) -> Result<Server> {
         // Callers, HTTP connections, and what a launcher holds for each rank.
         budget::allow_descriptors(4096 + 12 * self.signature.rank_size as u64);
-        let listener = Listener::bind(&address)?;
-        let front = Arc::new(Front::new(self, address)?);
+        let socket = Listener::bind(&address)?;
+        let state = Arc::new(ServerState::new(self, address)?);
         #[cfg(feature = "http")]
-        let http = self.http.port.map(|port| Http::start(front.clone(), port)).transpose()?;
-        let [for_calls, for_follower, for_engine] = [(); 3].map(|()| front.clone());
+        let http = self.http.port.map(|port| Http::start(state.clone(), port)).transpose()?;
+        let [for_listener, for_follower, for_engine] = [(); 3].map(|()| state.clone());
         let start_following = |host| Background::start("hivemem-follow", move |stop| follow(&for_follower, host, stop));
         let server = Server {
-            _calls: Background::start("hivemem-calls", move |stop| calls::listen(&for_calls, listener, stop))?,
+            _listener: Background::start("hivemem-calls", move |stop| listener::listen(&for_listener, socket, stop))?,
             _follower: self.host.clone().map(start_following).transpose()?,
             engine: Background::start("hivemem-serve", move |stop| engine::run(&for_engine, supervisor, stop))?,
             #[cfg(feature = "http")]
             http,
-            front,
+            state,
         };
         let (mut stopwatch, mut interrupts) = (Stopwatch::start(), Interrupts::default());
         loop {
-            match server.front.state_after(GLANCE, |state| matches!(state, State::Starting)) {
-                State::Starting => interrupts.check(stopwatch.read())?,
-                State::Ended(Err(error)) => return Err(error),
+            match server.state.phase_after(POLL_INTERVAL, |phase| matches!(phase, Phase::Starting)) {
+                Phase::Starting => interrupts.check(stopwatch.read())?,
+                Phase::Ended(Err(error)) => return Err(error),
                 _ => return Ok(server),
             }
         }
@@ -89,11 +89,11 @@ impl Servable {
 }
 
 /// Tells the engine of each generation. While the host is away, the ranks keep what they have.
-fn follow(front: &Front, host: String, stop: &Stop) {
+fn follow(state: &ServerState, host: String, stop: &Stop) {
     let mut known = None;
-    while ready::wait(&[stop.as_fd()], GLANCE).is_ok_and(|ready| ready.is_empty()) {
+    while ready::wait(&[stop.as_fd()], POLL_INTERVAL).is_ok_and(|ready| ready.is_empty()) {
         if Client::current_id(&host).is_ok_and(|id| known.replace(id) != Some(id)) {
-            front.post(Event::Reloaded);
+            state.notify_engine(Event::Reloaded);
         }
     }
 }
@@ -101,7 +101,7 @@ fn follow(front: &Front, host: String, stop: &Stop) {
 impl Server {
     /// The way to call it from this process.
     pub fn caller(&self) -> Caller {
-        Caller::new(self.front.address.clone())
+        Caller::new(self.state.address.clone())
     }
 
     /// Where it serves HTTP, if it does.
@@ -113,8 +113,8 @@ impl Server {
     /// Waits for `timeout`, unless the server gives up restarting its ranks, and then fails with why.
     pub fn wait_for(&self, timeout: Duration) -> Result<()> {
         self.check_process()?;
-        match self.front.state_after(timeout.min(LONGEST_WAIT), |state| !matches!(state, State::Ended(_))) {
-            State::Ended(outcome) => outcome,
+        match self.state.phase_after(timeout.min(LONGEST_WAIT), |phase| !matches!(phase, Phase::Ended(_))) {
+            Phase::Ended(outcome) => outcome,
             _ => Ok(()),
         }
     }
@@ -123,7 +123,7 @@ impl Server {
     pub fn run(self) -> Result<()> {
         let termination = Termination::catch();
         while !termination.has_come() {
-            self.wait_for(GLANCE)?;
+            self.wait_for(POLL_INTERVAL)?;
         }
         self.stop()
     }
@@ -133,8 +133,8 @@ impl Server {
     pub fn stop(self) -> Result<()> {
         self.check_process()?;
         drop(self.engine);
-        match self.front.state_after(Duration::ZERO, |_| false) {
-            State::Ended(outcome) => outcome,
+        match self.state.phase_after(Duration::ZERO, |_| false) {
+            Phase::Ended(outcome) => outcome,
             _ => Ok(()),
         }
     }
@@ -149,6 +149,6 @@ impl Server {
 
 impl fmt::Debug for Server {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Server").field(&self.front.address.text()).finish()
+        f.debug_tuple("Server").field(&self.state.address.text()).finish()
     }
 }

@@ -26,7 +26,7 @@ pub struct Stage<'a> {
     rank: Rank,
     index: usize,
     stages: usize,
-    link: Connection,
+    connection: Connection,
     client: RefCell<Option<Client>>,
     has_served: Cell<bool>,
 }
@@ -67,7 +67,7 @@ impl Servable {
         signals::ignore_termination();
         let group = Group::from_env()?.join_timeout(LONGEST_WAIT).join(&self.signature.name)?;
         let served = Address::parse(address).and_then(|address| run(&group, &self.signature, &address, start, body));
-        served.map_err(|error| group.member().fail(error))?;
+        served.map_err(|error| group.state().fail(error))?;
         group.leave()
     }
 }
@@ -80,11 +80,12 @@ pub(super) fn run(
     body: impl FnOnce(&Stage<'_>) -> Result<()>,
 ) -> Result<()> {
     let greeting = Greeting::Rank { start, index: group.index(), signature: signature.clone() };
-    let (link, host): (_, Option<String>) = protocol::greet(address, &greeting)?;
+    let (connection, host): (_, Option<String>) = protocol::greet(address, &greeting)?;
     let index = group.index() / signature.ranks_per_stage();
     let rank = group.role(&format!("stage {index}"))?;
     let client = host.map(|host| agree_on_a_generation(group, Client::attach(&host))).transpose()?.into();
-    let stage = Stage { group, rank, index, stages: signature.stage_size, link, client, has_served: false.into() };
+    let stage =
+        Stage { group, rank, index, stages: signature.stage_size, connection, client, has_served: false.into() };
     body(&stage)?;
     if stage.has_served.get() { Ok(()) } else { Err(Error::bad_argument("its function returned without serving")) }
 }
@@ -150,17 +151,17 @@ impl Stage<'_> {
     /// [`Error::invalid`] blames the request, and so does an ID of the request's own that is out of range. Any
     /// other mistake is the model's, and an HTTP status of 500.
     pub fn serve(&self, mut function: impl FnMut(&Arrays, &mut Outputs) -> Result<()>) -> Result<()> {
-        self.group.member().check_process()?;
+        self.group.state().check_process()?;
         if self.has_served.replace(true) {
             return Err(Error::bad_argument("a rank serves only once"));
         }
-        let (server, size) = (slice::from_ref(&self.link), self.rank.size());
+        let (server, size) = (slice::from_ref(&self.connection), self.rank.size());
         let readers = if self.index + 1 == self.stages { 1 } else { size };
         let mut outputs = Outputs((self.rank.index() + 1 == size).then(|| Outbox::new(readers)));
         let mut inbox = Inbox::default();
         tell(server, Report::Ready)?;
         loop {
-            match inbox.hear(&self.link, Duration::MAX)? {
+            match inbox.hear(&self.connection, Duration::MAX)? {
                 Order::Run(number, placed) => {
                     let mut outcome = function(&inbox.take(placed)?, &mut outputs);
                     if size > 1 {

@@ -20,7 +20,7 @@ use crate::os::sync::threads;
 
 /// The server's end. Dropping it ends the supervisor and any ranks.
 pub(super) struct Supervisor {
-    pub link: Connection,
+    pub connection: Connection,
     _process: Option<Child>,
 }
 
@@ -37,16 +37,16 @@ impl Supervisor {
         address: &Address,
         mut body: impl FnMut(&Stage<'_>) -> Result<()>,
     ) -> Result<Self> {
-        let [mut link, far] = Connection::pair()?;
+        let [mut connection, far] = Connection::pair()?;
         match Forker::new()?.fork()? {
             Forked::Parent(child) => {
                 let watch =
                     child.ending().map(|watch| watch.0.try_clone()).transpose().cannot("watch the supervisor")?;
-                link.process = watch.map(|watch| Arc::new(Watch(watch)));
-                Ok(Self { link, _process: Some(child) })
+                connection.process = watch.map(|watch| Arc::new(Watch(watch)));
+                Ok(Self { connection, _process: Some(child) })
             }
             Forked::Child(child) => child.run(|| {
-                drop(link);
+                drop(connection);
                 signals::ignore_termination();
                 let (group, signature) = (group(servable), &servable.signature);
                 supervise(&far, |start| {
@@ -61,7 +61,7 @@ impl Supervisor {
         address: &Address,
         mut command: impl FnMut(usize) -> Result<Command> + Send + 'static,
     ) -> Result<Self> {
-        let ([link, far], group, address) = (Connection::pair()?, group(servable), address.text().to_owned());
+        let ([connection, far], group, address) = (Connection::pair()?, group(servable), address.text().to_owned());
         let launch = move |start| {
             group.launch(|index| {
                 let mut command = command(index)?;
@@ -70,13 +70,13 @@ impl Supervisor {
             })
         };
         threads::start("hivemem-ranks", move || supervise(&far, launch))?;
-        Ok(Self { link, _process: None })
+        Ok(Self { connection, _process: None })
     }
 
     /// How the ranks ended, if they have. The outer error is the supervisor's own end.
     pub fn news(&self) -> Result<Option<Result<()>>> {
-        let has_ended = self.link.process.as_deref().is_some_and(Watch::has_ended);
-        match self.link.receive()? {
+        let has_ended = self.connection.process.as_deref().is_some_and(Watch::has_ended);
+        match self.connection.receive()? {
             Received::Value(outcome, _) => Ok(Some(outcome)),
             Received::Nothing if !has_ended => Ok(None),
             _ => Err(Error::Gone { what: "the supervisor of the servable's ranks".into() }),

@@ -19,7 +19,7 @@ impl Store {
         let key = key.into();
         let call = format!("freeze of {}", key.label());
         let check = |(tensor, _): (&Tensor, _)| match tensor.has_other_handles() && !tensor.is_frozen() {
-            true => Err(still_held(&key, &format!("rank {}", rank.member().index))),
+            true => Err(still_held(&key, &format!("rank {}", rank.state().index))),
             false => Ok(tensor.is_frozen()),
         };
         if rank.agree(&call, self.owned_by(rank, &key).and_then(check))? {

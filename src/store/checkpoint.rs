@@ -88,7 +88,7 @@ impl Store {
         Tensor::overwrite_all(&pairs, |remote| {
             // Rows that other ranks have taken cannot be taken back. A failed group lets nobody read them.
             let copied = remote.iter().try_for_each(|(saved, tensor)| copy_rows(saved, &tensor.plain()));
-            copied.map_err(|error| rank.member().fail(error))
+            copied.map_err(|error| rank.state().fail(error))
         })
     }
 

@@ -4,7 +4,8 @@ use super::channel::Holders;
 use super::shared::Sharing;
 use super::{NewTensor, Store};
 use crate::error::{Error, Result};
-use crate::group::{Rank, Transport};
+use crate::group::Rank;
+use crate::ipc::Transport;
 use crate::kernel::{DType, Element};
 use crate::os::memory::segment::Unmapped;
 use crate::random;
@@ -82,7 +83,7 @@ impl Store {
         let (layout, policy) = rank.agree(call, self.check_free(&key).and(plan))?;
         let id = rank.share(call, Ok(random::fresh()))?[0];
         let mut sharing = Sharing {
-            group: rank.member().group,
+            group: rank.state().group,
             id,
             version: id,
             policy,
@@ -112,7 +113,7 @@ impl Store {
         match filled.and_then(|tensor| rank.agree(call, publish(tensor))) {
             Ok(tensor) => self.insert_shared(key, tensor, sharing),
             Err(error) => {
-                catalogue_holds.inspect(|holders| holders.let_go(rank.member()));
+                catalogue_holds.inspect(|holders| holders.let_go(rank.state()));
                 Err(error)
             }
         }
@@ -126,8 +127,8 @@ impl Store {
         let (_, sharing) = rank.agree(&call, self.owned_by(rank, &key))?;
         let mut retracted = Ok(());
         if rank.index() == 0 {
-            retracted = rank.member().retract(&key.label());
-            sharing.table.iter().for_each(|table| table.holders.let_go(rank.member()));
+            retracted = rank.state().retract(&key.label());
+            sharing.table.iter().for_each(|table| table.holders.let_go(rank.state()));
         }
         rank.agree(&call, self.remove(&key).and(retracted))
     }

@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 use super::Store;
 use super::channel::{Holders, Table};
 use crate::error::{Error, Ranks, Result};
-use crate::group::{Item, Rank, TensorStatus, Transport};
-use crate::ipc::{decode, encode};
+use crate::group::{Item, Rank};
+use crate::ipc::{TensorStatus, Transport, decode, encode};
 use crate::os::memory::segment::Unmapped;
 use crate::schema::{Domain, Key, Policy, PolicyRecord};
 use crate::tensor::{Handlers, Layout, Tensor};
@@ -61,11 +61,11 @@ impl Sharing {
         };
         let item = Item { id: self.version, record: encode(&record, "a policy")?, tensor: Some(status(key, tensor)) };
         let segment = self.table.as_ref().and_then(|table| table.holders.descriptor()).or(tensor.descriptor());
-        rank.member().publish(&key.label(), item, segment, replace)
+        rank.state().publish(&key.label(), item, segment, replace)
     }
 
     pub fn open_table(&mut self, rank: &Rank, layout: Layout, holders: Holders) -> Result<Tensor> {
-        let (tensor, table) = Table::open(rank.member(), layout, self, holders)?;
+        let (tensor, table) = Table::open(rank.state(), layout, self, holders)?;
         self.table = Some(table);
         Ok(tensor)
     }
@@ -90,7 +90,7 @@ impl Sharing {
 }
 
 fn check_current(rank: &Rank, key: &Key, sharing: &Sharing) -> Result<()> {
-    if rank.member().list(&key.label())?.contains(&(key.label(), sharing.version)) {
+    if rank.state().list(&key.label())?.contains(&(key.label(), sharing.version)) {
         return Ok(());
     }
     Err(Error::bad_argument(format!(
@@ -121,10 +121,10 @@ impl Store {
     }
 
     fn map_catalogue(&mut self, rank: &Rank) -> Result<()> {
-        let listed = HashSet::<_>::from_iter(rank.member().list(PREFIX)?);
+        let listed = HashSet::<_>::from_iter(rank.state().list(PREFIX)?);
         let (mut current, mut earlier) = (HashSet::new(), HashMap::new());
         for (key, sharing) in
-            self.sharing.clone().into_iter().filter(|(_, sharing)| sharing.group == rank.member().group)
+            self.sharing.clone().into_iter().filter(|(_, sharing)| sharing.group == rank.state().group)
         {
             if listed.contains(&(key.label(), sharing.version)) {
                 current.insert(key.label());
@@ -133,7 +133,7 @@ impl Store {
             }
         }
         for (label, _) in listed.iter().filter(|(label, _)| !current.contains(label)) {
-            match rank.member().fetch(label).and_then(|(item, segment)| self.map_item(rank, item, segment, &earlier)) {
+            match rank.state().fetch(label).and_then(|(item, segment)| self.map_item(rank, item, segment, &earlier)) {
                 // Ranks of another role have deleted it since.
                 Err(Error::NotFound { .. }) => {}
                 mapped => mapped?,
@@ -157,7 +157,7 @@ impl Store {
         let key = Key { group: status.group, name: status.name };
         let (layout, policy) = (Layout::new(key.label(), status.dtype, &status.shape)?, Policy::from_record(policy)?);
         let mut sharing =
-            Sharing { group: rank.member().group, id, version: item.id, policy, owners, graph_data, table: None };
+            Sharing { group: rank.state().group, id, version: item.id, policy, owners, graph_data, table: None };
         let mut tensor = match rank.transport() {
             Transport::Shared => Tensor::map(layout, Unmapped::new(segment)?)?,
             Transport::Channel => sharing.open_table(rank, layout, Holders::map(segment)?)?,
@@ -173,11 +173,10 @@ impl Store {
 
     /// Notes, in the catalogue too, that these ranks have changed what a tensor is or does.
     pub(super) fn announce_change(&mut self, rank: &Rank, key: &Key) -> Result<()> {
-        let is_ours = |sharing: &&mut Sharing| {
-            sharing.group == rank.member().group && rank.members().contains(&sharing.owners[0])
-        };
+        let is_ours =
+            |sharing: &&mut Sharing| sharing.group == rank.state().group && rank.members().contains(&sharing.owners[0]);
         let Some(sharing) = self.sharing.get_mut(key).filter(is_ours) else { return Ok(()) };
-        let is_first_owner = sharing.owners[0] == rank.member().index;
+        let is_first_owner = sharing.owners[0] == rank.state().index;
         if is_first_owner {
             check_current(rank, key, sharing)?;
         }
@@ -201,7 +200,7 @@ impl Store {
     /// A tensor that these very ranks made.
     pub(super) fn owned_by(&self, rank: &Rank, key: &Key) -> Result<(&Tensor, &Sharing)> {
         let sharing = self.sharing_of(key)?;
-        if sharing.group != rank.member().group {
+        if sharing.group != rank.state().group {
             return Err(Error::bad_argument(format!("{} was made by another group", key.label())));
         }
         if sharing.owners != rank.members() {

@@ -11,6 +11,8 @@ mod overwrite;
 mod place;
 mod posix;
 mod row_lock;
+#[cfg(test)]
+mod row_lock_tests;
 mod rows;
 mod seqlock;
 mod sharing;

@@ -23,7 +23,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::error::{Error, Result};
-use crate::group::{Call, Group, Rank, Transport};
+use crate::group::{Call, Group, Rank};
+use crate::ipc::Transport;
 use crate::ipc::value::decode;
 use crate::os::process;
 

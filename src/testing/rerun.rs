@@ -14,7 +14,7 @@ use serde::de::DeserializeOwned;
 use tempfile::TempDir;
 
 use crate::error::{Context, Error, Result};
-use crate::group::{Assignment, GroupBuilder, Outcome, Presence, Rank, run_and_exit};
+use crate::group::{Assignment, GroupBuilder, LeaveGuard, Outcome, Rank, run_and_exit};
 use crate::ipc::{decode, encode};
 use crate::os::sync::parallel::lock;
 
@@ -32,8 +32,14 @@ struct Test {
     outcomes: Vec<Outcome>,
 }
 
-/// In a rank: its group, and the outcomes of the calls that it has yet to pass.
-static RANK: Mutex<Option<(Arc<Presence>, VecDeque<Outcome>)>> = Mutex::new(None);
+/// What a process that is one of a test's ranks keeps on its way to its call.
+struct TestRank {
+    leave_guard: Arc<LeaveGuard>,
+    /// The outcomes of the calls that it has yet to pass.
+    earlier: VecDeque<Outcome>,
+}
+
+static RANK: Mutex<Option<TestRank>> = Mutex::new(None);
 
 fn assignment() -> Option<Assignment> {
     Assignment::current().filter(|assignment| assignment.entry == ENTRY)
@@ -44,7 +50,9 @@ pub(super) fn is_rank() -> bool {
 }
 
 pub(super) fn folder() -> Result<PathBuf> {
-    if let Some(folder) = env::var_os(FOLDER).filter(|_| is_rank()) {
+    if let Some(folder) = env::var_os(FOLDER)
+        && is_rank()
+    {
         return Ok(folder.into());
     }
     TEST.with_borrow_mut(|test| {
@@ -60,15 +68,21 @@ pub(super) fn call<T: Serialize + DeserializeOwned>(
     body: impl FnOnce(Rank) -> Result<T>,
 ) -> Result<Outcome> {
     if let Some(assignment) = assignment() {
-        let (presence, earlier) = assignment.join();
-        *lock(&RANK) = Some((presence, decode(&earlier, "the earlier outcomes")?));
+        let admission = assignment.join();
+        let earlier = decode(&admission.arguments, "the earlier outcomes")?;
+        *lock(&RANK) = Some(TestRank { leave_guard: admission.leave_guard, earlier });
     }
-    let next = lock(&RANK).as_mut().map(|(presence, earlier)| earlier.pop_front().ok_or_else(|| presence.clone()));
-    match next {
-        None => start(group, limit),
-        Some(Ok(outcome)) => Ok(outcome),
-        Some(Err(presence)) => run_and_exit(&presence, body),
+    let mut rank = lock(&RANK);
+    let Some(TestRank { leave_guard, earlier }) = &mut *rank else {
+        drop(rank);
+        return start(group, limit);
+    };
+    if let Some(outcome) = earlier.pop_front() {
+        return Ok(outcome);
     }
+    let leave_guard = leave_guard.clone();
+    drop(rank);
+    run_and_exit(&leave_guard, body)
 }
 
 fn start(group: &GroupBuilder, limit: Duration) -> Result<Outcome> {

@@ -1,8 +1,10 @@
 //! The table of launchers: the variables by which each gives a process its place, and tells its jobs apart.
 
-use super::{RANK, SIZE, Variables, slurm, unsettled};
-use crate::error::{Error, Result};
-use crate::group::global::Global;
+use super::place::Place;
+use super::slurm;
+use super::variables::{RANK, SIZE, Variables};
+use crate::error::Result;
+use crate::group::shared::global_place::GlobalPlace;
 use crate::os::process::ancestors;
 
 #[derive(Debug)]
@@ -101,51 +103,6 @@ impl Launcher {
     }
 }
 
-/// A process's place among the ranks of its machine.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(in crate::group) struct Place {
-    pub index: usize,
-    pub size: usize,
-    /// `None` where the launcher says nothing of other machines.
-    pub global: Option<Global>,
-}
-
-impl Place {
-    fn local(variables: Variables, index: &str, size: &str) -> Result<Option<Self>> {
-        if !variables.has(index) || !variables.has(size) {
-            return Ok(None);
-        }
-        let numbers = variables.number(index)?.zip(variables.number(size)?);
-        Ok(numbers.map(|(index, size)| Self { index, size, global: None }))
-    }
-
-    /// Each pair has the variables for an index and a size.
-    fn read(variables: Variables, local: [&str; 2], global: [&str; 2]) -> Result<Option<Self>> {
-        let Some(place) = Self::local(variables, local[0], local[1])? else { return Ok(None) };
-        match (variables.number(global[0])?, variables.number(global[1])?) {
-            (Some(index), Some(size)) => Ok(Some(Self { global: Some(Global { index, size }), ..place })),
-            (Some(index), None) if index != place.index => Err(unsettled(&variables.list(&global))),
-            (None, Some(size)) if size != place.size => Err(unsettled(&variables.list(&global))),
-            _ => Ok(Some(place)),
-        }
-    }
-
-    pub fn global_size(self) -> usize {
-        self.global.map_or(self.size, |global| global.size)
-    }
-
-    pub(super) fn checked(self, launcher: &Launcher) -> Result<Self> {
-        match self.global {
-            Some(Global { index, size }) if index >= size || self.size > size => Err(Error::bad_argument(format!(
-                "the variables of {} make this rank {index} of {size} in all, with {} on this machine, which cannot \
-                 be; unset those that are left over from another job",
-                launcher.name, self.size
-            ))),
-            _ => Ok(self),
-        }
-    }
-}
-
 fn torchrun(variables: Variables) -> Result<Option<Place>> {
     let Some(local) = Place::local(variables, "LOCAL_RANK", "LOCAL_WORLD_SIZE")? else { return Ok(None) };
     // Lightning numbers the machines and not the ranks, and a user may have added the local size.
@@ -153,7 +110,7 @@ fn torchrun(variables: Variables) -> Result<Option<Place>> {
         && let (Some(machine), Some(size)) = (variables.number("NODE_RANK")?, variables.number("WORLD_SIZE")?)
     {
         let index = machine.saturating_mul(local.size).saturating_add(local.index);
-        return Ok(Some(Place { global: Some(Global { index, size }), ..local }));
+        return Ok(Some(Place { global: Some(GlobalPlace { index, size }), ..local }));
     }
     let place = Place::read(variables, ["LOCAL_RANK", "LOCAL_WORLD_SIZE"], ["RANK", "WORLD_SIZE"])?;
     // Under `--virtual-local-rank`, every rank has LOCAL_RANK=0 and sees one device.

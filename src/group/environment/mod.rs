@@ -1,27 +1,19 @@
 //! What the environment says of this process's place. Signs of a launcher that do not settle it are an error.
 
 mod launchers;
+mod place;
 mod slurm;
 #[cfg(test)]
 mod tests;
+mod variables;
 
-use std::env;
-
-use launchers::{LAUNCHERS, Launcher, Place};
-
-use super::global::Global;
+use self::launchers::{LAUNCHERS, Launcher};
+use self::place::Place;
+pub(super) use self::variables::{GROUP, IF_ALONE, MACHINE, MACHINES, RANK, SIZE};
+use self::variables::{TORCHRUN_ID, Variables, unsettled};
+use super::shared::global_place::GlobalPlace;
 use crate::error::{Error, Result};
 use crate::os::process::ancestors;
-
-/// The name of the group that `hivemem launch` coordinates.
-pub(super) const GROUP: &str = "HIVEMEM_GROUP";
-pub(super) const RANK: &str = "HIVEMEM_RANK";
-pub(super) const SIZE: &str = "HIVEMEM_SIZE";
-/// Which of several launchers `hivemem launch` is, where another launcher has started one on each machine.
-pub(super) const MACHINE: &str = "HIVEMEM_MACHINE";
-pub(super) const MACHINES: &str = "HIVEMEM_MACHINES";
-/// Only torchrun itself sets this, where a wrapper script sets the rank and the size as torchrun would.
-const TORCHRUN_ID: &str = "TORCHELASTIC_RUN_ID";
 
 /// Variables that show a process to be one of several, unless they are 1.
 const SIZES: [&str; 6] =
@@ -32,45 +24,13 @@ const SIZES: [&str; 6] =
 pub(super) struct Placement {
     pub index: usize,
     /// `None` where all ranks are on this machine.
-    pub global: Option<Global>,
+    pub global: Option<GlobalPlace>,
     /// `None` for a place that the program chose.
     pub launcher: Option<&'static Launcher>,
     /// What tells the job's ranks on this machine from those of any other. It may be empty.
     pub job: String,
     /// The group of a launcher that coordinates.
     pub group: Option<String>,
-}
-
-/// Gives an environment variable.
-#[derive(Clone, Copy)]
-struct Variables<'a>(&'a dyn Fn(&str) -> Option<String>);
-
-impl Variables<'_> {
-    const OWN: Variables<'static> = Variables(&|name| Some(env::var_os(name)?.to_string_lossy().into_owned()));
-
-    fn text(self, name: &str) -> Option<String> {
-        self.0(name).filter(|text| !text.is_empty())
-    }
-
-    fn has(self, name: &str) -> bool {
-        self.text(name).is_some()
-    }
-
-    fn number(self, name: &str) -> Result<Option<usize>> {
-        let Some(text) = self.text(name) else { return Ok(None) };
-        let bad = |_| Error::bad_argument(format!("{name} is {text:?}, which is no whole number"));
-        text.trim().parse().map(Some).map_err(bad)
-    }
-
-    /// For a variable that may be another program's, with another meaning.
-    fn if_number(self, name: &str) -> Option<usize> {
-        self.number(name).ok().flatten()
-    }
-
-    /// Reads as `RANK=1 WORLD_SIZE=2`, for those that are set.
-    fn list(self, names: &[&str]) -> String {
-        Vec::from_iter(names.iter().filter_map(|name| Some(format!("{name}={}", self.text(name)?)))).join(" ")
-    }
 }
 
 /// The launcher that started a process, and the place that it gave.
@@ -90,7 +50,7 @@ fn find_in(variables: Variables) -> Result<Option<Found>> {
         let Some(mut place) = (launcher.read)(variables)? else { continue };
         if launcher.is_ours() {
             place.global = among_launches(variables, place)?;
-            return place.checked(launcher).map(|place| Some(Found { launcher, place }));
+            return place.checked(launcher.name).map(|place| Some(Found { launcher, place }));
         }
         if place.global.is_none() {
             // A wrapper script may have copied just the local numbers from the true launcher's variables.
@@ -100,7 +60,7 @@ fn find_in(variables: Variables) -> Result<Option<Found>> {
         }
         if !has_started_more_ranks(variables, place) {
             refuse_left_over(variables, place, &LAUNCHERS[at..])?;
-            return place.checked(launcher).map(|place| Some(Found { launcher, place }));
+            return place.checked(launcher.name).map(|place| Some(Found { launcher, place }));
         }
     }
     match signs_of_other_ranks(variables) {
@@ -110,8 +70,8 @@ fn find_in(variables: Variables) -> Result<Option<Found>> {
 }
 
 /// Which task this process is of another launcher's job. The ranks of all that those tasks launch are one job too.
-pub(super) fn own_task() -> Global {
-    let alone = Global { index: 0, size: 1 };
+pub(super) fn own_task() -> GlobalPlace {
+    let alone = GlobalPlace { index: 0, size: 1 };
     if Variables::OWN.has(RANK) && Variables::OWN.has(SIZE) {
         return alone;
     }
@@ -119,7 +79,7 @@ pub(super) fn own_task() -> Global {
 }
 
 /// The place of a rank of `hivemem launch` among those of all tasks, each of which is taken to launch as many.
-fn among_launches(variables: Variables, place: Place) -> Result<Option<Global>> {
+fn among_launches(variables: Variables, place: Place) -> Result<Option<GlobalPlace>> {
     if !variables.has(GROUP) {
         return Ok(None);
     }
@@ -127,7 +87,7 @@ fn among_launches(variables: Variables, place: Place) -> Result<Option<Global>> 
         return Ok(None);
     };
     let index = machine.saturating_mul(place.size).saturating_add(place.index);
-    Ok((machines > 1).then_some(Global { index, size: machines.saturating_mul(place.size) }))
+    Ok((machines > 1).then_some(GlobalPlace { index, size: machines.saturating_mul(place.size) }))
 }
 
 /// Refuses torch's variables for a world of one that no launcher set, as an image or a pod may have them, where they
@@ -178,17 +138,6 @@ fn signs_of_other_ranks(variables: Variables) -> Vec<&'static str> {
     signs
 }
 
-fn unsettled(signs: &str) -> Error {
-    Error::bad_argument(format!(
-        "this process has {signs}, but nothing says which rank this is on its machine, of how many, and which among \
-         all; set LOCAL_RANK, LOCAL_WORLD_SIZE, RANK and WORLD_SIZE as torchrun does, or in Python call \
-         torch.distributed.init_process_group first; {IF_ALONE}"
-    ))
-}
-
-/// How a process opts out of its launcher's group.
-pub(super) const IF_ALONE: &str = "for a process that works alone, set HIVEMEM_RANK=0 and HIVEMEM_SIZE=1";
-
 /// This process's place, and the group's size.
 pub(super) fn read() -> Result<(Placement, usize)> {
     let Some(Found { launcher, place }) = find()? else {
@@ -202,7 +151,7 @@ pub(super) fn read() -> Result<(Placement, usize)> {
         global: place.global,
         launcher: Some(launcher),
         job: (launcher.job)(Variables::OWN),
-        group: Variables::OWN.text(GROUP).filter(|_| launcher.is_ours()),
+        group: if launcher.is_ours() { Variables::OWN.text(GROUP) } else { None },
     };
     Ok((placement, place.size))
 }

@@ -1,9 +1,9 @@
 //! Slurm's variables. Only `srun` starts ranks: a batch script or a shell is one process, whatever `SLURM_NTASKS` is.
 
-use super::launchers::Place;
-use super::{Variables, unsettled};
+use super::place::Place;
+use super::variables::{Variables, unsettled};
 use crate::error::Result;
-use crate::group::global::Global;
+use crate::group::shared::global_place::GlobalPlace;
 use crate::os::process::ancestors;
 
 /// The IDs above this are those of the batch script, of `salloc`'s shell and of logins to the machine.
@@ -24,7 +24,7 @@ pub(super) fn place(variables: Variables) -> Result<Option<Place>> {
     let incomplete = || unsettled(&variables.list(&["SLURM_STEP_ID", "SLURM_PROCID", "SLURM_LOCALID", tasks, layout]));
     let number = |name| variables.number(name)?.ok_or_else(incomplete);
 
-    let global = Global { index: number("SLURM_PROCID")?, size: number(tasks)? };
+    let global = GlobalPlace { index: number("SLURM_PROCID")?, size: number(tasks)? };
     let size =
         if global.size == 1 || variables.if_number(first_set(["SLURM_STEP_NUM_NODES", "SLURM_NNODES"])) == Some(1) {
             global.size

@@ -8,7 +8,7 @@ fn place(environment: &str) -> String {
     };
     match find_in(Variables(&get)) {
         Ok(Some(Found { launcher, place: Place { index, size, global } })) => {
-            let global = global.unwrap_or(Global { index, size });
+            let global = global.unwrap_or(GlobalPlace { index, size });
             format!("{}: {index} of {size}, {} of {}", launcher.name, global.index, global.size)
         }
         Ok(None) => "alone".into(),

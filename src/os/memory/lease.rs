@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 use std::mem::ManuallyDrop;
 use std::os::fd::{AsFd, OwnedFd};
 use std::slice;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::sync::{Arc, Mutex, MutexGuard};
 
@@ -23,15 +23,12 @@ use crate::error::{Context, Error, Result};
 use crate::os::cpu::CACHE_LINE;
 use crate::os::memory::mapping::{Mapping, READ_WRITE};
 use crate::os::memory::segment::Shared;
+use crate::os::memory::turn::Turn;
 use crate::os::sync::parallel::lock;
 
-const FREE: u32 = 0;
-const WRITING: u32 = u32::MAX;
-/// Otherwise the word's upper half counts the readers that are yet to come, and its lower half those
-/// that are reading.
-const AWAITED: u32 = 1 << 16;
-/// The top bit of the lower half is no part of that count.
-const RETIRED: u32 = 1 << 15;
+fn out_of_turn() -> Error {
+    Error::refused("a batch's shared memory was used out of turn")
+}
 
 /// It keeps no descriptor, so that any number may be held.
 pub(crate) struct Block {
@@ -63,46 +60,43 @@ impl Block {
         self.mapping.len() - CACHE_LINE
     }
 
-    fn turn(&self) -> &AtomicU32 {
+    fn turn(&self) -> Turn<'_> {
         // SAFETY: the mapping starts on a page and has a cache line, which no slice covers.
-        unsafe { AtomicU32::from_ptr(self.mapping.start().cast()) }
+        Turn(unsafe { AtomicU32::from_ptr(self.mapping.start().cast()) })
     }
 
     fn start(&self) -> *mut u8 {
         self.mapping.start().wrapping_add(CACHE_LINE)
     }
 
-    fn take_turn(&self, next: impl Fn(u32) -> Option<u32>) -> Result<()> {
-        let taken = self.turn().fetch_update(Acquire, Relaxed, next);
-        taken.map(drop).map_err(|_| Error::refused("a batch's shared memory was used out of turn"))
-    }
-
     pub fn is_free(&self) -> bool {
-        self.turn().load(Relaxed) == FREE
+        self.turn().is_free()
     }
 
     /// Whether it will never be free, and no reader is still to come. Its writer then drops it.
     pub fn is_retired(&self) -> bool {
-        self.turn().load(Relaxed) == RETIRED
+        self.turn().is_retired()
     }
 
     /// Has `write` fill a free block for this many readers. If that fails, the block is free again.
     pub fn fill(&self, readers: u16, write: impl FnOnce(&mut [u8]) -> Result<()>) -> Result<()> {
-        self.take_turn(|word| (word == FREE).then_some(WRITING))?;
-        // SAFETY: the range is mapped and its size is sealed. Until the store, the turn is ours alone.
+        if !self.turn().start_writing() {
+            return Err(out_of_turn());
+        }
+        // SAFETY: the range is mapped and its size is sealed. Until it is finished, the turn is ours alone.
         let written = write(unsafe { slice::from_raw_parts_mut(self.start(), self.len()) });
-        self.turn().store(if written.is_ok() { u32::from(readers) * AWAITED } else { FREE }, Release);
+        self.turn().finish_writing(if written.is_ok() { readers } else { 0 });
         written
     }
 
     /// Waits for no more readers.
     pub fn withdraw(&self) {
-        let _ = self.take_turn(|word| (word != WRITING).then_some(word % AWAITED));
+        self.turn().withdraw();
     }
 
     /// Ends a reader's turn, and leaves the bytes to this process for good.
     fn retire(&self) {
-        let _ = self.take_turn(|word| Some((word - 1) | RETIRED));
+        self.turn().retire();
         if let Some(copy) = lock(&self.copy_on_write).take() {
             // The kernel refuses only at its limit on mappings, and the block then still is not filled again.
             // SAFETY: both map all of one file, and no other process writes to its bytes from now on.
@@ -154,7 +148,9 @@ pub(crate) struct Lease {
 impl Lease {
     pub fn take(block: Arc<Block>) -> Result<Self> {
         let mut leases = lock(&LEASES);
-        block.take_turn(|word| (AWAITED..WRITING).contains(&word).then(|| word - AWAITED + 1))?;
+        if !block.turn().start_reading() {
+            return Err(out_of_turn());
+        }
         let number = leases.taken;
         leases.taken += 1;
         leases.blocks.insert(number, block.clone());
@@ -171,7 +167,7 @@ impl Lease {
 impl Drop for Lease {
     fn drop(&mut self) {
         if lock(&LEASES).blocks.remove(&self.number).is_some() {
-            self.block.turn().fetch_sub(1, Release);
+            self.block.turn().finish_reading();
         }
     }
 }

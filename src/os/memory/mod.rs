@@ -8,3 +8,4 @@ pub(crate) mod lent;
 pub(crate) mod mapping;
 pub(crate) mod row_file;
 pub(crate) mod segment;
+mod turn;

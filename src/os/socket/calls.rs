@@ -35,7 +35,7 @@ impl Listener {
                 since_failure = accepted.is_err().then(|| since_failure.take().unwrap_or_else(Stopwatch::start));
                 let has_lasted = since_failure.as_mut().is_some_and(|stopwatch| stopwatch.read() > SHORTAGE);
                 match accepted {
-                    Ok(Some(link)) => calls.extend(start_call(scope, link, &admit, talk)),
+                    Ok(Some(connection)) => calls.extend(start_call(scope, connection, &admit, talk)),
                     Err(error) if calls.is_empty() || has_lasted => {
                         listener.turn_away(error);
                         thread::sleep(PAUSE);
@@ -51,15 +51,15 @@ impl Listener {
 /// A caller that is not let in, or that gets no thread, is told why.
 fn start_call<'scope>(
     scope: &'scope Scope<'scope, '_>,
-    link: Connection,
+    connection: Connection,
     admit: impl Fn(&Connection) -> Result<()>,
     talk: &'scope (impl Fn(Connection) + Sync),
 ) -> Option<ScopedJoinHandle<'scope, ()>> {
     let (sender, receiver) = mpsc::sync_channel(1);
-    match admit(&link).and_then(|()| threads::start_scoped(scope, move || receiver.recv().map_or((), talk))) {
-        Ok(call) => sender.send(link).ok().map(|()| call),
+    match admit(&connection).and_then(|()| threads::start_scoped(scope, move || receiver.recv().map_or((), talk))) {
+        Ok(call) => sender.send(connection).ok().map(|()| call),
         Err(error) => {
-            link.refuse(error);
+            connection.refuse(error);
             None
         }
     }

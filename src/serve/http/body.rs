@@ -11,7 +11,7 @@ use hyper::{HeaderMap, StatusCode};
 use tokio::time;
 
 use super::memory::{Limited, Reservation};
-use super::routes::Refusal;
+use super::refusal::Refusal;
 use crate::error::Error;
 use crate::serve::servable::{HttpOptions, Servable};
 

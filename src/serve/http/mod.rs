@@ -4,6 +4,7 @@ mod body;
 mod infer;
 mod json;
 mod memory;
+mod refusal;
 mod routes;
 
 use std::convert::Infallible;
@@ -25,7 +26,7 @@ use tokio_io_timeout::TimeoutStream;
 
 #[cfg(fuzzing)]
 pub use self::infer::echo_body;
-use super::front::Front;
+use super::state::ServerState;
 use crate::error::{Context, Result};
 use crate::os::process::signals;
 use crate::os::socket::background::Background;
@@ -36,7 +37,7 @@ const MOST_CONNECTIONS: usize = 1024;
 /// It bounds a request's headers, and each read of its body.
 const BUFFER: usize = 512 << 10;
 /// How long the answers that are on their way get, once the server has stopped.
-const FAREWELL: Duration = Duration::from_secs(5);
+const STOP_GRACE: Duration = Duration::from_secs(5);
 
 /// Dropping it closes the port.
 pub(super) struct Http {
@@ -47,17 +48,17 @@ pub(super) struct Http {
 }
 
 impl Http {
-    pub fn start(front: Arc<Front>, port: u16) -> Result<Self> {
+    pub fn start(state: Arc<ServerState>, port: u16) -> Result<Self> {
         // One thread does all but the work on large bodies, which keeps the other cores for the ranks.
         let threads = std::thread::available_parallelism().map_or(1, usize::from);
         let runtime = runtime::Builder::new_current_thread().max_blocking_threads(threads).enable_all().build();
-        let (runtime, wanted) = (runtime.cannot("start serving HTTP")?, SocketAddr::new(front.servable.http.ip, port));
+        let (runtime, wanted) = (runtime.cannot("start serving HTTP")?, SocketAddr::new(state.servable.http.ip, port));
         let listener = runtime.block_on(async { listen(wanted) }).cannot(format_args!("listen at {wanted}"))?;
         let address = listener.local_addr()?;
         let (stop, stopped) = oneshot::channel();
         let thread = Background::start("hivemem-http", move |_| {
             signals::block_sigpipe();
-            runtime.block_on(accept(front, listener, stopped))
+            runtime.block_on(accept(state, listener, stopped))
         })?;
         Ok(Self { address, _stop: stop, _thread: thread })
     }
@@ -71,9 +72,9 @@ fn listen(address: SocketAddr) -> std::io::Result<NoFork<TcpListener>> {
     socket.listen(4096).map(NoFork::new)
 }
 
-async fn accept(front: Arc<Front>, listener: NoFork<TcpListener>, mut stopped: oneshot::Receiver<()>) {
-    let patience = front.servable.http.timeout;
-    let (routes, connections) = (Arc::new(routes::Routes::new(front)), GracefulShutdown::new());
+async fn accept(state: Arc<ServerState>, listener: NoFork<TcpListener>, mut stopped: oneshot::Receiver<()>) {
+    let patience = state.servable.http.timeout;
+    let (routes, connections) = (Arc::new(routes::Routes::new(state)), GracefulShutdown::new());
     let mut builder = http1::Builder::new();
     builder.timer(TokioTimer::new()).header_read_timeout(patience).max_buf_size(BUFFER).half_close(true);
     // Otherwise an answer may be copied to a buffer that is not counted.
@@ -102,5 +103,5 @@ async fn accept(front: Arc<Front>, listener: NoFork<TcpListener>, mut stopped: o
         connection.get_or_init(|| task.abort_handle());
     }
     drop(listener);
-    let _ = time::timeout(FAREWELL, connections.shutdown()).await;
+    let _ = time::timeout(STOP_GRACE, connections.shutdown()).await;
 }

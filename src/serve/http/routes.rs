@@ -1,4 +1,4 @@
-//! The routes, and the status of each error.
+//! The routes, and the answer at each.
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -15,12 +15,12 @@ use super::body::Bodies;
 use super::infer::{self, HEADER_LENGTH};
 use super::json::datatype;
 use super::memory::{Connection, Memory};
+use super::refusal::Refusal;
 use crate::error::{Error, Result};
 use crate::os::sync::parallel::lock;
 use crate::serve::arrays::Arrays;
-use crate::serve::front::Front;
-use crate::serve::metrics::Outcome;
 use crate::serve::signature::Field;
+use crate::serve::state::ServerState;
 
 type Response = hyper::Response<Full<Bytes>>;
 
@@ -29,23 +29,8 @@ const LARGE: usize = 128 << 10;
 /// A message may quote a request, which can be long.
 const LONGEST_MESSAGE: usize = 4000;
 
-/// An error, with its status.
-pub(super) struct Refusal(pub StatusCode, pub Error);
-
-impl From<Error> for Refusal {
-    fn from(error: Error) -> Self {
-        let status = match Outcome::of(&error) {
-            Outcome::Invalid => StatusCode::BAD_REQUEST,
-            Outcome::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
-            Outcome::Timeout => StatusCode::GATEWAY_TIMEOUT,
-            Outcome::Ok | Outcome::Failed => StatusCode::INTERNAL_SERVER_ERROR,
-        };
-        Self(status, error)
-    }
-}
-
 pub(super) struct Routes {
-    front: Arc<Front>,
+    state: Arc<ServerState>,
     bodies: Bodies,
     memory: Arc<Memory>,
 }
@@ -60,8 +45,8 @@ enum Route {
 }
 
 impl Routes {
-    pub fn new(front: Arc<Front>) -> Self {
-        Self { bodies: Bodies::new(&front.servable), memory: Memory::new(&front.servable), front }
+    pub fn new(state: Arc<ServerState>) -> Self {
+        Self { bodies: Bodies::new(&state.servable), memory: Memory::new(&state.servable), state }
     }
 
     pub async fn answer(&self, request: Request<Incoming>, connection: &Connection) -> Response {
@@ -73,7 +58,7 @@ impl Routes {
             (Ok(Route::Infer), &Method::POST) => {
                 let start = Instant::now();
                 let answer = self.infer(&head.headers, &mut body, connection).await;
-                self.front.metrics.count(answer.as_ref().err().map(|refusal| &refusal.1), start);
+                self.state.metrics.count(answer.as_ref().err().map(|refusal| &refusal.1), start);
                 answer
             }
             (Ok(route), &Method::GET | &Method::HEAD) if allowed != "POST" => self.describe(route).map_err(Into::into),
@@ -98,7 +83,7 @@ impl Routes {
     }
 
     fn route(&self, path: &str) -> Result<Route> {
-        let signature = &self.front.servable.signature;
+        let signature = &self.state.servable.signature;
         let unknown = || Error::not_found(format!("route {path:?}"), [""; 0]);
         let steps = Vec::from_iter(path.trim_matches('/').split('/'));
         let rest = match steps[..] {
@@ -124,7 +109,7 @@ impl Routes {
     }
 
     fn describe(&self, route: Route) -> Result<Response> {
-        let Front { servable, interface, metrics, queue, .. } = &*self.front;
+        let ServerState { servable, interface, metrics, queue, .. } = &*self.state;
         let describe =
             |field: &Field| json!({"name": field.name, "datatype": datatype(field.dtype), "shape": field.shape});
         Ok(match route {
@@ -135,7 +120,7 @@ impl Routes {
             })),
             Route::Live => json(json!({"live": true})),
             Route::Ready => {
-                self.front.readiness()?;
+                self.state.readiness()?;
                 json(json!({"name": servable.signature.name, "ready": true}))
             }
             Route::Model | Route::Infer => json(json!({
@@ -146,7 +131,7 @@ impl Routes {
                 "outputs": Vec::from_iter(interface.outputs.iter().map(describe)),
             })),
             Route::Metrics => {
-                let (is_ready, queued) = (self.front.readiness().is_ok(), lock(queue).len());
+                let (is_ready, queued) = (self.state.readiness().is_ok(), lock(queue).len());
                 respond("text/plain; version=0.0.4", metrics.text(is_ready, queued)?.into())
             }
         })
@@ -160,27 +145,27 @@ impl Routes {
     ) -> Result<Response, Refusal> {
         let mut reservation = self.memory.reservation();
         let (body, json_len) = (self.bodies.read(headers, body, &mut reservation).await?, infer::json_len(headers)?);
-        let front = self.front.clone();
+        let state = self.state.clone();
         let read = aside(body.is_larger_than(LARGE), move || -> Result<_, Refusal> {
-            Ok((infer::read(&front.interface, &body.decoded(&mut reservation)?, json_len)?, reservation))
+            Ok((infer::read(&state.interface, &body.decoded(&mut reservation)?, json_len)?, reservation))
         });
-        let ((inputs, wishes), mut reservation) = read.await??;
+        let ((inputs, options), mut reservation) = read.await??;
 
         // The queue has its own limit for the inputs. Outputs count from the moment that they exist.
-        let ((reply, answer), id_len) = (oneshot::channel(), wishes.id_len());
+        let ((reply, answer), id_len) = (oneshot::channel(), options.id_len());
         reservation.resize(id_len)?;
         let reserve =
             move |outputs: Arrays| reservation.resize(id_len + outputs.bytes()).map(|()| (outputs, reservation));
         let _ticket =
-            self.front.submit(&inputs, Box::new(move |outputs| drop(reply.send(outputs.and_then(reserve)))))?;
+            self.state.submit(&inputs, Box::new(move |outputs| drop(reply.send(outputs.and_then(reserve)))))?;
         drop(inputs);
-        let timeout = wishes.timeout.unwrap_or(self.front.servable.timeout);
-        let outputs = time::timeout(timeout, answer).await.map_err(|_| self.front.late(timeout))?;
-        let (outputs, mut reservation) = outputs.map_err(|_| self.front.closing())??;
+        let timeout = options.timeout.unwrap_or(self.state.servable.timeout);
+        let outputs = time::timeout(timeout, answer).await.map_err(|_| self.state.late(timeout))?;
+        let (outputs, mut reservation) = outputs.map_err(|_| self.state.closing())??;
 
-        let (front, held) = (self.front.clone(), id_len + outputs.bytes());
+        let (state, held) = (self.state.clone(), id_len + outputs.bytes());
         let write = aside(held > LARGE, move || -> Result<_> {
-            Ok((wishes.write(&front.servable.signature, &outputs, |len| reservation.resize(held + len))?, reservation))
+            Ok((options.write(&state.servable.signature, &outputs, |len| reservation.resize(held + len))?, reservation))
         });
         let ((bytes, json_len), mut reservation) = write.await??;
         reservation.resize(bytes.len())?;

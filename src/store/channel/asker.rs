@@ -7,7 +7,7 @@ use super::Request;
 use super::service::Service;
 use super::table::{Table, in_handler};
 use crate::error::{Error, Ranks, Result};
-use crate::group::{Call, EXCHANGE, Lane, Sleeper, State, Topic};
+use crate::group::{Call, EXCHANGE, InboxKind, Phase, Sleeper, Topic};
 use crate::ipc::decode;
 use crate::os::memory::budget;
 use crate::os::memory::buffer::Buffer;
@@ -46,8 +46,8 @@ impl Remote for Handle {
     }
 
     fn own_rows(&self, ids: &[i64]) -> Result<(Tensor, Vec<i64>)> {
-        self.service.member.check()?;
-        Ok((self.table.own(), self.table.places(self.service.member.index, ids)?))
+        self.service.rank_state.check()?;
+        Ok((self.table.own(), self.table.places(self.service.rank_state.index, ids)?))
     }
 }
 
@@ -66,12 +66,12 @@ impl Handle {
     }
 
     fn reach(&self, ids: &[i64], mut rows: Rows, handled: bool) -> Result<()> {
-        let (member, row_bytes) = (&*self.service.member, self.table.layout.row_bytes());
-        member.check()?;
+        let (rank_state, row_bytes) = (&*self.service.rank_state, self.table.layout.row_bytes());
+        rank_state.check()?;
         budget::require_for_heap(5 * size_of_val(ids), "sorting IDs by their owners")?;
         // Each owner and position. The sort keeps repeated IDs in order.
         let mut order = Vec::from_iter(ids.iter().enumerate().map(|(at, &id)| (self.table.owner(id), at)));
-        if order.iter().all(|&(owner, _)| owner == member.index) {
+        if order.iter().all(|&(owner, _)| owner == rank_state.index) {
             return self.here(ids, rows, handled);
         }
         if in_handler() {
@@ -82,15 +82,15 @@ impl Handle {
         if interrupt::in_hook() {
             return Err(Error::bad_argument("a signal handler that interrupts a wait cannot reach other ranks' rows"));
         }
-        order.sort_by_key(|&(owner, _)| (owner == member.index, owner));
+        order.sort_by_key(|&(owner, _)| (owner == rank_state.index, owner));
         let sorted = Vec::from_iter(order.iter().map(|&(_, at)| ids[at]));
-        let (far, near) = order.split_at(order.partition_point(|&(owner, _)| owner != member.index));
+        let (far, near) = order.split_at(order.partition_point(|&(owner, _)| owner != rank_state.index));
         let row = |at: usize| at * row_bytes..(at + 1) * row_bytes;
 
         let (_asking, exchange) = (lock(&self.service.asking), self.service.exchange()?);
         // The thread before this one may have given up on replies, whose owners may still be writing.
-        member.check()?;
-        let ids_at = member.index * EXCHANGE;
+        rank_state.check()?;
+        let ids_at = rank_state.index * EXCHANGE;
         let rows_at = ids_at + size_of_val(ids);
         exchange.write(ids_at, bytemuck::cast_slice(&sorted));
         let (mut asked, mut first) = (Vec::new(), 0);
@@ -105,7 +105,9 @@ impl Handle {
             }
             let request = Request { table: self.table.id, update, handled, count: share.len(), ids_at, rows_at };
             // Replies that nobody takes would be taken for the next request's.
-            member.post(share[0].0, Lane::Requests, Topic::Plain, &request).map_err(|error| member.fail(error))?;
+            rank_state
+                .send(share[0].0, InboxKind::Requests, Topic::Plain, &request)
+                .map_err(|error| rank_state.fail(error))?;
             asked.push(share[0].0);
             first += share.len();
         }
@@ -126,7 +128,7 @@ impl Handle {
             }
         };
         let own = if near.is_empty() { Ok(()) } else { own_share() };
-        self.hear_replies(asked).map_err(|error| member.fail(error))?.and(own)?;
+        self.hear_replies(asked).map_err(|error| rank_state.fail(error))?.and(own)?;
         if let Rows::Pulled(out) = rows {
             far.iter().enumerate().for_each(|(i, &(_, at))| exchange.read(rows_at + i * row_bytes, &mut out[row(at)]));
         }
@@ -135,21 +137,22 @@ impl Handle {
 
     /// The inner error is an owner's.
     fn hear_replies(&self, mut asked: Vec<usize>) -> Result<Result<()>> {
-        let (member, mut outcome) = (&*self.service.member, Ok(()));
+        let (rank_state, mut outcome) = (&*self.service.rank_state, Ok(()));
         while !asked.is_empty() {
-            let gone = || asked.iter().copied().find(|&owner| member.state_of(owner) == State::Gone);
-            let wait =
-                |timeout| member.wait(Sleeper::Caller, timeout, gone, || member.take(Lane::Replies, |_| Ok(true)));
-            let letter = match wait(SHOW_AFTER.min(member.timeout))? {
-                Some(letter) => letter,
+            let gone = || asked.iter().copied().find(|&owner| rank_state.phase_of(owner) == Phase::Gone);
+            let wait = |timeout| {
+                rank_state.wait(Sleeper::Caller, timeout, gone, || rank_state.take(InboxKind::Replies, |_| Ok(true)))
+            };
+            let message = match wait(SHOW_AFTER.min(rank_state.timeout))? {
+                Some(message) => message,
                 None => {
                     let what = format!("{} to serve rows of {}", Ranks(&asked), self.table.layout.label);
-                    let _waiting = member.show(Call::Other(&format!("a request for {what}")));
-                    wait(member.timeout.saturating_sub(SHOW_AFTER))?.ok_or_else(|| member.time_out(what))?
+                    let _waiting = rank_state.show(Call::Other(&format!("a request for {what}")));
+                    wait(rank_state.timeout.saturating_sub(SHOW_AFTER))?.ok_or_else(|| rank_state.time_out(what))?
                 }
             };
-            asked.retain(|&owner| owner != letter.from);
-            outcome = outcome.and(decode(&letter.body, "a reply")?);
+            asked.retain(|&owner| owner != message.from);
+            outcome = outcome.and(decode(&message.body, "a reply")?);
         }
         Ok(outcome)
     }
@@ -157,8 +160,8 @@ impl Handle {
 
 impl Drop for Handle {
     fn drop(&mut self) {
-        if self.counted && self.service.member.is_own_process() {
-            self.table.holders.let_go(&self.service.member);
+        if self.counted && self.service.rank_state.is_own_process() {
+            self.table.holders.let_go(&self.service.rank_state);
         }
     }
 }

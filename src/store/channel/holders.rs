@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
 use crate::error::Result;
-use crate::group::Member;
+use crate::group::RankState;
 use crate::os::memory::segment::Shared;
 
 /// A count, in shared memory, of the processes that have a handle, and of the catalogue.
@@ -43,9 +43,9 @@ impl Holders {
     }
 
     /// Counts a holder out. After the last, every rank's service drops its rows.
-    pub fn let_go(&self, member: &Member) {
+    pub fn let_go(&self, rank_state: &RankState) {
         if self.word().fetch_sub(1, Relaxed) == 1 {
-            member.ring_services();
+            rank_state.wake_services();
         }
     }
 }

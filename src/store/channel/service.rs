@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::Request;
 use super::table::{Table, deleted};
 use crate::error::{Error, Result};
-use crate::group::{Lane, Member, Sleeper, State, Topic};
+use crate::group::{InboxKind, Phase, RankState, Sleeper, Topic};
 use crate::ipc::decode;
 use crate::os::memory::buffer::Buffer;
 use crate::os::memory::segment::Shared;
@@ -15,7 +15,7 @@ use crate::os::sync::parallel::lock;
 use crate::os::sync::threads;
 
 pub(super) struct Service {
-    pub member: Arc<Member>,
+    pub rank_state: Arc<RankState>,
     /// Held by the one thread that is using this rank's share of the exchange segment.
     pub asking: Mutex<()>,
     tables: Mutex<HashMap<u64, Arc<Table>>>,
@@ -23,13 +23,14 @@ pub(super) struct Service {
 
 impl Service {
     /// The rank's service, which starts with its first tensor and ends when it leaves.
-    pub fn of(member: &Arc<Member>) -> Result<Arc<Self>> {
-        member.check()?;
-        let mut slot = lock(&member.service);
+    pub fn of(rank_state: &Arc<RankState>) -> Result<Arc<Self>> {
+        rank_state.check()?;
+        let mut slot = lock(&rank_state.service);
         if let Some(service) = slot.clone().and_then(|service| service.downcast().ok()) {
             return Ok(service);
         }
-        let service = Arc::new(Self { member: member.clone(), asking: Mutex::default(), tables: Mutex::default() });
+        let service =
+            Arc::new(Self { rank_state: rank_state.clone(), asking: Mutex::default(), tables: Mutex::default() });
         let shared = service.clone();
         threads::start("hivemem-service", move || shared.run())?;
         *slot = Some(service.clone());
@@ -45,20 +46,23 @@ impl Service {
     }
 
     pub fn exchange(&self) -> Result<&Shared> {
-        self.member.exchange.as_ref().ok_or_else(|| Error::bad_argument("the group does not use the channel transport"))
+        self.rank_state
+            .exchange
+            .as_ref()
+            .ok_or_else(|| Error::bad_argument("the group does not use the channel transport"))
     }
 
     fn run(self: Arc<Self>) {
-        let member = &self.member;
+        let rank_state = &self.rank_state;
         let mut rows = Buffer::new("the rows of a request");
         let look = || {
             self.drop_tables(|table| table.holders.count() == 0);
-            member.take(Lane::Requests, |_| Ok(true))
+            rank_state.take(InboxKind::Requests, |_| Ok(true))
         };
         let mut serve_one = || {
-            let Some(letter) = member.wait(Sleeper::Service, Duration::MAX, || None, look)? else { return Ok(()) };
-            let outcome = decode(&letter.body, "a request").and_then(|request| self.serve(request, &mut rows));
-            member.post(letter.from, Lane::Replies, Topic::Plain, &outcome)
+            let Some(message) = rank_state.wait(Sleeper::Service, Duration::MAX, || None, look)? else { return Ok(()) };
+            let outcome = decode(&message.body, "a request").and_then(|request| self.serve(request, &mut rows));
+            rank_state.send(message.from, InboxKind::Replies, Topic::Plain, &outcome)
         };
         let error: Error = loop {
             if let Err(error) = serve_one() {
@@ -66,8 +70,8 @@ impl Service {
             }
         };
         // Others would wait in vain for a rank that stays and serves no more.
-        if member.state_of(member.index) < State::Gone && !matches!(error, Error::Gone { .. }) {
-            member.fail(error);
+        if rank_state.phase_of(rank_state.index) < Phase::Gone && !matches!(error, Error::Gone { .. }) {
+            rank_state.fail(error);
         }
         self.drop_tables(|_| true);
     }

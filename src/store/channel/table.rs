@@ -8,7 +8,7 @@ use super::asker::Handle;
 use super::service::Service;
 use super::{Holders, LARGEST_ROW};
 use crate::error::{Error, Result, panic_message};
-use crate::group::Member;
+use crate::group::RankState;
 use crate::os::sync::parallel::lock;
 use crate::schema::Policy;
 use crate::store::shared::Sharing;
@@ -37,7 +37,7 @@ pub(in crate::store) struct Table {
 impl Table {
     /// Starts to serve this rank's rows, which are zeros, unless it does already. It gives a handle.
     pub fn open(
-        member: &Arc<Member>,
+        rank_state: &Arc<RankState>,
         layout: Layout,
         sharing: &Sharing,
         holders: Holders,
@@ -50,10 +50,10 @@ impl Table {
             );
             return Err(Error::bad_argument(reason));
         }
-        let service = Service::of(member)?;
+        let service = Service::of(rank_state)?;
         let table = match service.table(sharing.id) {
             Some(table) => table,
-            None => Arc::new(Self::new(member.index, layout.clone(), sharing, holders)?),
+            None => Arc::new(Self::new(rank_state.index, layout.clone(), sharing, holders)?),
         };
         if !table.holders.hold() {
             return Err(deleted(&layout.label));
@@ -122,7 +122,7 @@ impl Table {
         handled: bool,
     ) -> Result<()> {
         if !handled {
-            return self.own().gather(&self.places(service.member.index, ids)?, out);
+            return self.own().gather(&self.places(service.rank_state.index, ids)?, out);
         }
         let handler = lock(&self.handlers).pull.clone();
         self.handle(service, "pull", handler, |handler, tensor| handler(tensor, ids, out))
@@ -138,7 +138,7 @@ impl Table {
         handled: bool,
     ) -> Result<()> {
         if !handled {
-            return self.own().scatter(&self.places(service.member.index, ids)?, values, update);
+            return self.own().scatter(&self.places(service.rank_state.index, ids)?, values, update);
         }
         let handler = lock(&self.handlers).push.clone();
         self.handle(service, "push", handler, |handler, tensor| handler(tensor, ids, values))
@@ -151,7 +151,7 @@ impl Table {
         handler: Option<H>,
         run: impl FnOnce(H, &Tensor) -> Result<()>,
     ) -> Result<()> {
-        let (rank, label) = (service.member.index, &self.layout.label);
+        let (rank, label) = (service.rank_state.index, &self.layout.label);
         let handler = handler.ok_or_else(|| {
             Error::bad_argument(format!("rank {rank} owns rows of {label} and has no {kind} handler for it"))
         })?;

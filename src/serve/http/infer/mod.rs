@@ -70,7 +70,7 @@ fn supported(parameters: Option<Parameters>) -> Result<Parameters> {
 }
 
 /// What a request asks of its answer.
-pub(super) struct Wishes {
+pub(super) struct RequestOptions {
     pub timeout: Option<Duration>,
     id: Option<String>,
     /// Each with whether it is to be binary.
@@ -85,11 +85,12 @@ pub(super) fn json_len(headers: &HeaderMap) -> Result<Option<usize>> {
     headers.get(HEADER_LENGTH).map(|value| parse(value).ok_or_else(bad)).transpose()
 }
 
-pub(super) fn read(interface: &Interface, body: &[u8], json_len: Option<usize>) -> Result<(Arrays, Wishes)> {
+pub(super) fn read(interface: &Interface, body: &[u8], json_len: Option<usize>) -> Result<(Arrays, RequestOptions)> {
     let every_output = |binary| Vec::from_iter(interface.outputs.iter().map(|field| (field.name.clone(), binary)));
     if json_len == Some(0) {
-        let wishes = Wishes { timeout: None, id: None, outputs: every_output(true), non_finite: NonFinite::Quoted };
-        return Ok((read_raw(interface, body)?, wishes));
+        let options =
+            RequestOptions { timeout: None, id: None, outputs: every_output(true), non_finite: NonFinite::Quoted };
+        return Ok((read_raw(interface, body)?, options));
     }
     let (text, mut binary) = body.split_at_checked(json_len.unwrap_or(body.len())).ok_or_else(|| {
         Error::bad_argument(format!("Inference-Header-Content-Length is beyond the body, of {} bytes", body.len()))
@@ -139,7 +140,12 @@ pub(super) fn read(interface: &Interface, body: &[u8], json_len: Option<usize>) 
     let outputs = if outputs.is_empty() { every_output(all_binary) } else { outputs };
     Ok((
         inputs,
-        Wishes { timeout: timeout.map(|timeout| timeout.min(LONGEST_WAIT)), id: request.id, outputs, non_finite },
+        RequestOptions {
+            timeout: timeout.map(|timeout| timeout.min(LONGEST_WAIT)),
+            id: request.id,
+            outputs,
+            non_finite,
+        },
     ))
 }
 
@@ -182,7 +188,7 @@ enum Elements<'a> {
     Parameters { binary_data_size: usize },
 }
 
-impl Wishes {
+impl RequestOptions {
     /// The bytes of the request's ID, which the answer repeats.
     pub fn id_len(&self) -> usize {
         self.id.as_ref().map_or(0, String::len)
@@ -220,10 +226,10 @@ impl Wishes {
 #[cfg(fuzzing)]
 pub fn echo_body(dtype: crate::kernel::DType, body: &[u8], json_len: Option<usize>) {
     let signature = crate::serve::Servable::new("m").input("x", dtype, [-1]).output("x", dtype, [-1]).signature;
-    if let Ok((arrays, wishes)) = read(&Interface::new(&signature, 8), body, json_len)
+    if let Ok((arrays, options)) = read(&Interface::new(&signature, 8), body, json_len)
         && arrays.get("x").is_ok()
     {
-        let (answer, json_len) = wishes.write(&signature, &arrays, |_| Ok(())).unwrap();
+        let (answer, json_len) = options.write(&signature, &arrays, |_| Ok(())).unwrap();
         let text = &answer[..json_len.unwrap_or(answer.len())];
         serde_json::from_slice::<IgnoredAny>(json::quote_non_finite(text).as_deref().unwrap_or(text)).unwrap();
     }

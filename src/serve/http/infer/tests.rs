@@ -17,9 +17,9 @@ fn read_x(dtype: DType, shape: &str, data: &str) -> Result<Arrays> {
 
 /// An answer, as the request that has its outputs for inputs.
 fn echo(dtype: DType, arrays: &Arrays, is_binary: bool) -> (Vec<u8>, Option<usize>) {
-    let wishes =
-        Wishes { timeout: None, id: None, outputs: vec![("x".into(), is_binary)], non_finite: NonFinite::Bare };
-    let (mut body, json_len) = wishes.write(&signature(dtype), arrays, |_| Ok(())).unwrap();
+    let options =
+        RequestOptions { timeout: None, id: None, outputs: vec![("x".into(), is_binary)], non_finite: NonFinite::Bare };
+    let (mut body, json_len) = options.write(&signature(dtype), arrays, |_| Ok(())).unwrap();
     let at = memchr::memmem::find(&body, b"\"outputs\"").unwrap();
     body[at..at + 9].copy_from_slice(b" \"inputs\"");
     (body, json_len)
@@ -70,17 +70,17 @@ fn floats_that_json_lacks_are_answered_as_they_were_sent_and_strings_stay_whole(
     for data in ["[NaN,-1.0,Infinity,-Infinity]", r#"["NaN",-1.0,"Infinity","-Infinity"]"#] {
         let array = format!(r#"[{{"name":"x","datatype":"FP16","shape":[1,4],"data":{data}}}]}}"#);
         let body = format!(r#"{{{id},"inputs":{array}"#);
-        let (inputs, wishes) = read(&Interface::new(&signature, 8), body.as_bytes(), None).unwrap();
+        let (inputs, options) = read(&Interface::new(&signature, 8), body.as_bytes(), None).unwrap();
         assert_eq!(format!("{:?}", inputs.get("x").unwrap().to_f32().unwrap()), "[NaN, -1.0, inf, -inf]");
-        let answer = String::from_utf8(wishes.write(&signature, &inputs, |_| Ok(())).unwrap().0).unwrap();
+        let answer = String::from_utf8(options.write(&signature, &inputs, |_| Ok(())).unwrap().0).unwrap();
         assert!(answer.ends_with(&format!(r#"{id},"outputs":{array}"#)), "{answer}");
     }
 }
 
 #[test]
 fn a_body_with_no_json_is_one_row() {
-    let (inputs, wishes) = read(&Interface::new(&signature(DType::I16), 8), &[1, 0, 2, 0, 3, 0], Some(0)).unwrap();
-    assert_eq!((inputs.get("x").unwrap().shape(), wishes.outputs), (&[1, 3][..], vec![("x".into(), true)]));
+    let (inputs, options) = read(&Interface::new(&signature(DType::I16), 8), &[1, 0, 2, 0, 3, 0], Some(0)).unwrap();
+    assert_eq!((inputs.get("x").unwrap().shape(), options.outputs), (&[1, 3][..], vec![("x".into(), true)]));
     assert!(read(&Interface::new(&signature(DType::I16), 8), &[1, 0, 2], Some(0)).is_err());
 }
 

@@ -1,0 +1,14 @@
+//! The ways to start a group or to join one.
+
+mod builder;
+mod fork;
+mod job;
+mod join;
+mod launch;
+mod spawn;
+
+pub use builder::GroupBuilder;
+pub use job::{Job, launched_job, place_among_machines};
+pub use launch::Launched;
+pub use spawn::Entry;
+pub(crate) use spawn::{Assignment, enter, run_and_exit};
