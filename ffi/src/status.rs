@@ -35,7 +35,7 @@ pub enum hivemem_status {
     HIVEMEM_ERROR_TORN_ROW = 13,
     HIVEMEM_ERROR_BAD_FILE = 14,
     HIVEMEM_ERROR_BAD_LINE = 15,
-    /// The other process is of another user or protocol version.
+    /// The other process is of another user or release.
     HIVEMEM_ERROR_REFUSED = 16,
     /// A host or a coordinator has ended.
     HIVEMEM_ERROR_GONE = 17,

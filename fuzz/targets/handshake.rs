@@ -27,7 +27,9 @@ static LISTENERS: LazyLock<Listeners> = LazyLock::new(|| {
     let impostor = open();
     socket::bind(impostor.as_raw_fd(), &UnixAddr::new(&*paths[2]).unwrap()).unwrap();
     socket::listen(&impostor, Backlog::MAXCONN).unwrap();
-    let stamp = ask(&paths[0], b"?")[..12].to_vec();
+    let mut stamp = ask(&paths[0], b"?");
+    // The release starts at byte 12, and ends in a NUL.
+    stamp.truncate(13 + stamp[12..].iter().position(|&byte| byte == 0).unwrap());
     Listeners { paths, impostor, stamp }
 });
 
@@ -35,17 +37,17 @@ fn open() -> OwnedFd {
     socket::socket(AddressFamily::Unix, SockType::SeqPacket, SockFlag::empty(), None).unwrap()
 }
 
-fn receive(link: &OwnedFd) -> Vec<u8> {
+fn receive(connection: &OwnedFd) -> Vec<u8> {
     let mut frame = vec![0; 1 << 14];
-    let len = socket::recv(link.as_raw_fd(), &mut frame, MsgFlags::empty()).unwrap_or(0);
+    let len = socket::recv(connection.as_raw_fd(), &mut frame, MsgFlags::empty()).unwrap_or(0);
     frame[..len].to_vec()
 }
 
 fn ask(path: &str, frame: &[u8]) -> Vec<u8> {
-    let link = open();
-    socket::connect(link.as_raw_fd(), &UnixAddr::new(path).unwrap()).unwrap();
-    socket::send(link.as_raw_fd(), frame, MsgFlags::MSG_NOSIGNAL).unwrap();
-    receive(&link)
+    let connection = open();
+    socket::connect(connection.as_raw_fd(), &UnixAddr::new(path).unwrap()).unwrap();
+    socket::send(connection.as_raw_fd(), frame, MsgFlags::MSG_NOSIGNAL).unwrap();
+    receive(&connection)
 }
 
 /// Gives `frame` as the answer to the first question of `call`.
@@ -53,11 +55,11 @@ fn answer<T: Send>(impostor: &OwnedFd, frame: &[u8], call: impl FnOnce() -> T + 
     thread::scope(|scope| {
         let caller = scope.spawn(call);
         // The fuzzer's own alarm interrupts it.
-        let link = iter::repeat_with(|| socket::accept(impostor)).find(|link| !matches!(link, Err(Errno::EINTR)));
-        let link = link.unwrap().unwrap();
-        receive(&link);
-        let _ = socket::send(link.as_raw_fd(), frame, MsgFlags::MSG_NOSIGNAL);
-        drop(link);
+        let connection = iter::repeat_with(|| socket::accept(impostor)).find(|connection| !matches!(connection, Err(Errno::EINTR)));
+        let connection = connection.unwrap().unwrap();
+        receive(&connection);
+        let _ = socket::send(connection.as_raw_fd(), frame, MsgFlags::MSG_NOSIGNAL);
+        drop(connection);
         caller.join().unwrap()
     })
 }

@@ -174,7 +174,7 @@ pub enum Error {
         what: String,
     },
 
-    /// One process would not deal with another, such as one of another user or protocol version.
+    /// One process would not deal with another, such as one of another user or release.
     #[error("{reason}")]
     #[non_exhaustive]
     Refused {

@@ -2,6 +2,7 @@
 #![allow(dead_code)]
 
 pub mod imports;
+pub mod releases;
 pub mod shop;
 
 use std::fs::{self, File};

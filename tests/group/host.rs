@@ -9,6 +9,7 @@ use hivemem::serve::Caller;
 use hivemem::{Client, Communities, Dataset, Domain, Error, Graph, Group, Host, NeighborLoader, Tensor};
 use nix::sys::signal::Signal;
 
+use crate::common::releases::assert_refused_across_releases;
 use crate::common::{assert_says, eventually, file_names, hivemem, kill, run, start};
 use crate::{can_change_user, fresh_name, part, this_test_as};
 
@@ -103,6 +104,14 @@ fn a_client_that_dies_or_stalls_harms_no_other() {
     eventually("the clients", || (file_names(folder.path()).len() == 7).then_some(()));
     clients.iter().for_each(|(client, signal)| kill(client.pid(), *signal));
     assert_eq!(mark_of(&Dataset::attach(&path).unwrap()), 3);
+}
+
+#[test]
+fn a_host_and_a_client_of_different_releases_refuse_each_other() {
+    let folder = tempfile::tempdir().unwrap();
+    let host = Host::builder().name(&format!("{}/host", folder.path().display())).start(&marked(2)).unwrap();
+    assert_refused_across_releases(host.name(), |path| Dataset::attach(path).unwrap_err());
+    assert_eq!(mark_of(&Dataset::attach(host.name()).unwrap()), 2);
 }
 
 #[test]

@@ -7,6 +7,7 @@ use nix::sched::{CpuSet, sched_getaffinity, sched_setaffinity};
 use nix::sys::signal::Signal;
 use nix::sys::socket::{self, AddressFamily, Backlog, MsgFlags, SockFlag, SockType, UnixAddr};
 
+use crate::common::releases::assert_refused_across_releases;
 use crate::common::{Running, assert_says, eventually, kill, run, start};
 use crate::{can_change_user, fresh_name, part, this_test_as};
 
@@ -264,7 +265,7 @@ fn another_users_process_is_refused() {
 
 #[test]
 fn another_protocol_version_is_refused_at_both_ends() {
-    let (folder, frame) = (tempfile::tempdir().unwrap(), b"hivemem\0\x09\0\0\0\0");
+    let (folder, frame) = (tempfile::tempdir().unwrap(), b"hivemem\0\x03\0\0\0\0");
     let [ours, theirs] =
         ["ours", "theirs"].map(|name| folder.path().join(name).into_os_string().into_string().unwrap());
     let open = || socket::socket(AddressFamily::Unix, SockType::SeqPacket, SockFlag::SOCK_CLOEXEC, None).unwrap();
@@ -273,7 +274,7 @@ fn another_protocol_version_is_refused_at_both_ends() {
         socket::connect(caller.as_raw_fd(), &UnixAddr::new(&*ours).unwrap()).unwrap();
         socket::send(caller.as_raw_fd(), frame, MsgFlags::empty()).unwrap();
         socket::recv(caller.as_raw_fd(), &mut answer, MsgFlags::empty()).unwrap();
-        assert_says(String::from_utf8_lossy(&answer), &["speaks version 9 of hivemem's protocol"]);
+        assert_says(String::from_utf8_lossy(&answer), &["speaks version 3 of hivemem's protocol"]);
     });
 
     let listener = open();
@@ -282,7 +283,16 @@ fn another_protocol_version_is_refused_at_both_ends() {
     std::thread::spawn(move || {
         socket::send(socket::accept4(&listener, SockFlag::SOCK_CLOEXEC)?.as_raw_fd(), frame, MsgFlags::empty())
     });
-    assert_says(Group::builder(2).rank(1).join(&theirs).unwrap_err(), &["speaks version 9", "this process version 3"]);
+    assert_says(Group::builder(2).rank(1).join(&theirs).unwrap_err(), &["speaks version 3", "this process version 4"]);
+}
+
+#[test]
+fn a_group_and_a_rank_of_different_releases_refuse_each_other() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = format!("{}/group", folder.path().display());
+    with_rank_0(&path, || {
+        assert_refused_across_releases(&path, |path| Group::builder(2).rank(1).join(path).unwrap_err());
+    });
 }
 
 #[test]

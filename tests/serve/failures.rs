@@ -4,10 +4,12 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 use std::{process, thread};
 
+use hivemem::serve::Caller;
 use hivemem::{Error, Group, Reduce};
 use nix::sys::signal::Signal::{SIGKILL, SIGTERM};
 
 use crate::batching::gated;
+use crate::common::releases::assert_refused_across_releases;
 use crate::common::{TIMEOUT, assert_says, eventually, is_running, kill};
 use crate::{Board, add, call, fresh_address, http, numbers, tests, values};
 
@@ -25,7 +27,17 @@ tests![
     requests_that_kill_ranks_never_end_the_server_but_ranks_that_keep_dying_idle_do,
     sigterm_drains_and_a_killed_server_leaves_no_rank,
     each_of_64_clients_gets_its_own_answer_or_a_clear_error_while_ranks_are_killed,
+    a_servable_and_a_caller_of_different_releases_refuse_each_other,
 ];
+
+fn a_servable_and_a_caller_of_different_releases_refuse_each_other() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = format!("{}/servable", folder.path().display());
+    let servable = numbers().address(&path);
+    let server = servable.fork(|stage| stage.serve(|inputs, outputs| add(1, "y", inputs, outputs))).unwrap();
+    assert_refused_across_releases(&path, |path| Caller::connect(path).unwrap_err());
+    assert_eq!(call(&server.caller(), &[1]), Ok(vec![2]));
+}
 
 fn a_rank_that_dies_or_fails_while_it_loads_fails_the_start_with_the_cause() {
     let start = |load: fn() -> hivemem::Result<()>| {

@@ -1,6 +1,6 @@
 //! SEQPACKET sockets that carry values and descriptors. No call here waits without a timeout.
 //!
-//! A frame is a stamp, which has the protocol's version, and a value encoded with `postcard`. A large
+//! A frame is a [stamp], which names the sender's release, and a value encoded with `postcard`. A large
 //! value travels in a frozen segment, whose descriptor then comes last.
 
 use std::fs::{self, Permissions};
@@ -23,14 +23,11 @@ use crate::os::memory::segment::{Draft, Frozen};
 use crate::os::process::Watch;
 use crate::os::socket::address::{Address, own_user};
 use crate::os::socket::no_fork::NoFork;
+use crate::os::socket::stamp;
 use crate::os::sync::futex::Stopwatch;
 use crate::os::sync::interrupt::Interrupts;
 use crate::os::{descriptors, process, ready};
 
-const MAGIC: &[u8; 7] = b"hivemem";
-/// It covers the frames, what they say, and the layout of every segment that they hand over.
-const VERSION: u32 = 3;
-const STAMP: usize = 12;
 const LARGEST_FRAME: usize = 16 << 10;
 const MOST_DESCRIPTORS: usize = 8;
 const FLAGS: SockFlag = SockFlag::SOCK_CLOEXEC.union(SockFlag::SOCK_NONBLOCK);
@@ -67,7 +64,7 @@ pub(crate) struct Connection {
     pub process: Option<Arc<Watch>>,
 }
 
-/// What a link had to give.
+/// What a connection had to give.
 pub(crate) enum Received<T> {
     Value(T, Vec<OwnedFd>),
     Nothing,
@@ -102,9 +99,9 @@ impl Connection {
                 Err(errno) => return Err(errno).cannot(action),
             }
         }
-        let link = Self { socket, peer: address.to_string(), trusted: true, process: None };
-        address.check_holder(link.user()?, user)?;
-        Ok(Some(link))
+        let connection = Self { socket, peer: address.to_string(), trusted: true, process: None };
+        address.check_holder(connection.user()?, user)?;
+        Ok(Some(connection))
     }
 
     fn credentials(&self) -> Result<sys::UnixCredentials> {
@@ -146,12 +143,12 @@ impl Connection {
     pub fn send(&self, value: &impl Serialize, descriptors: &[BorrowedFd<'_>]) -> Result<()> {
         let body = postcard::to_stdvec(value).map_err(Error::internal)?;
         let mut large = None;
-        if STAMP + body.len() > LARGEST_FRAME {
+        if stamp::LEN + body.len() > LARGEST_FRAME {
             let mut draft = Draft::new(body.len(), format_args!("a message to {}", self.peer))?;
             draft.bytes_mut()[..body.len()].copy_from_slice(&body);
             large = Some(draft.freeze()?);
         }
-        let stamp = [&MAGIC[..], &[large.is_some().into()], &VERSION.to_le_bytes()].concat();
+        let stamp = stamp::new(large.is_some());
         let parts = [IoSlice::new(&stamp), IoSlice::new(if large.is_some() { &[] } else { &body })];
         let descriptors = descriptors.iter().copied().chain(large.as_ref().map(Frozen::descriptor));
         let descriptors = Vec::from_iter(descriptors.map(|descriptor| descriptor.as_raw_fd()));
@@ -171,18 +168,9 @@ impl Connection {
         if frame.is_empty() {
             return Ok(Received::Closed);
         }
-        let foreign = || Error::refused(format!("{} does not speak hivemem's protocol", self.peer));
-        let (stamp, body) =
-            frame.split_first_chunk::<STAMP>().filter(|(stamp, _)| stamp.starts_with(MAGIC)).ok_or_else(foreign)?;
-        let [.., is_large, a, b, c, d] = *stamp;
-        let version = u32::from_le_bytes([a, b, c, d]);
-        if version != VERSION {
-            return Err(Error::refused(format!(
-                "{} speaks version {version} of hivemem's protocol, and this process version {VERSION}; use one release for both",
-                self.peer
-            )));
-        }
-        let large = (is_large != 0).then(|| Frozen::map(descriptors.pop().ok_or_else(foreign)?)).transpose()?;
+        let foreign = || stamp::foreign(&self.peer);
+        let stamp::Contents { is_large, body } = stamp::check(&frame, &self.peer)?;
+        let large = is_large.then(|| Frozen::map(descriptors.pop().ok_or_else(foreign)?)).transpose()?;
         let value = postcard::from_bytes(large.as_ref().map_or(body, Frozen::bytes)).map_err(|_| foreign())?;
         Ok(Received::Value(value, descriptors))
     }
@@ -210,7 +198,7 @@ impl Connection {
     }
 
     /// Sends a question, and waits for an answer that is a `Result<T>`. The outer error is the
-    /// link's own, after which it is of no more use.
+    /// connection's own, after which it is of no more use.
     pub fn ask<T: DeserializeOwned>(
         &self,
         question: &impl Serialize,
@@ -310,14 +298,14 @@ impl Listener {
             Err(Errno::EAGAIN | Errno::EINTR | Errno::ECONNABORTED) => return Ok(None),
             Err(errno) => return Err(errno).cannot(format_args!("take a call at {}", self.address)),
         };
-        let link = Connection { socket, peer: "the caller".into(), trusted: false, process: None };
-        Ok(Some(Connection { trusted: link.user()? == own_user(), ..link }))
+        let connection = Connection { socket, peer: "the caller".into(), trusted: false, process: None };
+        Ok(Some(Connection { trusted: connection.user()? == own_user(), ..connection }))
     }
 
     /// Answers the next caller with the error that keeps it from being accepted.
     pub(in crate::os) fn turn_away(&mut self, error: Error) {
         self.spare = None;
-        self.accept().into_iter().flatten().for_each(|link| link.refuse(error.clone()));
+        self.accept().into_iter().flatten().for_each(|connection| connection.refuse(error.clone()));
         self.spare = descriptors::placeholder().ok();
     }
 }
@@ -345,7 +333,7 @@ mod tests {
     #[test]
     fn values_of_any_size_arrive_with_their_descriptors() {
         let [near, far] = Connection::pair().unwrap();
-        for len in [0, LARGEST_FRAME - STAMP - 2, LARGEST_FRAME - STAMP - 1, 3 << 20] {
+        for len in [0, LARGEST_FRAME - stamp::LEN - 2, LARGEST_FRAME - stamp::LEN - 1, 3 << 20] {
             near.send(&vec![7u8; len], &[near.as_fd(), far.as_fd()]).unwrap();
             let Ok(Received::<Vec<u8>>::Value(value, descriptors)) = far.receive() else { panic!("{len}") };
             assert!(value == vec![7; len] && descriptors.len() == 2);

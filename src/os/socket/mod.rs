@@ -5,3 +5,4 @@ pub(crate) mod background;
 pub(crate) mod calls;
 pub(crate) mod connection;
 pub(crate) mod no_fork;
+mod stamp;
