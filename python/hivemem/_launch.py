@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import ctypes
 import multiprocessing
 import os
 import pickle
@@ -24,9 +23,7 @@ from ._group import Transport, join, portable, summary
 T = TypeVar("T")
 _Work: TypeAlias = tuple[Callable[..., object], tuple[object, ...]]
 
-# The same on x86-64 and aarch64.
-_SYS_PIDFD_OPEN = 434
-# A rank's line and file, the resource tracker's pipe, and the three pipes of a spawn.
+# A rank's pipe and file, the resource tracker's pipe, and the three pipes of a spawn.
 _DESCRIPTORS_TO_START = 10
 
 
@@ -77,7 +74,7 @@ def _start(context: Any, options: dict[str, Any], work: _Work, stack: contextlib
         process = context.Process(target=_run, args=arguments, name=f"rank-{options['index']}")
         process.start()
     stack.callback(_end, process)
-    ending = _pidfd(process.pid)
+    ending = _native.open_pidfd(process.pid)
     stack.callback(os.close, ending)
     if is_spawned:
         # It imports the main script before it can tie itself to this process.
@@ -114,14 +111,6 @@ def _read_file(descriptor: Any) -> object:
         return pickle.load(file)
 
 
-def _pidfd(pid: int) -> int:
-    """conda's Python is built against old headers, and has no `os.pidfd_open`."""
-    descriptor: int = ctypes.CDLL(None, use_errno=True).syscall(*map(ctypes.c_long, (_SYS_PIDFD_OPEN, pid, 0)))
-    if descriptor < 0:
-        raise OSError(ctypes.get_errno(), f"cannot watch process {pid}: {os.strerror(ctypes.get_errno())}")
-    return descriptor
-
-
 @dataclass
 class _Failure:
     error: BaseException
@@ -132,7 +121,7 @@ class _Failure:
 class _Child:
     index: int
     process: BaseProcess
-    line: Connection
+    pipe: Connection
     # A pidfd, since a rank's own children inherit the pipe that is its sentinel.
     ending: int
     has_result: bool = False
@@ -142,13 +131,13 @@ class _Child:
     def listen(self) -> None:
         """Takes the rank's next report. It waits for the answer, so that the handles in its result are still served."""
         try:
-            report = self.line.recv_bytes()
+            report = self.pipe.recv_bytes()
         except (EOFError, OSError):
-            return self.line.close()
+            return self.pipe.close()
         self.result, self.failure = pickle.loads(report)
         self.has_result = True
         with contextlib.suppress(OSError):
-            self.line.send_bytes(b"")
+            self.pipe.send_bytes(b"")
 
     def blame(self, cause: str) -> RankError:
         return RankError(f"rank {self.index} (pid {self.process.pid}) {cause}", self.index, self.process.pid or 0)
@@ -164,16 +153,16 @@ class _Child:
         return self.blame(f"was killed by {names.get(-status, f'signal {-status}')}")
 
 
-def _run(line: Connection, parent: int, options: dict[str, Any], work: _Work) -> None:
+def _run(pipe: Connection, parent: int, options: dict[str, Any], work: _Work) -> None:
     _native.end_with_parent(parent)
-    # A child that kept the line would hide a death in the middle of a report.
-    os.set_inheritable(line.fileno(), False)
-    os.register_at_fork(after_in_child=line.close)
+    # A child that kept the pipe would hide a death in the middle of a report.
+    os.set_inheritable(pipe.fileno(), False)
+    os.register_at_fork(after_in_child=pipe.close)
     fn, args = work
 
     def report(pickled: bytes) -> None:
-        line.send_bytes(pickled)
-        line.recv_bytes()
+        pipe.send_bytes(pickled)
+        pipe.recv_bytes()
 
     try:
         with join(**options) as rank:
@@ -187,13 +176,13 @@ def _supervise(children: list[_Child], grace: float) -> list[Any]:
     deadline, running = None, list(children)
     while running and (deadline is None or time.monotonic() < deadline):
         watched: list[Any] = [child.ending for child in running]
-        watched += [child.line for child in running if not child.line.closed]
+        watched += [child.pipe for child in running if not child.pipe.closed]
         ready = wait(watched, None if deadline is None else deadline - time.monotonic())
         for child in list(running):
             if child.ending in ready:
                 child.process.join()
                 running.remove(child)
-            elif child.line in ready:
+            elif child.pipe in ready:
                 child.listen()
             if deadline is None and (child.failure or child.death()):
                 deadline = time.monotonic() + grace

@@ -58,6 +58,13 @@ pub fn end_with_parent(parent: u32) -> Result<()> {
     Ok(binding::end_with_parent(parent)?)
 }
 
+/// A descriptor that is readable once the process has ended, which the caller closes. conda's Python is built against
+/// old headers, and has no `os.pidfd_open`.
+#[pyfunction]
+pub fn open_pidfd(pid: u32) -> Result<RawFd> {
+    Ok(binding::open_pidfd(pid)?.into_raw_fd())
+}
+
 /// An empty file in memory, whose descriptor the caller closes.
 #[pyfunction]
 pub fn anonymous_file() -> Result<RawFd> {

@@ -61,6 +61,7 @@ fn _native(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(launch::cores_per_rank, module)?)?;
     module.add_function(wrap_pyfunction!(launch::launched_job, module)?)?;
     module.add_function(wrap_pyfunction!(launch::end_with_parent, module)?)?;
+    module.add_function(wrap_pyfunction!(launch::open_pidfd, module)?)?;
     module.add_function(wrap_pyfunction!(launch::anonymous_file, module)?)?;
     module.add_function(wrap_pyfunction!(launch::require_descriptors, module)?)
 }

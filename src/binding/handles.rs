@@ -39,6 +39,11 @@ pub fn require_descriptors(count: usize, action: &str) -> Result<()> {
     descriptors::require(count).cannot(action)
 }
 
+/// A pidfd of a child that has not been reaped, which is readable once the child has ended.
+pub fn open_pidfd(pid: u32) -> Result<std::os::fd::OwnedFd> {
+    crate::os::process::Watch::open(pid).map(|watch| watch.0).cannot(format_args!("watch process {pid}"))
+}
+
 /// Has the kernel kill this process when the thread that started it, in process `parent`, ends.
 pub fn end_with_parent(parent: u32) -> Result<()> {
     child::end_with(nix::unistd::Pid::from_raw(parent as i32)).cannot("watch the parent process")

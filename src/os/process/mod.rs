@@ -64,7 +64,7 @@ pub(crate) fn kill_current() -> ! {
 pub(crate) struct Watch(pub OwnedFd);
 
 impl Watch {
-    pub(in crate::os) fn open(pid: u32) -> nix::Result<Self> {
+    pub fn open(pid: u32) -> nix::Result<Self> {
         descriptors::reserve_standard()?;
         // SAFETY: the call takes no pointers.
         let fd = Errno::result(unsafe { libc::syscall(libc::SYS_pidfd_open, pid, 0) })?;

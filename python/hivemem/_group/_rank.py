@@ -1,40 +1,34 @@
-"""Processes that work together, and fail together instead of hanging."""
+"""A rank with its collectives and messages, and which rank this process is."""
 
 from __future__ import annotations
 
 import contextlib
-import math
 import os
 import pickle
-import sys
-import traceback
 from collections.abc import Callable, Iterator, Sequence
 from multiprocessing.util import Finalize
-from typing import TYPE_CHECKING, Any, Literal, NoReturn, Self, TypeAlias, TypeVar, cast
+from typing import Any, Literal, NoReturn, Self, TypeAlias, TypeVar, cast
 
 import numpy as np
 
-from . import _torch_group
-from ._arrays import Elements, elements, is_torch
-from ._errors import GroupError
-from ._native import Array
-from ._native import Rank as NativeRank
-
-if TYPE_CHECKING:
-    from ._native import Job, Lent
+from .. import _torch_group
+from .._arrays import elements
+from .._errors import GroupError
+from .._native import Rank as NativeRank
+from ._arrays import in_place, shaped
+from ._exceptions import portable, summary
 
 T = TypeVar("T")
 Transport: TypeAlias = Literal["shared", "channel"]
 
-JOIN_TIMEOUT = 300
-_JOIN_LATER = (
+JOIN_LATER = (
     "call hivemem.join, and make loaders and whatever else uses a rank, after torch.distributed.init_process_group; "
     "under Lightning, do so in the module's setup or later"
 )
 
 _own: Rank | None = None
 # By process, since a forked child cannot act as its parent's.
-_stand_ins: dict[int, Rank] = {}
+stand_ins: dict[int, Rank] = {}
 
 
 class Rank:
@@ -92,13 +86,13 @@ class Rank:
     def _check_place(self) -> None:
         """Raises if the process has turned out to be one of more ranks than it joined."""
         if self._is_inferred:
-            _check_size(self._global_size, self._pid)
+            check_size(self._global_size, self._pid)
 
     def _check_global_place(self) -> None:
         self._check_place()
         # A process may choose to work alone beside torch's ranks.
         if self._chosen_size is not None and self._chosen_size > 1:
-            _check_chosen_size(self._chosen_size)
+            check_chosen_size(self._chosen_size)
 
     def _part(self, native: NativeRank) -> Rank:
         """A role or a subgroup."""
@@ -109,7 +103,7 @@ class Rank:
     @property
     def _is_alone_so_far(self) -> bool:
         """Whether it is a group of one only because no other rank was known."""
-        return self._global_size == 1 and (self._is_inferred or self is _stand_ins.get(self._pid))
+        return self._global_size == 1 and (self._is_inferred or self is stand_ins.get(self._pid))
 
     @contextlib.contextmanager
     def _collective(self) -> Iterator[NativeRank]:
@@ -135,18 +129,18 @@ class Rank:
         is_mean = reduce == "mean" and not hasattr(values, "dtype")
         with self._collective() as native:
             dtype = "float64" if is_mean else None
-            return cast(T, _in_place(values, lambda lent: native.all_reduce(lent, reduce), dtype))
+            return cast(T, in_place(values, lambda lent: native.all_reduce(lent, reduce), dtype))
 
     def broadcast(self, values: T, root: int = 0) -> T:
         """Copies the values of rank `root` over every other rank's, as many of one dtype. See `all_reduce`."""
         with self._collective() as native:
-            return cast(T, _in_place(values, lambda lent: native.broadcast(lent, root)))
+            return cast(T, in_place(values, lambda lent: native.broadcast(lent, root)))
 
     def all_gather(self, values: T) -> list[T]:
         """Every rank's array or torch tensor, in rank order. Their numbers of rows may differ."""
         with self._collective() as native:
             given = elements(values)
-            return [_shaped(part, given, values) for part in native.all_gather(given.lend())]
+            return [shaped(part, given, values) for part in native.all_gather(given.lend())]
 
     def all_to_all(self, parts: Sequence[T]) -> list[T]:
         """Sends `parts[i]` to rank `i`, and gives what each rank sent to this one. Any may have no rows."""
@@ -154,7 +148,7 @@ class Rank:
             given = [elements(part) for part in parts]
             first = max(range(len(given)), key=lambda at: given[at].array.size > 0, default=0)
             lent = [(part if part.array.size else elements([], given[first].dtype)).lend() for part in given]
-            return [_shaped(part, given[first], parts[first]) for part in native.all_to_all(lent)]
+            return [shaped(part, given[first], parts[first]) for part in native.all_to_all(lent)]
 
     def all_gather_object(self, value: T) -> list[T]:
         """Every rank's value, of any kind that can be pickled."""
@@ -256,82 +250,11 @@ class Rank:
     def __reduce__(self) -> NoReturn:
         cure = "pass its index and size instead"
         if self._is_inferred and self._global_size == 1:
-            cure += f", or if it is on its way to new ranks, {_JOIN_LATER}"
+            cure += f", or if it is on its way to new ranks, {JOIN_LATER}"
         raise TypeError(f"a rank is its own process and cannot be pickled; {cure}")
 
 
-def join(
-    name: str | None = None,
-    *,
-    index: int | None = None,
-    size: int | None = None,
-    transport: Transport | None = None,
-    timeout: float | None = None,
-    join_timeout: float = JOIN_TIMEOUT,
-) -> Rank:
-    """Makes this process a rank of a group, once all of its ranks have come.
-
-    Under a launcher, or once `torch.distributed` is initialised, it needs no arguments: each machine's ranks form one
-    group. A process that nothing launched is a group of one, whose rank raises if other ranks appear later. With no
-    `name` or `index`, a process that is a rank already gets that rank.
-
-    `timeout` is the seconds that a rank waits for others that are alive, by default 30 minutes.
-    """
-    global _own
-    if (index is None) != (size is None) or index is not None and name is None:
-        raise ValueError("to choose this process's place in a group, give all of name, index and size")
-    if name is None and (own := current_rank()) is not None:
-        own._check_place()
-        if transport not in (None, own.transport) or timeout is not None:
-            raise ValueError("this process is a rank already, so its group's transport and timeout are settled")
-        return own
-    place = None if index is None or size is None else (index, size)
-    global_place, is_inferred = None, place is None
-    has_no_options = name is None and transport is None and timeout is None
-    if is_inferred and _torch_group.is_authority():
-        found = _torch_group.find_place(join_timeout)
-        name, place = found.name if name is None else name, (found.index, found.size)
-        global_place = found.global_index, found.global_size
-    elif has_no_options and os.getpid() in _stand_ins and may_start_ranks(_torch_group.outer_job()):
-        _own = _stand_ins.pop(os.getpid())
-        _own._is_inferred = True
-        return _own
-    elif is_inferred and (job := _torch_group.outer_job()) is not None:
-        if job.is_lightning:
-            raise RuntimeError(f"Lightning's first rank passed this point before it started the others; {_JOIN_LATER}")
-        is_inferred = not job.is_alone_by_choice
-    elif name is None:
-        name, place = _fresh_name(), (0, 1)
-    _own = _rank_until_exit(NativeRank(name, place, global_place, transport, timeout, join_timeout), is_inferred)
-    _own._chosen_size = size
-    return _own
-
-
-def _fresh_name() -> str:
-    return f"alone-{os.urandom(12).hex()}"
-
-
-def _rank_until_exit(native: NativeRank, is_inferred: bool) -> Rank:
-    rank = Rank(native, is_inferred=is_inferred)
-    # Unlike `atexit`, this also runs in the children of `multiprocessing`, and never in a forked copy of the rank.
-    rank._at_exit = Finalize(None, _leave_at_exit, (rank,), exitpriority=0)
-    return rank
-
-
-def may_start_ranks(job: Job | None) -> bool:
-    """Whether the process is alone and nobody has said that it will stay so, as in a Slurm job of one task."""
-    return job is None or job.global_size == 1 and "HIVEMEM_SIZE" not in os.environ
-
-
-def stand_in() -> Rank:
-    """A group of one for what can move to the real group later. Unlike `join`, it settles nothing for the process."""
-    if os.getpid() not in _stand_ins:
-        native = NativeRank(_fresh_name(), (0, 1), None, None, None, JOIN_TIMEOUT)
-        _stand_ins[os.getpid()] = _rank_until_exit(native, is_inferred=False)
-    return _stand_ins[os.getpid()]
-
-
-def _check_size(size: int, pid: int) -> None:
+def check_size(size: int, pid: int) -> None:
     """Raises if there are more ranks than the `size` that process `pid` inferred."""
     known = _torch_group.size()
     if known == 1 and size == 1 and (job := _torch_group.outer_job()):
@@ -340,11 +263,11 @@ def _check_size(size: int, pid: int) -> None:
         known = own._global_size
     if known > size:
         raise RuntimeError(
-            f"this process became a rank of {size} before it was known to be one of {known}; {_JOIN_LATER}"
+            f"this process became a rank of {size} before it was known to be one of {known}; {JOIN_LATER}"
         )
 
 
-def _check_chosen_size(size: int) -> None:
+def check_chosen_size(size: int) -> None:
     """Raises if `torch.distributed` has more ranks than a group that `launch` made, or whose places were given."""
     known = _torch_group.own_size()
     if known <= size or (job := _torch_group.outer_job()) is not None and job.is_alone_by_choice:
@@ -356,49 +279,6 @@ def _check_chosen_size(size: int) -> None:
     )
 
 
-class _ChosenShard(tuple[int, int]):
-    """The place of a rank in a group of this size, which `torch.distributed` may turn out to exceed."""
-
-    group_size: int
-
-
-class _InferredShard(tuple[int, int]):
-    """The place of a rank that a later launch can overturn. It stays one through a fork or a pickle."""
-
-    pid: int
-
-
-def shard_of(shard: Rank | tuple[int, int]) -> tuple[int, int]:
-    """The index and the count of a loader's share."""
-    if not isinstance(shard, Rank):
-        return shard
-    place = shard.global_index, shard.global_size
-    if shard._chosen_size is not None:
-        chosen = _ChosenShard(place)
-        chosen.group_size = shard._chosen_size
-        check_shard(chosen)
-        return chosen
-    if not shard._is_inferred:
-        return place
-    inferred = _InferredShard(place)
-    inferred.pid = shard._pid
-    return inferred
-
-
-def check_shard(shard: tuple[int, int] | None) -> None:
-    """Raises if there are more ranks than there seemed to be when the seeds were shared out."""
-    if isinstance(shard, _InferredShard):
-        _check_size(shard[1], shard.pid)
-    if isinstance(shard, _ChosenShard):
-        _check_chosen_size(shard.group_size)
-
-
-def _leave_at_exit(rank: Rank) -> None:
-    # A group that has failed has said so to whoever was waiting.
-    with contextlib.suppress(GroupError, TimeoutError):
-        rank._end(getattr(sys, "last_value", None))
-
-
 def current_rank() -> Rank | None:
     """The rank that this process last became through `launch` or `join`, unless it has left."""
     if _own is not None and _own._is_inferred and _own._global_size == 1 and _own._pid != os.getpid():
@@ -407,62 +287,6 @@ def current_rank() -> Rank | None:
     return _own
 
 
-def has_peers() -> bool:
-    """Whether a launcher or `torch.distributed` makes this process one of several ranks."""
-    return _torch_group.is_authority() or (job := _torch_group.outer_job()) is not None and job.global_size > 1
-
-
-def or_own(rank: Rank | None) -> Rank:
-    return join() if rank is None else rank
-
-
-def collective(rank: Rank | None) -> contextlib.AbstractContextManager[NativeRank]:
-    """The block in which the arguments of a collective are converted, and it is called."""
-    return or_own(rank)._collective()
-
-
-def summary(error: BaseException) -> str:
-    """The line with which a traceback ends."""
-    return traceback.format_exception_only(error)[0].strip()
-
-
-def portable(error: BaseException) -> BaseException:
-    """The exception if it survives pickling, and otherwise one with its text."""
-    try:
-        pickle.loads(pickle.dumps(error))
-    except Exception:  # noqa: BLE001
-        return RuntimeError(summary(error))
-    return error
-
-
-def _in_place(values: Any, call: Callable[[Lent], None], dtype: str | None = None) -> Any:
-    given = elements(values, dtype)
-    if not (isinstance(values, np.ndarray) or is_torch(values)):
-        if hasattr(values, "_elements"):
-            raise TypeError("a collective changes an array of this process's own; pull the tensor's rows for it")
-        given = given._replace(array=given.array.copy())
-        call(given.lend())
-        return given.array[()] if isinstance(values, np.generic) else given.array.tolist()
-    if isinstance(values, np.ndarray) and not values.flags.writeable:
-        raise ValueError("a collective changes its array in place, and this one is read-only")
-    if not given.array.flags.writeable:
-        # An embedding's parameter gives a read-only copy of its rows, and takes them back through `copy_`.
-        given = given._replace(array=given.array.copy())
-    call(given.lend())
-    if not isinstance(values, np.ndarray):
-        if given.array.ctypes.data != values.data_ptr():
-            values.detach().copy_(given.torch())
-    elif not np.may_share_memory(given.array, values):
-        np.copyto(values, given.array.view(values.dtype) if given.dtype == "bfloat16" else given.array)
-    return values
-
-
-def _shaped(part: Array, given: Elements, example: object) -> Any:
-    """Another rank's elements, in rows like this rank's own."""
-    flat, row = Elements.of(part), given.array.shape[1:]
-    rows, rest = divmod(flat.array.size, math.prod(row) or 1)
-    if rest or flat.array.size and not all(row):
-        raise ValueError(f"another rank's {flat.array.size} values are no rows of shape {row}")
-    shape = () if given.array.ndim == 0 and rows == 1 else (rows, *row)
-    shaped = flat._replace(array=flat.array.reshape(shape)).like(example)
-    return shaped if hasattr(example, "dtype") else shaped.tolist()
+def set_current_rank(rank: Rank) -> None:
+    global _own
+    _own = rank
