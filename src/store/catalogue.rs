@@ -17,7 +17,7 @@ use crate::tensor::{Layout, Tensor};
 const PREFIX: &str = "tensor ";
 
 fn check_current(rank: &Rank, key: &Key, sharing: &Sharing) -> Result<()> {
-    if rank.member().list(&key.label())?.contains(&(key.label(), sharing.version)) {
+    if rank.state().list(&key.label())?.contains(&(key.label(), sharing.version)) {
         return Ok(());
     }
     Err(Error::bad_argument(format!(
@@ -37,10 +37,10 @@ impl Store {
     }
 
     fn map_catalogue(&mut self, rank: &Rank) -> Result<()> {
-        let listed = HashSet::<_>::from_iter(rank.member().list(PREFIX)?);
+        let listed = HashSet::<_>::from_iter(rank.state().list(PREFIX)?);
         let (mut current, mut earlier) = (HashSet::new(), HashMap::new());
         for (key, sharing) in
-            self.sharing.clone().into_iter().filter(|(_, sharing)| sharing.group == rank.member().group)
+            self.sharing.clone().into_iter().filter(|(_, sharing)| sharing.group == rank.state().group)
         {
             if listed.contains(&(key.label(), sharing.version)) {
                 current.insert(key.label());
@@ -49,7 +49,7 @@ impl Store {
             }
         }
         for (label, _) in listed.iter().filter(|(label, _)| !current.contains(label)) {
-            match rank.member().fetch(label).and_then(|(item, segment)| self.map_item(rank, item, segment, &earlier)) {
+            match rank.state().fetch(label).and_then(|(item, segment)| self.map_item(rank, item, segment, &earlier)) {
                 // Ranks of another role have deleted it since.
                 Err(Error::NotFound { .. }) => {}
                 mapped => mapped?,
@@ -73,7 +73,7 @@ impl Store {
         let key = Key { group: status.group, name: status.name };
         let (layout, policy) = (Layout::new(key.label(), status.dtype, &status.shape)?, Policy::from_record(policy)?);
         let mut sharing =
-            Sharing { group: rank.member().group, id, version: item.id, policy, owners, graph_data, shard: None };
+            Sharing { group: rank.state().group, id, version: item.id, policy, owners, graph_data, shard: None };
         let mut tensor = match rank.transport() {
             Transport::Shared => Tensor::map(layout, Unmapped::new(segment)?)?,
             Transport::Channel => sharing.open_shard(rank, layout, Holders::map(segment)?)?,
@@ -90,10 +90,10 @@ impl Store {
     /// Notes, in the catalogue too, that these ranks have changed what a tensor is or does.
     pub(super) fn announce_change(&mut self, rank: &Rank, key: &Key) -> Result<()> {
         let is_ours = |sharing: &&mut Sharing| {
-            sharing.group == rank.member().group && rank.members().contains(&sharing.owners[0])
+            sharing.group == rank.state().group && rank.members().contains(&sharing.owners[0])
         };
         let Some(sharing) = self.sharing.get_mut(key).filter(is_ours) else { return Ok(()) };
-        let is_first_owner = sharing.owners[0] == rank.member().index;
+        let is_first_owner = sharing.owners[0] == rank.state().index;
         if is_first_owner {
             check_current(rank, key, sharing)?;
         }
@@ -117,7 +117,7 @@ impl Store {
     /// A tensor that these very ranks made.
     pub(super) fn owned_by(&self, rank: &Rank, key: &Key) -> Result<(&Tensor, &Sharing)> {
         let sharing = self.sharing_of(key)?;
-        if sharing.group != rank.member().group {
+        if sharing.group != rank.state().group {
             return Err(Error::bad_argument(format!("{} was made by another group", key.label())));
         }
         if sharing.owners != rank.members() {

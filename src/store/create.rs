@@ -84,7 +84,7 @@ impl Store {
         let (layout, policy) = rank.agree(call, self.entries.check_free(&key).and(plan))?;
         let id = rank.share(call, Ok(random::fresh()))?[0];
         let mut sharing = Sharing {
-            group: rank.member().group,
+            group: rank.state().group,
             id,
             version: id,
             policy,
@@ -116,7 +116,7 @@ impl Store {
         match filled.and_then(|tensor| rank.agree(call, publish(tensor))) {
             Ok(tensor) => self.insert_shared(key, tensor, sharing),
             Err(error) => {
-                catalogue_holds.inspect(|holders| holders.let_go(rank.member()));
+                catalogue_holds.inspect(|holders| holders.let_go(rank.state()));
                 Err(error)
             }
         }
@@ -130,8 +130,8 @@ impl Store {
         let (_, sharing) = rank.agree(&call, self.owned_by(rank, &key))?;
         let mut retracted = Ok(());
         if rank.index() == 0 {
-            retracted = rank.member().retract(&key.label());
-            sharing.shard.iter().for_each(|shard| shard.holders.let_go(rank.member()));
+            retracted = rank.state().retract(&key.label());
+            sharing.shard.iter().for_each(|shard| shard.holders.let_go(rank.state()));
         }
         rank.agree(&call, self.remove(&key).and(retracted))
     }

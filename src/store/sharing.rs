@@ -55,12 +55,12 @@ impl Sharing {
         };
         let item = Item { id: self.version, record: encode(&record, "a policy")?, tensor: Some(status(key, tensor)) };
         let segment = self.shard.as_ref().and_then(|shard| shard.holders.descriptor()).or(tensor.descriptor());
-        rank.member().publish(&key.label(), item, segment, replace)
+        rank.state().publish(&key.label(), item, segment, replace)
     }
 
     pub fn open_shard(&mut self, rank: &Rank, layout: Layout, holders: Holders) -> Result<Tensor> {
         let ownership = Ownership { id: self.id, policy: &self.policy, owners: &self.owners };
-        let (tensor, shard) = channel::open(rank.member(), layout, ownership, holders)?;
+        let (tensor, shard) = channel::open(rank.state(), layout, ownership, holders)?;
         self.shard = Some(shard);
         Ok(tensor)
     }

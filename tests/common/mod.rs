@@ -3,6 +3,7 @@
 
 pub mod imports;
 pub mod ranks;
+pub mod releases;
 pub mod shop;
 
 use std::fs::{self, File};

@@ -13,7 +13,7 @@ use super::generation::{Generation, check_lendable};
 use super::loans::{LoanContents, LoanRecord, Loans};
 use crate::dataset::Dataset;
 use crate::error::{Error, Result};
-use crate::group::{Hello, Status, StatusKind, answer};
+use crate::ipc::{Hello, Status, StatusKind, answer};
 use crate::os::cache_lock::lock_cache;
 use crate::os::limits::reclaim::{Reclaim, reclaim_from};
 use crate::os::process;

@@ -9,7 +9,7 @@ use super::generation::Generation;
 use super::{MOST_CALLS, client};
 use crate::dataset::{Dataset, OpenOptions};
 use crate::error::{Context, Error, Result};
-use crate::group::{Hello, Status, StatusKind, answer};
+use crate::ipc::{Hello, Status, StatusKind, answer};
 use crate::os::ready::Stop;
 use crate::os::socket::address::{self, Address, own_user};
 use crate::os::socket::background::Background;

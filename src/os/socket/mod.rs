@@ -4,3 +4,4 @@ pub(crate) mod address;
 pub(crate) mod background;
 pub(crate) mod calls;
 pub(crate) mod connection;
+mod stamp;

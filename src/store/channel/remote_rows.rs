@@ -9,7 +9,7 @@ use super::Request;
 use super::exchange::Exchange;
 use super::shard::Shard;
 use crate::error::{Error, Ranks, Result, panic_message};
-use crate::group::{Call, EXCHANGE, Lane, Sleeper, State, Topic};
+use crate::group::{Call, EXCHANGE, InboxKind, Sleeper, Phase, Topic};
 use crate::ipc::decode;
 use crate::os::memory::budget;
 use crate::os::memory::buffer::Buffer;
@@ -55,8 +55,8 @@ impl Remote for RemoteRows {
     }
 
     fn own_rows(&self, ids: &[i64]) -> Result<(Tensor, Vec<i64>)> {
-        self.exchange.member.check()?;
-        Ok((self.shard.own(), self.shard.places(self.exchange.member.index, ids)?))
+        self.exchange.rank_state.check()?;
+        Ok((self.shard.own(), self.shard.places(self.exchange.rank_state.index, ids)?))
     }
 }
 
@@ -74,7 +74,7 @@ impl RemoteRows {
 
     /// Pulls or pushes rows that this rank owns.
     pub fn reach_own(&self, ids: &[i64], rows: Rows, handled: bool) -> Result<()> {
-        let (shard, rank) = (&self.shard, self.exchange.member.index);
+        let (shard, rank) = (&self.shard, self.exchange.rank_state.index);
         match rows {
             Rows::Pulled(out) if handled => {
                 let handler = lock(&shard.handlers).pull.clone();
@@ -90,7 +90,7 @@ impl RemoteRows {
     }
 
     fn run_handler<H>(&self, kind: &str, handler: Option<H>, run: impl FnOnce(H, &Tensor) -> Result<()>) -> Result<()> {
-        let (rank, label) = (self.exchange.member.index, &self.shard.layout.label);
+        let (rank, label) = (self.exchange.rank_state.index, &self.shard.layout.label);
         let handler = handler.ok_or_else(|| {
             Error::bad_argument(format!("rank {rank} owns rows of {label} and has no {kind} handler for it"))
         })?;
@@ -107,12 +107,12 @@ impl RemoteRows {
     }
 
     fn reach(&self, ids: &[i64], mut rows: Rows, handled: bool) -> Result<()> {
-        let (member, row_bytes) = (&*self.exchange.member, self.shard.layout.row_bytes());
-        member.check()?;
+        let (rank_state, row_bytes) = (&*self.exchange.rank_state, self.shard.layout.row_bytes());
+        rank_state.check()?;
         budget::require_for_heap(5 * size_of_val(ids), "sorting IDs by their owners")?;
         // Each owner and position. The sort keeps repeated IDs in order.
         let mut order = Vec::from_iter(ids.iter().enumerate().map(|(at, &id)| (self.shard.owner(id), at)));
-        if order.iter().all(|&(owner, _)| owner == member.index) {
+        if order.iter().all(|&(owner, _)| owner == rank_state.index) {
             return self.reach_own(ids, rows, handled);
         }
         if IN_HANDLER.get() {
@@ -123,15 +123,15 @@ impl RemoteRows {
         if interrupt::in_hook() {
             return Err(Error::bad_argument("a signal handler that interrupts a wait cannot reach other ranks' rows"));
         }
-        order.sort_by_key(|&(owner, _)| (owner == member.index, owner));
+        order.sort_by_key(|&(owner, _)| (owner == rank_state.index, owner));
         let sorted = Vec::from_iter(order.iter().map(|&(_, at)| ids[at]));
-        let (far, near) = order.split_at(order.partition_point(|&(owner, _)| owner != member.index));
+        let (far, near) = order.split_at(order.partition_point(|&(owner, _)| owner != rank_state.index));
         let row = |at: usize| at * row_bytes..(at + 1) * row_bytes;
 
         let (_asking, exchange) = (lock(&self.exchange.asking), self.exchange.segment()?);
         // The thread before this one may have given up on replies, whose owners may still be writing.
-        member.check()?;
-        let ids_at = member.index * EXCHANGE;
+        rank_state.check()?;
+        let ids_at = rank_state.index * EXCHANGE;
         let rows_at = ids_at + size_of_val(ids);
         exchange.write(ids_at, bytemuck::cast_slice(&sorted));
         let (mut asked, mut first) = (Vec::new(), 0);
@@ -146,7 +146,7 @@ impl RemoteRows {
             }
             let request = Request { shard: self.shard.id, update, handled, count: share.len(), ids_at, rows_at };
             // Replies that nobody takes would be taken for the next request's.
-            member.post(share[0].0, Lane::Requests, Topic::Plain, &request).map_err(|error| member.fail(error))?;
+            rank_state.send(share[0].0, InboxKind::Requests, Topic::Plain, &request).map_err(|error| rank_state.fail(error))?;
             asked.push(share[0].0);
             first += share.len();
         }
@@ -167,7 +167,7 @@ impl RemoteRows {
             }
         };
         let own = if near.is_empty() { Ok(()) } else { own_share() };
-        self.hear_replies(asked).map_err(|error| member.fail(error))?.and(own)?;
+        self.hear_replies(asked).map_err(|error| rank_state.fail(error))?.and(own)?;
         if let Rows::Pulled(out) = rows {
             far.iter().enumerate().for_each(|(i, &(_, at))| exchange.read(rows_at + i * row_bytes, &mut out[row(at)]));
         }
@@ -176,21 +176,21 @@ impl RemoteRows {
 
     /// The inner error is an owner's.
     fn hear_replies(&self, mut asked: Vec<usize>) -> Result<Result<()>> {
-        let (member, mut outcome) = (&*self.exchange.member, Ok(()));
+        let (rank_state, mut outcome) = (&*self.exchange.rank_state, Ok(()));
         while !asked.is_empty() {
-            let gone = || asked.iter().copied().find(|&owner| member.state_of(owner) == State::Gone);
+            let gone = || asked.iter().copied().find(|&owner| rank_state.phase_of(owner) == Phase::Gone);
             let wait =
-                |timeout| member.wait(Sleeper::Caller, timeout, gone, || member.take(Lane::Replies, |_| Ok(true)));
-            let letter = match wait(SHOW_AFTER.min(member.timeout))? {
-                Some(letter) => letter,
+                |timeout| rank_state.wait(Sleeper::Caller, timeout, gone, || rank_state.take(InboxKind::Replies, |_| Ok(true)));
+            let message = match wait(SHOW_AFTER.min(rank_state.timeout))? {
+                Some(message) => message,
                 None => {
                     let what = format!("{} to serve rows of {}", Ranks(&asked), self.shard.layout.label);
-                    let _waiting = member.show(Call::Other(&format!("a request for {what}")));
-                    wait(member.timeout.saturating_sub(SHOW_AFTER))?.ok_or_else(|| member.time_out(what))?
+                    let _waiting = rank_state.show(Call::Other(&format!("a request for {what}")));
+                    wait(rank_state.timeout.saturating_sub(SHOW_AFTER))?.ok_or_else(|| rank_state.time_out(what))?
                 }
             };
-            asked.retain(|&owner| owner != letter.from);
-            outcome = outcome.and(decode(&letter.body, "a reply")?);
+            asked.retain(|&owner| owner != message.from);
+            outcome = outcome.and(decode(&message.body, "a reply")?);
         }
         Ok(outcome)
     }
@@ -198,8 +198,8 @@ impl RemoteRows {
 
 impl Drop for RemoteRows {
     fn drop(&mut self) {
-        if self.counted && self.exchange.member.is_own_process() {
-            self.shard.holders.let_go(&self.exchange.member);
+        if self.counted && self.exchange.rank_state.is_own_process() {
+            self.shard.holders.let_go(&self.exchange.rank_state);
         }
     }
 }

@@ -10,7 +10,7 @@ use super::remote_rows::{RemoteRows, Rows};
 use super::shard::{Ownership, Shard};
 use super::{LARGEST_ROW, Request};
 use crate::error::{Error, Result};
-use crate::group::{Lane, Member, Sleeper, State, Topic};
+use crate::group::{InboxKind, RankState, Sleeper, Phase, Topic};
 use crate::ipc::decode;
 use crate::os::memory::buffer::Buffer;
 use crate::os::sync::parallel::lock;
@@ -19,7 +19,7 @@ use crate::tensor::{Layout, Tensor};
 
 /// Starts to serve this rank's rows of a tensor, unless it does already. It gives the whole tensor, and those rows.
 pub(in crate::store) fn open(
-    member: &Arc<Member>,
+    rank_state: &Arc<RankState>,
     layout: Layout,
     ownership: Ownership,
     holders: Holders,
@@ -32,10 +32,10 @@ pub(in crate::store) fn open(
         );
         return Err(Error::bad_argument(reason));
     }
-    let service = Service::of(member)?;
+    let service = Service::of(rank_state)?;
     let shard = match service.shard(ownership.id) {
         Some(shard) => shard,
-        None => Arc::new(Shard::new(member.index, layout.clone(), ownership, holders)?),
+        None => Arc::new(Shard::new(rank_state.index, layout.clone(), ownership, holders)?),
     };
     if !shard.holders.hold() {
         return Err(deleted(&layout.label));
@@ -52,13 +52,13 @@ struct Service {
 
 impl Service {
     /// The rank's service, which starts with its first tensor and ends when it leaves.
-    fn of(member: &Arc<Member>) -> Result<Arc<Self>> {
-        member.check()?;
-        let mut slot = lock(&member.service);
+    fn of(rank_state: &Arc<RankState>) -> Result<Arc<Self>> {
+        rank_state.check()?;
+        let mut slot = lock(&rank_state.service);
         if let Some(service) = slot.clone().and_then(|service| service.downcast().ok()) {
             return Ok(service);
         }
-        let exchange = Arc::new(Exchange { member: member.clone(), asking: Mutex::default() });
+        let exchange = Arc::new(Exchange { rank_state: rank_state.clone(), asking: Mutex::default() });
         let service = Arc::new(Self { exchange, shards: Mutex::default() });
         let shared = service.clone();
         threads::start("hivemem-service", move || shared.run())?;
@@ -71,16 +71,16 @@ impl Service {
     }
 
     fn run(self: Arc<Self>) {
-        let member = &self.exchange.member;
+        let rank_state = &self.exchange.rank_state;
         let mut rows = Buffer::new("the rows of a request");
         let look = || {
             self.drop_shards(|shard| shard.holders.count() == 0);
-            member.take(Lane::Requests, |_| Ok(true))
+            rank_state.take(InboxKind::Requests, |_| Ok(true))
         };
         let mut serve_one = || {
-            let Some(letter) = member.wait(Sleeper::Service, Duration::MAX, || None, look)? else { return Ok(()) };
-            let outcome = decode(&letter.body, "a request").and_then(|request| self.serve(request, &mut rows));
-            member.post(letter.from, Lane::Replies, Topic::Plain, &outcome)
+            let Some(message) = rank_state.wait(Sleeper::Service, Duration::MAX, || None, look)? else { return Ok(()) };
+            let outcome = decode(&message.body, "a request").and_then(|request| self.serve(request, &mut rows));
+            rank_state.send(message.from, InboxKind::Replies, Topic::Plain, &outcome)
         };
         let error: Error = loop {
             if let Err(error) = serve_one() {
@@ -88,8 +88,8 @@ impl Service {
             }
         };
         // Others would wait in vain for a rank that stays and serves no more.
-        if member.state_of(member.index) < State::Gone && !matches!(error, Error::Gone { .. }) {
-            member.fail(error);
+        if rank_state.phase_of(rank_state.index) < Phase::Gone && !matches!(error, Error::Gone { .. }) {
+            rank_state.fail(error);
         }
         self.drop_shards(|_| true);
     }

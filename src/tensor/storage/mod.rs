@@ -3,6 +3,8 @@
 mod mutable;
 mod on_disk;
 mod row_lock;
+#[cfg(test)]
+mod row_lock_tests;
 mod seqlock;
 
 pub(super) use mutable::MutableRows;
