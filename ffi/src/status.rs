@@ -113,6 +113,7 @@ fn note(error: Error) -> hivemem_status {
 /// Runs the body of an exported function.
 #[inline]
 pub fn guard(body: impl FnOnce() -> Result<()>) -> hivemem_status {
+    binding::Language::C.make_current();
     match panic::catch_unwind(AssertUnwindSafe(body)) {
         Ok(Ok(())) => hivemem_status::HIVEMEM_OK,
         Ok(Err(error)) => note(error),

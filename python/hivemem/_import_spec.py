@@ -38,7 +38,7 @@ class TableSpec:
 
 @dataclass(frozen=True, kw_only=True)
 class ImportSpec:
-    """What an import takes its files to mean. It prints as plain words, with the flags that would change it."""
+    """What an import takes its files to mean. It prints as plain words, with the options that would change it."""
 
     format: str
     edge_lists: list[TableSpec]

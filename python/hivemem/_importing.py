@@ -114,7 +114,7 @@ def import_dataset(
     """Writes a dataset to the folder `out`, as `hivemem import` does. If that fails, the folder is as it was.
 
     `sources` are edge lists, matrices, arrays, or a folder of OGB or GraphBolt. `nodes` is a table of IDs, features and
-    labels, or maps node types to such. Errors name options by the command's flags.
+    labels, or maps node types to such.
     """
     options = _native_options(locals())
     node_counts, edge_counts, keys, changes, files, notes, spec = _native.import_dataset(options, out)

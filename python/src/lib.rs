@@ -27,6 +27,7 @@ use pyo3::prelude::*;
 /// Sampler processes load this module alone, so it imports nothing as it starts.
 #[pymodule]
 fn _native(module: &Bound<PyModule>) -> PyResult<()> {
+    hivemem::binding::Language::Python.make_current();
     hivemem::binding::on_long_wait(call::check_signals);
     hivemem::binding::count_ranks_with(launch::count_torch_ranks);
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;

@@ -3,6 +3,7 @@
 use std::any::Any;
 use std::fmt::Display;
 
+pub use crate::error::Language;
 use crate::error::{Blames, Error, panic_message};
 
 macro_rules! kinds {

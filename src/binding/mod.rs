@@ -18,7 +18,7 @@ pub use array::{Array, Segment, segment};
 pub use batch::{Field, batch_array};
 pub use elements::{Elements, change_elements};
 pub use errors::{
-    Kind, gone, internal, invalid, invalid_id, not_found, out_of_range, panicked, wrong_dtype, wrong_shape,
+    Kind, Language, gone, internal, invalid, invalid_id, not_found, out_of_range, panicked, wrong_dtype, wrong_shape,
 };
 pub use handles::*;
 pub use lent::{Gatherer, digest};

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use super::generation::Generation;
 use super::{Dataset, OpenOptions, client};
+use crate::error::option_names::{ALLOW_GROUP, ALLOW_USER};
 use crate::error::{Context, Error, Result};
 use crate::group::{Hello, Status, StatusKind, answer};
 use crate::os::ready::Stop;
@@ -200,7 +201,7 @@ impl Server {
             return Ok(());
         }
         Err(Error::refused(format!(
-            "host {} does not let in user {user}; start it with --allow-user or --allow-group",
+            "host {} does not let in user {user}; start it with {ALLOW_USER} or {ALLOW_GROUP}",
             self.address
         )))
     }

@@ -5,6 +5,7 @@ use std::fmt;
 use std::path::Path;
 
 use super::{Dataset, Names};
+use crate::error::option_names::ON_DISK;
 use crate::error::{Error, Result};
 use crate::graph::Graph;
 use crate::progress::Progress;
@@ -125,7 +126,7 @@ impl<'a> OpenOptions<'a> {
 
 fn advise(mut error: Error) -> Error {
     if let Error::OutOfMemory { cure, .. } = &mut error {
-        *cure = Some("large tensors can be left in their files, with on_disk or --on-disk".into());
+        *cure = Some(format!("large tensors can be left in their files, with {ON_DISK}"));
     }
     error
 }

@@ -1,14 +1,19 @@
 //! The one error type. It is plain data, so that a rank can hand it to the rest of its group.
 
+mod advice;
+mod language;
+pub(crate) mod option_names;
 mod text;
 
-use std::fmt::Display;
+use std::fmt::{self, Display};
 use std::io;
 use std::path::Path;
 use std::time::Duration;
 
+pub(crate) use advice::{Advice, OptionName, TableKind, shell_word};
+pub use language::Language;
 use serde::{Deserialize, Serialize};
-use text::{Bound, Choices, Detail, Shortage, Waiters};
+use text::{BrokenBound, Choices, Cure, Shortage, Waiters};
 pub(crate) use text::{List, Ranks};
 
 /// The result of a hivemem call.
@@ -55,7 +60,7 @@ pub enum Error {
     },
 
     /// A request is beyond what the machine, the cgroup or a resource limit can give.
-    #[error("{}{}", Shortage(.what, *.needed, *.available), .cure.as_ref().map(|cure| format!("; {cure}")).unwrap_or_default())]
+    #[error("{}{}", Shortage { what, needed: *.needed, available: *.available }, Cure(.cure))]
     #[non_exhaustive]
     OutOfMemory {
         /// What the memory was for.
@@ -89,7 +94,7 @@ pub enum Error {
     },
 
     /// The name is taken.
-    #[error("{what} already exists{}", .cure.as_ref().map(|cure| format!("; {cure}")).unwrap_or_default())]
+    #[error("{what} already exists{}", Cure(.cure))]
     #[non_exhaustive]
     AlreadyExists {
         /// What holds the name.
@@ -123,7 +128,7 @@ pub enum Error {
     },
 
     /// An ID is negative, or not below the number of nodes or rows.
-    #[error("{place}: ID {id} is out of range, since {}", Bound(*.id, .owner, *.count, .unit))]
+    #[error("{place}: ID {id} is out of range, since {}", BrokenBound { id: *.id, owner, count: *.count, unit })]
     #[non_exhaustive]
     OutOfRange {
         /// Where the ID stands, such as `edge 7`.
@@ -202,7 +207,7 @@ pub enum Error {
     },
 
     /// A rank died, failed, or left while others still needed it. Its group is poisoned.
-    #[error("rank {rank} (pid {pid}) {cause}{}{}", Waiters(.waiting, .at), Detail(.cause))]
+    #[error("rank {rank} (pid {pid}) {cause}{}{}", Waiters { ranks: .waiting, at }, .cause.detail())]
     #[non_exhaustive]
     RankFailed {
         /// The rank.
@@ -299,6 +304,33 @@ pub enum Failure {
     Returned,
     /// It is gone and its status is not known, since it joined by name or `SIGCHLD` is ignored.
     Vanished,
+}
+
+impl Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Signal(number) => match nix::sys::signal::Signal::try_from(*number) {
+                Ok(signal) => write!(f, "was killed by {signal}"),
+                Err(_) => write!(f, "was killed by signal {number}"),
+            },
+            Self::Exit(status) => write!(f, "exited with status {status}"),
+            Self::Panic(_) => f.write_str("panicked"),
+            Self::Error(_) => f.write_str("failed"),
+            Self::Returned => f.write_str("had returned"),
+            Self::Vanished => f.write_str("ended without leaving its group"),
+        }
+    }
+}
+
+impl Failure {
+    /// The panic's message or the error, to end a message with.
+    fn detail(&self) -> String {
+        match self {
+            Self::Panic(message) => format!(": {message}"),
+            Self::Error(error) => format!(": {error}"),
+            _ => String::new(),
+        }
+    }
 }
 
 impl Error {

@@ -4,45 +4,20 @@ use std::fmt::{self, Display};
 
 use bytesize::ByteSize;
 
-use super::Failure;
-
-impl Display for Failure {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Signal(number) => match nix::sys::signal::Signal::try_from(*number) {
-                Ok(signal) => write!(f, "was killed by {signal}"),
-                Err(_) => write!(f, "was killed by signal {number}"),
-            },
-            Self::Exit(status) => write!(f, "exited with status {status}"),
-            Self::Panic(_) => f.write_str("panicked"),
-            Self::Error(_) => f.write_str("failed"),
-            Self::Returned => f.write_str("had returned"),
-            Self::Vanished => f.write_str("ended without leaving its group"),
-        }
-    }
+/// What needs how much memory, and how much there is.
+pub(super) struct Shortage<'a> {
+    pub what: &'a str,
+    pub needed: u64,
+    pub available: u64,
 }
-
-pub(super) struct Shortage<'a>(pub &'a str, pub u64, pub u64);
 
 impl Display for Shortage<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self {
-            Self(action, 0, _) => write!(f, "there is not enough memory to {action}"),
-            Self(what, needed, available) => {
+            Self { what: action, needed: 0, .. } => write!(f, "there is not enough memory to {action}"),
+            Self { what, needed, available } => {
                 write!(f, "{what} needs {} of memory and {} is available", ByteSize(needed), ByteSize(available))
             }
-        }
-    }
-}
-
-pub(super) struct Detail<'a>(pub &'a Failure);
-
-impl Display for Detail<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.0 {
-            Failure::Panic(message) => write!(f, ": {message}"),
-            Failure::Error(error) => write!(f, ": {error}"),
-            _ => Ok(()),
         }
     }
 }
@@ -74,17 +49,22 @@ impl Display for Ranks<'_> {
     }
 }
 
-pub(super) struct Waiters<'a>(pub &'a [usize], pub &'a str);
+/// The ranks that were waiting when another failed, and what they were waiting at.
+pub(super) struct Waiters<'a> {
+    pub ranks: &'a [usize],
+    pub at: &'a str,
+}
 
 impl Display for Waiters<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.0 {
+        match self.ranks {
             [] => Ok(()),
-            ranks => write!(f, " while {} waited at {}", Ranks(ranks), self.1),
+            ranks => write!(f, " while {} waited at {}", Ranks(ranks), self.at),
         }
     }
 }
 
+/// The names that do exist, to follow one that does not.
 pub(super) struct Choices<'a>(pub &'a [String]);
 
 impl Display for Choices<'_> {
@@ -97,11 +77,29 @@ impl Display for Choices<'_> {
     }
 }
 
-pub(super) struct Bound<'a>(pub i64, pub &'a str, pub usize, pub &'a str);
+/// Which end of its range an ID is beyond.
+pub(super) struct BrokenBound<'a> {
+    pub id: i64,
+    pub owner: &'a str,
+    pub count: usize,
+    pub unit: &'a str,
+}
 
-impl Display for Bound<'_> {
+impl Display for BrokenBound<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self(id, owner, count, unit) = *self;
+        let Self { id, owner, count, unit } = *self;
         if id < 0 { f.write_str("IDs start at 0") } else { write!(f, "{owner} has {count} {unit}") }
+    }
+}
+
+/// What would help, to end a message with, where that is known.
+pub(super) struct Cure<'a>(pub &'a Option<String>);
+
+impl Display for Cure<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.0 {
+            Some(cure) => write!(f, "; {cure}"),
+            None => Ok(()),
+        }
     }
 }

@@ -12,6 +12,7 @@ use std::path::Path;
 
 use self::contents::{Contents, Out, Rows};
 use crate::dataset::Dataset;
+use crate::error::option_names::FORCE;
 use crate::error::{Context, Error, Result};
 use crate::files::StagedFile;
 use crate::schema::{Domain, EdgeType, Key};
@@ -126,12 +127,12 @@ impl<'a> Export<'a> {
             _ => return Err(Error::bad_file(path, "an export's name ends in .parquet, .npy or .csv")),
         };
         if !self.force && path.symlink_metadata().is_ok() {
-            return Err(Error::already_exists(path.display()));
+            return Err(advise_force(Error::already_exists(path.display())));
         }
         let staged = StagedFile::new(path)?;
         write(&self.contents, staged.file(), path)?;
         staged.file().sync_all().cannot_at("write", path)?;
-        if self.force { staged.replace() } else { staged.add() }
+        if self.force { staged.replace() } else { staged.add().map_err(advise_force) }
     }
 }
 
@@ -139,6 +140,13 @@ impl std::fmt::Debug for Export<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("Export").field("name", &self.contents.name).finish_non_exhaustive()
     }
+}
+
+fn advise_force(mut error: Error) -> Error {
+    if let Error::AlreadyExists { cure, .. } = &mut error {
+        *cure = Some(format!("pass {FORCE} to replace it"));
+    }
+    error
 }
 
 fn buffered(file: &File, path: &Path, write: impl FnOnce(Out) -> Result<()>) -> Result<()> {

@@ -27,7 +27,8 @@ pub use spec::import_spec::ImportSpec;
 pub use spec::table_spec::{ColumnSpec, ColumnType, EdgeDirection, TableSpec};
 
 use self::options::Options;
-use crate::error::Result;
+use crate::error::option_names::FORCE;
+use crate::error::{Error, Result};
 use crate::kernel::DType;
 use crate::progress::Progress;
 use crate::schema::Key;
@@ -35,8 +36,7 @@ use crate::store::folder::{Origin, Save, SaveKind};
 
 /// Makes a dataset from edge lists, node tables, GraphML, matrices, arrays, or a folder of OGB, TU or GraphBolt.
 ///
-/// `docs/importing.md` has the formats and their rules. Each option is a flag of `hivemem import`
-/// too, and errors name options by their flags.
+/// `docs/importing.md` has the formats and their rules. Each option is a flag of `hivemem import` too.
 ///
 /// ```no_run
 /// use hivemem::{DType, Import};
@@ -172,8 +172,17 @@ impl Import {
     /// Writes the dataset to `folder`. If this fails, the folder is as it was.
     pub fn run(&self, folder: impl AsRef<Path>) -> Result<ImportReport> {
         let spec = infer::spec(&self.options)?;
-        let save = Save::begin(folder.as_ref(), SaveKind::Dataset, &Origin::default(), self.options.force)?;
+        let save = Save::begin(folder.as_ref(), SaveKind::Dataset, &Origin::default(), self.options.force)
+            .map_err(advise_force)?;
         let parts = read::parts(&spec, &self.options)?;
-        write::dataset(spec, parts, &self.options, save)
+        write::dataset(spec, parts, &self.options, save).map_err(advise_force)
     }
+}
+
+/// A save that finds a dataset in its way says how any save is forced. This says how an import is.
+fn advise_force(mut error: Error) -> Error {
+    if let Error::AlreadyExists { cure: Some(cure), .. } = &mut error {
+        *cure = format!("pass {FORCE} to replace it");
+    }
+    error
 }

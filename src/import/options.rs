@@ -132,7 +132,7 @@ impl fmt::Display for ColumnRole {
 }
 
 /// How to read an edge list or a node table. Whatever is not set is told from the file, and where
-/// the file is ambiguous the error names the option, by its flag in `hivemem import`.
+/// the file is ambiguous the error names the option.
 ///
 /// ```
 /// use hivemem::{Import, ColumnRole, TableOptions};

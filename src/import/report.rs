@@ -13,7 +13,7 @@ pub struct FileReport {
     pub path: PathBuf,
     /// Such as `5429 rows of text with tabs and no header`.
     pub read_as: String,
-    /// The flags of `hivemem import` that would change that.
+    /// The options that would change that.
     pub to_change: String,
     /// The columns of a table.
     pub columns: Vec<ColumnReport>,
@@ -27,7 +27,7 @@ pub struct ColumnReport {
     pub column: String,
     /// Such as `source` or `tensor "weight"`.
     pub taken_for: String,
-    /// The flags of `hivemem import` that would change that.
+    /// The options that would change that.
     pub to_change: String,
 }
 
@@ -47,12 +47,12 @@ impl FileReport {
 
 impl fmt::Display for FileReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let flags = |flags: &str| if flags.is_empty() { String::new() } else { format!("  [{flags}]") };
+        let bracketed = |options: &str| if options.is_empty() { String::new() } else { format!("  [{options}]") };
         let path = self.path.display().to_string();
-        writeln!(f, "{}: {}{}", printable(&path), printable(&self.read_as), flags(&self.to_change))?;
+        writeln!(f, "{}: {}{}", printable(&path), printable(&self.read_as), bracketed(&self.to_change))?;
         let width = self.columns.iter().map(|column| column.column.chars().count()).fold(0, usize::max).min(40);
         for ColumnReport { column, taken_for, to_change } in &self.columns {
-            writeln!(f, "  {:width$}  {}{}", printable(column), printable(taken_for), flags(to_change))?;
+            writeln!(f, "  {:width$}  {}{}", printable(column), printable(taken_for), bracketed(to_change))?;
         }
         Ok(())
     }

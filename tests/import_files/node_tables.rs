@@ -1,7 +1,9 @@
 //! Node tables, joined on an edge list's IDs.
 
+use hivemem::{ColumnRole, Dataset, Import, TableOptions};
+
 use crate::common::assert_says;
-use crate::common::imports::{Files, contents, floats, gzip, imported, integers, refusal};
+use crate::common::imports::{Files, contents, floats, gzip, imported, integers, refusal, run_import, tree};
 
 fn files(nodes: &str) -> Box<Files<'static>> {
     [("e.csv", "30,10\n10,200\n".into()), ("n.csv", gzip(nodes))].into()
@@ -50,4 +52,20 @@ fn a_row_too_many_or_too_few_is_named() {
 fn the_account_points_out_labels_that_look_mistaken() {
     let account = imported(&files("id,label\n10,cat\n30,Cat.\n200,dog\n"), "e.csv --nodes n.csv").1;
     assert_says(account, &["3 classes, of which \"Cat.\" and \"cat\" look alike"]);
+}
+
+#[test]
+fn the_librarys_messages_name_rusts_methods() {
+    let rows = String::from_iter((0..12).map(|row| format!("{row},{row}.5,0.25,{}\n", row % 2)));
+    let folder = tree(&[("e.csv", "src,dst\n0,1\n".into()), ("n.csv", rows.into())]);
+    let [edges, nodes, out] = ["e.csv", "n.csv", "out"].map(|name| folder.path().join(name));
+    let import = Import::new(&edges).nodes(None, nodes);
+    let advice = r#"pass node_options(TableOptions::new().column(ColumnRole::Label, "-1")) or"#;
+    assert_says(run_import(import.clone()).unwrap_err(), &[advice]);
+
+    let import = import.node_options(TableOptions::new().column(ColumnRole::Label, "-1"));
+    let report = import.run(&out).unwrap();
+    assert_eq!(report.files[1].columns[0].to_change, "node_options.column(ColumnRole::Id, ..), ids(..)");
+    assert_says(import.run(&out).unwrap_err(), &["already exists; pass force(true) to replace it"]);
+    assert_says(Dataset::open(edges).unwrap_err(), &["`Import::run` makes one"]);
 }

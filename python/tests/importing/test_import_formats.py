@@ -159,7 +159,7 @@ def test_the_command_in_a_refusal_converts_the_file(write, kind):
     with pytest.raises(ValueError, match="is not read") as refusal:
         imported(name)
     command, result, flag = re.search(
-        r"`(.*)`, and import (graph\.\w+)( with --undirected$)?", str(refusal.value)
+        r"`(.*)`, and import (graph\.\w+)( with undirected=True$)?", str(refusal.value)
     ).groups()
     path = os.path.dirname(sys.executable) + os.pathsep + os.environ["PATH"]
     subprocess.run(command, shell=True, check=True, timeout=60, env=os.environ | {"PATH": path})

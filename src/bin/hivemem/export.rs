@@ -75,10 +75,7 @@ pub fn run(args: &Args) -> Result<Output> {
             return Err(Error::invalid(format!("{} has no tensor {:?}{known}", args.dir.display(), args.tensor)));
         }
     };
-    export.force(args.force).run(&args.out).map_err(|error| match error {
-        Error::AlreadyExists { .. } => Error::invalid(format!("{error}; pass --force to replace it")),
-        error => error,
-    })?;
+    export.force(args.force).run(&args.out)?;
     let bytes = args.out.metadata()?.len();
     Ok(Output {
         text: vec![format!("wrote {} to {}\n", size(bytes as usize), args.out.display())],

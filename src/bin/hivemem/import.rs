@@ -301,12 +301,7 @@ pub fn run(args: &Args) -> Result<Output> {
         let spec = args.import().spec()?;
         return Ok(Output { text: vec![spec.to_string()], json: spec.to_json() });
     };
-    let report = args.import().progress(bars::steps()).run(out).map_err(|error| match &error {
-        Error::AlreadyExists { what, cure: Some(_), .. } => {
-            Error::invalid(format!("{what} already exists; pass --force to replace it"))
-        }
-        _ => error,
-    })?;
+    let report = args.import().progress(bars::steps()).run(out)?;
     Ok(account(&report, out))
 }
 

@@ -65,6 +65,7 @@ enum Command {
 }
 
 fn main() -> ExitCode {
+    hivemem::binding::Language::Command.make_current();
     hivemem::SamplerProgram::enter();
     let cli = Cli::parse();
     // A write beyond `ulimit -f` then fails with an error, and can be cleaned up after.

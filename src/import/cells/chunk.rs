@@ -7,6 +7,7 @@ use super::number::{Marks, NoNumber, Number, fits_a_float, is_missing, number};
 use super::reading::{Read, Spelling};
 use super::{amount, vector};
 use crate::error::Result;
+use crate::error::option_names::{DECIMAL_COMMA, DECIMAL_POINT, IDS_TEXT};
 use crate::import::text::fault::shown;
 use crate::kernel::DType;
 use crate::os::memory::budget;
@@ -137,7 +138,9 @@ impl Chunk {
             (Read::Date(form), Cell::Text(text)) => match form.seconds(text) {
                 Some(time) => self.push_number(time),
                 None if is_missing(text) || spelling.says_missing(text) => self.push_number(Number::Missing),
-                None => Err(format!("{} {}{}", shown(text), form.complaint(), spelling.cure(text))),
+                None => {
+                    Err(format!("{} {}{}", shown(text), form.complaint(spelling.table_kind()), spelling.cure(text)))
+                }
             },
             (Read::Mask, _) => self.push_number(Number::Int(mask(cell, spelling)?)),
             (&Read::Vector { width }, _) => self.push_vector(cell, width, spelling),
@@ -219,7 +222,7 @@ fn no_id(kind: Id, cell: &str) -> String {
         Id::Rounded => format!("the ID {cell} has lost digits, as in a spreadsheet; export the column as text"),
         _ => format!(
             "{cell} is no whole number, as the column's other IDs are; mend the row or, only if this is really the ID \
-             of a node, pass --ids text"
+             of a node, pass {IDS_TEXT}"
         ),
     }
 }
@@ -251,7 +254,8 @@ fn no_number(why: NoNumber, text: &[u8], spelling: &Spelling) -> String {
         NoNumber::Word => format!("{cell} is not a number, as the column's other cells are{cure}"),
         NoNumber::TooLong => format!("{cell} has more digits than 64 bits hold{cure}"),
         NoNumber::Ambiguous => {
-            format!("the mark in {cell} may be a decimal mark or part thousands; pass --decimal point or comma")
+            let [point, comma] = [DECIMAL_POINT, DECIMAL_COMMA].map(|option| option.of(spelling.table_kind()));
+            format!("the mark in {cell} may be a decimal mark or part thousands; pass {point} or {comma}")
         }
     }
 }

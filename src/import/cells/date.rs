@@ -5,6 +5,8 @@ use jiff::fmt::{strtime, temporal};
 use jiff::tz::Offset;
 
 use super::number::{Marks, Number, number};
+use crate::error::TableKind;
+use crate::error::option_names::TIME_FORMAT;
 
 /// How a column writes its dates.
 #[derive(Clone, Debug, PartialEq)]
@@ -91,10 +93,11 @@ impl DateForm {
     }
 
     /// What a message says of a cell that has not this form.
-    pub fn complaint(&self) -> String {
+    pub fn complaint(&self, table: TableKind) -> String {
         match self {
             Self::Iso => {
-                "is no date such as 2024-01-31 or 2024-01-31T09:30:00, and --time-format gives no other form".into()
+                let time_format = TIME_FORMAT.of(table);
+                format!("is no date such as 2024-01-31 or 2024-01-31T09:30:00, and {time_format} gives no other form")
             }
             Self::Chosen(format) => format!("is no date of the form {format:?}"),
             Self::TimeOfDay => "is no time of day, as the rows above have".into(),
@@ -142,7 +145,7 @@ fn usual(cell: &[u8], day: &str) -> Option<Number> {
     Some(instant(date, Some(parsed.to_time().ok()?), parsed.offset()))
 }
 
-/// The format for `--time-format` that reads this cell, whose day has the form `day`.
+/// The `time_format` that reads this cell, whose day has the form `day`.
 pub(crate) fn whole_format(cell: &[u8], day: &str) -> String {
     let gaps = [" ", ", ", "T"].into_iter();
     let mut formats = gaps.flat_map(|gap| TIMES_OF_DAY.map(|clock| format!("{day}{gap}{clock}")));

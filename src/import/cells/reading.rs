@@ -2,7 +2,8 @@
 
 use super::date::DateForm;
 use super::number::Marks;
-use crate::import::text::fault::argument;
+use crate::error::TableKind;
+use crate::error::option_names::{CLASSES, MISSING};
 
 /// What the cells of a column are read as.
 #[derive(Clone, Debug, PartialEq)]
@@ -49,14 +50,19 @@ pub(crate) struct Spelling {
     pub marks: Marks,
     /// What the user says stands for a missing value, beside the usual words.
     pub missing: Vec<String>,
-    /// What the flags for this table begin with, or `None` where its format leaves nothing to choose.
-    pub flag: Option<&'static str>,
+    /// The table whose options choose it, or `None` where its format leaves nothing to choose.
+    pub table: Option<TableKind>,
 }
 
 impl Spelling {
     /// That of a format which only programs write.
     pub fn plain() -> Self {
-        Self { marks: Marks::POINT, missing: Vec::new(), flag: None }
+        Self { marks: Marks::POINT, missing: Vec::new(), table: None }
+    }
+
+    /// The table whose options a message names. Where there is nothing to choose, no message names one.
+    pub fn table_kind(&self) -> TableKind {
+        self.table.unwrap_or(TableKind::EdgeList)
     }
 
     #[inline]
@@ -67,10 +73,15 @@ impl Spelling {
     /// What can be done about a cell that is not like the others, to end a message with.
     #[cold]
     pub fn cure(&self, cell: &[u8]) -> String {
-        let Some(flag) = self.flag else { return String::new() };
-        let word = if cell.len() <= 20 { argument(&String::from_utf8_lossy(cell)) } else { "with it".into() };
+        let Some(table) = self.table else { return String::new() };
+        let (missing, classes) = (MISSING.of(table), CLASSES.of(table));
+        let as_missing = if cell.len() <= 20 {
+            missing.to(String::from_utf8_lossy(cell)).to_string()
+        } else {
+            format!("{missing} with it")
+        };
         format!(
-            "; mend it, or pass --missing {word} if it stands for no value, or {flag}classes with the column if that \
+            "; mend it, or pass {as_missing} if it stands for no value, or {classes} with the column if that \
              holds names or codes"
         )
     }

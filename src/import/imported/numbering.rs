@@ -11,6 +11,7 @@ use hashbrown::HashTable;
 
 use super::id_list::{IdList, require_nodes};
 use crate::dataset::{Name, Names};
+use crate::error::option_names::IDS_KEEP;
 use crate::error::{Error, Result};
 use crate::graph::BitSet;
 use crate::import::cells::chunk::{Chunk, Texts};
@@ -177,7 +178,7 @@ impl Namespace {
 }
 
 fn cannot_keep(what: &str) -> Error {
-    Error::bad_argument(format!("the IDs cannot be kept as node numbers, since some are {what}; leave out --ids keep"))
+    Error::bad_argument(format!("the IDs cannot be kept as node numbers, since some are {what}; leave out {IDS_KEEP}"))
 }
 
 fn number_texts(lists: &mut [IdList], Interner { texts, table, .. }: Interner, earlier: usize) -> Result<Texts> {

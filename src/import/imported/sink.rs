@@ -3,6 +3,7 @@
 use std::fs::File;
 
 use super::convert::{Unfit, convert};
+use crate::error::option_names::DTYPE;
 use crate::error::{Error, Result};
 use crate::graph::BitSet;
 use crate::import::cells::chunk::Chunk;
@@ -62,7 +63,7 @@ impl<'a> Sink<'a> {
         let mut bytes = convert(dtype, bytes, to, &mut self.converted).map_err(|Unfit { position, value }| {
             let (label, row) = (&layout.label, (first + position) / layout.row_len());
             Error::bad_argument(format!(
-                "{label} has {value} in row {row}, which {to} cannot hold; choose another --dtype"
+                "{label} has {value} in row {row}, which {to} cannot hold; choose another {DTYPE}"
             ))
         })?;
         let mut at = first * to.size();

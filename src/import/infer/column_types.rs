@@ -7,6 +7,7 @@ use super::kind::{Kind, is_number};
 use super::names::{is_of_a_mask, words};
 use super::survey::{StatedCells, Survey};
 use crate::error::Result;
+use crate::error::option_names::{CLASSES, DECIMAL_COMMA, DECIMAL_POINT, IGNORE};
 use crate::import::cells::id::{Id, id};
 use crate::import::cells::number::{Marks, NoNumber, Number, fits_a_float, is_missing, number};
 use crate::import::cells::reading::Read;
@@ -142,8 +143,9 @@ fn holds_vectors(survey: &Survey, column: usize, options: &TableOptions) -> Resu
         let may_be_lists =
             is_named && survey.delimiter.as_deref() != Some(";") && cells().all(|cell| !cell.contains(&b'.'));
         if may_be_lists && options.decimal.is_none() {
+            let [point, comma] = [DECIMAL_POINT, DECIMAL_COMMA].map(|option| option.of(survey.table_kind()));
             let reason = format!(
-                "in its {}, {} may be a list or one number; pass --decimal point for a list, or --decimal comma for a number",
+                "in its {}, {} may be a list or one number; pass {point} for a list, or {comma} for a number",
                 survey.label(column),
                 shown(first)
             );
@@ -162,10 +164,11 @@ fn vectors(survey: &Survey, column: usize) -> Result<Read> {
     let first = survey.values(column).find_map(width).unwrap_or(1);
     let is_other = |cell: &[u8]| !is_missing(cell) && width(cell).is_some_and(|len| len != first || len == 0);
     if let Some(row) = survey.cells(column).position(is_other) {
-        let (flag, chosen) = (survey.spelling.flag.unwrap_or("--"), survey.argument(column));
+        let [ignore, classes] =
+            [IGNORE, CLASSES].map(|option| option.of(survey.table_kind()).to(survey.selector(column)));
         let reason = format!(
             "the lists in this column have several lengths, and a tensor's rows have one; pad them, or pass \
-             {flag}ignore {chosen} to leave them out, or {flag}classes {chosen} to make a class of each list"
+             {ignore} to leave them out, or {classes} to make a class of each list"
         );
         return Err(survey.file.fault(row, column, reason));
     }

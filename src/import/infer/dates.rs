@@ -4,12 +4,13 @@ use std::collections::HashMap;
 
 use super::survey::{StatedCells, Survey};
 use crate::error::Result;
+use crate::error::option_names::TIME_FORMAT;
 use crate::import::cells::chunk::Chunk;
 use crate::import::cells::date::{DateForm, USUAL_DAYS, whole_format};
 use crate::import::cells::reading::{Read, Want};
-use crate::import::text::fault::{argument, shown};
+use crate::import::text::fault::shown;
 
-/// The values of `--time-format` that are for times which are written as numbers.
+/// The values of `time_format` that are for times which are written as numbers.
 const PLAIN_NUMBERS: &str = "number";
 const SPREADSHEET_DAYS: &str = "spreadsheet";
 
@@ -65,9 +66,10 @@ pub(super) fn of_numbers(survey: &Survey, column: usize, chosen: Option<&str>) -
     let is_telling = survey.is_whole || survey.name(column).starts_with("date");
     match survey.values(column).next() {
         Some(first) if is_telling && survey.numbers(column).all(|number| LIKELY_DAYS.contains(&number.to_f64())) => {
+            let [days, plain] =
+                [SPREADSHEET_DAYS, PLAIN_NUMBERS].map(|form| TIME_FORMAT.of(survey.table_kind()).to(form));
             Err(survey.error(format!(
-                "in its {}, {} may be a date as a spreadsheet counts days, or a plain number; pass --time-format \
-                 {SPREADSHEET_DAYS} or --time-format {PLAIN_NUMBERS}",
+                "in its {}, {} may be a date as a spreadsheet counts days, or a plain number; pass {days} or {plain}",
                 survey.label(column),
                 shown(first)
             )))
@@ -101,10 +103,10 @@ pub(super) fn form(survey: &Survey, column: usize, chosen: Option<&str>) -> Resu
     match candidates.disputed.as_ref().filter(|_| !candidates.agree()) {
         None => Ok(DateForm::Usual(candidates.days[0])),
         Some(Disputed { row, cell }) => {
-            let flag = |day: &&str| format!("--time-format {}", argument(&whole_format(cell, day)));
-            let flags = Vec::from_iter(candidates.days.iter().map(flag)).join(" or ");
+            let choice = |day: &&str| TIME_FORMAT.of(survey.table_kind()).to(whole_format(cell, day)).to_string();
+            let choices = Vec::from_iter(candidates.days.iter().map(choice)).join(" or ");
             let reason = format!(
-                "no date in the column shows which part of {} is the day and which the month; pass {flags}",
+                "no date in the column shows which part of {} is the day and which the month; pass {choices}",
                 shown(cell)
             );
             Err(survey.file.fault(*row, column, reason))

@@ -3,28 +3,29 @@
 use super::node_types::konect_format;
 use super::roles::Roles;
 use super::survey::Survey;
+use crate::error::option_names::{DIRECTED, UNDIRECTED};
 use crate::import::options::Options;
 use crate::import::spec::table_spec::{EdgeDirection, goes_both_ways};
 
 /// The direction, and a sentence on it. `stated` is what the files say, and `reason` is where they say it.
 pub(super) fn choose(options: &Options, stated: EdgeDirection, reason: Option<&str>) -> (EdgeDirection, String) {
     const REVERSES: &str = "gets a reverse, unless it has one at the same time";
-    // Doubling would bring back what --drop-duplicates leaves out.
+    // Doubling would bring back what `drop_duplicates` leaves out.
     let stated =
         if stated == EdgeDirection::Doubled && options.drop_duplicates { EdgeDirection::BothWays } else { stated };
     if options.undirected && !matches!(stated, EdgeDirection::Mirrored | EdgeDirection::Doubled) {
-        return (EdgeDirection::BothWays, format!("each edge {REVERSES}, since --undirected says so"));
+        return (EdgeDirection::BothWays, format!("each edge {REVERSES}, since {UNDIRECTED} says so"));
     }
     if options.directed {
-        return (EdgeDirection::AsListed, "the edges are kept as they are listed, since --directed says so".into());
+        return (EdgeDirection::AsListed, format!("the edges are kept as they are listed, since {DIRECTED} says so"));
     }
     let since = reason.map(|reason| format!(", since {reason}")).unwrap_or_default();
     let sentence = match stated {
-        EdgeDirection::AsListed => format!("the edges are kept as they are listed{since}  [--undirected]"),
-        EdgeDirection::BothWays => format!("each edge {REVERSES}{since}  [--directed]"),
-        EdgeDirection::AsMarked => format!("each undirected edge {REVERSES}{since}  [--directed, --undirected]"),
-        EdgeDirection::Mirrored => format!("each edge but a loop gets a reverse{since}  [--directed]"),
-        EdgeDirection::Doubled => format!("each edge gets a reverse, and each loop comes twice{since}  [--directed]"),
+        EdgeDirection::AsListed => format!("the edges are kept as they are listed{since}  [{UNDIRECTED}]"),
+        EdgeDirection::BothWays => format!("each edge {REVERSES}{since}  [{DIRECTED}]"),
+        EdgeDirection::AsMarked => format!("each undirected edge {REVERSES}{since}  [{DIRECTED}, {UNDIRECTED}]"),
+        EdgeDirection::Mirrored => format!("each edge but a loop gets a reverse{since}  [{DIRECTED}]"),
+        EdgeDirection::Doubled => format!("each edge gets a reverse, and each loop comes twice{since}  [{DIRECTED}]"),
     };
     (stated, sentence)
 }

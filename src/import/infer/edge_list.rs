@@ -11,6 +11,7 @@ use super::survey::{Purpose, Survey};
 use super::unnamed_ends::are_epoch_times;
 use super::{direction, ends, open};
 use crate::error::Result;
+use crate::error::option_names::IGNORE;
 use crate::import::cells::reading::Read;
 use crate::import::options::{ColumnRole, Format, Options};
 use crate::import::spec::table_spec::{ColumnSpec, EdgeDirection, TableSpec};
@@ -124,8 +125,9 @@ fn columns(survey: &Survey, context: &Context) -> Result<(Vec<ColumnSpec>, [usiz
         let mut column = roles.spec(at, read);
         column.is_time |= column.tensor.is_some() && column.read == Read::Number && holds_times(survey, at);
         if let Some(name) = column.tensor.as_ref().filter(|&name| !names.insert(name.clone())) {
+            let ignore = IGNORE.of(survey.table_kind());
             return Err(
-                survey.error(format!("several columns would be tensor {name:?}; rename them, or pass --ignore"))
+                survey.error(format!("several columns would be tensor {name:?}; rename them, or pass {ignore}"))
             );
         }
         columns.push(column);

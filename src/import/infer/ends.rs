@@ -6,6 +6,7 @@ use super::roles::Roles;
 use super::survey::StatedCells;
 use super::{index_ends, named_ends, unnamed_ends};
 use crate::error::Result;
+use crate::error::option_names::{DELIMITER, DESTINATION, SOURCE};
 use crate::import::cells::vector;
 use crate::import::options::ColumnRole;
 
@@ -75,7 +76,7 @@ pub(super) fn find(roles: &mut Roles) -> Result<[usize; 2]> {
     let named = [&SOURCES[..], &DESTINATIONS].map(|names| roles.named(names).first().copied());
     let both = (0..2).all(|end| chosen[end].or(named[end]).is_some());
     if !both {
-        let open = Vec::from_iter((0..2).filter(|&end| chosen[end].is_none()).map(|end| ["--src", "--dst"][end]));
+        let open = Vec::from_iter((0..2).filter(|&end| chosen[end].is_none()).map(|end| [SOURCE, DESTINATION][end]));
         likely = index_ends::put_first(roles, likely, &open, &Vec::from_iter(named.into_iter().flatten()))?;
     }
     let is_early = |at: &usize| likely.iter().take(2).any(|early| early == at);
@@ -93,9 +94,9 @@ pub(super) fn find(roles: &mut Roles) -> Result<[usize; 2]> {
     let mut rest = likely.into_iter();
     let [Some(source), Some(destination)] = ends.map(|end| end.or_else(|| rest.next())) else {
         let cure = if roles.survey.delimiter.is_some() {
-            "; if another character parts its cells, pass --delimiter"
+            format!("; if another character parts its cells, pass {}", DELIMITER.of(roles.survey.table_kind()))
         } else {
-            ""
+            String::new()
         };
         return Err(roles.survey.error(format!("an edge list needs two columns of IDs, and it has not{cure}")));
     };

@@ -3,13 +3,12 @@
 use std::path::Path;
 
 use super::foreign_content::{Foreign, by_content, by_ending};
-use crate::error::{Context, Error, Result};
+use crate::error::option_names::{IDS_RENUMBER, NODES, UNDIRECTED};
+use crate::error::{Context, Error, Result, shell_word};
 use crate::import::files;
 use crate::import::text::blocks::{Block, Blocks};
-use crate::import::text::fault::argument;
 
 const GRAPHML: &str = "graph.graphml";
-const IF_UNDIRECTED: &str = "graph.graphml, with --undirected if its edges go both ways";
 /// Pajek's own way to have edges among arcs, which no library reads, becomes an arc in each direction.
 const ALL_TO_ARCS: &str = concat!(
     r#"awk '{sub(/\r/, "")} /^\*/ {k = tolower($1); sub(/^\*[Ee][Dd][Gg][Ee][Ss]/, "*Arcs"); print; next} {print} "#,
@@ -20,7 +19,7 @@ const ALL_TO_ARCS: &str = concat!(
 /// A shell command that converts a file, and what to import after it.
 struct Conversion {
     command: String,
-    result: &'static str,
+    result: String,
 }
 
 /// Refuses the file if its `top` or its ending is that of such a format.
@@ -30,7 +29,7 @@ pub(super) fn refuse(path: &Path, top: &str, ending: &str) -> Result<()> {
     if matches!(ending, "graph" | "metis") && format == Foreign::MultilineAdjacencyList && !top.contains('{') {
         return Ok(());
     }
-    let mut file = argument(&Path::new(".").join(path).display().to_string());
+    let mut file = shell_word(&Path::new(".").join(path).display().to_string());
     let mut unpacking = String::new();
     if files::head(&files::open(path)?.0).cannot_at("read", path)?.starts_with(files::GZIP) {
         unpacking = format!("gzip -dc < {file} > graph.unpacked && ");
@@ -83,50 +82,54 @@ fn conversion(format: Foreign, path: &Path, file: &str) -> Result<Option<Convers
         format!("awk '{{sub(/\\r/, \"\")}} $1 == \"p\" {{n = $3}} {entries} END {{{write}}}' {file} > graph.mtx")
     };
     let on_file = |program: String| format!("{program} {file}");
+    let if_undirected = format!("{GRAPHML}, with {UNDIRECTED} if its edges go both ways");
     let (command, result) = match format {
-        Foreign::Gml => (on_file(igraph("Read_GML(f)")), GRAPHML),
-        Foreign::Gexf => (on_file(flattened("g = nx.read_gexf(f)")), GRAPHML),
+        Foreign::Gml => (on_file(igraph("Read_GML(f)")), GRAPHML.into()),
+        Foreign::Gexf => (on_file(flattened("g = nx.read_gexf(f)")), GRAPHML.into()),
         Foreign::Pajek if has_edges_and_arcs(path)? => {
-            (format!("{ALL_TO_ARCS} {file} > graph.arcs && {} graph.arcs", igraph("Read_Pajek(f)")), GRAPHML)
+            (format!("{ALL_TO_ARCS} {file} > graph.arcs && {} graph.arcs", igraph("Read_Pajek(f)")), GRAPHML.into())
         }
-        Foreign::Pajek => (on_file(igraph("Read_Pajek(f)")), GRAPHML),
+        Foreign::Pajek => (on_file(igraph("Read_Pajek(f)")), GRAPHML.into()),
         Foreign::DimacsEdges => {
             let entries = "$1 == \"e\" {e[++m] = $2 \" \" $3} $1 + 0 > 0 {e[++m] = $1 \" \" $2}";
-            (matrix("pattern", entries), "graph.mtx with --undirected")
+            (matrix("pattern", entries), format!("graph.mtx with {UNDIRECTED}"))
         }
-        Foreign::DimacsArcs => (matrix("real", "$1 == \"a\" {e[++m] = $2 \" \" $3 \" \" $NF}"), "graph.mtx"),
+        Foreign::DimacsArcs => (matrix("real", "$1 == \"a\" {e[++m] = $2 \" \" $3 \" \" $NF}"), "graph.mtx".into()),
         Foreign::AdjacencyList => {
-            (on_file(networkx("nx.read_adjlist(f, create_using=nx.MultiDiGraph)")), IF_UNDIRECTED)
+            (on_file(networkx("nx.read_adjlist(f, create_using=nx.MultiDiGraph)")), if_undirected)
         }
         Foreign::MultilineAdjacencyList => {
-            (on_file(flattened("g = nx.read_multiline_adjlist(f, create_using=nx.MultiDiGraph)")), IF_UNDIRECTED)
+            (on_file(flattened("g = nx.read_multiline_adjlist(f, create_using=nx.MultiDiGraph)")), if_undirected)
         }
-        Foreign::Dot => (on_file(flattened("g = nx.nx_agraph.read_dot(f); g.graph = {}")), GRAPHML),
+        Foreign::Dot => (on_file(flattened("g = nx.nx_agraph.read_dot(f); g.graph = {}")), GRAPHML.into()),
         Foreign::Json => {
             let read = "j = json.load(open(f)); g = nx.node_link_graph(j, directed=True, \
                         edges=\"links\" if \"links\" in j else \"edges\"); g.graph = {}";
-            let result = "graph.graphml. That is for a node-link graph, which is taken as directed unless it says \
-                          otherwise or you pass --undirected; save any other JSON as CSV";
+            let result = format!(
+                "{GRAPHML}. That is for a node-link graph, which is taken as directed unless it says otherwise or \
+                 you pass {UNDIRECTED}; save any other JSON as CSV"
+            );
             (on_file(flattened(read)), result)
         }
         Foreign::JsonLines => {
             let code = "pandas.read_json(f, lines=True, dtype=False, convert_dates=False, precise_float=True)\
                         .to_csv(\"graph.csv\", index=False)";
-            (on_file(python("pandas", code)), "graph.csv")
+            (on_file(python("pandas", code)), "graph.csv".into())
         }
-        Foreign::Dl => (on_file(igraph("Read_DL(f, directed=True)")), IF_UNDIRECTED),
+        Foreign::Dl => (on_file(igraph("Read_DL(f, directed=True)")), if_undirected),
         Foreign::Graph6 | Foreign::Sparse6 => {
             let read =
                 format!("g if isinstance(g := nx.read_{}(f), nx.Graph) else nx.disjoint_union_all(g)", name(format));
-            (on_file(networkx(&read)), GRAPHML)
+            (on_file(networkx(&read)), GRAPHML.into())
         }
-        Foreign::Leda => (on_file(networkx("nx.read_leda(f)")), GRAPHML),
-        Foreign::Lgl => (on_file(igraph("Read_Lgl(f, directed=True)")), IF_UNDIRECTED),
+        Foreign::Leda => (on_file(networkx("nx.read_leda(f)")), GRAPHML.into()),
+        Foreign::Lgl => (on_file(igraph("Read_Lgl(f, directed=True)")), if_undirected),
         Foreign::Tgf => {
             let program = "awk 'BEGIN {print \"id\" > \"graph.nodes\"; print \"source target\"} {sub(/\\r/, \"\")} \
                            !NF {next} $1 == \"#\" {e = 1; next} e {print $1, $2; next} \
                            {print $1 > \"graph.nodes\"}'";
-            (format!("{program} {file} > graph.edges"), "graph.edges with --nodes graph.nodes --ids renumber")
+            let options = NODES.to("graph.nodes").and(IDS_RENUMBER);
+            (format!("{program} {file} > graph.edges"), format!("graph.edges with {options}"))
         }
         Foreign::Other(_) => return Ok(None),
     };

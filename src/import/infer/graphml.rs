@@ -4,6 +4,7 @@ use std::path::Path;
 
 use super::sources::Sources;
 use super::{direction, tables};
+use crate::error::option_names::{DIRECTED, UNDIRECTED};
 use crate::error::{Error, Result};
 use crate::import::options::{ColumnRole, Format, IdRule, Options};
 use crate::import::spec::import_spec::{ImportSpec, Source};
@@ -11,7 +12,7 @@ use crate::import::spec::table_spec::EdgeDirection;
 use crate::import::table::file::TableFile;
 use crate::schema::DEFAULT_NODE_TYPE;
 
-const UNDIRECTED: &str = "the file says that they are undirected";
+const SAYS_UNDIRECTED: &str = "the file says that they are undirected";
 
 pub(super) fn spec(path: &Path, options: &Options) -> Result<ImportSpec> {
     let sources = Sources {
@@ -32,15 +33,16 @@ pub(super) fn spec(path: &Path, options: &Options) -> Result<ImportSpec> {
     };
     let found = table.directions;
     if found.unstated && !options.directed && !options.undirected {
-        let reason =
-            "its graph has no edgedefault, so its edges may go one way or both; pass --directed or --undirected";
+        let reason = format!(
+            "its graph has no edgedefault, so its edges may go one way or both; pass {DIRECTED} or {UNDIRECTED}"
+        );
         return Err(Error::bad_file(path, reason));
     }
     let (stated, reason) = match (found.directed, found.undirected) {
         (true, true) => (EdgeDirection::AsMarked, "the file says which they are"),
-        // Mirroring would bring back what --drop-duplicates leaves out.
-        (false, true) if options.drop_duplicates || found.unstated => (EdgeDirection::BothWays, UNDIRECTED),
-        (false, true) => (EdgeDirection::Mirrored, UNDIRECTED),
+        // Mirroring would bring back what `drop_duplicates` leaves out.
+        (false, true) if options.drop_duplicates || found.unstated => (EdgeDirection::BothWays, SAYS_UNDIRECTED),
+        (false, true) => (EdgeDirection::Mirrored, SAYS_UNDIRECTED),
         (_, false) => (EdgeDirection::AsListed, "the file calls none of them undirected"),
     };
     edges.direction = stated;

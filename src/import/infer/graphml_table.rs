@@ -40,7 +40,7 @@ pub(super) fn survey(path: &Path, options: &TableOptions, purpose: &Purpose) -> 
         attributes: Vec::new(),
         attribute_of_key: Vec::new(),
         directions: overview.directions,
-        spelling: Spelling { marks: Marks::POINT, missing, flag: Some(purpose.flag()) },
+        spelling: Spelling { marks: Marks::POINT, missing, table: Some(purpose.table_kind()) },
     };
     let roles = add_attributes(&overview, &mut table);
 

@@ -8,6 +8,7 @@ use super::names::normalised;
 use super::numbered_header;
 use super::sample::Row;
 use super::survey::Purpose;
+use crate::error::option_names::{DELIMITER, HEADER_NO, HEADER_YES, SKIP_LINES};
 use crate::import::cells::number::is_missing;
 use crate::import::text::fault::{Fault, shown};
 use crate::import::text::split::SPACES;
@@ -165,14 +166,15 @@ pub(crate) fn find(rows: &[Row], header: Option<bool>, purpose: &Purpose, writer
     };
     let known = rows.iter().take(TOP).position(is_known);
     let known = known.filter(|_| header != Some(false));
-    let (flag, quoted) = (purpose.flag(), |row: &Row| shown(&row.cells.join(&b", "[..])));
+    let quoted = |row: &Row| shown(&row.cells.join(&b", "[..]));
+    let [header_yes, header_no, skip_lines, delimiter] =
+        [HEADER_YES, HEADER_NO, SKIP_LINES, DELIMITER].map(|option| option.of(purpose.table_kind()));
 
     for (at, row) in rows.iter().enumerate().take(TOP) {
         let evidence = top.evidence(row);
         let ambiguous = || {
             let text = quoted(row);
-            let reason =
-                format!("{text} may be a header or {}; pass {flag}header yes or {flag}header no", purpose.row());
+            let reason = format!("{text} may be a header or {}; pass {header_yes} or {header_no}", purpose.row());
             Err(Fault::new(row.line, None, reason))
         };
         if known == Some(at) {
@@ -204,11 +206,10 @@ pub(crate) fn find(rows: &[Row], header: Option<bool>, purpose: &Purpose, writer
             // Data can have known names too, as the edge `start,end` has.
             let [first, second] = [row, later].map(quoted);
             let reason = format!(
-                "the header may be {first} or, in line {}, {second}; pass {flag}skip-lines {} for the latter, or \
-                 {flag}skip-lines {} {flag}header no",
+                "the header may be {first} or, in line {}, {second}; pass {} for the latter, or {}",
                 later.line,
-                later.line - 1,
-                row.line
+                skip_lines.to_number(later.line - 1),
+                skip_lines.to_number(row.line).and(header_no)
             );
             return Err(Fault::new(row.line, None, reason));
         }
@@ -221,6 +222,6 @@ pub(crate) fn find(rows: &[Row], header: Option<bool>, purpose: &Purpose, writer
             _ => ambiguous(),
         };
     }
-    let reason = format!("no table begins in the first {TOP} rows; pass {flag}skip-lines or {flag}delimiter");
+    let reason = format!("no table begins in the first {TOP} rows; pass {skip_lines} or {delimiter}");
     Err(Fault::new(rows[0].line, None, reason))
 }

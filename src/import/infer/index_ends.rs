@@ -3,11 +3,16 @@
 
 use super::kind::Kind;
 use super::roles::Roles;
-use crate::error::Result;
+use crate::error::{Advice, OptionName, Result};
 
-/// The columns that may be ends, the likeliest first. `flags` choose the ends that are still open, and `named` are the
-/// columns that have the name of an end.
-pub(super) fn put_first(roles: &Roles, likely: Vec<usize>, flags: &[&str], named: &[usize]) -> Result<Vec<usize>> {
+/// The columns that may be ends, the likeliest first. `options` choose the ends that are still open, and `named` are
+/// the columns that have the name of an end.
+pub(super) fn put_first(
+    roles: &Roles,
+    likely: Vec<usize>,
+    options: &[OptionName],
+    named: &[usize],
+) -> Result<Vec<usize>> {
     let survey = roles.survey;
     let level = |at: usize| survey.columns[at].stated.index_level;
     let could_be_ids = |at: usize| match survey.columns[at].kind {
@@ -26,16 +31,16 @@ pub(super) fn put_first(roles: &Roles, likely: Vec<usize>, flags: &[&str], named
         false => likely.contains(&at),
     };
     let mut levels = Vec::from_iter(all_levels.iter().copied().filter(is_likely));
-    if levels.len() + columns.len() < flags.len() {
+    if levels.len() + columns.len() < options.len() {
         levels = all_levels;
     }
     let Some(&first) = levels.first() else { return Ok(likely) };
     let index_first = [&levels[..], &columns].concat();
-    if columns.len() < flags.len() || named.contains(&first) {
+    if columns.len() < options.len() || named.contains(&first) {
         return Ok(index_first);
     }
     let choice = |ends: &[usize]| {
-        Vec::from_iter(flags.iter().zip(ends).map(|(flag, &at)| format!("{flag} {}", survey.argument(at)))).join(" ")
+        Advice::from_iter(options.iter().zip(ends).map(|(option, &at)| option.to(survey.selector(at))))
     };
     Err(survey.error(format!(
         "its index, which begins with {}, may have ends of the edges or only name them; pass {} for the former, or {} \

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use super::whole::Meaning;
+use crate::error::option_names::FORMAT;
 use crate::error::{Error, Result};
 use crate::import::report::FileReport;
 use crate::import::spec::import_spec::Source;
@@ -105,7 +106,7 @@ pub(super) fn meaning(path: &Path) -> Result<Meaning> {
     let matrix = MatrixSpec { path: path.into(), line, shape: [rows, columns], entries, has_values, is_skew };
     Ok(Meaning {
         source: Source::MatrixMarket(matrix),
-        files: vec![FileReport { path: path.into(), read_as, to_change: "--format".into(), columns: Vec::new() }],
+        files: vec![FileReport { path: path.into(), read_as, to_change: FORMAT.to_string(), columns: Vec::new() }],
         node_types,
         on_types,
         direction: if is_mirrored { EdgeDirection::Mirrored } else { EdgeDirection::AsListed },

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use super::matrix_market::counts;
 use super::whole::Meaning;
+use crate::error::option_names::FORMAT;
 use crate::error::{Error, List, Result};
 use crate::import::report::FileReport;
 use crate::import::spec::import_spec::Source;
@@ -25,7 +26,7 @@ pub(super) fn meaning(path: &Path) -> Result<Meaning> {
     let with = if tensors.is_empty() { String::new() } else { format!(", with {}", List(&tensors)) };
     let read_as = format!("a METIS graph of {} edges, which gives both directions{with}", metis.edges);
     Ok(Meaning {
-        files: vec![FileReport { path: path.into(), read_as, to_change: "--format".into(), columns: Vec::new() }],
+        files: vec![FileReport { path: path.into(), read_as, to_change: FORMAT.to_string(), columns: Vec::new() }],
         node_types: vec![DEFAULT_NODE_TYPE.into()],
         on_types: format!("there are {} nodes of one type, with a line for each", metis.nodes),
         direction: EdgeDirection::AsListed,

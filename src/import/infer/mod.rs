@@ -1,7 +1,7 @@
 //! Deciding what the files mean.
 //!
 //! What the user says comes first, then what a file states, and then what its names and first rows show. Where that
-//! leaves one sensible reading it is taken, and where it leaves two the error shows both, with the flag for each.
+//! leaves one sensible reading it is taken, and where it leaves two the error shows both, with the option for each.
 
 mod array_roles;
 mod arrays;
@@ -53,11 +53,13 @@ mod whole;
 use self::sources::Sources;
 use super::options::{Format, Options};
 use super::spec::import_spec::ImportSpec;
+use crate::error::option_names::{DIRECTED, UNDIRECTED};
 use crate::error::{Error, Result};
 
 pub(crate) fn spec(options: &Options) -> Result<ImportSpec> {
     if options.directed && options.undirected {
-        return Err(Error::bad_argument("--directed and --undirected contradict each other; pass one of them"));
+        let reason = format!("{DIRECTED} and {UNDIRECTED} contradict each other; pass one of them");
+        return Err(Error::bad_argument(reason));
     }
     let sources = Sources::find(options)?;
     if !sources.edge_tables.is_empty() {

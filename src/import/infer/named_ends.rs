@@ -4,10 +4,11 @@ use super::names::{is_among, is_of_an_id, subject, words};
 use super::node_names::{DESTINATION_WORDS, SOURCE_WORDS, are_one_pair, is_usual_name};
 use super::survey::Survey;
 use crate::error::Result;
+use crate::error::option_names::{DESTINATION, SOURCE};
 
 /// Words for what the two ends may each have, and that is no node.
-const ATTRIBUTES: &str = "port type kind class category lat lon lng latitude longitude balance oldbalance newbalance byte \
-    packet age gender sex degree version currency";
+const ATTRIBUTES: &str = "port type kind class category lat lon lng latitude longitude balance oldbalance newbalance \
+    byte packet age gender sex degree version currency";
 /// The most readings that an error spells out.
 const MOST_SHOWN: usize = 4;
 
@@ -51,9 +52,9 @@ pub(super) fn find(survey: &Survey, likely: &[usize]) -> Result<Option<[usize; 2
     if readings.len() <= 1 {
         return Ok(readings.pop());
     }
-    let flags = |ends: &[usize; 2]| format!("--src {} --dst {}", survey.argument(ends[0]), survey.argument(ends[1]));
-    let flags = Vec::from_iter(readings.iter().take(MOST_SHOWN).map(flags)).join(", or ");
-    Err(survey.error(format!("several pairs of its columns may be the ends of an edge; pass {flags}, or two others")))
+    let choice = |ends: &[usize; 2]| SOURCE.to(survey.selector(ends[0])).and(DESTINATION.to(survey.selector(ends[1])));
+    let choices = Vec::from_iter(readings.iter().take(MOST_SHOWN).map(|ends| choice(ends).to_string())).join(", or ");
+    Err(survey.error(format!("several pairs of its columns may be the ends of an edge; pass {choices}, or two others")))
 }
 
 fn has_word(survey: &Survey, column: usize, list: &str) -> bool {

@@ -7,6 +7,7 @@ use super::names::{is_of_an_id, subject, words};
 use super::roles::Roles;
 use super::survey::{StatedCells, Survey};
 use crate::error::Result;
+use crate::error::option_names::NODE_ID;
 use crate::import::cells::id::{Id, id};
 
 /// Bare names, the likeliest first.
@@ -93,11 +94,11 @@ fn between(survey: &Survey, index: usize, first: usize, edges: &InEdges) -> Resu
     match (could_match(index), could_match(first) && are_distinct(survey, first)) {
         (false, true) => Ok(first),
         (true, true) => Err(survey.error(format!(
-            "the IDs may be in the index, its {}, or in {}; pass --node-id {} or --node-id {}",
+            "the IDs may be in the index, its {}, or in {}; pass {} or {}",
             survey.label(index),
             survey.label(first),
-            survey.argument(index),
-            survey.argument(first)
+            NODE_ID.to(survey.selector(index)),
+            NODE_ID.to(survey.selector(first))
         ))),
         _ => Ok(index),
     }

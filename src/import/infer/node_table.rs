@@ -10,6 +10,7 @@ use super::node_ids::{self, IDS, InEdges};
 use super::open;
 use super::roles::Roles;
 use super::survey::{Purpose, Survey};
+use crate::error::option_names::{FEATURES, LABEL, NO_NODE_IDS, NODE_ID};
 use crate::error::{Error, Result};
 use crate::import::cells::number::Number;
 use crate::import::cells::reading::Read;
@@ -48,14 +49,16 @@ pub(super) fn spec(
     let mut roles = Roles::new(survey, &options.node_options, &[Id, Label, Time, Feature, Tensor], "a node table")?;
     match (options.node_options.no_ids, roles.with(Id)) {
         (true, Some(column)) => {
-            return Err(survey.error(format!("its {} has IDs; leave out --no-node-ids", survey.label(column))));
+            return Err(survey.error(format!("its {} has IDs; leave out {NO_NODE_IDS}", survey.label(column))));
         }
         (false, None) => node_ids::find(&roles, edges)?.into_iter().for_each(|column| roles.assign(column, Id)),
         _ => {}
     }
     if !options.node_options.no_ids && roles.with(Id).is_none() && survey.file.is_partitioned() {
-        let reason = "it has no column of IDs, and its partitions have changed the order of its rows; name one with \
-                      --node-id, or save the table with one";
+        let reason = format!(
+            "it has no column of IDs, and its partitions have changed the order of its rows; name one with {NODE_ID}, \
+             or save the table with one"
+        );
         return Err(survey.error(reason));
     }
     for column in roles.free() {
@@ -128,9 +131,9 @@ fn find_label(roles: &mut Roles) -> Result<()> {
     {
         return Err(survey.error(format!(
             "its last column has a few whole numbers, and the others have fractions, so it may be a label or a \
-             feature; pass --label -1 or --features {}-{}",
-            before[0] + 1,
-            last + 1
+             feature; pass {} or {}",
+            LABEL.to("-1"),
+            FEATURES.to(format!("{}-{}", before[0] + 1, last + 1))
         )));
     }
     Ok(())

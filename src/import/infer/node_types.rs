@@ -6,9 +6,10 @@ use super::names::subject;
 use super::node_names::{self, Naming};
 use super::survey::Survey;
 use crate::error::Result;
+use crate::error::option_names::{DESTINATION, NODE_TYPES, NODES, ONE_NODE_TYPE, SOURCE};
 use crate::import::files;
 use crate::import::options::Options;
-use crate::import::text::fault::{argument, shown};
+use crate::import::text::fault::shown;
 use crate::schema::DEFAULT_NODE_TYPE;
 
 /// The node types of an edge list's ends, and why, as the end of a sentence.
@@ -30,7 +31,7 @@ impl NodeTypes {
 /// `has_arrays` is for an edge list whose IDs are the numbers of rows.
 pub(super) fn find(survey: &Survey, ends: [usize; 2], has_arrays: bool, options: &Options) -> Result<NodeTypes> {
     if let Some(names) = &options.node_types {
-        return Ok(NodeTypes::because(names.clone(), "--node-types says so"));
+        return Ok(NodeTypes::because(names.clone(), &format!("{NODE_TYPES} says so")));
     }
     if let Some(stated) = stated(survey, ends) {
         return Ok(stated);
@@ -40,7 +41,7 @@ pub(super) fn find(survey: &Survey, ends: [usize; 2], has_arrays: bool, options:
     let (names, sign) = match naming(survey, ends) {
         Naming::OneKind => return Ok(NodeTypes::one()),
         Naming::Unclear(names) if names.iter().any(has_table) => {
-            return Ok(NodeTypes::because(names, "the header and --nodes name two kinds"));
+            return Ok(NodeTypes::because(names, &format!("the header and {NODES} name two kinds")));
         }
         Naming::TwoKinds(names) if !has_arrays => return Ok(NodeTypes::because(names, "the header names two kinds")),
         Naming::TwoKinds(names) | Naming::Unclear(names) if survey.columns[ends[0]].title.is_none() => {
@@ -59,9 +60,9 @@ pub(super) fn find(survey: &Survey, ends: [usize; 2], has_arrays: bool, options:
     }
     let id = shared.map_or("an ID".into(), |id| format!("the ID {}", shown(id)));
     Err(survey.error(format!(
-        "{sign}, so {id} at both ends may be two nodes or one; pass --node-types {} if they are of two kinds, or \
-         --node-types node if they are of one. --src and --dst choose other columns",
-        argument(&names.join(","))
+        "{sign}, so {id} at both ends may be two nodes or one; pass {} if they are of two kinds, or \
+         {ONE_NODE_TYPE} if they are of one. {SOURCE} and {DESTINATION} choose other columns",
+        NODE_TYPES.to_pair(&names[0], &names[1])
     )))
 }
 
@@ -125,7 +126,7 @@ fn refuse_types_in_rows(survey: &Survey, ends: [usize; 2]) -> Result<()> {
                 let [id, node_type, other] = [id, node_type, other].map(shown);
                 return Err(survey.error(format!(
                     "the ID {id} has the types {other} and {node_type}, so it may be two nodes or one; put each node's \
-                     type before its ID for two, or pass --node-types node for one"
+                     type before its ID for two, or pass {ONE_NODE_TYPE} for one"
                 )));
             }
         }

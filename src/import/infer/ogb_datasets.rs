@@ -6,6 +6,7 @@ use std::fs;
 use std::path::Path;
 
 use super::ogb_files::first_rows;
+use crate::error::option_names::{DIRECTED, UNDIRECTED};
 use crate::error::{Error, Result};
 use crate::graph::unpaired_edges;
 use crate::import::files;
@@ -94,9 +95,11 @@ pub(super) fn direction(
         }
         None if is_symmetric(graph, &options.progress)? => "each has its reverse already".into(),
         None => {
-            let reason = "neither its name nor a RELEASE file says which OGB dataset it is, so it may hold a directed \
-                          graph, as ogbn-arxiv does, or list each edge of an undirected one once, as ogbn-products \
-                          does; pass --directed or --undirected";
+            let reason = format!(
+                "neither its name nor a RELEASE file says which OGB dataset it is, so it may hold a directed graph, as \
+                 ogbn-arxiv does, or list each edge of an undirected one once, as ogbn-products does; pass {DIRECTED} \
+                 or {UNDIRECTED}"
+            );
             return Err(Error::bad_file(root, reason));
         }
     };

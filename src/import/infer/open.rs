@@ -5,6 +5,7 @@ use std::path::Path;
 use super::names::normalised;
 use super::survey::{Purpose, Survey};
 use super::{format, graphml_table, neo4j, text_table};
+use crate::error::option_names::TRANSPOSE;
 use crate::error::{Error, Result};
 use crate::import::options::{Format, TableOptions};
 
@@ -21,7 +22,7 @@ pub(super) fn table(path: &Path, format: Option<Format>, options: &TableOptions,
         Format::Text => text_table::survey(path, options, &purpose),
         Format::GraphMl => graphml_table::survey(path, options, &purpose),
         Format::Parquet if options.transpose => {
-            Err(Error::bad_file(path, "--transpose is for text, and this is Parquet"))
+            Err(Error::bad_file(path, format!("{TRANSPOSE} is for text, and this is Parquet")))
         }
         #[cfg(feature = "parquet")]
         Format::Parquet => super::parquet_table::survey(path, options, &purpose),

@@ -8,6 +8,7 @@ use super::node_ids::IDS;
 use super::sample::Row;
 use super::survey::{Column, Purpose, SAMPLE_ROWS, StatedCells, Survey};
 use super::{ends, shapes};
+use crate::error::option_names::NODE_ID;
 use crate::error::{List, Result};
 use crate::import::cells::number::Marks;
 use crate::import::cells::reading::Spelling;
@@ -23,7 +24,8 @@ const MOST_CELLS: usize = 1 << 21;
 
 pub(super) fn survey(path: &Path, options: &TableOptions, purpose: &Purpose) -> Result<Survey> {
     let marks = if options.decimal == Some(DecimalMark::Comma) { Marks::COMMA } else { Marks::POINT };
-    let spelling = Spelling { marks, missing: options.missing.clone().unwrap_or_default(), flag: Some(purpose.flag()) };
+    let spelling =
+        Spelling { marks, missing: options.missing.clone().unwrap_or_default(), table: Some(purpose.table_kind()) };
     let table = ParquetTable::open(path, spelling.clone())?;
     let rows = table.first_rows(SAMPLE_ROWS.min(MOST_CELLS / table.columns.len().max(1)))?;
     let rows = Vec::from_iter(rows.into_iter().zip(1..).map(|(cells, line)| Row::unquoted(line, cells)));
@@ -174,7 +176,7 @@ fn state_id(survey: &mut Survey) -> Result<()> {
         column.stated.index_level.is_some() && !column.stated.is_unnamed_index && could_be_ids
     };
     let mut levels = Vec::from_iter((0..survey.columns.len()).filter(is_named_level));
-    let flags = Vec::from_iter(levels.iter().map(|&at| format!("--node-id {}", survey.argument(at))));
+    let choices = Vec::from_iter(levels.iter().map(|&at| NODE_ID.to(survey.selector(at)).to_string()));
     if levels.len() > 1 {
         levels.retain(|&at| survey.distinct(at).len() == survey.rows.len());
     }
@@ -182,10 +184,10 @@ fn state_id(survey: &mut Survey) -> Result<()> {
         levels.retain(|&at| is_of_an_id(survey.title(at)));
     }
     match levels[..] {
-        [] if flags.is_empty() => {}
+        [] if choices.is_empty() => {}
         [only] => survey.columns[only].stated.role = Some(ColumnRole::Id),
         _ => {
-            let reason = format!("its index has several levels, and a node has one ID; pass {}", flags.join(" or "));
+            let reason = format!("its index has several levels, and a node has one ID; pass {}", choices.join(" or "));
             return Err(survey.error(reason));
         }
     }

@@ -4,7 +4,8 @@
 use super::column_types::{self, Wanted};
 use super::names::{TIMES, bare, is_of_row_numbers, normalised};
 use super::survey::Survey;
-use crate::error::{Error, List, Result};
+use crate::error::option_names::IGNORE;
+use crate::error::{Advice, Error, List, Result};
 use crate::import::cells::date::DateForm;
 use crate::import::cells::reading::Read;
 use crate::import::options::{ColumnRole, TableOptions};
@@ -59,20 +60,20 @@ impl<'a> Roles<'a> {
     }
 
     fn refuse_unreadable(&self) -> Result<()> {
-        let (survey, flag) = (self.survey, self.survey.spelling.flag.unwrap_or("--"));
+        let survey = self.survey;
         let (mut reasons, mut cures) = (Vec::new(), Vec::new());
         for at in (0..self.roles.len()).filter(|&at| self.roles[at] != Some(ColumnRole::Ignore)) {
             let Some(reason) = &survey.columns[at].stated.unreadable else { continue };
             reasons.push(format!("its {} {reason}", survey.label(at)));
             if !survey.columns[at].stated.is_needed && self.roles[at].is_none() {
-                cures.push(format!("{flag}ignore {}", survey.argument(at)));
+                cures.push(IGNORE.of(survey.table_kind()).to(survey.selector(at)));
             }
         }
         if reasons.is_empty() {
             return Ok(());
         }
         if !cures.is_empty() {
-            reasons.push(format!("to go without, pass {}", cures.join(" ")));
+            reasons.push(format!("to go without, pass {}", Advice::from_iter(cures)));
         }
         Err(survey.error(reasons.join("; ")))
     }

@@ -5,6 +5,8 @@ use std::collections::HashSet;
 use super::kind::is_number;
 use super::numbered_header;
 use super::sample::Row;
+use crate::error::option_names::{DESTINATION, FORMAT_METIS, HEADER_YES, SOURCE, TRANSPOSE, UNDIRECTED};
+use crate::error::{Advice, TableKind};
 use crate::import::cells::id::{Id, id};
 
 /// Why the rows are not read as one edge each, if they look like something else. Only text can be transposed.
@@ -30,7 +32,7 @@ fn adjacency_list(rows: &[Row]) -> Option<String> {
     let conversion = "networkx.write_edgelist(networkx.read_adjlist(FILE, create_using=networkx.DiGraph), 'edges.txt')";
     Some(format!(
         "its rows have many lengths, as those of an adjacency list do; convert it with {conversion}, and pass \
-         --undirected if it lists each edge once. If it is a METIS file, pass --format metis"
+         {UNDIRECTED} if it lists each edge once. If it is a METIS file, pass {FORMAT_METIS}"
     ))
 }
 
@@ -45,8 +47,8 @@ pub(super) fn matrix(rows: &[Row]) -> Option<String> {
     }
     let conversion = "scipy.io.mmwrite('graph.mtx', scipy.sparse.coo_array(matrix))";
     Some(format!(
-        "it may be an adjacency matrix, or have an edge in each row; save a matrix with {conversion}, or pass --src \
-         and --dst for edges"
+        "it may be an adjacency matrix, or have an edge in each row; save a matrix with {conversion}, or pass \
+         {SOURCE} and {DESTINATION} for edges"
     ))
 }
 
@@ -104,16 +106,16 @@ fn long_rows(rows: &[Row], is_text: bool) -> Option<String> {
     if !is_text {
         return Some(format!(
             "it may hold {edges} edges, with the sources in one row and the destinations in the next, or an edge in \
-             each row; save its transpose for the former, or pass --src and --dst for the latter"
+             each row; save its transpose for the former, or pass {SOURCE} and {DESTINATION} for the latter"
         ));
     }
-    let header = if has_header { " --header yes" } else { "" };
+    let header = if has_header { HEADER_YES.of(TableKind::EdgeList).into() } else { Advice::default() };
+    let transposed = Advice::from(TRANSPOSE).and(header.clone());
+    let as_rows = SOURCE.to((first + 1).to_string()).and(DESTINATION.to((first + 2).to_string())).and(header);
     Some(format!(
         "it may hold {edges} edges, with the sources in one row and the destinations in the next, or {} edges with \
-         {} values each; pass --transpose{header} for the former, or --src {} --dst {}{header} for the latter",
+         {} values each; pass {transposed} for the former, or {as_rows} for the latter",
         lists.len(),
-        edges - 2,
-        first + 1,
-        first + 2
+        edges - 2
     ))
 }

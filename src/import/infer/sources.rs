@@ -1,9 +1,11 @@
 //! Sorting the sources by their format.
 
+use std::fmt::Display;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::format;
+use crate::error::option_names::{IDS, IDS_FROM, NODE_TYPES, NODES, TRANSPOSE};
 use crate::error::{Context, Error, List, Result};
 use crate::import::arrays::{self, Array};
 use crate::import::files;
@@ -104,28 +106,45 @@ impl Sources {
                 }
             }
         }
-        let has_tables = !sources.edge_tables.is_empty();
-        let has_ids = has_tables && sources.arrays.is_empty();
-        let is_graphml = matches!(sources.whole, Some((_, Format::GraphMl)));
-        let uses = [
-            ("--nodes", !sources.node_tables.is_empty(), has_ids),
-            ("--ids-from", options.ids_from.is_some(), has_ids || is_graphml),
-            ("--ids", !matches!(options.ids, IdRule::Auto | IdRule::Keep), has_ids || is_graphml),
-            ("--node-types", options.node_types.is_some(), has_tables),
-            ("--transpose", options.edge_options.transpose, has_tables),
-            ("choosing a column", !options.edge_options.columns.is_empty(), has_tables || is_graphml),
-        ];
-        if let Some((option, ..)) = uses.iter().find(|(_, given, applies)| *given && !applies) {
+        sources.refuse_idle_options(options)?;
+        Ok(sources)
+    }
+
+    /// Refuses an option that would have no effect on these sources.
+    fn refuse_idle_options(&self, options: &Options) -> Result<()> {
+        let has_tables = !self.edge_tables.is_empty();
+        let has_ids = has_tables && self.arrays.is_empty();
+        let is_graphml = self.whole.as_ref().is_some_and(|whole| whole.1 == Format::GraphMl);
+        let refuse = |option: &dyn Display| {
             let reason = if is_graphml {
                 "a GraphML file declares its own nodes"
             } else {
                 "arrays and the other formats number their nodes by position"
             };
-            return Err(Error::bad_argument(format!("{option} is for edge lists in text or Parquet; {reason}")));
+            Err(Error::bad_argument(format!("{option} is for edge lists in text or Parquet; {reason}")))
+        };
+        if !self.node_tables.is_empty() && !has_ids {
+            return refuse(&NODES);
         }
-        if sources.node_tables.is_empty() && !is_graphml && !options.node_options.columns.is_empty() {
-            return Err(Error::bad_argument("a column of the node table was chosen, and there is none; pass --nodes"));
+        if options.ids_from.is_some() && !has_ids && !is_graphml {
+            return refuse(&IDS_FROM);
         }
-        Ok(sources)
+        if !matches!(options.ids, IdRule::Auto | IdRule::Keep) && !has_ids && !is_graphml {
+            return refuse(&IDS);
+        }
+        if options.node_types.is_some() && !has_tables {
+            return refuse(&NODE_TYPES);
+        }
+        if options.edge_options.transpose && !has_tables {
+            return refuse(&TRANSPOSE);
+        }
+        if !options.edge_options.columns.is_empty() && !has_tables && !is_graphml {
+            return refuse(&"choosing a column");
+        }
+        if self.node_tables.is_empty() && !is_graphml && !options.node_options.columns.is_empty() {
+            let reason = format!("a column of the node table was chosen, and there is none; pass {NODES}");
+            return Err(Error::bad_argument(reason));
+        }
+        Ok(())
     }
 }

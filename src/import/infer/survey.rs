@@ -5,14 +5,13 @@ use std::collections::HashSet;
 use super::kind::{Kind, is_number};
 use super::names::normalised;
 use super::sample::Row;
-use crate::error::Error;
+use crate::error::{Error, TableKind};
 use crate::import::cells::id::{Id, id};
 use crate::import::cells::number::{Number, is_missing, number};
 use crate::import::cells::reading::{Read, Spelling};
 use crate::import::options::{ColumnRole, Format, IdRule};
 use crate::import::spec::table_spec::{ColumnSpec, EdgeDirection, TableSpec, column_label};
 use crate::import::table::file::TableFile;
-use crate::import::text::fault::argument;
 
 /// How many rows tell what the columns hold.
 pub(super) const SAMPLE_ROWS: usize = 10_000;
@@ -89,9 +88,8 @@ pub(super) struct Purpose<'a> {
 }
 
 impl Purpose<'_> {
-    /// What the flags for this table begin with.
-    pub fn flag(&self) -> &'static str {
-        if self.is_edge_list { "--" } else { "--node-" }
+    pub fn table_kind(&self) -> TableKind {
+        if self.is_edge_list { TableKind::EdgeList } else { TableKind::NodeTable }
     }
 
     pub fn row(&self) -> &'static str {
@@ -148,15 +146,19 @@ impl Survey {
         column_label(title.as_deref().or(stated.number.as_deref()), column)
     }
 
-    /// What chooses the column after a flag.
-    pub fn argument(&self, column: usize) -> String {
+    pub fn table_kind(&self) -> TableKind {
+        self.spelling.table_kind()
+    }
+
+    /// The name or the position by which an option chooses the column.
+    pub fn selector(&self, column: usize) -> String {
         if let Some(number) = &self.columns[column].stated.number {
             return number.clone();
         }
         let title = self.title(column);
         let is_unique = self.columns.iter().filter(|other| other.name == self.columns[column].name).count() == 1;
         let is_usable = is_unique && !title.is_empty() && !title.starts_with('-') && !title.contains([',', '\n']);
-        if is_usable { argument(title) } else { (column + 1).to_string() }
+        if is_usable { title.into() } else { (column + 1).to_string() }
     }
 
     pub fn error(&self, reason: impl std::fmt::Display) -> Error {

@@ -10,13 +10,14 @@ use super::sources::Sources;
 use super::survey::Survey;
 use super::{arrays_beside, direction, node_table};
 use crate::dataset::OpenOptions;
-use crate::error::{List, Result};
+use crate::error::option_names::{LABEL, NODE_ID, NODE_TYPES, NODES, NODES_OF_TYPE};
+use crate::error::{Language, List, Result};
 use crate::import::cells::reading::Read;
 use crate::import::options::{ColumnRole, Options};
 use crate::import::spec::graph_spec::GraphSpec;
 use crate::import::spec::import_spec::{ImportSpec, Source};
 use crate::import::spec::table_spec::{EdgeDirection, TableSpec};
-use crate::import::text::fault::argument;
+
 use crate::schema::DEFAULT_NODE_TYPE;
 
 pub(super) fn spec(sources: Sources, options: &Options) -> Result<ImportSpec> {
@@ -147,15 +148,16 @@ fn type_of_table<'a>(survey: &Survey, chosen: Option<&str>, node_types: &'a [Str
         },
     };
     found.map(String::as_str).ok_or_else(|| {
-        let path = survey.file.path().display();
-        let flags = node_types.iter().map(|name| format!("--nodes {}", argument(&format!("{name}={path}"))));
+        let path = survey.file.path().display().to_string();
+        let choices = node_types.iter().map(|name| NODES_OF_TYPE.to_pair(name, &path).to_string());
         match node_types {
-            [only] if only == DEFAULT_NODE_TYPE => {
-                survey.error("the edges have one node type, so give it without TYPE=")
-            }
+            [only] if only == DEFAULT_NODE_TYPE => match Language::current() {
+                Language::Command => survey.error("the edges have one node type, so give it without TYPE="),
+                _ => survey.error(format!("the edges have one node type, so give it as {}", NODES.to(&path))),
+            },
             _ => survey.error(format!(
                 "say which of the edges' node types it is about, with {}",
-                Vec::from_iter(flags).join(" or ")
+                Vec::from_iter(choices).join(" or ")
             )),
         }
     })
@@ -177,12 +179,12 @@ fn notes_on_node_table(table: &TableSpec) -> Vec<String> {
     let (path, mut notes) = (table.path.display(), Vec::new());
     if table.position(ColumnRole::Id).is_none() {
         notes.push(format!(
-            "{path} has no column of IDs, so its rows are the nodes 0, 1, 2 and so on; --node-id names one"
+            "{path} has no column of IDs, so its rows are the nodes 0, 1, 2 and so on; {NODE_ID} names one"
         ));
     }
     if table.position(ColumnRole::Label).is_none() && table.position(ColumnRole::Feature).is_some() {
         notes
-            .push(format!("no column of {path} is taken for a label; if one of its features is, name it with --label"));
+            .push(format!("no column of {path} is taken for a label; if one of its features is, name it with {LABEL}"));
     }
     notes
 }
@@ -191,7 +193,7 @@ fn sentence_on_types(node_types: &[String], reason: Option<&str>) -> String {
     let since = reason.map(|reason| format!(", since {reason}")).unwrap_or_default();
     let names = Vec::from_iter(node_types.iter().map(|name| format!("{name:?}")));
     match node_types {
-        [_] => format!("both ends of an edge are of one node type{since}  [--node-types]"),
-        _ => format!("the node types {} each have IDs of their own{since}  [--node-types]", List(&names)),
+        [_] => format!("both ends of an edge are of one node type{since}  [{NODE_TYPES}]"),
+        _ => format!("the node types {} each have IDs of their own{since}  [{NODE_TYPES}]", List(&names)),
     }
 }

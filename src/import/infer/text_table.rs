@@ -9,7 +9,8 @@ use super::node_names::is_usual_name;
 use super::sample::{Row, Sample};
 use super::survey::{Column, Purpose, SAMPLE_ROWS, Survey};
 use super::{delimiter, numbered_header, shapes};
-use crate::error::{Error, Result};
+use crate::error::option_names::{COMMENTS, DELIMITER, HEADER_NO, HEADER_YES, TRANSPOSE};
+use crate::error::{Error, Result, TableKind};
 use crate::import::cells::amount;
 use crate::import::cells::number::{Marks, Number, marks_in, number};
 use crate::import::cells::reading::Spelling;
@@ -35,7 +36,7 @@ struct Body {
 }
 
 pub(super) fn survey(path: &Path, options: &TableOptions, purpose: &Purpose) -> Result<Survey> {
-    let (comments, flag) = (options.comments.as_deref().unwrap_or("#%"), purpose.flag());
+    let (comments, kind) = (options.comments.as_deref().unwrap_or("#%"), purpose.table_kind());
     if !comments.is_ascii() || options.delimiter.is_some_and(|c| !c.is_ascii() || "\0\"\r\n".contains(c)) {
         return Err(Error::bad_argument("a delimiter or comment mark is an ASCII character, and no quote or line end"));
     }
@@ -43,7 +44,7 @@ pub(super) fn survey(path: &Path, options: &TableOptions, purpose: &Purpose) -> 
     let delimiter = options.delimiter.map_or_else(|| delimiter::guess(&sample, purpose), |c| Ok(c as u8));
     let delimiter = delimiter.map_err(|both| {
         let [a, b] = both.map(char::from);
-        Error::bad_file(path, format!("its cells may be parted by {a:?} or by {b:?}; pass {flag}delimiter"))
+        Error::bad_file(path, format!("its cells may be parted by {a:?} or by {b:?}; pass {}", DELIMITER.of(kind)))
     })?;
     let dialect = Dialect { delimiter, comments: sample.comments.clone() };
     let Body { mut table, header_line, titles, rows, is_whole, notes } =
@@ -65,7 +66,7 @@ pub(super) fn survey(path: &Path, options: &TableOptions, purpose: &Purpose) -> 
     if !matches!(table.shape, Shape::Transposed { .. }) {
         table.unused = (0..columns.len()).filter(|&at| columns[at].is_unused()).collect();
     }
-    table.spelling = Spelling { marks: marks(&rows, &columns, delimiter, options.decimal), missing, flag: Some(flag) };
+    table.spelling = Spelling { marks: marks(&rows, &columns, delimiter, options.decimal), missing, table: Some(kind) };
     Ok(Survey {
         spelling: table.spelling.clone(),
         file: TableFile::Text(table),
@@ -84,7 +85,12 @@ fn body(path: &Path, sample: &Sample, dialect: Dialect, options: &TableOptions, 
     let found = sample.rows(dialect.delimiter, SAMPLE_ROWS);
     let mut rows = found.rows;
     if rows.iter().all(|row| row.cells.is_empty()) {
-        let hint = if found.comments.is_empty() { "" } else { "; if IDs begin with # or %, pass --comments ''" };
+        let no_comments = COMMENTS.of(purpose.table_kind()).to("");
+        let hint = if found.comments.is_empty() {
+            String::new()
+        } else {
+            format!("; if IDs begin with # or %, pass {no_comments}")
+        };
         let empty = || Error::bad_file(path, format!("it has no rows{hint}"));
         return Err(found.fault.map_or_else(empty, |fault| fault.in_file(path)));
     }
@@ -219,7 +225,8 @@ fn transposed(mut table: TextTable, lines: &[Row], header: Option<bool>) -> Resu
     let has_index = lines[0].cell(0).is_empty();
     let may_be_header = lines.len() > 2 && numbered_header::is_numbers(&lines[0], table.width);
     if header.is_none() && may_be_header {
-        let reason = "it may be a header or hold the sources; pass --header yes or --header no";
+        let [yes, no] = [HEADER_YES, HEADER_NO].map(|option| option.of(TableKind::EdgeList));
+        let reason = format!("it may be a header or hold the sources; pass {yes} or {no}");
         return Err(Fault::new(lines[0].line, None, reason).in_file(&table.path));
     }
     let header_line = header.unwrap_or(has_index).then_some(lines[0].line);
@@ -235,7 +242,7 @@ fn transposed(mut table: TextTable, lines: &[Row], header: Option<bool>) -> Resu
             return Err(Fault::new(
                 line.line,
                 None,
-                format!("--transpose is for at most {MOST_TRANSPOSED} long lines"),
+                format!("{TRANSPOSE} is for at most {MOST_TRANSPOSED} long lines"),
             ));
         }
         let has_title = first == 1 && !is_number(line.cell(0));
@@ -244,7 +251,8 @@ fn transposed(mut table: TextTable, lines: &[Row], header: Option<bool>) -> Resu
         Ok(true)
     })?;
     if titles.len() < 2 {
-        return Err(Error::bad_file(&table.path, "--transpose needs a line of sources and a line of destinations"));
+        let reason = format!("{TRANSPOSE} needs a line of sources and a line of destinations");
+        return Err(Error::bad_file(&table.path, reason));
     }
     table.shape = Shape::Transposed { first };
     Ok(Body { table, header_line, titles, is_whole: rows.len() == edges, rows, notes: Vec::new() })

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use super::whole::Meaning;
+use crate::error::option_names::FORMAT_TU;
 use crate::error::{Error, List, Result};
 use crate::import::cells::reading::Read;
 use crate::import::files;
@@ -64,7 +65,7 @@ pub(super) fn meaning(source: &Path, progress: &Progress) -> Result<Meaning> {
     let candidates = if source.is_dir() { edge_files(source) } else { vec![source.into()] };
     if candidates.len() > 1 {
         let names = Vec::from_iter(candidates.iter().map(|path| format!("{:?}", files::name(path))));
-        return Err(Error::bad_file(source, format!("it has {}; name one of them, with --format tu", List(&names))));
+        return Err(Error::bad_file(source, format!("it has {}; name one of them, with {FORMAT_TU}", List(&names))));
     }
     let mut files = candidates.first().map_or(Ok(Files(BTreeMap::new())), |edges| Files::beside(edges))?;
     let (Some(edges), Some(graphs)) = (files.0.remove(EDGES), files.0.remove(GRAPHS)) else {

@@ -5,19 +5,23 @@ use std::collections::HashSet;
 use super::kind::Kind;
 use super::roles::Roles;
 use super::survey::Survey;
-use crate::error::Result;
+use crate::error::option_names::{DESTINATION, IDS_TEXT, IGNORE, RELATION, SOURCE, TIME};
+use crate::error::{Result, TableKind};
 use crate::import::options::ColumnRole;
 
 /// The ends, where three columns or more could be, and no name tells. It may find a column of relations.
 pub(super) fn among_three(roles: &mut Roles, columns: [usize; 3]) -> Result<[usize; 2]> {
     let (survey, [first, second, third]) = (roles.survey, columns);
-    let [a, b, c] = columns.map(|at| survey.argument(at));
+    let [a, b, c] = columns.map(|at| survey.selector(at));
+    let ends = |source: &str, destination: &str| SOURCE.to(source).and(DESTINATION.to(destination));
+    let triples = SOURCE.to(&a).and(RELATION.to(&b)).and(DESTINATION.to(&c));
     let [of_first, of_second, of_third] = columns.map(|at| survey.label(at));
     let has_epoch_times = |at| survey.integers(at).is_some_and(|values| are_epoch_times(&values));
     if has_epoch_times(first) && !has_epoch_times(second) && survey.count_fractions(third) == 0 {
         return Err(survey.error(format!(
-            "its {of_first} may have times, or the sources; pass --time {a} --src {b} --dst {c} for the former, or \
-             --src {a} --dst {b} for the latter"
+            "its {of_first} may have times, or the sources; pass {} for the former, or {} for the latter",
+            TIME.of(TableKind::EdgeList).to(&a).and(ends(&b, &c)),
+            ends(&a, &b)
         )));
     }
     if only_numbers_the_rows(survey, columns) {
@@ -27,8 +31,10 @@ pub(super) fn among_three(roles: &mut Roles, columns: [usize; 3]) -> Result<[usi
             return Ok([second, third]);
         }
         return Err(survey.error(format!(
-            "its {of_first} may only number the rows, or have the sources; pass --src {b} --dst {c} --ignore {a} for \
-             the former, or --src {a} --dst {b} for the latter"
+            "its {of_first} may only number the rows, or have the sources; pass {} for the former, or {} for the \
+             latter",
+            ends(&b, &c).and(IGNORE.of(TableKind::EdgeList).to(&a)),
+            ends(&a, &b)
         )));
     }
     let has_relation = roles.with(ColumnRole::Relation).is_some();
@@ -42,24 +48,27 @@ pub(super) fn among_three(roles: &mut Roles, columns: [usize; 3]) -> Result<[usi
             return Ok([first, third]);
         }
         return Err(survey.error(format!(
-            "the destination may be {of_second} or {of_third}; pass --src {a} --dst {b}, or --src {a} \
-             --relation {b} --dst {c}, or two other columns"
+            "the destination may be {of_second} or {of_third}; pass {}, or {triples}, or two other columns",
+            ends(&a, &b)
         )));
     }
     if 10 * survey.count_fractions(second) > survey.rows.len()
         && survey.count_fractions(first) + survey.count_fractions(third) == 0
     {
         return Err(survey.error(format!(
-            "its {of_second} has fractions, so the destination may be {of_third}; pass --src {a} --dst {c} if so, or \
-             --src {a} --dst {b} --ids text if those are really IDs"
+            "its {of_second} has fractions, so the destination may be {of_third}; pass {} if so, or {} if those are \
+             really IDs",
+            ends(&a, &c),
+            ends(&a, &b).and(IDS_TEXT)
         )));
     }
     if has_small_values_between(survey, columns) {
         return Err(survey.error(format!(
             "its {of_second} has only {} values, so it may hold ratings or relations, and the destination may be \
-             {of_third}; pass --src {a} --dst {c} for ratings, --src {a} --relation {b} --dst {c} for relations, or \
-             --src {a} --dst {b} if it has the destinations",
-            middles.len()
+             {of_third}; pass {} for ratings, {triples} for relations, or {} if it has the destinations",
+            middles.len(),
+            ends(&a, &c),
+            ends(&a, &b)
         )));
     }
     Ok([first, second])

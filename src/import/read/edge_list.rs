@@ -4,6 +4,8 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use crate::dataset::Dataset;
+use crate::error::TableKind;
+use crate::error::option_names::{CLASSES, DIRECTED, HEADER_NO, SKIP_LINES, UNDIRECTED};
 use crate::error::{Error, Result};
 use crate::graph::BitSet;
 use crate::import::cells::chunk::Chunk;
@@ -223,8 +225,9 @@ impl<'a> EdgeLists<'a> {
             };
         if names.len() > MOST_RELATIONS {
             let reason = format!(
-                "it has {} relations, and the limit is {MOST_RELATIONS}; --classes makes a tensor of the column instead",
-                names.len()
+                "it has {} relations, and the limit is {MOST_RELATIONS}; {} makes a tensor of the column instead",
+                names.len(),
+                CLASSES.of(TableKind::EdgeList)
             );
             return Err(Error::bad_file(&self.tables[0].path, reason));
         }
@@ -249,11 +252,15 @@ impl<'a> EdgeLists<'a> {
                 let both_ways = match (table.direction, table.position(ColumnRole::Direction), &row_directions) {
                     (EdgeDirection::AsMarked, Some(column), Some((classes, of_class))) => {
                         let class = usize::try_from(classes.bits(first + row)).ok();
-                        let reason = "it is neither Directed nor Undirected, as the rows above are; mend it, or pass \
-                                      --directed or --undirected for all the edges";
+                        let reason = || {
+                            format!(
+                                "it is neither Directed nor Undirected, as the rows above are; mend it, or pass \
+                                 {DIRECTED} or {UNDIRECTED} for all the edges"
+                            )
+                        };
                         class
                             .and_then(|class| of_class[class])
-                            .ok_or_else(|| table.file.fault(row, column, reason.into()))?
+                            .ok_or_else(|| table.file.fault(row, column, reason()))?
                     }
                     (direction, ..) => direction == EdgeDirection::BothWays,
                 };
@@ -300,7 +307,9 @@ fn refuse_counts(table: &TableSpec, [sources, destinations]: [&IdList; 2]) -> Re
         && destinations.iter().skip(1).all(|id| id <= nodes)
     {
         let reason = format!(
-            "this may be an edge, or say that there are {nodes} nodes and {edges} edges; pass --header no or --skip-lines"
+            "this may be an edge, or say that there are {nodes} nodes and {edges} edges; pass {} or {}",
+            HEADER_NO.of(TableKind::EdgeList),
+            SKIP_LINES.of(TableKind::EdgeList)
         );
         return Err(table.file.fault(0, 0, reason));
     }

@@ -7,6 +7,7 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use crate::dataset::Dataset;
+use crate::error::option_names::{ALLOW_MISSING_NODES, DTYPE_F32, DTYPE_I64, FEATURES, NODE_ID};
 use crate::error::{Error, Result};
 use crate::graph::BitSet;
 use crate::import::cells::chunk::Chunk;
@@ -74,8 +75,8 @@ impl Features {
             Chunk::Ints(values) => match values.iter().find(|&&value| !fits_a_float(value)) {
                 Some(value) if !self.has_dtype => {
                     let reason = format!(
-                        "the feature {value} would be rounded; name the other columns with --features, or pass \
-                         --dtype x=i64"
+                        "the feature {value} would be rounded; name the other columns with {FEATURES}, or pass {}",
+                        DTYPE_I64.to("x")
                     );
                     return Err(Error::bad_file(&spec.path, reason));
                 }
@@ -135,7 +136,7 @@ impl<'a> NodeTable<'a> {
         for (row, node) in own.iter().enumerate() {
             if std::mem::replace(&mut rows[node as usize], row + 1) > 0 {
                 let reason = format!(
-                    "ID {} has a row further up already; remove one or, if this column holds no IDs, pass --node-id \
+                    "ID {} has a row further up already; remove one or, if this column holds no IDs, pass {NODE_ID} \
                      with the one that does",
                     name(node as usize)
                 );
@@ -169,19 +170,20 @@ impl<'a> NodeTable<'a> {
     fn lacking(&self, example: &str, missing: usize, found: usize, rows: usize) -> Error {
         let Some(id) = self.spec.position(ColumnRole::Id) else {
             let reason = format!(
-                "it has no column of IDs, so its {rows} rows are the nodes from 0 up, and the edges have {missing} other \
-                 IDs, such as {example}; add a column of IDs, or name one with --node-id"
+                "it has no column of IDs, so its {rows} rows are the nodes from 0 up, and the edges have {missing} \
+                 other IDs, such as {example}; add a column of IDs, or name one with {NODE_ID}"
             );
             return Error::bad_file(&self.spec.path, reason);
         };
         let cure = match found {
-            0 => {
-                "they share no ID at all, so pass --node-id with the column that has them, or spell them alike in both files"
-            }
-            _ => {
-                "pass --node-id if the IDs are in another column or, if those nodes really have no row and both files \
-                  number the nodes alike, --allow-missing-nodes"
-            }
+            0 => format!(
+                "they share no ID at all, so pass {NODE_ID} with the column that has them, or spell them alike in \
+                 both files"
+            ),
+            _ => format!(
+                "pass {NODE_ID} if the IDs are in another column or, if those nodes really have no row and both files \
+                 number the nodes alike, {ALLOW_MISSING_NODES}"
+            ),
         };
         let reason =
             format!("its {} lacks {missing} of the IDs in the edges, such as {example}; {cure}", self.spec.label(id));
@@ -217,8 +219,9 @@ impl<'a> NodeTable<'a> {
         parts.files.push(spec.report(Some(nodes.len()), &findings));
         if let (Some(value), false) = (features.too_large, features.has_dtype) {
             parts.notes.push(format!(
-                "node tensor {name:?} is f64, since f32 would round the feature {value}; --dtype {name}=f32 does so, and \
-                 --features chooses the columns"
+                "node tensor {name:?} is f64, since f32 would round the feature {value}; {} does so, and \
+                 {FEATURES} chooses the columns",
+                DTYPE_F32.to(&name)
             ));
         }
         let dtype = if features.too_large.is_some() { DType::F64 } else { DType::F32 };

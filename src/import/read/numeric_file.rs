@@ -5,6 +5,7 @@
 
 use std::path::Path;
 
+use crate::error::option_names::DTYPE;
 use crate::error::{Error, Result};
 use crate::import::cells::chunk::Chunk;
 use crate::import::cells::number::fits_a_float;
@@ -112,7 +113,7 @@ impl Checked {
     /// Why a tensor of floats is not `f32`. It holds floats if the file does, or if `is_of_floats`.
     pub fn note_on_floats(&self, name: &str, is_of_floats: bool) -> Option<String> {
         let value = self.found.beyond_f32.filter(|_| is_of_floats || self.found.has_floats)?;
-        Some(format!("tensor {name:?} is f64 unless --dtype says otherwise, since f32 would round {value}"))
+        Some(format!("tensor {name:?} is f64 unless {DTYPE} says otherwise, since f32 would round {value}"))
     }
 
     /// Points out a last column with no numbers, which a comma at the end of each line makes.

@@ -4,6 +4,7 @@ use super::edge_list::EdgeLists;
 use super::graph;
 use super::node_table::NodeTable;
 use crate::dataset::{Dataset, Names, OpenOptions};
+use crate::error::option_names::{IDS_FROM, IDS_RENUMBER};
 use crate::error::{Error, Result};
 use crate::import::imported::id_list::IdList;
 use crate::import::imported::numbering::{NameList, Namespace, Numbering};
@@ -70,7 +71,7 @@ fn namespace(earlier: Option<&Dataset>, node_type: &str, types: usize) -> Result
         [only] if types == 1 => only,
         _ => schema
             .node_type(node_type)
-            .map_err(|error| Error::bad_argument(format!("in the dataset of --ids-from, {error}")))?,
+            .map_err(|error| Error::bad_argument(format!("in the dataset of {IDS_FROM}, {error}")))?,
     };
     match earlier.original_ids(&*old.name)? {
         None => space.continuing_plain(old.count),
@@ -90,7 +91,8 @@ fn account(numbering: &Numbering, parts: &Parts, node_type: usize) -> Option<Str
         }
         Some(used) if used == count => format!("the {count} {ids} are kept as they are"),
         Some(used) => format!(
-            "the {used} {ids} are kept as they are, which makes {count} nodes with those between them; --ids renumber makes {used}"
+            "the {used} {ids} are kept as they are, which makes {count} nodes with those between them; \
+             {IDS_RENUMBER} makes {used}"
         ),
         None => {
             let kind = if matches!(names, NameList::Texts(_)) { "text" } else { "integer" };

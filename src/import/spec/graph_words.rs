@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use super::graph_spec::{Content, CountedBy, Ends, GraphSpec, TensorSpec};
+use crate::error::option_names::FORMAT;
 use crate::import::arrays::Array;
 use crate::import::imported::parts::Owner;
 use crate::import::report::{ColumnReport, FileReport};
@@ -57,7 +58,7 @@ impl GraphSpec {
         };
         if let Some(collection) = &self.collection {
             let whole = report(&collection.path, &collection.read_as, lines.collect());
-            return vec![FileReport { to_change: "--format".into(), ..whole }];
+            return vec![FileReport { to_change: FORMAT.to_string(), ..whole }];
         }
         let mut by_file = BTreeMap::<&Path, Vec<Line>>::new();
         lines.for_each(|line| by_file.entry(line.path).or_default().push(line));

@@ -7,7 +7,7 @@ use crate::import::options::{Format, IdRule};
 use crate::import::report::FileReport;
 
 /// What an [`Import`](crate::Import) takes its files to mean, by what they state, by their first rows and by the
-/// options. It prints as plain words, with the flags that would change it.
+/// options. It prints as plain words, with the options that would change it.
 ///
 /// ```no_run
 /// let spec = hivemem::Import::new("ratings.csv").spec()?;

@@ -1,11 +1,15 @@
-//! A spec in plain words, with the flags that would change it. A dry run and the account of an import both use these.
+//! A spec in plain words, with the options that would change it. A dry run and the report of an import use these.
 
 use std::collections::HashMap;
 use std::fmt;
 
 use super::import_spec::ImportSpec;
 use super::table_spec::{ColumnSpec, TableSpec};
-use crate::error::List;
+use crate::error::option_names::{
+    CLASSES, DELIMITER, DESTINATION, DIRECTED, FEATURES, HEADER, IDS, IGNORE, LABEL, MISSING, NODE_ID, RELATION,
+    SOURCE, TIME, TIME_FORMAT, UNDIRECTED, WEIGHT,
+};
+use crate::error::{List, OptionName, TableKind};
 use crate::import::cells::date::DateForm;
 use crate::import::cells::reading::Read;
 use crate::import::options::ColumnRole;
@@ -41,14 +45,15 @@ impl TableSpec {
             let column = &self.columns[run[0]];
             let mut phrases = vec![self.taken_for(column)];
             phrases.extend(findings.get(&run[0]).into_iter().flatten().cloned());
-            ColumnReport { column: self.run_label(run), taken_for: phrases.join(", "), to_change: self.flags(column) }
+            let to_change = listed(&self.options_for(column));
+            ColumnReport { column: self.run_label(run), taken_for: phrases.join(", "), to_change }
         };
         let rows = rows.map(|rows| format!("{rows} rows of ")).unwrap_or_default();
         FileReport {
             path: self.path.clone(),
             read_as: format!("{rows}{}", self.form()),
             to_change: if self.delimiter.is_some() {
-                format!("{0}delimiter, {0}header", self.flag())
+                listed(&[DELIMITER.of(self.kind()), HEADER.of(self.kind())])
             } else {
                 String::new()
             },
@@ -60,8 +65,8 @@ impl TableSpec {
         self.node_types.len() == 2
     }
 
-    fn flag(&self) -> &'static str {
-        if self.is_edge_list() { "--" } else { "--node-" }
+    fn kind(&self) -> TableKind {
+        if self.is_edge_list() { TableKind::EdgeList } else { TableKind::NodeTable }
     }
 
     fn form(&self) -> String {
@@ -119,26 +124,32 @@ impl TableSpec {
         column.reason.map_or(role.clone(), |reason| format!("{role}, since {reason}"))
     }
 
-    fn flags(&self, column: &ColumnSpec) -> String {
-        let flag = self.flag();
-        let of_role = match column.role {
-            ColumnRole::Source => "--src".into(),
-            ColumnRole::Destination => "--dst".into(),
-            ColumnRole::Id => "--node-id".into(),
-            ColumnRole::Relation => "--relation, --classes".into(),
-            ColumnRole::Direction => "--directed, --undirected".into(),
-            ColumnRole::Label => "--label".into(),
-            ColumnRole::Ignore => return String::new(),
-            _ if self.is_edge_list() => "--weight, --time, --relation, --classes, --ignore".into(),
-            _ => format!("--features, --label, {flag}time, {flag}classes, {flag}ignore"),
+    /// The options that would change what a column is taken for.
+    fn options_for(&self, column: &ColumnSpec) -> Vec<OptionName> {
+        let [time, classes, ignore] = [TIME, CLASSES, IGNORE].map(|option| option.of(self.kind()));
+        let mut options = match column.role {
+            ColumnRole::Source => vec![SOURCE],
+            ColumnRole::Destination => vec![DESTINATION],
+            ColumnRole::Id => vec![NODE_ID],
+            ColumnRole::Relation => vec![RELATION, classes],
+            ColumnRole::Direction => vec![DIRECTED, UNDIRECTED],
+            ColumnRole::Label => vec![LABEL],
+            ColumnRole::Ignore => return Vec::new(),
+            _ if self.is_edge_list() => vec![WEIGHT, time, RELATION, classes, ignore],
+            _ => vec![FEATURES, LABEL, time, classes, ignore],
         };
         match column.read {
-            Read::NumericId | Read::TextId => format!("{of_role}, --ids"),
-            Read::Date(_) => format!("{of_role}, --time-format"),
-            Read::Class { .. } => format!("{of_role}, --missing"),
-            _ => of_role,
+            Read::NumericId | Read::TextId => options.push(IDS),
+            Read::Date(_) => options.push(TIME_FORMAT.of(self.kind())),
+            Read::Class { .. } => options.push(MISSING.of(self.kind())),
+            _ => {}
         }
+        options
     }
+}
+
+fn listed(options: &[OptionName]) -> String {
+    Vec::from_iter(options.iter().map(OptionName::to_string)).join(", ")
 }
 
 fn holds(read: &Read) -> String {

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::plain;
+use crate::error::option_names::{COMMENTS, SKIP_LINES};
 use crate::error::{Error, Result};
 use crate::import::cells::chunk::{Cell, Chunk, Take};
 use crate::import::cells::number::Number;
@@ -251,9 +252,9 @@ impl TextTable {
     #[cold]
     fn ragged(&self, row: &Splitter) -> Fault {
         let Self { dialect, first_line, width, .. } = self;
-        let cure = match self.spelling.flag {
-            Some(flag) if row.line == *first_line => {
-                format!("; if it is no part of the table, pass {flag}skip-lines {first_line}")
+        let cure = match self.spelling.table {
+            Some(table) if row.line == *first_line => {
+                format!("; if it is no part of the table, pass {}", SKIP_LINES.of(table).to_number(*first_line))
             }
             _ if row.len() > *width && dialect.delimiter == b',' => "; a cell with a comma in it needs quotes".into(),
             _ => String::new(),
@@ -273,7 +274,8 @@ impl TextTable {
             && as_row.advance().is_ok()
             && as_row.len() == self.width;
         if doubtful {
-            let cure = "pass --comments '' if IDs begin so, or --comments '#%' if not";
+            let comments = COMMENTS.of(self.spelling.table_kind());
+            let cure = format!("pass {} if IDs begin so, or {} if not", comments.to(""), comments.to("#%"));
             return Err(Fault::new(line, None, format!("{} may be a comment or a row; {cure}", shown(comment))));
         }
         Ok(())

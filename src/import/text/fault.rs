@@ -32,13 +32,3 @@ pub(crate) fn shown(cell: &[u8]) -> String {
     let text = String::from_utf8_lossy(&cell[..cell.len().min(LONGEST)]);
     format!("{text:?}{}", if cell.len() > LONGEST { "..." } else { "" })
 }
-
-/// A user's text as the value of a flag that a message advises, so that a shell takes it for one word and runs none
-/// of it.
-pub(crate) fn argument(text: &str) -> String {
-    let is_plain = |c: char| c.is_alphanumeric() || "_-.,/%".contains(c);
-    if !text.is_empty() && text.chars().all(is_plain) {
-        return text.into();
-    }
-    format!("'{}'", text.replace(char::is_control, " ").replace('\'', "'\\''"))
-}

@@ -8,6 +8,7 @@ use super::checked_file::Checked;
 use super::manifest::{self, Manifest};
 use super::origin::{Listing, Origin, place_of};
 use super::{BLOCK_SUMS_NAME, Facts};
+use crate::error::option_names::IMPORT;
 use crate::error::{Context, Error, Result};
 use crate::graph::{CSC_NAMES, CscTensors};
 use crate::progress::{Progress, Step};
@@ -84,11 +85,10 @@ pub(crate) struct Loaded {
 pub(crate) fn read<T>(folder: &Path, read: impl Fn(&Saved) -> Result<T>) -> Result<T> {
     const TRIES: usize = 100;
     if !fs::metadata(folder).cannot_at("open", folder)?.is_dir() {
-        return Err(Error::bad_file(folder, "it is a file, and a dataset is a folder; `hivemem import` makes one"));
+        return Err(Error::bad_file(folder, format!("it is a file, and a dataset is a folder; {IMPORT} makes one")));
     }
     let current = || {
-        let reason =
-            format!("it is not a dataset, since it has no {}; `hivemem import` makes one", manifest::FILE_NAME);
+        let reason = format!("it is not a dataset, since it has no {}; {IMPORT} makes one", manifest::FILE_NAME);
         Manifest::read(folder)?.ok_or_else(|| Error::bad_file(folder, reason))
     };
     let mut manifest = current()?;

@@ -10,11 +10,12 @@ use super::fields::{Source, Stored};
 use super::part::{self, Part};
 use super::partitions;
 use super::value::{Meaning, Value};
+use crate::error::option_names::IGNORE;
 use crate::error::{Error, Result};
 use crate::import::cells::chunk::{Chunk, Take};
 use crate::import::cells::reading::{Read, Spelling, Want};
 use crate::import::table::parquet_folder::{self, Listing};
-use crate::import::text::fault::argument;
+
 use crate::import::text::split::MOST_COLUMNS;
 use crate::progress::Progress;
 
@@ -144,8 +145,8 @@ impl ParquetTable {
     }
 
     fn fault_to_ignore(&self, row: usize, column: usize, reason: &str) -> Error {
-        let (flag, name) = (self.spelling.flag.unwrap_or("--"), argument(&self.columns[column].name));
-        self.fault(row, column, format!("{reason}; mend it, or pass {flag}ignore {name} to leave the column out"))
+        let ignore = IGNORE.of(self.spelling.table_kind()).to(&self.columns[column].name);
+        self.fault(row, column, format!("{reason}; mend it, or pass {ignore} to leave the column out"))
     }
 
     pub fn read(&self, wants: &[Want], progress: &Progress, take: Take) -> Result<()> {
