@@ -3,8 +3,7 @@
 pub(crate) mod file;
 pub(crate) mod graphml;
 pub(crate) mod numeric;
-#[cfg(target_arch = "x86_64")]
-mod pairs;
+
 #[cfg(feature = "parquet")]
 pub(crate) mod parquet;
 pub(crate) mod parquet_folder;

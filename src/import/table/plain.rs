@@ -43,10 +43,6 @@ pub(crate) fn rows(text: &[u8], mut at: usize, delimiter: u8, width: usize, valu
         }
     };
     loop {
-        #[cfg(target_arch = "x86_64")]
-        if width == 2 {
-            at = super::pairs::rows(text, at, delimiter, values);
-        }
         let whole = values.len();
         match row(at, values) {
             Some(next) => at = next,
