@@ -1,6 +1,7 @@
 //! An export as a NumPy array.
 
 use half::bf16;
+use npyz::{WriteOptions, WriterBuilder};
 
 use super::contents::{Contents, Out, Rows, edge_index};
 use crate::error::{Error, Result};
@@ -29,7 +30,7 @@ pub(super) fn write(export: &Contents, out: Out) -> Result<()> {
     tensor.for_each_block(BLOCK, out)
 }
 
-/// A header of version 1, padded so that the data starts at a multiple of 64 bytes.
+/// What comes before the elements. Those are in the file as they are in memory, so they are written in whole blocks.
 fn header(dtype: DType, shape: &[usize]) -> Result<Vec<u8>> {
     let kind = match dtype {
         DType::Bool => "|b",
@@ -38,10 +39,8 @@ fn header(dtype: DType, shape: &[usize]) -> Result<Vec<u8>> {
         _ if dtype.is_float() => "<f",
         _ => "<i",
     };
-    let axes: String = shape.iter().map(|len| format!("{len}, ")).collect();
-    let text = format!("{{'descr': '{kind}{}', 'fortran_order': False, 'shape': ({axes}), }}", dtype.size());
-    let len = u16::try_from((text.len() + 11).next_multiple_of(64) - 10);
-    let len = len.map_err(|_| Error::bad_argument(format!("an .npy file cannot have {} axes", shape.len())))?;
-    let text = format!("{text:width$}\n", width = usize::from(len) - 1);
-    Ok([b"\x93NUMPY\x01\x00", &len.to_le_bytes()[..], text.as_bytes()].concat())
+    let dtype = npyz::DType::Plain(format!("{kind}{}", dtype.size()).parse().map_err(Error::internal)?);
+    let shape = Vec::from_iter(shape.iter().map(|&len| len as u64));
+    let options = WriteOptions::new_header_only().dtype(dtype).shape(&shape);
+    options.writer(Vec::new()).write_header_only().map_err(Error::internal)
 }

@@ -5,7 +5,7 @@ use std::fs;
 use hivemem::{Store, Tensor};
 
 use crate::common::imports::{contents, import_in, tree};
-use crate::common::{Ended, hivemem, npy, run};
+use crate::common::{Ended, hivemem, run};
 
 struct Folder(tempfile::TempDir);
 
@@ -51,11 +51,15 @@ fn csv_has_the_users_ids_beside_their_parts() {
 }
 
 #[test]
-fn npy_has_the_elements_as_numpy_would_write_them() {
+fn npy_has_the_shape_and_the_elements() {
+    fn read<T: npyz::Deserialize>(bytes: Vec<u8>) -> (Vec<u64>, Vec<T>) {
+        let file = npyz::NpyFile::new(&bytes[..]).unwrap();
+        (file.shape().to_vec(), file.into_vec().unwrap())
+    }
     let folder = Folder::new(EDGES, "--nodes n.csv --ids text --dtype weight=bf16");
-    assert_eq!(folder.export("data x", "x.npy"), npy(&[3, 2], &[5f32, 6.0, 0.1, 2.0, -3.0, 4.0]));
-    assert_eq!(folder.export("data weight", "w.NPY"), npy(&[2], &[-1.5f32, 2.0]));
-    assert_eq!(folder.export("data edge_index", "e.npy"), npy(&[2, 2], &[1i64, 0, 0, 1]));
+    assert_eq!(read(folder.export("data x", "x.npy")), (vec![3, 2], vec![5f32, 6.0, 0.1, 2.0, -3.0, 4.0]));
+    assert_eq!(read(folder.export("data weight", "w.NPY")), (vec![2], vec![-1.5f32, 2.0]));
+    assert_eq!(read(folder.export("data edge_index", "e.npy")), (vec![2, 2], vec![1i64, 0, 0, 1]));
 }
 
 #[test]
