@@ -27,6 +27,7 @@ pub use spec::import_spec::ImportSpec;
 pub use spec::table_spec::{ColumnSpec, ColumnType, EdgeDirection, TableSpec};
 
 use self::options::Options;
+use crate::dataset::{Dataset, Names, OpenOptions};
 use crate::error::option_names::FORCE;
 use crate::error::{Error, Result};
 use crate::kernel::DType;
@@ -164,18 +165,25 @@ impl Import {
 
     /// What the files are taken to mean. It reads the top of each table, and writes nothing.
     pub fn spec(&self) -> Result<ImportSpec> {
-        let spec = infer::spec(&self.options)?;
+        let spec = infer::spec(&self.options, self.open_earlier()?.as_ref())?;
         spec.edge_lists.iter().chain(&spec.node_tables).try_for_each(read::first_rows)?;
         Ok(spec)
     }
 
     /// Writes the dataset to `folder`. If this fails, the folder is as it was.
     pub fn run(&self, folder: impl AsRef<Path>) -> Result<ImportReport> {
-        let spec = infer::spec(&self.options)?;
+        let earlier = self.open_earlier()?;
+        let spec = infer::spec(&self.options, earlier.as_ref())?;
         let save = Save::begin(folder.as_ref(), SaveKind::Dataset, &Origin::default(), self.options.force)
             .map_err(advise_force)?;
-        let parts = read::parts(&spec, &self.options)?;
+        let parts = read::parts(&spec, earlier, &self.options)?;
         write::dataset(spec, parts, &self.options, save).map_err(advise_force)
+    }
+
+    /// The dataset of [`ids_from`](Self::ids_from), with no tensors but its IDs and the names of its classes.
+    fn open_earlier(&self) -> Result<Option<Dataset>> {
+        let Some(folder) = &self.options.ids_from else { return Ok(None) };
+        OpenOptions::new().filter(|info| Names::is_part(&info.key)).open(folder).map(Some)
     }
 }
 

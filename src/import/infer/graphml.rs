@@ -25,7 +25,8 @@ pub(super) fn spec(path: &Path, options: &Options) -> Result<ImportSpec> {
         format: Some(Format::GraphMl),
         ..options.clone()
     };
-    let mut spec = tables::spec(sources, &of_one_type)?;
+    // Its one node type is given, so an earlier import has nothing to say of it.
+    let mut spec = tables::spec(sources, &of_one_type, None)?;
 
     let edges = &mut spec.edge_lists[0];
     let TableFile::GraphMl(table) = &edges.file else {

@@ -53,17 +53,19 @@ mod whole;
 use self::sources::Sources;
 use super::options::{Format, Options};
 use super::spec::import_spec::ImportSpec;
+use crate::dataset::Dataset;
 use crate::error::option_names::{DIRECTED, UNDIRECTED};
 use crate::error::{Error, Result};
 
-pub(crate) fn spec(options: &Options) -> Result<ImportSpec> {
+/// `earlier` is the dataset whose numbering the import keeps.
+pub(crate) fn spec(options: &Options, earlier: Option<&Dataset>) -> Result<ImportSpec> {
     if options.directed && options.undirected {
         let reason = format!("{DIRECTED} and {UNDIRECTED} contradict each other; pass one of them");
         return Err(Error::bad_argument(reason));
     }
     let sources = Sources::find(options)?;
     if !sources.edge_tables.is_empty() {
-        return tables::spec(sources, options);
+        return tables::spec(sources, options, earlier);
     }
     let (path, format) = sources.whole.unwrap_or((options.sources[0].clone(), Format::Arrays));
     let meaning = match format {

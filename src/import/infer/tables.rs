@@ -9,7 +9,7 @@ use super::node_ids::InEdges;
 use super::sources::Sources;
 use super::survey::Survey;
 use super::{arrays_beside, direction, node_table};
-use crate::dataset::OpenOptions;
+use crate::dataset::Dataset;
 use crate::error::option_names::{LABEL, NODE_ID, NODE_TYPES, NODES, NODES_OF_TYPE};
 use crate::error::{Language, List, Result};
 use crate::import::cells::reading::Read;
@@ -20,8 +20,8 @@ use crate::import::spec::table_spec::{EdgeDirection, TableSpec};
 
 use crate::schema::DEFAULT_NODE_TYPE;
 
-pub(super) fn spec(sources: Sources, options: &Options) -> Result<ImportSpec> {
-    let mut lists = edge_lists(&sources, options)?;
+pub(super) fn spec(sources: Sources, options: &Options, earlier: Option<&Dataset>) -> Result<ImportSpec> {
+    let mut lists = edge_lists(&sources, options, earlier)?;
     let mut node_types = Vec::<String>::new();
     for name in lists.iter().flat_map(|list| &list.spec.node_types) {
         if !node_types.contains(name) {
@@ -67,10 +67,10 @@ pub(super) fn spec(sources: Sources, options: &Options) -> Result<ImportSpec> {
     })
 }
 
-fn edge_lists(sources: &Sources, options: &Options) -> Result<Vec<EdgeList>> {
+fn edge_lists(sources: &Sources, options: &Options, earlier: Option<&Dataset>) -> Result<Vec<EdgeList>> {
     let mut earlier_types = None;
-    if let (Some(folder), None) = (&options.ids_from, &options.node_types)
-        && let [only] = OpenOptions::new().filter(|_| false).open(folder)?.graph().schema().node_types()
+    if let (Some(earlier), None) = (earlier, &options.node_types)
+        && let [only] = earlier.graph().schema().node_types()
     {
         earlier_types = Some([only.name.clone(), only.name.clone()]);
     }

@@ -14,15 +14,17 @@ use super::imported::parts::{Parts, Reverses};
 use super::options::{ColumnRole, Options};
 use super::spec::import_spec::{ImportSpec, Source};
 use super::spec::table_spec::{EdgeDirection, TableSpec};
+use crate::dataset::Dataset;
 use crate::error::Result;
 
-/// The edges in memory, and the tensors ready to be streamed.
-pub(crate) fn parts(spec: &ImportSpec, options: &Options) -> Result<Parts> {
+/// The edges in memory, and the tensors ready to be streamed. The `earlier` dataset, whose numbering is kept, is
+/// dropped here, so that its memory is free for the new graph.
+pub(crate) fn parts(spec: &ImportSpec, earlier: Option<Dataset>, options: &Options) -> Result<Parts> {
     let (mut parts, progress) = (Parts { notes: spec.notes.clone(), ..Parts::default() }, &options.progress);
     match &spec.source {
-        Source::Tables { arrays } => tables::read(spec, arrays.as_ref(), options, &mut parts)?,
+        Source::Tables { arrays } => tables::read(spec, arrays.as_ref(), earlier, options, &mut parts)?,
         Source::GraphMl { ids } => {
-            tables::read(spec, None, &Options { ids: *ids, ..options.clone() }, &mut parts)?;
+            tables::read(spec, None, earlier, &Options { ids: *ids, ..options.clone() }, &mut parts)?;
             if matches!(spec.direction, EdgeDirection::Mirrored | EdgeDirection::AsMarked) && !options.drop_duplicates {
                 keep_from_pairing(&mut parts)?;
             }

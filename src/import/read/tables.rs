@@ -3,7 +3,7 @@
 use super::edge_list::EdgeLists;
 use super::graph;
 use super::node_table::NodeTable;
-use crate::dataset::{Dataset, Names, OpenOptions};
+use crate::dataset::Dataset;
 use crate::error::option_names::{IDS_FROM, IDS_RENUMBER};
 use crate::error::{Error, Result};
 use crate::import::imported::id_list::IdList;
@@ -14,9 +14,13 @@ use crate::import::spec::graph_spec::GraphSpec;
 use crate::import::spec::import_spec::ImportSpec;
 use crate::schema::ORIGINAL_ID;
 
-pub(super) fn read(spec: &ImportSpec, arrays: Option<&GraphSpec>, options: &Options, parts: &mut Parts) -> Result<()> {
-    let open = |folder| OpenOptions::new().filter(|info| Names::is_part(&info.key)).open(folder);
-    let earlier = options.ids_from.as_ref().map(open).transpose()?;
+pub(super) fn read(
+    spec: &ImportSpec,
+    arrays: Option<&GraphSpec>,
+    earlier: Option<Dataset>,
+    options: &Options,
+    parts: &mut Parts,
+) -> Result<()> {
     let mut spaces = Vec::new();
     for name in &spec.node_types {
         parts.node_type(Some(name));
