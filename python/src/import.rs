@@ -75,7 +75,10 @@ fn import(options: &Options) -> Result<Import> {
     if let Some([source, destination]) = options.get::<Option<[String; 2]>>("node_types")? {
         import = import.node_types(&source, &destination);
     }
-    Ok((options.get::<Option<PathBuf>>("ids_from")?.into_iter().fold(import, Import::ids_from))
+    if let Some(folder) = options.get::<Option<PathBuf>>("ids_from")? {
+        import = import.ids_from(folder);
+    }
+    Ok(import
         .format(options.optional_choice("format", &FORMATS)?)
         .edge_options(table(options.get("edge_options")?)?)
         .node_options(table(options.get("node_options")?)?)

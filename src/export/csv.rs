@@ -84,7 +84,7 @@ pub(super) fn write(export: &Contents, out: Out) -> Result<()> {
         Rows::Nodes(ids) => line.name(row as i64, ids),
         Rows::Edges(_, ids) => line.name(ends[row], ids[0]).and_then(|()| line.name(ends[rows + row], ids[1])),
     };
-    let Some(tensor) = export.tensor.filter(|_| width > 0) else {
+    let Some(tensor) = export.tensor.filter(|tensor| tensor.row_len() > 0) else {
         return (0..if titles.is_empty() { 0 } else { rows })
             .try_for_each(|row| begin(&mut line, row).and_then(|()| line.end(out)));
     };

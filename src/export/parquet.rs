@@ -110,7 +110,7 @@ fn columns<'a>(export: &Contents<'a>, ends: &'a [i64]) -> Vec<Column<'a>> {
             name: if is_taken { format!("{}_value", export.name) } else { export.name.clone() },
             cells: Cells::Tensor,
             dtype: tensor.dtype(),
-            names: export.names.filter(|_| tensor.dtype().is_integer()),
+            names: if tensor.dtype().is_integer() { export.names } else { None },
             list: (tensor.shape().len() > 1).then(|| tensor.row_len()),
         });
     }

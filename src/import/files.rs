@@ -9,14 +9,19 @@ use crate::error::{Context, Error, Result};
 
 pub(crate) const GZIP: &[u8] = b"\x1f\x8b";
 
-/// A regular file, and its length.
-pub(crate) fn open(path: &Path) -> Result<(File, u64)> {
+pub(crate) struct OpenFile {
+    pub file: File,
+    pub len: u64,
+}
+
+/// Opens a regular file.
+pub(crate) fn open(path: &Path) -> Result<OpenFile> {
     // Opening a pipe would wait for a writer, and most files are read more than once.
     let metadata = fs::metadata(path).cannot_at("read", path)?;
     if !metadata.is_file() {
         return Err(Error::bad_file(path, "it is not a regular file"));
     }
-    Ok((File::open(path).cannot_at("read", path)?, metadata.len()))
+    Ok(OpenFile { file: File::open(path).cannot_at("read", path)?, len: metadata.len() })
 }
 
 /// The first few bytes.

@@ -26,7 +26,7 @@ pub use report::{ColumnReport, FileReport, printable};
 pub use spec::import_spec::ImportSpec;
 pub use spec::table_spec::{ColumnSpec, ColumnType, EdgeDirection, TableSpec};
 
-use self::options::Options;
+use self::options::{NodeTablePath, Options};
 use crate::dataset::{Dataset, Names, OpenOptions};
 use crate::error::option_names::FORCE;
 use crate::error::{Error, Result};
@@ -86,7 +86,9 @@ impl Import {
     /// Adds a table of IDs, features and labels, in text or Parquet, to be joined on an edge list's
     /// IDs. `node_type` may be `None` where the edges have only one.
     pub fn nodes<'t>(mut self, node_type: impl Into<Option<&'t str>>, table: impl Into<PathBuf>) -> Self {
-        self.options.node_tables.push((node_type.into().map(String::from), table.into()));
+        self.options
+            .node_tables
+            .push(NodeTablePath { node_type: node_type.into().map(String::from), path: table.into() });
         self
     }
 

@@ -14,7 +14,7 @@ pub(crate) struct Options {
     pub format: Option<Format>,
     pub edge_options: TableOptions,
     pub node_options: TableOptions,
-    pub node_tables: Vec<(Option<String>, PathBuf)>,
+    pub node_tables: Vec<NodeTablePath>,
     pub node_types: Option<[String; 2]>,
     pub allow_missing_nodes: bool,
     pub ids: IdRule,
@@ -26,6 +26,13 @@ pub(crate) struct Options {
     pub drop_duplicates: bool,
     pub force: bool,
     pub progress: Progress,
+}
+
+/// A node table, and the type that the user says it is about.
+#[derive(Clone, Debug)]
+pub(crate) struct NodeTablePath {
+    pub node_type: Option<String>,
+    pub path: PathBuf,
 }
 
 /// The format of an import's source.

@@ -32,9 +32,8 @@ const ID_RULES: [(&str, IdRule); 4] =
 const MARKS: [(&str, DecimalMark); 2] = [("point", DecimalMark::Point), ("comma", DecimalMark::Comma)];
 
 #[derive(clap::Args)]
-#[command(
-    after_help = "A COLUMN is a name in the header, or a position from 1, or from -1 for the last. 2-40 is a range of positions."
-)]
+#[command(after_help = "A COLUMN is a name in the header, or a position from 1, or from -1 for the last. \
+                  2-40 is a range of positions.")]
 pub struct Args {
     /// Edge lists (CSV, TSV, text, Parquet), a GraphML, Matrix Market or METIS file, files of arrays (.npy, .npz,
     /// safetensors), or a folder of arrays, of OGB, of TU or of GraphBolt
@@ -79,7 +78,8 @@ pub struct Args {
     dtype: Vec<(String, DType)>,
 
     /// Keep integer IDs as node numbers, renumber them, or take all IDs as text; auto keeps nearly dense ones
-    #[arg(long, value_name = "RULE", default_value = "auto", value_parser = one_of(ID_RULES), help_heading = "Node IDs")]
+    #[arg(long, value_name = "RULE", default_value = "auto", value_parser = one_of(ID_RULES))]
+    #[arg(help_heading = "Node IDs")]
     ids: IdRule,
 
     /// Keep the numbering of an earlier import, and append new nodes
@@ -234,10 +234,19 @@ fn delimiter(text: &str) -> Result<char, &'static str> {
 
 impl Args {
     fn table(&self, columns: &[(ColumnRole, &[String])]) -> TableOptions {
-        let options = TableOptions::new().decimal(self.decimal).time_format(self.time_format.as_deref());
-        let options = self.missing.iter().fold(options, TableOptions::missing);
-        let columns = columns.iter().flat_map(|&(role, names)| names.iter().map(move |name| (role, name)));
-        columns.fold(options.comments(self.comments.as_deref()), |options, (role, name)| options.column(role, name))
+        let mut options = TableOptions::new()
+            .decimal(self.decimal)
+            .time_format(self.time_format.as_deref())
+            .comments(self.comments.as_deref());
+        if let Some(words) = &self.missing {
+            options = options.missing(words);
+        }
+        for &(role, names) in columns {
+            for name in names {
+                options = options.column(role, name);
+            }
+        }
+        options
     }
 
     fn import(&self) -> Import {
@@ -260,14 +269,19 @@ impl Args {
             (ColumnRole::Ignore, &nodes.node_ignore),
         ]);
         let mut import = self.source[1..].iter().fold(Import::new(&self.source[0]), Import::source);
-        import = self.dtype.iter().fold(import, |import, (tensor, dtype)| import.dtype(key(tensor), *dtype));
-        import = self.ids_from.iter().fold(import, Import::ids_from);
-        import =
-            self.node_types.iter().fold(import, |import, (source, destination)| import.node_types(source, destination));
+        for (tensor, dtype) in &self.dtype {
+            import = import.dtype(key(tensor), *dtype);
+        }
+        if let Some(folder) = &self.ids_from {
+            import = import.ids_from(folder);
+        }
+        if let Some((source, destination)) = &self.node_types {
+            import = import.node_types(source, destination);
+        }
         for path in &nodes.nodes {
-            import = match path.to_str().and_then(|text| text.split_once('=')).filter(|_| !path.exists()) {
-                Some((node_type, file)) => import.nodes(node_type, file),
-                None => import.nodes(None, path),
+            import = match path.to_str().and_then(|text| text.split_once('=')) {
+                Some((node_type, file)) if !path.exists() => import.nodes(node_type, file),
+                _ => import.nodes(None, path),
             };
         }
         import
@@ -297,15 +311,16 @@ impl Args {
 }
 
 pub fn run(args: &Args) -> Result<Output> {
-    let Some(out) = args.out.as_ref().filter(|_| !args.dry_run) else {
-        let spec = args.import().spec()?;
-        return Ok(Output { text: vec![spec.to_string()], json: spec.to_json() });
-    };
-    let report = args.import().progress(bars::steps()).run(out)?;
-    Ok(account(&report, out))
+    match &args.out {
+        Some(out) if !args.dry_run => Ok(output(&args.import().progress(bars::steps()).run(out)?, out)),
+        _ => {
+            let spec = args.import().spec()?;
+            Ok(Output { text: vec![spec.to_string()], json: spec.to_json() })
+        }
+    }
 }
 
-fn account(report: &ImportReport, out: &Path) -> Output {
+fn output(report: &ImportReport, out: &Path) -> Output {
     let (node_types, edge_types) = (report.schema.node_types(), report.schema.edge_types());
     let (nodes, edges): (usize, usize) =
         (node_types.iter().map(|t| t.count).sum(), edge_types.iter().map(|t| t.count).sum());
@@ -316,9 +331,11 @@ fn account(report: &ImportReport, out: &Path) -> Output {
     ];
     let changes: String =
         changes.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!(", {count} {what}")).collect();
-    let types =
-        node_types.iter().map(|t| (t.name.clone(), t.count)).chain(edge_types.iter().map(|t| (t.name(), t.count)));
-    let types = types.filter(|_| !report.schema.is_homogeneous()).map(|(name, count)| [name, count.to_string()]);
+    let mut types = Vec::new();
+    if !report.schema.is_homogeneous() {
+        types.extend(node_types.iter().map(|t| [t.name.clone(), t.count.to_string()]));
+        types.extend(edge_types.iter().map(|t| [t.name(), t.count.to_string()]));
+    }
     Output {
         text: vec![
             report.files.iter().map(|file| format!("read {file}")).collect(),
@@ -331,7 +348,8 @@ fn account(report: &ImportReport, out: &Path) -> Output {
         json: json!({
             "nodes": nodes, "edges": edges, "node_types": node_types, "edge_types": edge_types,
             "added_edges": report.added_edges, "dropped_loops": report.dropped_loops,
-            "dropped_duplicates": report.dropped_duplicates, "files": Vec::from_iter(report.files.iter().map(FileReport::to_json)), "spec": report.spec.to_json(),
+            "dropped_duplicates": report.dropped_duplicates, "spec": report.spec.to_json(),
+            "files": Vec::from_iter(report.files.iter().map(FileReport::to_json)),
             "tensors": tensor_json(&report.tensors), "notes": report.notes,
         }),
     }

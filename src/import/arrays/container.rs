@@ -50,7 +50,7 @@ pub(crate) fn members(path: &Path) -> Result<Vec<Array>> {
 
 /// Like `members`, with the arrays of text and of pickled objects too.
 pub(crate) fn members_of_any_kind(path: &Path) -> Result<Vec<Array>> {
-    let (file, len) = files::open(path)?;
+    let files::OpenFile { file, len } = files::open(path)?;
     let (head, place) = (files::head(&file).cannot_at("read", path)?, Place::file(path));
     let npy = |place| Dense::npy(place).map(Array::dense);
     match files::split_name(&files::name(path)).1.as_str() {
@@ -74,7 +74,7 @@ pub(crate) fn members_of_any_kind(path: &Path) -> Result<Vec<Array>> {
 
 /// The keys of the arrays in an `.npz` file. Any other file has none.
 pub(crate) fn keys(path: &Path) -> Result<Vec<String>> {
-    if !files::head(&files::open(path)?.0).cannot_at("read", path)?.starts_with(ZIP) {
+    if !files::head(&files::open(path)?.file).cannot_at("read", path)?.starts_with(ZIP) {
         return Ok(Vec::new());
     }
     Ok(Place::file(path).members()?.into_iter().filter_map(|place| place.key).collect())

@@ -186,7 +186,7 @@ impl Dense {
             }
             Ok(())
         })?;
-        Ok(Some(texts).filter(|_| are_valid))
+        Ok(are_valid.then_some(texts))
     }
 
     /// The sources and destinations in an array of shape `[2, E]` or `[E, 2]`.

@@ -99,13 +99,13 @@ impl Place {
 
     fn archive(&self) -> Result<ZipArchive<Reopened>> {
         let bad = |error| Error::bad_file(&self.path, format!("it is truncated, or not an .npz file ({error})"));
-        ZipArchive::new(Reopened { path: self.path.clone(), file: Some(files::open(&self.path)?.0) }).map_err(bad)
+        ZipArchive::new(Reopened { path: self.path.clone(), file: Some(files::open(&self.path)?.file) }).map_err(bad)
     }
 
     /// Gives `read` the bytes of the array, and their number.
     pub fn read<T>(&self, read: impl FnOnce(&mut dyn Read, u64) -> Result<T>) -> Result<T> {
         match &self.extent {
-            Extent::File => files::open(&self.path).and_then(|(mut file, len)| read(&mut file, len)),
+            Extent::File => files::open(&self.path).and_then(|mut open| read(&mut open.file, open.len)),
             Extent::Member(archive, position) => {
                 let mut archive = archive.clone();
                 let mut member = archive.by_index(*position).map_err(|error| self.fault(error.into()))?;
@@ -113,7 +113,7 @@ impl Place {
                 read(&mut member, len)
             }
             Extent::Bytes(range) => {
-                let (mut file, len) = (files::open(&self.path)?.0, range.end - range.start);
+                let (mut file, len) = (files::open(&self.path)?.file, range.end - range.start);
                 file.seek(SeekFrom::Start(range.start)).cannot_at("read", &self.path)?;
                 read(&mut file.take(len), len)
             }

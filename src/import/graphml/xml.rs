@@ -91,7 +91,7 @@ impl Read for Counted {
 
 impl<'a> Xml<'a> {
     pub fn open(path: &'a Path) -> Result<Self> {
-        let file = files::open(path)?.0;
+        let file = files::open(path)?.file;
         let bytes: Box<dyn BufRead + Send> = if files::head(&file).cannot_at("read", path)?.starts_with(files::GZIP) {
             Box::new(BufReader::new(MultiGzDecoder::new(file)))
         } else {

@@ -31,7 +31,8 @@ impl Value {
         match self {
             Self::Int(value) => T::try_from(value).ok(),
             Self::Float(value) => {
-                T::try_from(value as i64).ok().filter(|_| value as i64 as f64 == value && value < i64::MAX as f64)
+                let is_whole = value as i64 as f64 == value && value < i64::MAX as f64;
+                if is_whole { T::try_from(value as i64).ok() } else { None }
             }
         }
     }

@@ -29,15 +29,22 @@ pub(crate) struct Sink<'a> {
     /// How many elements have been pushed.
     pushed: usize,
     converted: Vec<u8>,
-    /// The bytes of the kept rows, and of the mirrored ones, each with where they go.
-    lanes: [(Vec<u8>, usize); 2],
+    kept: SelectedRows,
+    mirrored: SelectedRows,
+}
+
+/// The bytes of some rows that are yet to be written, and where in the file they go.
+struct SelectedRows {
+    bytes: Vec<u8>,
+    offset: usize,
 }
 
 impl<'a> Sink<'a> {
     pub fn new(writer: &'a mut Writer, layout: &'a Layout, selection: Option<&'a Selection>, step: &'a Step) -> Self {
-        let kept = layout.rows() - selection.map_or(0, |selection| selection.dropped.count());
-        let lanes = [(Vec::new(), 0), (Vec::new(), kept * layout.row_bytes())];
-        Self { writer, layout, selection, step, pushed: 0, converted: Vec::new(), lanes }
+        let kept_rows = layout.rows() - selection.map_or(0, |selection| selection.dropped.count());
+        let [kept, mirrored] =
+            [0, kept_rows * layout.row_bytes()].map(|offset| SelectedRows { bytes: Vec::new(), offset });
+        Self { writer, layout, selection, step, pushed: 0, converted: Vec::new(), kept, mirrored }
     }
 
     /// A file with no name on the dataset's disk.
@@ -77,14 +84,17 @@ impl<'a> Sink<'a> {
             let (row, piece);
             (piece, bytes) = bytes.split_at(bytes.len().min(layout.row_bytes() - at % layout.row_bytes()));
             (row, at) = (at / layout.row_bytes(), at + piece.len());
-            for ((lane, _), wanted) in self.lanes.iter_mut().zip([!dropped.contains(row), mirrored.contains(row)]) {
-                lane.extend(if wanted { piece } else { &[] });
+            if !dropped.contains(row) {
+                self.kept.bytes.extend(piece);
+            }
+            if mirrored.contains(row) {
+                self.mirrored.bytes.extend(piece);
             }
         }
-        for (lane, offset) in &mut self.lanes {
-            self.writer.put(*offset, lane)?;
-            *offset += lane.len();
-            lane.clear();
+        for rows in [&mut self.kept, &mut self.mirrored] {
+            self.writer.put(rows.offset, &rows.bytes)?;
+            rows.offset += rows.bytes.len();
+            rows.bytes.clear();
         }
         Ok(())
     }

@@ -27,6 +27,13 @@ pub(crate) struct Numbers {
     are_floats: bool,
 }
 
+/// A column that has been read to its end.
+pub(crate) struct Collected {
+    pub values: Values,
+    /// The names of its classes, if it has classes.
+    pub names: Option<NameList>,
+}
+
 /// A column's cells.
 #[derive(Clone)]
 pub(crate) enum Values {
@@ -110,13 +117,12 @@ impl Collector {
         }
     }
 
-    /// The values, and the names of the classes.
-    pub fn finish(self) -> Result<(Values, Option<NameList>)> {
+    pub fn finish(self) -> Result<Collected> {
         Ok(match self {
-            Self::Numbers(numbers) => (numbers.into(), None),
+            Self::Numbers(numbers) => Collected { values: numbers.into(), names: None },
             Self::Classes(classes) => {
                 let mut numbering = classes.finish(IdRule::Renumber)?;
-                (Values::Classes(Rc::new(numbering.lists.remove(0))), Some(numbering.names))
+                Collected { values: Values::Classes(Rc::new(numbering.lists.remove(0))), names: Some(numbering.names) }
             }
         })
     }

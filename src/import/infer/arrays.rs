@@ -101,9 +101,11 @@ pub(super) fn add_tensors(
 ) -> Result<()> {
     let is_typed = !graph.is_homogeneous();
     // A type with no edges is known by its count.
-    for array in arrays.iter().filter(|_| is_typed) {
-        if let Some(name) = array.name.strip_prefix(NUM_NODES).and_then(|rest| rest.strip_prefix('_')) {
-            graph.node_type(Some(name.strip_prefix('_').unwrap_or(name)));
+    if is_typed {
+        for array in &arrays {
+            if let Some(name) = array.name.strip_prefix(NUM_NODES).and_then(|rest| rest.strip_prefix('_')) {
+                graph.node_type(Some(name.strip_prefix('_').unwrap_or(name)));
+            }
         }
     }
     let (mut of_nodes, mut of_edges) = (vec![Vec::new(); graph.node_sets.len()], Vec::new());
@@ -138,7 +140,7 @@ pub(super) fn add_tensors(
         let domain = roles::typed_domain(&array, Domain::Edge, graph.edge_sets[set].count.unwrap_or(0), notes)?;
         add_tensor(array, if domain == Domain::Edge { Owner::Edges(set) } else { Owner::AboutEdges(set) }, graph);
     }
-    let edges = graph.edge_sets[0].count.filter(|_| !is_typed);
+    let edges = if is_typed { None } else { graph.edge_sets[0].count };
     for (node_type, arrays) in of_nodes.into_iter().enumerate() {
         let nodes = &mut graph.node_sets[node_type];
         if let (None, Some(array)) = (nodes.count, roles::counts_the_nodes(&arrays, edges, nodes.least)) {

@@ -100,9 +100,8 @@ pub(super) fn form(survey: &Survey, column: usize, chosen: Option<&str>) -> Resu
     if !candidates.agree() && !survey.is_whole {
         read_on(survey, column, &mut candidates)?;
     }
-    match candidates.disputed.as_ref().filter(|_| !candidates.agree()) {
-        None => Ok(DateForm::Usual(candidates.days[0])),
-        Some(Disputed { row, cell }) => {
+    match &candidates.disputed {
+        Some(Disputed { row, cell }) if !candidates.agree() => {
             let choice = |day: &&str| TIME_FORMAT.of(survey.table_kind()).to(whole_format(cell, day)).to_string();
             let choices = Vec::from_iter(candidates.days.iter().map(choice)).join(" or ");
             let reason = format!(
@@ -111,6 +110,7 @@ pub(super) fn form(survey: &Survey, column: usize, chosen: Option<&str>) -> Resu
             );
             Err(survey.file.fault(*row, column, reason))
         }
+        _ => Ok(DateForm::Usual(candidates.days[0])),
     }
 }
 
@@ -120,7 +120,10 @@ fn refuse_joined_times(survey: &Survey, column: usize) -> Result<()> {
     for (row, cell) in survey.cells(column).enumerate() {
         let Some(fraction) = cell.split(|&byte| byte == b'.').nth(1) else { continue };
         let digits = &fraction[..fraction.iter().take_while(|byte| byte.is_ascii_digit()).count()];
-        let Some(time) = DateForm::Iso.seconds(cell).filter(|_| digits.len() > 6) else { continue };
+        if digits.len() <= 6 {
+            continue;
+        }
+        let Some(time) = DateForm::Iso.seconds(cell) else { continue };
         if *seen.entry(time.to_f64().to_bits()).or_insert(digits) != digits {
             let reason = "it is nanoseconds from a time above, and as seconds since 1970 they would be one; save the \
                           times as integers, or round them to microseconds";

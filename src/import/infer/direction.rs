@@ -7,17 +7,25 @@ use crate::error::option_names::{DIRECTED, UNDIRECTED};
 use crate::import::options::Options;
 use crate::import::spec::table_spec::{EdgeDirection, goes_both_ways};
 
-/// The direction, and a sentence on it. `stated` is what the files say, and `reason` is where they say it.
-pub(super) fn choose(options: &Options, stated: EdgeDirection, reason: Option<&str>) -> (EdgeDirection, String) {
+pub(super) struct ChosenDirection {
+    pub direction: EdgeDirection,
+    /// It says why, and what would change it.
+    pub sentence: String,
+}
+
+/// `stated` is what the files say, and `reason` is where they say it.
+pub(super) fn choose(options: &Options, stated: EdgeDirection, reason: Option<&str>) -> ChosenDirection {
     const REVERSES: &str = "gets a reverse, unless it has one at the same time";
     // Doubling would bring back what `drop_duplicates` leaves out.
     let stated =
         if stated == EdgeDirection::Doubled && options.drop_duplicates { EdgeDirection::BothWays } else { stated };
     if options.undirected && !matches!(stated, EdgeDirection::Mirrored | EdgeDirection::Doubled) {
-        return (EdgeDirection::BothWays, format!("each edge {REVERSES}, since {UNDIRECTED} says so"));
+        let sentence = format!("each edge {REVERSES}, since {UNDIRECTED} says so");
+        return ChosenDirection { direction: EdgeDirection::BothWays, sentence };
     }
     if options.directed {
-        return (EdgeDirection::AsListed, format!("the edges are kept as they are listed, since {DIRECTED} says so"));
+        let sentence = format!("the edges are kept as they are listed, since {DIRECTED} says so");
+        return ChosenDirection { direction: EdgeDirection::AsListed, sentence };
     }
     let since = reason.map(|reason| format!(", since {reason}")).unwrap_or_default();
     let sentence = match stated {
@@ -27,7 +35,7 @@ pub(super) fn choose(options: &Options, stated: EdgeDirection, reason: Option<&s
         EdgeDirection::Mirrored => format!("each edge but a loop gets a reverse{since}  [{DIRECTED}]"),
         EdgeDirection::Doubled => format!("each edge gets a reverse, and each loop comes twice{since}  [{DIRECTED}]"),
     };
-    (stated, sentence)
+    ChosenDirection { direction: stated, sentence }
 }
 
 /// Whether the first line says that the graph is undirected, as those of KONECT and SNAP do.

@@ -31,7 +31,7 @@ pub(super) fn refuse(path: &Path, top: &str, ending: &str) -> Result<()> {
     }
     let mut file = shell_word(&Path::new(".").join(path).display().to_string());
     let mut unpacking = String::new();
-    if files::head(&files::open(path)?.0).cannot_at("read", path)?.starts_with(files::GZIP) {
+    if files::head(&files::open(path)?.file).cannot_at("read", path)?.starts_with(files::GZIP) {
         unpacking = format!("gzip -dc < {file} > graph.unpacked && ");
         file = "graph.unpacked".into();
     }
@@ -140,8 +140,8 @@ fn conversion(format: Foreign, path: &Path, file: &str) -> Result<Option<Convers
 fn has_edges_and_arcs(path: &Path) -> Result<bool> {
     let (mut blocks, mut block, mut found) = (Blocks::open(path, None)?, Block::default(), [false; 2]);
     while blocks.read(&mut block)? {
-        for (.., line) in block.lines().filter(|(.., line)| line.starts_with(b"*")) {
-            let heading = line.to_ascii_lowercase();
+        for line in block.lines().filter(|line| line.text.starts_with(b"*")) {
+            let heading = line.text.to_ascii_lowercase();
             found[0] |= heading.starts_with(b"*edges");
             found[1] |= heading.starts_with(b"*arcs") || heading.starts_with(b"*matrix");
         }

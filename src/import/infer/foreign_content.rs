@@ -53,7 +53,10 @@ pub(super) fn xml_root(top: &str) -> Option<&str> {
         rest = rest.split_once(end)?.1.trim_start();
     }
     let name = rest.strip_prefix('<')?.split(|c: char| c.is_whitespace() || c == '>').next()?;
-    name.trim_end_matches('/').rsplit(':').next().filter(|_| !name.contains("://"))
+    if name.contains("://") {
+        return None;
+    }
+    name.trim_end_matches('/').rsplit(':').next()
 }
 
 pub(super) fn by_content(top: &str) -> Option<Foreign> {

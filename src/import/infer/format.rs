@@ -23,7 +23,7 @@ pub(super) fn of_file(path: &Path) -> Result<Format> {
     if parquet_folder::is_table(path) {
         return Ok(Format::Parquet);
     }
-    let head = files::head(&files::open(path)?.0).cannot_at("read", path)?;
+    let head = files::head(&files::open(path)?.file).cannot_at("read", path)?;
     let ending = files::split_name(&files::name(path)).1;
     let foreign = |what: &str| Err(Error::bad_file(path, format!("it {what}")));
     match ending.as_str() {
@@ -61,7 +61,7 @@ pub(super) fn of_file(path: &Path) -> Result<Format> {
 fn top(path: &Path) -> Result<String> {
     const BYTES: u64 = 256 << 10;
     let mut text = Vec::new();
-    let read = decoded(files::open(path)?.0).and_then(|file| file.take(BYTES).read_to_end(&mut text));
+    let read = decoded(files::open(path)?.file).and_then(|file| file.take(BYTES).read_to_end(&mut text));
     read.map_err(|error| Error::bad_file(path, files::reason(&error)))?;
     Ok(String::from_utf8_lossy(&text).into())
 }

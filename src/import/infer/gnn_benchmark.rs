@@ -57,7 +57,9 @@ pub(super) fn meaning(path: &Path) -> Result<Meaning> {
         }
     }
     for (name, array) in [("x", features), ("y", labels)] {
-        array.into_iter().for_each(|array| graph.add_tensor(name, Owner::Nodes(0), Content::Array(array)));
+        if let Some(array) = array {
+            graph.add_tensor(name, Owner::Nodes(0), Content::Array(array));
+        }
     }
 
     let (others, unread): (Vec<_>, Vec<_>) = members.into_values().partition(|array| array.require_numbers().is_ok());

@@ -86,7 +86,8 @@ struct Builder<'a> {
 }
 
 fn metadata(path: &Path) -> Result<Metadata> {
-    let ((mut file, len), mut text) = (files::open(path)?, Vec::new());
+    let files::OpenFile { mut file, len } = files::open(path)?;
+    let mut text = Vec::new();
     if len > LARGEST {
         return Err(Error::bad_file(path, format!("it has at most {} MiB", LARGEST >> 20)));
     }

@@ -2,11 +2,11 @@
 
 use std::path::Path;
 
-use super::sources::Sources;
+use super::sources::{SourcePath, Sources};
 use super::{direction, tables};
 use crate::error::option_names::{DIRECTED, UNDIRECTED};
 use crate::error::{Error, Result};
-use crate::import::options::{ColumnRole, Format, IdRule, Options};
+use crate::import::options::{ColumnRole, Format, IdRule, NodeTablePath, Options};
 use crate::import::spec::import_spec::{ImportSpec, Source};
 use crate::import::spec::table_spec::EdgeDirection;
 use crate::import::table::file::TableFile;
@@ -16,8 +16,8 @@ const SAYS_UNDIRECTED: &str = "the file says that they are undirected";
 
 pub(super) fn spec(path: &Path, options: &Options) -> Result<ImportSpec> {
     let sources = Sources {
-        edge_tables: vec![(path.into(), Format::GraphMl)],
-        node_tables: vec![(None, path.into())],
+        edge_tables: vec![SourcePath { path: path.into(), format: Format::GraphMl }],
+        node_tables: vec![NodeTablePath { node_type: None, path: path.into() }],
         ..Sources::default()
     };
     let of_one_type = Options {
@@ -51,9 +51,9 @@ pub(super) fn spec(path: &Path, options: &Options) -> Result<ImportSpec> {
     for column in edges.columns.iter_mut().filter(|column| column.role == ColumnRole::Direction && !found.are_mixed()) {
         column.role = ColumnRole::Tensor;
     }
-    let on_direction;
-    (spec.direction, on_direction) = direction::choose(options, stated, Some(reason));
-    spec.reasons = vec!["the nodes are those that the file declares, and are of one type".into(), on_direction];
+    let chosen = direction::choose(options, stated, Some(reason));
+    spec.direction = chosen.direction;
+    spec.reasons = vec!["the nodes are those that the file declares, and are of one type".into(), chosen.sentence];
     // Integers that were kept would make nodes of the numbers between them, which the file does not declare.
     spec.source = Source::GraphMl { ids: if options.ids == IdRule::Auto { IdRule::Renumber } else { options.ids } };
     Ok(spec)

@@ -123,7 +123,7 @@ fn add_attributes(overview: &Overview, table: &mut GraphMlTable) -> Vec<Option<C
 
     let (mut roles, mut positions) = (Vec::new(), HashMap::new());
     for (key, &is_used) in overview.keys.iter().zip(&overview.are_used) {
-        let default = key.default.as_ref().filter(|_| key.domain == domain || key.domain == "all");
+        let default = if key.domain == domain || key.domain == "all" { key.default.as_ref() } else { None };
         if !is_used && default.is_none() {
             table.attribute_of_key.push(None);
             continue;

@@ -164,8 +164,7 @@ pub(crate) fn find(rows: &[Row], header: Option<bool>, purpose: &Purpose, writer
         (purpose.is_header)(&names(row)) && has_names(row) && (row.cells.len() > 1 || top.width == 1)
             || row.cell(0).is_empty() && numbers_its_columns(row)
     };
-    let known = rows.iter().take(TOP).position(is_known);
-    let known = known.filter(|_| header != Some(false));
+    let known = if header == Some(false) { None } else { rows.iter().take(TOP).position(is_known) };
     let quoted = |row: &Row| shown(&row.cells.join(&b", "[..]));
     let [header_yes, header_no, skip_lines, delimiter] =
         [HEADER_YES, HEADER_NO, SKIP_LINES, DELIMITER].map(|option| option.of(purpose.table_kind()));
@@ -199,7 +198,8 @@ pub(crate) fn find(rows: &[Row], header: Option<bool>, purpose: &Purpose, writer
             continue;
         }
         let may_be_title = header == Some(true) || evidence.has_names();
-        if let Some(later) = known.map(|known| &rows[known]).filter(|_| may_be_title) {
+        if may_be_title && let Some(known) = known {
+            let later = &rows[known];
             if numbers_its_columns(later) || top.evidence(later).has_names() {
                 continue;
             }

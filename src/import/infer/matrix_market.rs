@@ -9,7 +9,7 @@ use crate::import::report::FileReport;
 use crate::import::spec::import_spec::Source;
 use crate::import::spec::matrix_spec::MatrixSpec;
 use crate::import::spec::table_spec::EdgeDirection;
-use crate::import::text::blocks::{Block, Blocks};
+use crate::import::text::blocks::{Block, Blocks, Line};
 use crate::import::text::fault::{Fault, shown};
 use crate::schema::DEFAULT_NODE_TYPE;
 
@@ -23,21 +23,21 @@ pub(super) fn is_banner(text: &[u8]) -> bool {
 }
 
 /// What the banner says.
-struct Kind {
+struct Banner {
     has_values: bool,
     symmetry: String,
 }
 
-impl Kind {
-    fn parse(line: &[u8]) -> Result<Self, (Option<usize>, String)> {
+impl Banner {
+    fn parse(line: &[u8], number: u64) -> Result<Self, Fault> {
         let line = String::from_utf8_lossy(line).to_lowercase();
         let words = Vec::from_iter(line.split_whitespace());
         match words[..] {
             [_, "matrix", "array", ..] => {
-                Err((Some(2), "a dense matrix is no edge list; save it as a sparse one".into()))
+                Err(Fault::new(number, 2, "a dense matrix is no edge list; save it as a sparse one"))
             }
             [_, "matrix", _, "complex", _] => {
-                Err((Some(3), "no tensor holds complex numbers; save the real part or the pattern".into()))
+                Err(Fault::new(number, 3, "no tensor holds complex numbers; save the real part or the pattern"))
             }
             [
                 _,
@@ -46,7 +46,11 @@ impl Kind {
                 field @ ("real" | "double" | "integer" | "unsigned-integer" | "pattern"),
                 symmetry @ ("general" | "symmetric" | "skew-symmetric" | "hermitian"),
             ] if is_banner(line.as_bytes()) => Ok(Self { has_values: field != "pattern", symmetry: symmetry.into() }),
-            _ => Err((None, "a Matrix Market file begins like %%MatrixMarket matrix coordinate real general".into())),
+            _ => Err(Fault::new(
+                number,
+                None,
+                "a Matrix Market file begins like %%MatrixMarket matrix coordinate real general",
+            )),
         }
     }
 }
@@ -63,19 +67,27 @@ pub(super) fn counts(line: &[u8], number: u64) -> Result<Vec<usize>, Fault> {
     line.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty()).take(8).enumerate().map(count).collect()
 }
 
-/// The kind, the numbers of rows, columns and entries, and the line that has those.
-fn header(path: &Path) -> Result<(Kind, [usize; 3], u64)> {
-    let (mut blocks, mut block, mut kind) = (Blocks::open(path, None)?, Block::default(), None);
+struct Header {
+    banner: Banner,
+    /// The numbers of rows, columns and entries.
+    sizes: [usize; 3],
+    /// The line that has those.
+    line: u64,
+}
+
+fn header(path: &Path) -> Result<Header> {
+    let (mut blocks, mut block, mut banner) = (Blocks::open(path, None)?, Block::default(), None);
     while blocks.read(&mut block)? {
-        for (number, _, line) in block.lines().filter(|(.., line)| !line.trim_ascii().is_empty()) {
-            let fault = |(column, reason)| Fault::new(number, column, reason).in_file(path);
-            match kind.take() {
-                None => kind = Some(Kind::parse(line).map_err(fault)?),
-                known if line.trim_ascii().starts_with(b"%") => kind = known,
-                Some(kind) => {
-                    let sizes = counts(line, number).map_err(|fault| fault.in_file(path))?.try_into();
-                    let wrong = |_| fault((None, "the numbers of rows, columns and entries belong here".into()));
-                    return Ok((kind, sizes.map_err(wrong)?, number));
+        for Line { number, text: line, .. } in block.lines().filter(|line| !line.text.trim_ascii().is_empty()) {
+            let in_file = |fault: Fault| fault.in_file(path);
+            match banner.take() {
+                None => banner = Some(Banner::parse(line, number).map_err(in_file)?),
+                known if line.trim_ascii().starts_with(b"%") => banner = known,
+                Some(banner) => {
+                    let sizes = counts(line, number).map_err(in_file)?.try_into();
+                    let wrong =
+                        |_| in_file(Fault::new(number, None, "the numbers of rows, columns and entries belong here"));
+                    return Ok(Header { banner, sizes: sizes.map_err(wrong)?, line: number });
                 }
             }
         }
@@ -84,7 +96,7 @@ fn header(path: &Path) -> Result<(Kind, [usize; 3], u64)> {
 }
 
 pub(super) fn meaning(path: &Path) -> Result<Meaning> {
-    let (Kind { has_values, symmetry }, [rows, columns, entries], line) = header(path)?;
+    let Header { banner: Banner { has_values, symmetry }, sizes: [rows, columns, entries], line } = header(path)?;
     let is_mirrored = symmetry != "general";
     if is_mirrored && rows != columns {
         let reason = format!("a {symmetry} matrix is square, and this one is {rows} by {columns}");

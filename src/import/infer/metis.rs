@@ -40,8 +40,8 @@ fn find_header(path: &Path) -> Result<MetisSpec> {
     let (mut blocks, mut block) = (Blocks::open(path, None)?, Block::default());
     while blocks.read(&mut block)? {
         let is_data = |text: &[u8]| text.trim_ascii().first().is_some_and(|&first| first != b'%');
-        if let Some((line, _, text)) = block.lines().find(|(.., text)| is_data(text)) {
-            return header(path, text, line).map_err(|fault| fault.in_file(path));
+        if let Some(line) = block.lines().find(|line| is_data(line.text)) {
+            return header(path, line.text, line.number).map_err(|fault| fault.in_file(path));
         }
     }
     Err(Error::bad_file(path, "it is empty"))

@@ -50,7 +50,7 @@ mod tu;
 mod unnamed_ends;
 mod whole;
 
-use self::sources::Sources;
+use self::sources::{SourcePath, Sources};
 use super::options::{Format, Options};
 use super::spec::import_spec::ImportSpec;
 use crate::dataset::Dataset;
@@ -67,7 +67,8 @@ pub(crate) fn spec(options: &Options, earlier: Option<&Dataset>) -> Result<Impor
     if !sources.edge_tables.is_empty() {
         return tables::spec(sources, options, earlier);
     }
-    let (path, format) = sources.whole.unwrap_or((options.sources[0].clone(), Format::Arrays));
+    let SourcePath { path, format } =
+        sources.whole.unwrap_or(SourcePath { path: options.sources[0].clone(), format: Format::Arrays });
     let meaning = match format {
         Format::GraphMl => return graphml::spec(&path, options),
         Format::MatrixMarket => matrix_market::meaning(&path),

@@ -27,7 +27,7 @@ pub(super) fn find(survey: &Survey, likely: &[usize]) -> Result<Option<[usize; 2
     let is_leading = |ends: &[usize; 2]| ends.iter().all(|end| likely.iter().take(2).any(|early| early == end));
     if let Some(&leading) = readings.iter().find(|ends| is_leading(ends)) {
         // Letters say too little to overrule the cells.
-        return Ok(Some(leading).filter(|_| !is_letter(leading[0])));
+        return Ok(if is_letter(leading[0]) { None } else { Some(leading) });
     }
     if likely.len() <= 2 {
         return Ok(None);

@@ -30,7 +30,9 @@ pub(super) fn words(title: &str) -> Vec<String> {
             if !last.is_alphabetic() || last.is_lowercase() && letter.is_uppercase() {
                 words.push(String::new());
             }
-            words.last_mut().into_iter().for_each(|word| word.extend(letter.to_lowercase()));
+            if let Some(word) = words.last_mut() {
+                word.extend(letter.to_lowercase());
+            }
         }
         last = letter;
     }

@@ -12,11 +12,12 @@ const PAIRS: &str = "left,right first,second row,col row,column out,in in,out wh
     follower,followee caller,callee payer,payee parent,child child,parent s,d h,t s,o";
 /// Words for a node by how it stands to another, which is of its own kind.
 const RELATIVES: &str = "neighbor neighbour nbr parent child cites citation reference referenced ref predecessor \
-    successor prev next previous other similar related linked dependency depends ancestor descendant regulator citing cited";
+    successor prev next previous other similar related linked dependency depends ancestor descendant regulator \
+    citing cited";
 /// Words for a person by how they stand to another.
-const ROLES: &str = "friend follower followee followed following follows manager supervisor boss mentor sender receiver \
-    recipient caller callee payer payee winner loser contact peer partner coauthor colleague spouse trustor truster \
-    trustee rater ratee voter candidate referrer referred retweeted mentioned replied alter ego opponent";
+const ROLES: &str = "friend follower followee followed following follows manager supervisor boss mentor sender \
+    receiver recipient caller callee payer payee winner loser contact peer partner coauthor colleague spouse trustor \
+    truster trustee rater ratee voter candidate referrer referred retweeted mentioned replied alter ego opponent";
 /// Kinds of nodes. The words of one line may stand for the same nodes. The first line is of people.
 const KINDS: [&str; 25] = [
     "user customer client member person people author actor director student patient viewer reviewer reader \

@@ -51,7 +51,11 @@ pub(super) fn spec(
         (true, Some(column)) => {
             return Err(survey.error(format!("its {} has IDs; leave out {NO_NODE_IDS}", survey.label(column))));
         }
-        (false, None) => node_ids::find(&roles, edges)?.into_iter().for_each(|column| roles.assign(column, Id)),
+        (false, None) => {
+            if let Some(column) = node_ids::find(&roles, edges)? {
+                roles.assign(column, Id);
+            }
+        }
         _ => {}
     }
     if !options.node_options.no_ids && roles.with(Id).is_none() && survey.file.is_partitioned() {

@@ -37,7 +37,7 @@ pub(super) fn find(survey: &Survey, ends: [usize; 2], has_arrays: bool, options:
         return Ok(stated);
     }
     refuse_types_in_rows(survey, ends)?;
-    let has_table = |name: &String| options.node_tables.iter().any(|(node_type, _)| node_type.as_ref() == Some(name));
+    let has_table = |name: &String| options.node_tables.iter().any(|table| table.node_type.as_ref() == Some(name));
     let (names, sign) = match naming(survey, ends) {
         Naming::OneKind => return Ok(NodeTypes::one()),
         Naming::Unclear(names) if names.iter().any(has_table) => {

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use super::kind::Kind;
 use super::ogb_datasets::{self, Dataset};
-use super::ogb_files::{by_key, find, first_rows, require, take, tensor_name};
+use super::ogb_files::{TensorName, WordRow, by_key, find, first_rows, require, take, tensor_name};
 use super::whole::Meaning;
 use crate::error::{Error, List, Result};
 use crate::import::arrays::{Array, EDGE_INDEX};
@@ -60,9 +60,17 @@ pub(super) fn meaning(root: &Path, options: &Options) -> Result<Meaning> {
     Ok(Meaning::of_graph(builder.graph, notes).directed(direction, reason))
 }
 
+struct EdgeType<'a> {
+    /// The positions of the source's and the destination's node types.
+    types: [usize; 2],
+    relation: Option<&'a str>,
+}
+
+const ONLY_EDGE_TYPE: EdgeType = EdgeType { types: [0; 2], relation: None };
+
 /// The sum of counts that come from a file.
 fn total(counts: &[i64], path: &Path) -> Result<usize> {
-    let sum = counts.iter().try_fold(0i64, |sum, &count| sum.checked_add(count).filter(|_| count >= 0));
+    let sum = counts.iter().try_fold(0i64, |sum, &count| if count < 0 { None } else { sum.checked_add(count) });
     sum.map(|sum| sum as usize).ok_or_else(|| Error::bad_file(path, "its counts are negative, or add up to over 2^63"))
 }
 
@@ -104,10 +112,11 @@ impl Builder<'_> {
     }
 
     /// The node types and the relation in `source___relation___destination`.
-    fn edge_type<'k>(&self, key: &'k str, path: &Path) -> Result<([usize; 2], Option<&'k str>)> {
+    fn edge_type<'k>(&self, key: &'k str, path: &Path) -> Result<EdgeType<'k>> {
         match Vec::from_iter(key.split(JOIN))[..] {
             [source, relation, destination] => {
-                Ok(([self.node_type(source, path)?, self.node_type(destination, path)?], Some(relation)))
+                let types = [self.node_type(source, path)?, self.node_type(destination, path)?];
+                Ok(EdgeType { types, relation: Some(relation) })
             }
             _ => Err(Error::bad_file(path, format!("{key:?} is not the three names of an edge type"))),
         }
@@ -116,7 +125,7 @@ impl Builder<'_> {
     /// Adds edges of which each graph has its count, and whose ends are numbered within their graph.
     fn add_edges(
         &mut self,
-        (types, relation): ([usize; 2], Option<&str>),
+        EdgeType { types, relation }: EdgeType,
         ends: Ends,
         per_graph: Vec<i64>,
         path: &Path,
@@ -133,7 +142,7 @@ impl Builder<'_> {
         Ok(set)
     }
 
-    fn csv_edges(&mut self, folder: &Path, edge_type: ([usize; 2], Option<&str>)) -> Result<usize> {
+    fn csv_edges(&mut self, folder: &Path, edge_type: EdgeType) -> Result<usize> {
         let (path, counts) = (require(folder, "edge")?, self.counts(&require(folder, "num-edge-list")?)?);
         self.add_edges(edge_type, Ends::Csv(path.clone()), counts, &path)
     }
@@ -144,9 +153,9 @@ impl Builder<'_> {
         for path in if folder.is_dir() { files::list(folder)? } else { Vec::new() } {
             let file = files::name(&path);
             let (stem, ending) = files::split_name(&file);
-            let (name, owner) = match (tensor_name(stem).filter(|_| ending == "csv"), node_type, set) {
-                (Some((name, false)), Some(t), _) => (name, Owner::Nodes(t)),
-                (Some((name, true)), _, Some(set)) => (name, Owner::Edges(set)),
+            let (name, owner) = match (tensor_name(stem), node_type, set) {
+                (Some(TensorName::OfNodes(name)), Some(t), _) if ending == "csv" => (name, Owner::Nodes(t)),
+                (Some(TensorName::OfEdges(name)), _, Some(set)) if ending == "csv" => (name, Owner::Edges(set)),
                 _ if KNOWN.contains(&stem) => continue,
                 _ => {
                     self.unread.push(path);
@@ -161,16 +170,17 @@ impl Builder<'_> {
     fn csv(&mut self, counts: &Path) -> Result<()> {
         let raw = self.raw.clone();
         self.add_nodes(None, self.counts(counts)?, counts)?;
-        let set = self.csv_edges(&raw, ([0; 2], None))?;
+        let set = self.csv_edges(&raw, ONLY_EDGE_TYPE)?;
         self.csv_tensors(&raw, Some(0), Some(set))
     }
 
     fn typed_csv(&mut self, counts: &Path) -> Result<()> {
         let (raw, rows) = (self.raw.clone(), first_rows(counts)?);
-        let ((_, names), graphs) = rows.split_first().ok_or_else(|| Error::bad_file(counts, "it is empty"))?;
+        let (WordRow { cells: names, .. }, graphs) =
+            rows.split_first().ok_or_else(|| Error::bad_file(counts, "it is empty"))?;
         for (name, column) in BTreeMap::from_iter(names.iter().zip(0..)) {
-            let size = |(line, row): &(u64, Vec<String>)| {
-                let size = row.get(column).and_then(|cell| cell.parse().ok());
+            let size = |WordRow { line, cells }: &WordRow| {
+                let size = cells.get(column).and_then(|cell| cell.parse().ok());
                 size.ok_or_else(|| {
                     Fault::new(*line, column, format!("the count of {name:?} belongs here")).in_file(counts)
                 })
@@ -182,7 +192,7 @@ impl Builder<'_> {
             }
         }
         let list = require(&raw, "triplet-type-list")?;
-        let mut triples = Vec::from_iter(first_rows(&list)?.into_iter().map(|(_, row)| row));
+        let mut triples = Vec::from_iter(first_rows(&list)?.into_iter().map(|row| row.cells));
         triples.sort();
         for key in triples.iter().map(|triple| triple.join(JOIN)) {
             let folder = raw.join("relations").join(&key);
@@ -196,17 +206,16 @@ impl Builder<'_> {
         let mut arrays = by_key(path)?;
         self.add_nodes(None, integers(&take(&mut arrays, "num_nodes_list", path)?)?, path)?;
         let counts = integers(&take(&mut arrays, "num_edges_list", path)?)?;
-        let set = self.add_edges(([0; 2], None), Ends::Array(take(&mut arrays, EDGE_INDEX, path)?), counts, path)?;
+        let set = self.add_edges(ONLY_EDGE_TYPE, Ends::Array(take(&mut arrays, EDGE_INDEX, path)?), counts, path)?;
         arrays.extend(find(&self.raw, "node-label.npz").map(|path| by_key(&path)).transpose()?.into_iter().flatten());
         for (key, array) in arrays {
             let unknown =
                 || Error::bad_file(array.path(), format!("array {key:?} is named for neither nodes nor edges"));
-            let (name, of_edges) = tensor_name(&key).ok_or_else(unknown)?;
-            self.graph.add_tensor(
-                name,
-                if of_edges { Owner::Edges(set) } else { Owner::Nodes(0) },
-                Content::Array(array),
-            );
+            let (name, owner) = match tensor_name(&key).ok_or_else(unknown)? {
+                TensorName::OfNodes(name) => (name, Owner::Nodes(0)),
+                TensorName::OfEdges(name) => (name, Owner::Edges(set)),
+            };
+            self.graph.add_tensor(name, owner, Content::Array(array));
         }
         Ok(())
     }
@@ -225,12 +234,12 @@ impl Builder<'_> {
         }
         for path in files::list(&self.raw)? {
             let file = files::name(&path);
-            let Some((name, of_edges)) = file.strip_suffix(".npz").and_then(tensor_name) else { continue };
+            let Some(tensor) = file.strip_suffix(".npz").and_then(tensor_name) else { continue };
             for (key, array) in by_key(&path)? {
                 let no_edges = || Error::bad_file(&path, format!("edge type {key:?} has no edges"));
-                let owner = match of_edges {
-                    true => Owner::Edges(*sets.get(&key).ok_or_else(no_edges)?),
-                    false => Owner::Nodes(self.node_type(&key, &path)?),
+                let (name, owner) = match tensor {
+                    TensorName::OfEdges(name) => (name, Owner::Edges(*sets.get(&key).ok_or_else(no_edges)?)),
+                    TensorName::OfNodes(name) => (name, Owner::Nodes(self.node_type(&key, &path)?)),
                 };
                 self.graph.add_tensor(name, owner, Content::Array(array));
             }

@@ -55,7 +55,7 @@ pub(super) fn identify(root: &Path) -> Option<Dataset> {
     let spelled = |text: &str| text.to_lowercase().replace('_', "-");
     let mut release = String::new();
     for path in files::list(root).iter().flatten().filter(|path| files::name(path).starts_with("RELEASE_")) {
-        release.extend(first_rows(path).iter().flatten().take(1).map(|(_, row)| spelled(&row.join(" ")) + " "));
+        release.extend(first_rows(path).iter().flatten().take(1).map(|row| spelled(&row.cells.join(" ")) + " "));
     }
     let folder = spelled(&files::name(&fs::canonicalize(root).unwrap_or_default()));
     let unpacked = || {
@@ -63,7 +63,7 @@ pub(super) fn identify(root: &Path) -> Option<Dataset> {
             DATASETS.into_iter().find(|(_, folders, _)| folders.split(' ').any(|f| f == folder))?;
         let name = if name == MOLECULES { format!("{name}{folder}") } else { name.into() };
         // A release note with another name is that of a user's own dataset.
-        Some(Dataset { name, adds_reverses }).filter(|_| !release.contains("ogb"))
+        if release.contains("ogb") { None } else { Some(Dataset { name, adds_reverses }) }
     };
     named_in(&release).or_else(|| named_in(&folder)).or_else(unpacked)
 }

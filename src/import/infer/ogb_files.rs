@@ -18,20 +18,30 @@ pub(super) fn require(folder: &Path, name: &str) -> Result<PathBuf> {
     find(folder, name).ok_or_else(|| Error::bad_file(folder, format!("it lacks OGB's file {name}")))
 }
 
-/// The name of the tensor that a file or an array becomes, and whether it has a row for each edge.
-pub(super) fn tensor_name(name: &str) -> Option<(&str, bool)> {
+pub(super) enum TensorName<'a> {
+    OfNodes(&'a str),
+    OfEdges(&'a str),
+}
+
+/// The tensor that a file or an array becomes.
+pub(super) fn tensor_name(name: &str) -> Option<TensorName<'_>> {
     match name.strip_suffix("_dict").unwrap_or(name) {
-        "node-feat" | "node_feat" => Some(("x", false)),
-        "node-label" | "node_label" => Some(("y", false)),
-        "edge-feat" | "edge_feat" => Some(("edge_attr", true)),
-        name if name == "species" || name.starts_with("node_") => Some((name, false)),
-        name if name != EDGE_INDEX && name.starts_with("edge_") => Some((name, true)),
+        "node-feat" | "node_feat" => Some(TensorName::OfNodes("x")),
+        "node-label" | "node_label" => Some(TensorName::OfNodes("y")),
+        "edge-feat" | "edge_feat" => Some(TensorName::OfEdges("edge_attr")),
+        name if name == "species" || name.starts_with("node_") => Some(TensorName::OfNodes(name)),
+        name if name != EDGE_INDEX && name.starts_with("edge_") => Some(TensorName::OfEdges(name)),
         _ => None,
     }
 }
 
-/// The rows of a small CSV file of words, with their lines.
-pub(super) fn first_rows(path: &Path) -> Result<Vec<(u64, Vec<String>)>> {
+pub(super) struct WordRow {
+    pub line: u64,
+    pub cells: Vec<String>,
+}
+
+/// The rows of a small CSV file of words.
+pub(super) fn first_rows(path: &Path) -> Result<Vec<WordRow>> {
     const MOST: usize = 1 << 20;
     let (dialect, mut block, mut all) = (commas(), Block::default(), Vec::new());
     let mut blocks = Blocks::open(path, Some(&dialect))?;
@@ -41,8 +51,10 @@ pub(super) fn first_rows(path: &Path) -> Result<Vec<(u64, Vec<String>)>> {
             if all.len() == MOST {
                 return Err(Error::bad_file(path, format!("it has over {MOST} rows")));
             }
-            let cells = || rows.cells().map(|cell| String::from_utf8_lossy(cell).into()).collect();
-            all.extend((!rows.is_blank()).then(|| (rows.line, cells())));
+            if !rows.is_blank() {
+                let cells = rows.cells().map(|cell| String::from_utf8_lossy(cell).into()).collect();
+                all.push(WordRow { line: rows.line, cells });
+            }
         }
     }
     Ok(all)

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use crate::error::Result;
-use crate::import::text::blocks::{Block, Blocks};
+use crate::import::text::blocks::{Block, Blocks, Line};
 use crate::import::text::fault::Fault;
 use crate::import::text::split::{Dialect, Splitter};
 
@@ -88,7 +88,7 @@ impl Sample {
                 sample.is_whole = true;
                 break;
             }
-            for (number, line, text) in block.lines() {
+            for Line { number, text, with_end: line } in block.lines() {
                 let text = text.trim_ascii();
                 let is_row = text.first().is_some_and(|first| !sample.comments.contains(first));
                 if number > skip && lines == 0 && !is_row && !text.is_empty() && sample.opening_comments.len() < 8 {
@@ -116,7 +116,9 @@ impl Sample {
             match splitter.advance() {
                 Ok(false) => break,
                 Ok(true) if splitter.is_blank() => {
-                    if let Some(comment) = splitter.comment.filter(|_| comments.len() < FEWEST_LINES) {
+                    if comments.len() < FEWEST_LINES
+                        && let Some(comment) = splitter.comment
+                    {
                         let text = &comment[comment.iter().take_while(|byte| self.comments.contains(byte)).count()..];
                         comments.push(Row::of_comment(text, delimiter, splitter.line));
                     }

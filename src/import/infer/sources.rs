@@ -9,7 +9,7 @@ use crate::error::option_names::{IDS, IDS_FROM, NODE_TYPES, NODES, TRANSPOSE};
 use crate::error::{Context, Error, List, Result};
 use crate::import::arrays::{self, Array};
 use crate::import::files;
-use crate::import::options::{Format, IdRule, Options};
+use crate::import::options::{Format, IdRule, NodeTablePath, Options};
 use crate::import::table::parquet_folder;
 
 /// The names, in a folder, of an edge list and of a node table.
@@ -26,14 +26,20 @@ fn is_folder_of_parts(folder: &Path) -> Result<bool> {
     Ok(!files::list(folder)?.iter().any(is_named) && parquet_folder::is_table(folder))
 }
 
+/// A file or a folder whose format is known.
+pub(crate) struct SourcePath {
+    pub path: PathBuf,
+    pub format: Format,
+}
+
 /// The sources, sorted by format.
 #[derive(Default)]
 pub(crate) struct Sources {
-    pub edge_tables: Vec<(PathBuf, Format)>,
-    pub node_tables: Vec<(Option<String>, PathBuf)>,
+    pub edge_tables: Vec<SourcePath>,
+    pub node_tables: Vec<NodeTablePath>,
     pub arrays: Vec<Array>,
     /// A source that is a whole graph by itself.
-    pub whole: Option<(PathBuf, Format)>,
+    pub whole: Option<SourcePath>,
     pub notes: Vec<String>,
 }
 
@@ -55,10 +61,10 @@ impl Sources {
         for (is_nodes, path) in tables {
             match (is_nodes, has_edges || !path.is_file() && !parquet_folder::is_table(&path)) {
                 (false, false) if self.edge_tables.is_empty() => {
-                    self.edge_tables.push((path.clone(), format::of_file(&path)?))
+                    self.edge_tables.push(SourcePath { format: format::of_file(&path)?, path })
                 }
                 (true, false) if self.node_tables.is_empty() && self.arrays.is_empty() => {
-                    self.node_tables.push((None, path))
+                    self.node_tables.push(NodeTablePath { node_type: None, path })
                 }
                 _ => others.push(format!("{:?}", files::name(&path))),
             }
@@ -81,23 +87,27 @@ impl Sources {
         let mut sources = Sources { node_tables: options.node_tables.clone(), ..Sources::default() };
         for path in &options.sources {
             let is_folder = fs::metadata(path).cannot_at("open", path)?.is_dir();
-            let told = options
-                .format
-                .filter(|_| options.sources.len() == 1 || !arrays::is_ending(&files::split_name(&files::name(path)).1));
-            match told
-                .map_or_else(|| if is_folder { Ok(format::of_folder(path)) } else { format::of_file(path) }, Ok)?
-            {
+            let is_array_among_others =
+                options.sources.len() > 1 && arrays::is_ending(&files::split_name(&files::name(path)).1);
+            let told = if is_array_among_others { None } else { options.format };
+            let format = match told {
+                Some(format) => format,
+                None if is_folder => format::of_folder(path),
+                None => format::of_file(path)?,
+            };
+            let source = |format| SourcePath { path: path.clone(), format };
+            match format {
                 Format::Arrays if is_folder && told.is_none() && is_folder_of_parts(path)? => {
-                    sources.edge_tables.push((path.clone(), Format::Parquet))
+                    sources.edge_tables.push(source(Format::Parquet))
                 }
                 Format::Arrays if is_folder => sources.add_folder(path)?,
                 Format::Arrays if told.is_none() && options.sources.len() == 1 => match format::of_arrays(path)? {
                     Format::Arrays => sources.arrays.extend(arrays::open(path)?),
-                    format => sources.whole = Some((path.clone(), format)),
+                    format => sources.whole = Some(source(format)),
                 },
                 Format::Arrays => sources.arrays.extend(arrays::open(path)?),
-                format @ (Format::Text | Format::Parquet) => sources.edge_tables.push((path.clone(), format)),
-                format if options.sources.len() == 1 => sources.whole = Some((path.clone(), format)),
+                Format::Text | Format::Parquet => sources.edge_tables.push(source(format)),
+                _ if options.sources.len() == 1 => sources.whole = Some(source(format)),
                 _ => {
                     return Err(Error::bad_file(
                         path,
@@ -114,7 +124,7 @@ impl Sources {
     fn refuse_idle_options(&self, options: &Options) -> Result<()> {
         let has_tables = !self.edge_tables.is_empty();
         let has_ids = has_tables && self.arrays.is_empty();
-        let is_graphml = self.whole.as_ref().is_some_and(|whole| whole.1 == Format::GraphMl);
+        let is_graphml = self.whole.as_ref().is_some_and(|whole| whole.format == Format::GraphMl);
         let refuse = |option: &dyn Display| {
             let reason = if is_graphml {
                 "a GraphML file declares its own nodes"

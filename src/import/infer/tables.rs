@@ -6,14 +6,14 @@ use std::mem::discriminant;
 use super::edge_list::{self, Context, EdgeList};
 use super::names::{subject, words};
 use super::node_ids::InEdges;
-use super::sources::Sources;
+use super::sources::{SourcePath, Sources};
 use super::survey::Survey;
 use super::{arrays_beside, direction, node_table};
 use crate::dataset::Dataset;
 use crate::error::option_names::{LABEL, NODE_ID, NODE_TYPES, NODES, NODES_OF_TYPE};
 use crate::error::{Language, List, Result};
 use crate::import::cells::reading::Read;
-use crate::import::options::{ColumnRole, Options};
+use crate::import::options::{ColumnRole, NodeTablePath, Options};
 use crate::import::spec::graph_spec::GraphSpec;
 use crate::import::spec::import_spec::{ImportSpec, Source};
 use crate::import::spec::table_spec::{EdgeDirection, TableSpec};
@@ -35,7 +35,7 @@ pub(super) fn spec(sources: Sources, options: &Options, earlier: Option<&Dataset
     let is_homogeneous = node_types.len() == 1 && lists[0].spec.position(ColumnRole::Relation).is_none();
     let taken = if is_homogeneous { Vec::from_iter(lists[0].spec.tensors().map(|(_, name)| name)) } else { Vec::new() };
     let mut node_tables = Vec::<TableSpec>::new();
-    for (chosen_type, path) in &sources.node_tables {
+    for NodeTablePath { node_type: chosen_type, path } in &sources.node_tables {
         let mut survey = node_table::survey(path, options)?;
         let node_type = type_of_table(&survey, chosen_type.as_deref(), &node_types)?;
         if node_tables.iter().any(|other| other.node_types[0] == node_type) {
@@ -50,7 +50,7 @@ pub(super) fn spec(sources: Sources, options: &Options, earlier: Option<&Dataset
     let stated = lists[0].spec.direction;
     let stated = if lists.iter().all(|list| list.spec.direction == stated) { stated } else { EdgeDirection::AsMarked };
     let reason = lists.iter().find_map(|list| list.reason_for_direction.as_deref());
-    let (direction, on_direction) = direction::choose(options, stated, reason);
+    let chosen = direction::choose(options, stated, reason);
     let on_types = sentence_on_types(&node_types, lists[0].reason_for_types.as_deref());
     let edge_lists = Vec::from_iter(lists.into_iter().map(|list| list.spec));
     let arrays = arrays_beside::spec(sources.arrays, &edge_lists, options, &mut notes)?;
@@ -59,8 +59,8 @@ pub(super) fn spec(sources: Sources, options: &Options, earlier: Option<&Dataset
         edge_lists,
         node_tables,
         node_types,
-        direction,
-        reasons: vec![on_types, on_direction],
+        direction: chosen.direction,
+        reasons: vec![on_types, chosen.sentence],
         notes,
         other_files: arrays.iter().flat_map(GraphSpec::reports).collect(),
         source: Source::Tables { arrays },
@@ -75,7 +75,7 @@ fn edge_lists(sources: &Sources, options: &Options, earlier: Option<&Dataset>) -
         earlier_types = Some([only.name.clone(), only.name.clone()]);
     }
     let mut lists = Vec::<EdgeList>::new();
-    for (path, format) in &sources.edge_tables {
+    for SourcePath { path, format } in &sources.edge_tables {
         let has_arrays = !sources.arrays.is_empty();
         let context = Context { options, has_arrays, earlier_types: earlier_types.clone(), first: lists.first() };
         lists.push(edge_list::infer(path, *format, &context)?);

@@ -106,7 +106,7 @@ fn body(path: &Path, sample: &Sample, dialect: Dialect, options: &TableOptions, 
 
     name_the_row_names(&mut rows);
     let in_comment =
-        found.comments.into_iter().rfind(|row| row.line < rows[0].line).filter(|_| options.header.is_none());
+        if options.header.is_none() { found.comments.into_iter().rfind(|row| row.line < rows[0].line) } else { None };
     let in_comment = in_comment.filter(|row| is_header_in_comment(row, dialect.delimiter, purpose));
     let is_headed_by_comment =
         in_comment.as_ref().is_some_and(|row| row.filled() == rows[0].filled() && row.line + 1 == rows[0].line)

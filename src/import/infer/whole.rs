@@ -50,15 +50,14 @@ impl Meaning {
     }
 
     pub fn spec(self, format: Format, options: &Options) -> ImportSpec {
-        let (direction, on_direction) =
-            direction::choose(options, self.direction, self.reason_for_direction.as_deref());
+        let chosen = direction::choose(options, self.direction, self.reason_for_direction.as_deref());
         ImportSpec {
             format,
             edge_lists: Vec::new(),
             node_tables: Vec::new(),
             node_types: self.node_types,
-            direction,
-            reasons: vec![self.on_types, on_direction],
+            direction: chosen.direction,
+            reasons: vec![self.on_types, chosen.sentence],
             notes: self.notes,
             other_files: self.files,
             source: self.source,

@@ -13,7 +13,7 @@ use crate::import::cells::reading::{Read, Want};
 use crate::import::imported::id_list::IdList;
 use crate::import::imported::numbering::{NameList, Namespace};
 use crate::import::imported::parts::{Owner, Parts, Pending, Reverses};
-use crate::import::imported::values::{Collector, Values, look_alikes};
+use crate::import::imported::values::{Collected, Collector, Values, look_alikes};
 use crate::import::options::ColumnRole;
 use crate::import::spec::import_spec::ImportSpec;
 use crate::import::spec::table_spec::{ColumnSpec, EdgeDirection, TableSpec, goes_both_ways};
@@ -51,13 +51,23 @@ struct End {
     least_nodes: usize,
 }
 
-/// The rows that one edge type has: a part of the rows in the order of their relations, or else all.
+/// The rows that one edge type has.
 #[derive(Clone)]
-struct Rows(Option<(Rc<Buffer<usize>>, usize)>);
+enum Rows {
+    All,
+    /// Those from `start` on in `order`, which has all the rows in the order of their relations.
+    OfRelation {
+        order: Rc<Buffer<usize>>,
+        start: usize,
+    },
+}
 
 impl Rows {
     fn of_edge(&self, edge: usize) -> usize {
-        self.0.as_ref().map_or(edge, |(order, start)| order[start + edge])
+        match self {
+            Self::All => edge,
+            Self::OfRelation { order, start } => order[start + edge],
+        }
     }
 }
 
@@ -130,7 +140,10 @@ impl<'a> EdgeLists<'a> {
                 }
                 let collectors = relations.iter_mut().chain(tensors.iter_mut().map(|(_, collector)| collector));
                 collectors.zip(&chunks[2..]).try_for_each(|(collector, chunk)| collector.push(chunk, share))?;
-                files.iter_mut().try_for_each(|files| files.push(&Chunk::Ints(vec![number as i64; len]), share))
+                if let Some(files) = files {
+                    files.push(&Chunk::Ints(vec![number as i64; len]), share)?;
+                }
+                Ok(())
             })?;
             rows.push(count);
             if number == 0 && table.may_begin_with_counts && !spaces[ends[0].node_type].has_text() {
@@ -156,7 +169,8 @@ impl<'a> EdgeLists<'a> {
         let sets = self.add_edge_sets(ends, &mut findings, parts)?;
         let mut row_directions = None;
         for (column, collector) in std::mem::take(&mut self.tensors) {
-            let ((values, names), name) = (collector.finish()?, column.tensor.as_deref().unwrap_or_default());
+            let Collected { values, names } = collector.finish()?;
+            let name = column.tensor.as_deref().unwrap_or_default();
             add_tensor(name, &column.read, &values, &sets, parts);
             if column.is_time && direction != EdgeDirection::AsListed {
                 for (set, rows) in &sets {
@@ -183,7 +197,7 @@ impl<'a> EdgeLists<'a> {
             }
         }
         if let Some(files) = self.files.take() {
-            add_tensor(FILE, &Read::Number, &files.finish()?.0, &sets, parts);
+            add_tensor(FILE, &Read::Number, &files.finish()?.values, &sets, parts);
             parts.notes.push(format!("edge tensor {FILE:?} has the number of each edge's file, from 0"));
         }
         if direction == EdgeDirection::AsMarked {
@@ -215,12 +229,11 @@ impl<'a> EdgeLists<'a> {
         let types = self.ends.each_ref().map(|end| end.node_type);
         let (relations, names): (Rc<IdList>, NameList) =
             match self.relations.take().map(Collector::finish).transpose()? {
-                Some((Values::Classes(relations), Some(names))) if names.len() > 0 => (relations, names),
+                Some(Collected { values: Values::Classes(relations), names: Some(names) }) if names.len() > 0 => {
+                    (relations, names)
+                }
                 _ => {
-                    return Ok(vec![(
-                        parts.add_edges(types, (types[0] != types[1]).then_some("to"), ends),
-                        Rows(None),
-                    )]);
+                    return Ok(vec![(parts.add_edges(types, (types[0] != types[1]).then_some("to"), ends), Rows::All)]);
                 }
             };
         if names.len() > MOST_RELATIONS {
@@ -239,7 +252,7 @@ impl<'a> EdgeLists<'a> {
             let list = |end: &IdList| IdList::collect(own.len(), own.iter().map(|&row| end.ids().get(row) as i64));
             let set =
                 parts.add_edges(types, Some(&names.get(relation).to_string()), [list(&ends[0])?, list(&ends[1])?]);
-            sets.push((set, Rows(Some((order.clone(), range[0])))));
+            sets.push((set, Rows::OfRelation { order: order.clone(), start: range[0] }));
         }
         Ok(sets)
     }

@@ -39,11 +39,13 @@ pub(super) fn read(spec: &ImportSpec, matrix: &MatrixSpec, progress: &Progress, 
         let (mirrored, [sources, destinations]) = (BitSet::new(entries)?, edges.ids());
         (0..entries).filter(|&edge| sources.get(edge) != destinations.get(edge)).for_each(|edge| mirrored.insert(edge));
         edges.append_reverses(&mirrored)?;
-        weights.repeat(mirrored.iter().filter(|_| has_values), is_skew)?;
+        if has_values {
+            weights.repeat(mirrored.iter(), is_skew)?;
+        }
     }
-    parts
-        .tensors
-        .extend(has_values.then(|| Values::from(weights).tensor("weight", Owner::Edges(set), edges.len(), Some)));
+    if has_values {
+        parts.tensors.push(Values::from(weights).tensor("weight", Owner::Edges(set), edges.len(), Some));
+    }
     parts.files.extend(spec.files());
     Ok(())
 }

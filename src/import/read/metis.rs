@@ -9,7 +9,7 @@ use crate::import::imported::id_list::IdList;
 use crate::import::imported::parts::{Owner, Parts};
 use crate::import::imported::values::{Numbers, Values};
 use crate::import::spec::matrix_spec::MetisSpec;
-use crate::import::text::blocks::{Block, Blocks};
+use crate::import::text::blocks::{Block, Blocks, Line};
 use crate::import::text::fault::Fault;
 use crate::progress::Progress;
 
@@ -36,14 +36,14 @@ pub(super) fn read(metis: &MetisSpec, progress: &Progress, parts: &mut Parts) ->
     let &MetisSpec { ref path, line, nodes, edges, .. } = metis;
     let in_file = |fault: Fault| fault.in_file(path);
     parts.declare_nodes(None, nodes).map_err(|error| in_file(Fault::new(line, 0, error.to_string())))?;
-    let len = files::open(path)?.1;
+    let len = files::open(path)?.len;
     let (mut blocks, mut block, step) =
         (Blocks::open(path, None)?, Block::default(), progress.step("reading", len as usize));
     let (mut node, mut done) = (0, 0);
     let (mut ends, mut numbers) = ([IdList::default(), IdList::default()], [(); 3].map(|()| Numbers::default()));
     while blocks.read(&mut block)? {
         let (mut chunks, mut sources) = ([(); 4].map(|()| Chunk::new(&Read::Number)), Vec::new());
-        for (number, _, text) in block.lines() {
+        for Line { number, text, .. } in block.lines() {
             if number <= line || text.trim_ascii().starts_with(b"%") {
                 continue;
             }

@@ -17,7 +17,7 @@ use crate::import::imported::id_list::IdList;
 use crate::import::imported::numbering::{Namespace, Numbering};
 use crate::import::imported::parts::{Owner, Parts, Pending};
 use crate::import::imported::sink::Sink;
-use crate::import::imported::values::Collector;
+use crate::import::imported::values::{Collected, Collector};
 use crate::import::options::{ColumnRole, Options};
 use crate::import::spec::table_spec::TableSpec;
 use crate::import::table::file::TableFile;
@@ -153,7 +153,7 @@ impl<'a> NodeTable<'a> {
                 }
             })?;
         }
-        if let Some(node) = missing.iter().next().filter(|_| !allow_missing) {
+        if !allow_missing && let Some(node) = missing.iter().next() {
             return Err(self.lacking(&name(node), missing.count(), found.count(), own.len()));
         }
         if let without @ 1.. = names.len() - own.len() {
@@ -201,12 +201,15 @@ impl<'a> NodeTable<'a> {
             if is_taken { format!("node_{name}") } else { name.into() }
         };
         for ((position, name), collector) in spec.tensors().zip(collectors) {
-            let ((values, names), column) = (collector.finish()?, &spec.columns[position]);
+            let Collected { values, names } = collector.finish()?;
+            let column = &spec.columns[position];
             let (name, rows) = (free_name(parts, name), rows.clone());
             let (len, row_of) = (rows.len(), move |node: usize| rows[node].checked_sub(1));
             parts.tensors.push(values.tensor_of(&column.read, &name, owner, len, row_of));
             findings.insert(position, values.findings(names.as_ref()));
-            names.map(|names| parts.add_names(&name, Owner::AboutNodes(node_type), names)).transpose()?;
+            if let Some(names) = names {
+                parts.add_names(&name, Owner::AboutNodes(node_type), names)?;
+            }
         }
         let Some(&(first, _)) = features.want.columns.first() else {
             parts.files.push(spec.report(Some(nodes.len()), &findings));

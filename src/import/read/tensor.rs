@@ -8,6 +8,7 @@ use crate::import::arrays::Array;
 use crate::import::cells::reading::{Read, Want};
 use crate::import::imported::id_list::IdList;
 use crate::import::imported::parts::{Owner, Parts, Pending};
+use crate::import::imported::values::Collected;
 use crate::import::imported::values::Collector;
 use crate::import::spec::graph_spec::{Content, GraphSpec, TensorSpec};
 use crate::import::spec::table_spec::EdgeDirection;
@@ -98,7 +99,7 @@ fn add_classes(
     if found != rows {
         return Err(wrong_rows(path, found, rows));
     }
-    let (values, names) = classes.finish()?;
+    let Collected { values, names } = classes.finish()?;
     parts.tensors.push(values.tensor(&spec.name, spec.owner, rows, Some));
     names.map_or(Ok(()), |names| parts.add_names(&spec.name, spec.owner, names))
 }

@@ -99,7 +99,7 @@ fn has_parquet_ending(path: &Path) -> bool {
 
 /// Hive gives its parts no ending. A file that cannot be read counts, so that no part is left out for that.
 fn is_parquet(path: &Path) -> bool {
-    let head = || files::head(&files::open(path).ok()?.0).ok();
+    let head = || files::head(&files::open(path).ok()?.file).ok();
     !path.is_dir() && (has_parquet_ending(path) || head().is_none_or(|head| head.starts_with(b"PAR1")))
 }
 

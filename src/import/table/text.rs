@@ -71,7 +71,7 @@ impl TextTable {
         if let Shape::Transposed { first } = self.shape {
             return take(self.transposed(wants, first)?, 1.0);
         }
-        let (len, mut done) = (files::open(&self.path)?.1, 0);
+        let (len, mut done) = (files::open(&self.path)?.len, 0);
         let step = progress.step("reading", len as usize);
         Blocks::open(&self.path, Some(&self.dialect))?.parse(
             |block| Ok((self.block(block, wants).map_err(|fault| fault.in_file(&self.path))?, block.file_position)),

@@ -45,19 +45,26 @@ pub(crate) struct Block {
     pub file_position: u64,
 }
 
+pub(crate) struct Line<'a> {
+    /// Counted from 1.
+    pub number: u64,
+    pub text: &'a [u8],
+    /// The text with its line end.
+    pub with_end: &'a [u8],
+}
+
 impl Block {
     pub fn text(&self) -> &[u8] {
         &self.bytes[..self.len]
     }
 
-    /// Each line's number, the line with its end, and the line without.
-    pub fn lines(&self) -> impl Iterator<Item = (u64, &[u8], &[u8])> {
+    pub fn lines(&self) -> impl Iterator<Item = Line<'_>> {
         let mut rest = self.text();
         (self.first_line..).map_while(move |number| {
             let len = memchr::memchr2(b'\n', b'\r', rest).unwrap_or(rest.len());
             let line;
             (line, rest) = rest.split_at(rest.len().min(len + if rest[len..].starts_with(b"\r\n") { 2 } else { 1 }));
-            (!line.is_empty()).then(|| (number, line, &line[..len]))
+            (!line.is_empty()).then(|| Line { number, text: &line[..len], with_end: line })
         })
     }
 }
@@ -71,7 +78,7 @@ pub(crate) fn decoded(file: File) -> io::Result<Box<dyn Read + Send>> {
 
 impl<'a> Blocks<'a> {
     pub fn open(path: &'a Path, dialect: Option<&'a Dialect>) -> Result<Self> {
-        let (file, _) = files::open(path)?;
+        let file = files::open(path)?.file;
         let text = file.try_clone().and_then(decoded).cannot_at("read", path)?;
         Ok(Self { path, file, text, dialect, rest: Vec::new(), next_line: 1 })
     }
@@ -128,7 +135,10 @@ impl<'a> Blocks<'a> {
         // A return at the very end may be half of a line end.
         let text = text.strip_suffix(b"\r").unwrap_or(text);
         let text = &text[..memchr::memrchr2(b'\n', b'\r', text).map_or(0, |at| at + 1)];
-        let Some(dialect) = self.dialect.filter(|_| memchr::memchr(b'"', text).is_some()) else { return text.len() };
+        let Some(dialect) = self.dialect else { return text.len() };
+        if memchr::memchr(b'"', text).is_none() {
+            return text.len();
+        }
         let mut rows = Splitter::new(text, dialect, 0);
         loop {
             let start = rows.at;

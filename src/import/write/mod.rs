@@ -84,7 +84,7 @@ fn outputs<'a>(
             Owner::AboutEdges(t) => (Domain::Other, Some(schema.edge_types()[t].name()), None),
             Owner::Nothing => (Domain::Other, None, None),
         };
-        let key = Key::within(group.filter(|_| !schema.is_homogeneous()).as_deref(), &pending.name);
+        let key = Key::within(if schema.is_homogeneous() { None } else { group.as_deref() }, &pending.name);
         key.check()?;
         // IDs have a row for each node, and are no feature for all that.
         let domain = if key.is_reserved() && domain == Domain::Node { Domain::Other } else { domain };

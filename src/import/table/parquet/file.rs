@@ -19,6 +19,6 @@ pub(super) fn guarded<T>(path: &Path, call: impl FnOnce() -> Result<T, ParquetEr
 }
 
 pub(super) fn open(path: &Path) -> Result<SerializedFileReader<File>> {
-    let (file, _) = files::open(path)?;
+    let file = files::open(path)?.file;
     guarded(path, || SerializedFileReader::new(file))
 }

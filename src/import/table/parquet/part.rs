@@ -86,8 +86,11 @@ impl Part {
     pub fn dictionary(&self, source: &Source) -> Result<Vec<String>> {
         let (Source::Leaf(leaf), file) = (source, open(&self.path)?) else { return Ok(Vec::new()) };
         let kind = file.metadata().file_metadata().schema_descr().column(leaf.position).physical_type();
+        if kind != Type::BYTE_ARRAY {
+            return Ok(Vec::new());
+        }
         let group = file.metadata().row_groups().iter().position(|group| group.num_rows() > 0);
-        let Some(group) = group.filter(|_| kind == Type::BYTE_ARRAY) else { return Ok(Vec::new()) };
+        let Some(group) = group else { return Ok(Vec::new()) };
         let page =
             guarded(&self.path, || file.get_row_group(group)?.get_column_page_reader(leaf.position)?.get_next_page())?;
         let Some(Page::DictionaryPage { buf, num_values, .. }) = page else { return Ok(Vec::new()) };
