@@ -25,7 +25,7 @@ pub(super) enum Rows<'a> {
 }
 
 /// Takes the next bytes of the file.
-pub(super) type Out<'a> = &'a mut dyn FnMut(&[u8]) -> Result<()>;
+pub(super) type ByteSink<'a> = &'a mut dyn FnMut(&[u8]) -> Result<()>;
 
 /// Every edge's source, and then every edge's destination.
 pub(super) fn edge_index(csc: &Csc) -> Result<Buffer<i64>> {

@@ -5,7 +5,7 @@ use std::fmt::{Debug, Write};
 use bytemuck::pod_read_unaligned as read;
 use half::{bf16, f16};
 
-use super::contents::{Contents, Out, Rows, edge_index};
+use super::contents::{ByteSink, Contents, Rows, edge_index};
 use crate::dataset::{Name, Names};
 use crate::error::Result;
 use crate::kernel::DType;
@@ -58,7 +58,7 @@ impl Line {
         Ok(())
     }
 
-    fn end(&mut self, out: Out) -> Result<()> {
+    fn end(&mut self, out: ByteSink) -> Result<()> {
         self.0.pop();
         // A lone empty cell would make a blank line, which readers pass over.
         self.0.push_str(if self.0.is_empty() { "\"\"\n" } else { "\n" });
@@ -66,7 +66,7 @@ impl Line {
     }
 }
 
-pub(super) fn write(export: &Contents, out: Out) -> Result<()> {
+pub(super) fn write(export: &Contents, out: ByteSink) -> Result<()> {
     let (titles, ends): (&[&str], _) = match export.rows {
         Rows::Plain => (&[], Buffer::new("no edges")),
         Rows::Nodes(_) => (&["id"], Buffer::new("no edges")),

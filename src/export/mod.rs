@@ -10,7 +10,7 @@ use std::fs::File;
 use std::io::{BufWriter, Write};
 use std::path::Path;
 
-use self::contents::{Contents, Out, Rows};
+use self::contents::{ByteSink, Contents, Rows};
 use crate::dataset::Dataset;
 use crate::error::option_names::FORCE;
 use crate::error::{Context, Error, Result};
@@ -149,7 +149,7 @@ fn advise_force(mut error: Error) -> Error {
     error
 }
 
-fn buffered(file: &File, path: &Path, write: impl FnOnce(Out) -> Result<()>) -> Result<()> {
+fn buffered(file: &File, path: &Path, write: impl FnOnce(ByteSink) -> Result<()>) -> Result<()> {
     let mut out = BufWriter::with_capacity(1 << 18, file);
     write(&mut |bytes| out.write_all(bytes).cannot_at("write", path))?;
     out.flush().cannot_at("write", path)

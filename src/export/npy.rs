@@ -3,13 +3,13 @@
 use half::bf16;
 use npyz::{WriteOptions, WriterBuilder};
 
-use super::contents::{Contents, Out, Rows, edge_index};
+use super::contents::{ByteSink, Contents, Rows, edge_index};
 use crate::error::{Error, Result};
 use crate::kernel::DType;
 
 const BLOCK: usize = 1 << 18;
 
-pub(super) fn write(export: &Contents, out: Out) -> Result<()> {
+pub(super) fn write(export: &Contents, out: ByteSink) -> Result<()> {
     let tensor = match (export.tensor, export.rows) {
         (Some(tensor), _) => tensor,
         (None, Rows::Edges(csc, _)) => {

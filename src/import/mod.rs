@@ -1,18 +1,18 @@
 //! Turning users' files into a dataset.
 //!
-//! `infer` decides what the files mean, and gives a `spec`. `read` follows that and gives what is in `imported`, of
+//! `infer` decides what the files mean, and gives a `spec`. `read` follows that and gives an `ImportedGraph`, of
 //! which `write` makes a dataset. The other modules get at the contents of files, and know nothing of graphs.
 
-mod account;
 mod arrays;
 mod cells;
+mod file_report;
 mod files;
 mod graphml;
+mod import_report;
 mod imported;
 mod infer;
 mod options;
 mod read;
-mod report;
 mod spec;
 mod table;
 mod text;
@@ -20,9 +20,9 @@ mod write;
 
 use std::path::{Path, PathBuf};
 
-pub use account::ImportReport;
+pub use file_report::{ColumnReport, FileReport, printable};
+pub use import_report::ImportReport;
 pub use options::{ColumnRole, DecimalMark, Format, IdRule, TableOptions};
-pub use report::{ColumnReport, FileReport, printable};
 pub use spec::import_spec::ImportSpec;
 pub use spec::table_spec::{ColumnSpec, ColumnType, EdgeDirection, TableSpec};
 
@@ -178,8 +178,8 @@ impl Import {
         let spec = infer::spec(&self.options, earlier.as_ref())?;
         let save = Save::begin(folder.as_ref(), SaveKind::Dataset, &Origin::default(), self.options.force)
             .map_err(advise_force)?;
-        let parts = read::parts(&spec, earlier, &self.options)?;
-        write::dataset(spec, parts, &self.options, save).map_err(advise_force)
+        let imported = read::imported_graph(&spec, earlier, &self.options)?;
+        write::dataset(spec, imported, &self.options, save).map_err(advise_force)
     }
 
     /// The dataset of [`ids_from`](Self::ids_from), with no tensors but its IDs and the names of its classes.

@@ -4,14 +4,14 @@ use std::fmt;
 use std::path::Path;
 
 use super::dense::Dense;
+use super::location::ArrayLocation;
 use super::npy::Elements;
-use super::place::Place;
 use super::sparse::{Form, Sparse};
 use super::transpose;
 use crate::error::{Error, Result};
 use crate::import::imported::id_list::IdList;
+use crate::import::imported::lazy_tensor::{LazyTensor, Owner};
 use crate::import::imported::numbering::NameList;
-use crate::import::imported::parts::{Owner, Pending};
 use crate::import::imported::values::Values;
 use crate::kernel::DType;
 use crate::progress::Progress;
@@ -39,25 +39,25 @@ impl fmt::Debug for Array {
 
 impl Array {
     pub(super) fn dense(dense: Dense) -> Self {
-        Self { name: dense.place.key.clone().unwrap_or_default(), storage: Storage::Dense(Box::new(dense)) }
+        Self { name: dense.location.key.clone().unwrap_or_default(), storage: Storage::Dense(Box::new(dense)) }
     }
 
     pub(super) fn sparse(sparse: Sparse) -> Self {
-        Self { name: sparse.place.key.clone().unwrap_or_default(), storage: Storage::Sparse(Box::new(sparse)) }
+        Self { name: sparse.location.key.clone().unwrap_or_default(), storage: Storage::Sparse(Box::new(sparse)) }
     }
 
     /// The matrix in CSR form that four arrays of one file make, under `key`.
     pub fn csr(key: &str, [data, indices, indptr, shape]: &[Self; 4]) -> Result<Self> {
-        let mut place = Place::file(data.path());
-        place.key = Some(key.into());
+        let mut location = ArrayLocation::file(data.path());
+        location.key = Some(key.into());
         let form = Form::Compressed(0, [indptr.as_dense()?.clone(), indices.as_dense()?.clone()]);
-        Sparse::new(place, form, data.as_dense()?.clone(), shape.as_dense()?).map(Self::sparse)
+        Sparse::new(location, form, data.as_dense()?.clone(), shape.as_dense()?).map(Self::sparse)
     }
 
-    fn place(&self) -> &Place {
+    fn location(&self) -> &ArrayLocation {
         match &self.storage {
-            Storage::Dense(dense) => &dense.place,
-            Storage::Sparse(sparse) => &sparse.place,
+            Storage::Dense(dense) => &dense.location,
+            Storage::Sparse(sparse) => &sparse.location,
         }
     }
 
@@ -78,16 +78,16 @@ impl Array {
 
     /// `x.npy`, or `"x" in all.npz`.
     pub fn label(&self) -> String {
-        self.place().label()
+        self.location().label()
     }
 
     pub fn path(&self) -> &Path {
-        &self.place().path
+        &self.location().path
     }
 
     /// Its name in a file that holds several.
     pub fn key(&self) -> Option<&str> {
-        self.place().key.as_deref()
+        self.location().key.as_deref()
     }
 
     pub fn shape(&self) -> &[usize] {
@@ -184,13 +184,13 @@ impl Array {
     }
 
     /// The tensor that has the array's elements.
-    pub fn tensor(&self, name: &str, owner: Owner) -> Result<Pending> {
+    pub fn tensor(&self, name: &str, owner: Owner) -> Result<LazyTensor> {
         let (shape, dtype): (Vec<usize>, DType) = (self.shape().into(), self.values().dtype);
         if let Storage::Sparse(sparse) = self.storage.clone() {
-            return Ok(Pending::new(name, owner, dtype, shape, move |sink| sparse.densify(sink)));
+            return Ok(LazyTensor::new(name, owner, dtype, shape, move |sink| sparse.densify(sink)));
         }
         let dense = self.values().clone().narrowed()?;
-        Ok(Pending::new(name, owner, dense.dtype, shape, move |sink| {
+        Ok(LazyTensor::new(name, owner, dense.dtype, shape, move |sink| {
             if dense.is_reordered() {
                 return transpose::stream(&dense, sink);
             }

@@ -10,8 +10,8 @@ use safetensors::tensor::Metadata;
 
 use super::array::Array;
 use super::dense::Dense;
+use super::location::{ArrayLocation, check_len};
 use super::npy::{Header, MAGIC, invalid};
-use super::place::{Place, check_len};
 use super::sparse::Sparse;
 use crate::error::{Context, Error, Result};
 use crate::import::files;
@@ -51,24 +51,24 @@ pub(crate) fn members(path: &Path) -> Result<Vec<Array>> {
 /// Like `members`, with the arrays of text and of pickled objects too.
 pub(crate) fn members_of_any_kind(path: &Path) -> Result<Vec<Array>> {
     let files::OpenFile { file, len } = files::open(path)?;
-    let (head, place) = (files::head(&file).cannot_at("read", path)?, Place::file(path));
-    let npy = |place| Dense::npy(place).map(Array::dense);
+    let (head, location) = (files::head(&file).cannot_at("read", path)?, ArrayLocation::file(path));
+    let npy = |location| Dense::npy(location).map(Array::dense);
     match files::split_name(&files::name(path)).1.as_str() {
         _ if head.starts_with(files::GZIP) => {
             Err(Error::bad_file(path, "it is gzipped; unpack it, or save it as .npz"))
         }
-        _ if head.starts_with(MAGIC) => Ok(vec![npy(place)?]),
+        _ if head.starts_with(MAGIC) => Ok(vec![npy(location)?]),
         ending if ending == "npz" || head.starts_with(ZIP) => {
-            let places = place.members()?;
-            if Sparse::is_saved_in(&places) {
-                return Ok(vec![Array::sparse(Sparse::open(place, &places)?)]);
+            let locations = location.members()?;
+            if Sparse::is_saved_in(&locations) {
+                return Ok(vec![Array::sparse(Sparse::open(location, &locations)?)]);
             }
-            places.into_iter().map(npy).collect()
+            locations.into_iter().map(npy).collect()
         }
         ending if ending == "safetensors" || is_safetensors(&head) => {
-            safetensors(&place, &file, len).map_err(|error| place.fault(error))
+            safetensors(&location, &file, len).map_err(|error| location.fault(error))
         }
-        _ => Ok(vec![npy(place)?]),
+        _ => Ok(vec![npy(location)?]),
     }
 }
 
@@ -77,10 +77,10 @@ pub(crate) fn keys(path: &Path) -> Result<Vec<String>> {
     if !files::head(&files::open(path)?.file).cannot_at("read", path)?.starts_with(ZIP) {
         return Ok(Vec::new());
     }
-    Ok(Place::file(path).members()?.into_iter().filter_map(|place| place.key).collect())
+    Ok(ArrayLocation::file(path).members()?.into_iter().filter_map(|location| location.key).collect())
 }
 
-fn safetensors(whole: &Place, file: &File, len: u64) -> io::Result<Vec<Array>> {
+fn safetensors(whole: &ArrayLocation, file: &File, len: u64) -> io::Result<Vec<Array>> {
     let mut word = [0; 8];
     file.read_exact_at(&mut word, 0)?;
     let header_len = u64::from_le_bytes(word);
@@ -108,7 +108,7 @@ fn safetensors(whole: &Place, file: &File, len: u64) -> io::Result<Vec<Array>> {
             .map_err(|error| invalid(error.to_string()))?;
         let header = Header::plain(dtype, info.dtype.bitsize() / 8, own.is_some(), info.shape.clone());
         let range = start + info.data_offsets.0 as u64..start + info.data_offsets.1 as u64;
-        Ok(Array::dense(Dense::new(header, Place::bytes(&whole.path, key, range))))
+        Ok(Array::dense(Dense::new(header, ArrayLocation::bytes(&whole.path, key, range))))
     };
     tensors.into_iter().map(array).collect()
 }

@@ -2,8 +2,8 @@
 
 use std::io::{ErrorKind, Read};
 
+use super::location::{ArrayLocation, check_len};
 use super::npy::{self, Elements, Header};
-use super::place::{Place, check_len};
 use crate::error::{Error, Result};
 use crate::import::cells::chunk::{Chunk, Texts};
 use crate::import::cells::number::Number;
@@ -19,7 +19,7 @@ const BLOCK: usize = 1 << 19;
 /// An array whose header has been read and whose file is long enough for it.
 #[derive(Clone)]
 pub(super) struct Dense {
-    pub place: Place,
+    pub location: ArrayLocation,
     /// As the file has it.
     pub header: Header,
     /// What `blocks` gives the elements as.
@@ -29,23 +29,23 @@ pub(super) struct Dense {
 }
 
 impl Dense {
-    pub fn new(header: Header, place: Place) -> Self {
-        Self { place, dtype: header.dtype, shape: header.shape.clone(), column_major: header.column_major, header }
+    pub fn new(header: Header, location: ArrayLocation) -> Self {
+        Self { location, dtype: header.dtype, shape: header.shape.clone(), column_major: header.column_major, header }
     }
 
-    /// The array whose `.npy` header is at this place.
-    pub fn npy(place: Place) -> Result<Self> {
-        let header = place.read(|reader, len| {
-            let header = Header::read(reader).map_err(|error| place.fault(error))?;
+    /// The array whose `.npy` header is at this location.
+    pub fn npy(location: ArrayLocation) -> Result<Self> {
+        let header = location.read(|reader, len| {
+            let header = Header::read(reader).map_err(|error| location.fault(error))?;
             // A pickle has a length of its own.
             if header.elements != Elements::Objects {
                 let needed = header.data_bytes().saturating_add(header.len) as u64;
                 let what = format!("shape {:?} takes", header.shape);
-                check_len(len, needed, &what).map_err(|error| place.fault(error))?;
+                check_len(len, needed, &what).map_err(|error| location.fault(error))?;
             }
             Ok(header)
         })?;
-        Ok(Self::new(header, place))
+        Ok(Self::new(header, location))
     }
 
     /// The same elements, with the axes in the opposite order.
@@ -72,15 +72,15 @@ impl Dense {
             Elements::Bytes | Elements::Unicode => "text",
             Elements::Objects => "pickled Python objects",
         };
-        Err(self.place.fault(npy::invalid(format!("it holds {kind}, and {}", npy::TENSORS_HOLD))))
+        Err(self.location.fault(npy::invalid(format!("it holds {kind}, and {}", npy::TENSORS_HOLD))))
     }
 
     /// Gives `take` whole elements, as the file has them.
     fn stored_blocks(&self, mut take: impl FnMut(&mut [u8]) -> Result<()>) -> Result<()> {
         let header = &self.header;
         let block_len = BLOCK.next_multiple_of(header.element_bytes.max(1));
-        self.place.read(|reader: &mut dyn Read, _| {
-            let fault = |error| self.place.fault(error);
+        self.location.read(|reader: &mut dyn Read, _| {
+            let fault = |error| self.location.fault(error);
             if header.len > 0 && Header::read(reader).map_err(fault)? != *header {
                 return Err(fault(npy::invalid("it changed while it was being read")));
             }
@@ -101,7 +101,7 @@ impl Dense {
     /// Gives `take` the elements as `self.dtype`, in the order of the file.
     pub fn blocks(&self, mut take: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
         self.require_numbers()?;
-        let (mut wide, fault) = (Vec::new(), |error| self.place.fault(error));
+        let (mut wide, fault) = (Vec::new(), |error| self.location.fault(error));
         self.stored_blocks(|block| {
             let bytes = self.header.decode(block, &mut wide).map_err(fault)?;
             let Elements::Times(unit) = self.header.elements else { return take(bytes) };
@@ -140,7 +140,7 @@ impl Dense {
     ) -> Result<()> {
         let (mut converted, mut done, total) = (Vec::new(), 0, self.shape.iter().product::<usize>());
         self.blocks(|bytes| {
-            let wrong = |_| Error::wrong_dtype(self.place.label(), dtype, self.dtype);
+            let wrong = |_| Error::wrong_dtype(self.location.label(), dtype, self.dtype);
             let values =
                 bytemuck::pod_collect_to_vec(convert(self.dtype, bytes, dtype, &mut converted).map_err(wrong)?);
             done += values.len();
@@ -151,7 +151,7 @@ impl Dense {
     fn integer_blocks(&self, take: impl FnMut(Vec<i64>, f64) -> Result<()>) -> Result<()> {
         self.require_numbers()?;
         if !self.dtype.is_integer() {
-            return Err(Error::wrong_dtype(self.place.label(), "integer", self.dtype));
+            return Err(Error::wrong_dtype(self.location.label(), "integer", self.dtype));
         }
         self.wide_blocks(DType::I64, take)
     }
@@ -195,7 +195,7 @@ impl Dense {
             [2, edges] => (edges, self.column_major),
             [edges, 2] => (edges, !self.column_major),
             ref shape => {
-                return Err(Error::wrong_shape(self.place.label(), "shape [2, E] or [E, 2]", format!("{shape:?}")));
+                return Err(Error::wrong_shape(self.location.label(), "shape [2, E] or [E, 2]", format!("{shape:?}")));
             }
         };
         let (mut ends, step) = ([IdList::default(), IdList::default()], progress.step("reading the edges", 2 * edges));

@@ -3,8 +3,8 @@
 mod array;
 mod container;
 mod dense;
+mod location;
 mod npy;
-mod place;
 mod sparse;
 mod time_unit;
 mod transpose;

@@ -3,17 +3,17 @@
 use std::io::Read;
 
 use super::dense::Dense;
-use super::place::Place;
+use super::location::ArrayLocation;
 use crate::error::{Error, Result};
 use crate::import::imported::id_list::IdList;
-use crate::import::imported::sink::Sink;
+use crate::import::imported::tensor_sink::TensorSink;
 use crate::import::imported::values::Values;
 use crate::kernel::DType;
 use crate::os::memory::buffer::Buffer;
 
 #[derive(Clone)]
 pub(super) struct Sparse {
-    pub place: Place,
+    pub location: ArrayLocation,
     pub shape: [usize; 2],
     /// The stored values.
     pub data: Dense,
@@ -29,29 +29,30 @@ pub(super) enum Form {
     Stacked(Dense),
 }
 
-fn find<'a>(places: &'a [Place], key: &str) -> Option<&'a Place> {
-    places.iter().find(|place| place.key.as_deref() == Some(key))
+fn find<'a>(locations: &'a [ArrayLocation], key: &str) -> Option<&'a ArrayLocation> {
+    locations.iter().find(|location| location.key.as_deref() == Some(key))
 }
 
 impl Sparse {
     /// Whether these are the members of a file from `save_npz`.
-    pub fn is_saved_in(places: &[Place]) -> bool {
-        ["format", "shape", "data"].iter().all(|key| find(places, key).is_some())
+    pub fn is_saved_in(locations: &[ArrayLocation]) -> bool {
+        ["format", "shape", "data"].iter().all(|key| find(locations, key).is_some())
     }
 
-    pub fn open(whole: Place, places: &[Place]) -> Result<Self> {
+    pub fn open(whole: ArrayLocation, locations: &[ArrayLocation]) -> Result<Self> {
         let bad = |reason: String| Error::bad_file(&whole.path, reason);
-        let place = |key: &str| find(places, key).ok_or_else(|| bad(format!("its sparse matrix has no array {key:?}")));
-        let array = |key: &str| Dense::npy(place(key)?.clone());
+        let location =
+            |key: &str| find(locations, key).ok_or_else(|| bad(format!("its sparse matrix has no array {key:?}")));
+        let array = |key: &str| Dense::npy(location(key)?.clone());
 
         // The format is a string of three letters, of one byte or of four each.
-        let (format, mut bytes) = (place("format")?, Vec::new());
+        let (format, mut bytes) = (location("format")?, Vec::new());
         format.read(|reader, _| reader.take(1 << 10).read_to_end(&mut bytes).map_err(|error| format.fault(error)))?;
         bytes.retain(|&byte| byte != 0);
         let form = match &bytes[bytes.len().saturating_sub(3)..] {
             b"csr" => Form::Compressed(0, [array("indptr")?, array("indices")?]),
             b"csc" => Form::Compressed(1, [array("indptr")?, array("indices")?]),
-            b"coo" if find(places, "coords").is_some() => Form::Stacked(array("coords")?),
+            b"coo" if find(locations, "coords").is_some() => Form::Stacked(array("coords")?),
             b"coo" => Form::Coordinates([array("row")?, array("col")?]),
             other => {
                 let format = String::from_utf8_lossy(other);
@@ -62,18 +63,19 @@ impl Sparse {
         Self::new(whole, form, data, &shape)
     }
 
-    pub fn new(place: Place, form: Form, data: Dense, shape: &Dense) -> Result<Self> {
+    pub fn new(location: ArrayLocation, form: Form, data: Dense, shape: &Dense) -> Result<Self> {
         data.require_numbers()?;
         let lens = (shape.shape == [2] && data.shape.len() == 1).then(|| shape.integers()).transpose()?;
         let Some(lens) = lens.filter(|lens| lens.least >= 0) else {
-            return Err(Error::bad_file(&place.path, "its sparse array is no matrix"));
+            return Err(Error::bad_file(&location.path, "its sparse array is no matrix"));
         };
-        Ok(Self { place, shape: [0, 1].map(|axis| lens.ids().get(axis)), data, form })
+        Ok(Self { location, shape: [0, 1].map(|axis| lens.ids().get(axis)), data, form })
     }
 
     /// The row and the column of each stored entry.
     pub fn coordinates(&self) -> Result<[IdList; 2]> {
-        let bad = |reason: &str| Error::bad_file(&self.place.path, format!("its sparse matrix is damaged: {reason}"));
+        let bad =
+            |reason: &str| Error::bad_file(&self.location.path, format!("its sparse matrix is damaged: {reason}"));
         let entries = self.data.shape[0];
         let ends = match &self.form {
             Form::Coordinates([rows, columns]) => [rows.integers()?, columns.integers()?],
@@ -102,7 +104,7 @@ impl Sparse {
     }
 
     /// Gives `sink` every element. Entries for the same place add up, as in SciPy.
-    pub fn densify(&self, sink: &mut Sink) -> Result<()> {
+    pub fn densify(&self, sink: &mut TensorSink) -> Result<()> {
         const BLOCK: usize = 1 << 16;
         let ([rows, columns], width) = (self.coordinates()?, self.shape[1]);
         let mut places = Buffer::<[usize; 2]>::zeroed(rows.len(), "a sparse matrix")?;
@@ -118,7 +120,7 @@ impl Sparse {
             _ if dtype == DType::I64 => sum.checked_add(value),
             _ => Some((f64::from_bits(sum as u64) + f64::from_bits(value as u64)).to_bits() as i64),
         };
-        let too_large = || Error::bad_file(&self.place.path, "its entries for one place add up to over 2^63");
+        let too_large = || Error::bad_file(&self.location.path, "its entries for one place add up to over 2^63");
         let (mut places, len, mut block) = (places.iter().peekable(), self.shape[0] * width, Vec::new());
         (0..len).step_by(BLOCK).try_for_each(|start| {
             block.clear();

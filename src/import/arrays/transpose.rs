@@ -8,15 +8,15 @@ use std::os::unix::fs::FileExt;
 
 use super::dense::Dense;
 use crate::error::{Context, Result};
-use crate::import::imported::sink::Sink;
+use crate::import::imported::tensor_sink::TensorSink;
 use crate::os::memory::buffer::Buffer;
 
 const BAND: usize = if cfg!(test) { 64 } else { 32 << 20 };
 const WHAT: &str = "reordering an array";
 
-pub(super) fn stream(array: &Dense, sink: &mut Sink) -> Result<()> {
+pub(super) fn stream(array: &Dense, sink: &mut TensorSink) -> Result<()> {
     let mut file = sink.scratch_file()?;
-    array.blocks(|bytes| file.write_all(bytes).cannot(format_args!("write a copy of {}", array.place.label())))?;
+    array.blocks(|bytes| file.write_all(bytes).cannot(format_args!("write a copy of {}", array.location.label())))?;
 
     let (dtype, (&rows, axes)) = (array.dtype, array.shape.split_first().unwrap_or((&0, &[])));
     let (size, row_len) = (dtype.size(), axes.iter().product::<usize>());

@@ -1,6 +1,6 @@
 //! Cells that hold a number as spreadsheets and accounts show it: `$1,234.50`, `12 €`, `(5.00)` or `7.5%`.
 
-use super::number::{Marks, NoNumber, Number, number};
+use super::number::{DecimalMarks, NoNumber, Number, number};
 
 const PER_CENT: &str = "%";
 /// Of two that end or begin alike, the longer comes first.
@@ -25,7 +25,7 @@ pub(crate) fn split(cell: &[u8]) -> Option<Amount<'_>> {
     let (unit, rest) = UNITS.into_iter().find_map(cut).unwrap_or(("", text));
     let (digits, is_negative_inside) = unsigned(rest);
     let is_number = digits.starts_with(|c: char| c.is_ascii_digit() || c == '.')
-        && number(digits.as_bytes(), Marks::POINT) != Err(NoNumber::Word);
+        && number(digits.as_bytes(), DecimalMarks::POINT) != Err(NoNumber::Word);
     if !is_number || is_negative_outside && is_negative_inside || unit.is_empty() && !cell.starts_with(b"(") {
         return None;
     }
@@ -43,7 +43,7 @@ fn unsigned(text: &str) -> (&str, bool) {
 
 impl Amount<'_> {
     /// Its value, where 7.5% is 0.075.
-    pub fn value(&self, marks: Marks) -> Result<Number, NoNumber> {
+    pub fn value(&self, marks: DecimalMarks) -> Result<Number, NoNumber> {
         let sign = if self.is_negative { -1 } else { 1 };
         // Moving the point in the text gives the float that `0.075` gives, which a division may not.
         let hundredth = |size: String| format!("{size}e-2").parse().map_err(|_| NoNumber::Word);

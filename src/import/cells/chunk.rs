@@ -3,8 +3,8 @@
 use std::fmt::Write;
 
 use super::id::{Id, id};
-use super::number::{Marks, NoNumber, Number, fits_a_float, is_missing, number};
-use super::reading::{Read, Spelling};
+use super::number::{DecimalMarks, NoNumber, Number, fits_a_float, is_missing, number};
+use super::reading::{CellSpelling, ReadAs};
 use super::{amount, vector};
 use crate::error::Result;
 use crate::error::option_names::{DECIMAL_COMMA, DECIMAL_POINT, IDS_TEXT};
@@ -77,12 +77,12 @@ pub(crate) enum Chunk {
     Texts(Texts),
 }
 
-/// Takes a chunk for each want, and the share of the file that has been read.
-pub(crate) type Take<'a> = &'a mut (dyn FnMut(Vec<Chunk>, f64) -> Result<()> + Send);
+/// Takes a chunk for each request, and the share of the file that has been read.
+pub(crate) type ChunkConsumer<'a> = &'a mut (dyn FnMut(Vec<Chunk>, f64) -> Result<()> + Send);
 
 impl Chunk {
-    pub fn new(read: &Read) -> Self {
-        if matches!(read, Read::TextId | Read::Class { .. } | Read::Relation) {
+    pub fn new(read: &ReadAs) -> Self {
+        if matches!(read, ReadAs::TextId | ReadAs::Class { .. } | ReadAs::Relation) {
             Self::Texts(Texts::default())
         } else {
             Self::Ints(Vec::new())
@@ -108,47 +108,47 @@ impl Chunk {
 
     /// Adds a cell, or says what is wrong with it.
     #[inline]
-    pub fn push(&mut self, cell: Cell, read: &Read, spelling: &Spelling) -> Result<(), String> {
+    pub fn push(&mut self, cell: Cell, read: &ReadAs, spelling: &CellSpelling) -> Result<(), String> {
         match (read, cell) {
-            (&Read::Index { first, count }, _) => {
+            (&ReadAs::Index { first, count }, _) => {
                 let index = match cell {
-                    Cell::Text(text) => number(text, Marks::POINT).map_err(|_| no_index(&shown(text)))?,
+                    Cell::Text(text) => number(text, DecimalMarks::POINT).map_err(|_| no_index(&shown(text)))?,
                     Cell::Number(number) => number,
                 };
                 self.push_number(Number::Int(position(index, first, count)?))
             }
-            (Read::NumericId | Read::TextId, Cell::Text([]) | Cell::Number(Number::Missing)) => {
+            (ReadAs::NumericId | ReadAs::TextId, Cell::Text([]) | Cell::Number(Number::Missing)) => {
                 Err("the ID is missing".into())
             }
-            (Read::Relation, Cell::Text([]) | Cell::Number(Number::Missing)) => Err("the relation is missing".into()),
-            (Read::NumericId, Cell::Text(text)) => match id(text) {
+            (ReadAs::Relation, Cell::Text([]) | Cell::Number(Number::Missing)) => Err("the relation is missing".into()),
+            (ReadAs::NumericId, Cell::Text(text)) => match id(text) {
                 Id::Int(id) => self.push_number(Number::Int(id)),
                 Id::Digits => self.push_text(text),
                 kind => Err(no_id(kind, &shown(text))),
             },
-            (Read::NumericId | Read::TextId, Cell::Number(Number::Float(value))) => {
+            (ReadAs::NumericId | ReadAs::TextId, Cell::Number(Number::Float(value))) => {
                 Err(format!("{value} is no ID, since it is not a whole number that a float holds exactly"))
             }
-            (Read::Class { missing }, Cell::Text(text)) if missing.iter().any(|word| word.as_bytes() == text) => {
+            (ReadAs::Class { missing }, Cell::Text(text)) if missing.iter().any(|word| word.as_bytes() == text) => {
                 self.push_text(b"")
             }
-            (Read::TextId | Read::Class { .. } | Read::Relation, Cell::Text(text)) => self.push_text(text),
-            (Read::Number, Cell::Text(text)) => self.push_number(spelled(text, spelling)?),
-            (Read::Amount { unit }, Cell::Text(text)) => self.push_number(amount_in(unit, text, spelling)?),
-            (Read::Date(form), Cell::Text(text)) => match form.seconds(text) {
+            (ReadAs::TextId | ReadAs::Class { .. } | ReadAs::Relation, Cell::Text(text)) => self.push_text(text),
+            (ReadAs::Number, Cell::Text(text)) => self.push_number(spelled(text, spelling)?),
+            (ReadAs::Amount { unit }, Cell::Text(text)) => self.push_number(amount_in(unit, text, spelling)?),
+            (ReadAs::Date(form), Cell::Text(text)) => match form.seconds(text) {
                 Some(time) => self.push_number(time),
                 None if is_missing(text) || spelling.says_missing(text) => self.push_number(Number::Missing),
                 None => {
                     Err(format!("{} {}{}", shown(text), form.complaint(spelling.table_kind()), spelling.cure(text)))
                 }
             },
-            (Read::Mask, _) => self.push_number(Number::Int(mask(cell, spelling)?)),
-            (&Read::Vector { width }, _) => self.push_vector(cell, width, spelling),
+            (ReadAs::Mask, _) => self.push_number(Number::Int(mask(cell, spelling)?)),
+            (&ReadAs::Vector { width }, _) => self.push_vector(cell, width, spelling),
             (_, Cell::Number(number)) => self.push_number(number),
         }
     }
 
-    fn push_vector(&mut self, cell: Cell, width: usize, spelling: &Spelling) -> Result<(), String> {
+    fn push_vector(&mut self, cell: Cell, width: usize, spelling: &CellSpelling) -> Result<(), String> {
         let elements = match cell {
             Cell::Text(text) if is_missing(text) || spelling.says_missing(text) => vec![Number::Missing; width],
             Cell::Text(text) => vector::elements(text)
@@ -240,7 +240,7 @@ pub(crate) fn exact_float(value: i64) -> Result<f64, String> {
 }
 
 #[inline]
-fn spelled(text: &[u8], spelling: &Spelling) -> Result<Number, String> {
+fn spelled(text: &[u8], spelling: &CellSpelling) -> Result<Number, String> {
     if spelling.says_missing(text) {
         return Ok(Number::Missing);
     }
@@ -248,7 +248,7 @@ fn spelled(text: &[u8], spelling: &Spelling) -> Result<Number, String> {
 }
 
 #[cold]
-fn no_number(why: NoNumber, text: &[u8], spelling: &Spelling) -> String {
+fn no_number(why: NoNumber, text: &[u8], spelling: &CellSpelling) -> String {
     let (cell, cure) = (shown(text), spelling.cure(text));
     match why {
         NoNumber::Word => format!("{cell} is not a number, as the column's other cells are{cure}"),
@@ -260,7 +260,7 @@ fn no_number(why: NoNumber, text: &[u8], spelling: &Spelling) -> String {
     }
 }
 
-fn amount_in(unit: &str, text: &[u8], spelling: &Spelling) -> Result<Number, String> {
+fn amount_in(unit: &str, text: &[u8], spelling: &CellSpelling) -> Result<Number, String> {
     match amount::split(text) {
         None => spelled(text, spelling),
         Some(amount) if amount.unit == unit || amount.unit.is_empty() => {
@@ -275,7 +275,7 @@ fn amount_in(unit: &str, text: &[u8], spelling: &Spelling) -> Result<Number, Str
 }
 
 /// 1 or 0. A row whose cell is empty is not in the mask.
-fn mask(cell: Cell, spelling: &Spelling) -> Result<i64, String> {
+fn mask(cell: Cell, spelling: &CellSpelling) -> Result<i64, String> {
     let number = match cell {
         Cell::Text(text) => spelled(text, spelling)?,
         Cell::Number(number) => number,

@@ -4,7 +4,7 @@ use jiff::civil::{Date, Time};
 use jiff::fmt::{strtime, temporal};
 use jiff::tz::Offset;
 
-use super::number::{Marks, Number, number};
+use super::number::{DecimalMarks, Number, number};
 use crate::error::TableKind;
 use crate::error::option_names::TIME_FORMAT;
 
@@ -20,7 +20,7 @@ pub(crate) enum DateForm {
     /// A time of day with no date, as seconds since midnight.
     TimeOfDay,
     /// Days since the end of 1899, as a spreadsheet saves a date whose format was lost.
-    Spreadsheet(Marks),
+    Spreadsheet(DecimalMarks),
 }
 
 /// The ways in which people and programs write a day. Where a column fits several with other results, it is ambiguous.

@@ -40,9 +40,9 @@ impl Number {
 /// Whether a point, and whether a comma, is the decimal mark in a number such as `1,234`, where it
 /// might as well part the thousands. `None` where nothing in the file tells.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Marks(pub [Option<bool>; 2]);
+pub(crate) struct DecimalMarks(pub [Option<bool>; 2]);
 
-impl Marks {
+impl DecimalMarks {
     pub const POINT: Self = Self([Some(true), Some(false)]);
     pub const COMMA: Self = Self([Some(false), Some(true)]);
     pub const UNKNOWN: Self = Self([None; 2]);
@@ -75,11 +75,11 @@ pub(crate) fn short_integer(cell: &[u8]) -> Option<i64> {
 }
 
 #[inline]
-pub(crate) fn number(cell: &[u8], marks: Marks) -> Result<Number, NoNumber> {
+pub(crate) fn number(cell: &[u8], marks: DecimalMarks) -> Result<Number, NoNumber> {
     short_integer(cell).map_or_else(|| spelled_number(cell, marks), |value| Ok(Number::Int(value)))
 }
 
-fn spelled_number(cell: &[u8], marks: Marks) -> Result<Number, NoNumber> {
+fn spelled_number(cell: &[u8], marks: DecimalMarks) -> Result<Number, NoNumber> {
     let text = str::from_utf8(cell).map_err(|_| NoNumber::Word)?;
     if text.len() > 18
         && text.parse::<i64>().is_err()
@@ -145,11 +145,11 @@ fn with_mark(text: &str, mark: char) -> Option<Number> {
 }
 
 /// The marks that this cell proves its file to use, if it is a number with only one reading.
-pub(crate) fn marks_in(cell: &[u8]) -> Option<Marks> {
+pub(crate) fn marks_in(cell: &[u8]) -> Option<DecimalMarks> {
     let text = str::from_utf8(cell).ok().filter(|text| text.contains(['.', ',']))?;
     match (with_mark(text, '.'), with_mark(text, ',')) {
-        (Some(_), None) if text.contains('.') => Some(Marks::POINT),
-        (None, Some(_)) if text.contains(',') => Some(Marks::COMMA),
+        (Some(_), None) if text.contains('.') => Some(DecimalMarks::POINT),
+        (None, Some(_)) if text.contains(',') => Some(DecimalMarks::COMMA),
         _ => None,
     }
 }

@@ -1,13 +1,13 @@
 //! How a reader is told to read the cells of a column.
 
 use super::date::DateForm;
-use super::number::Marks;
+use super::number::DecimalMarks;
 use crate::error::TableKind;
 use crate::error::option_names::{CLASSES, MISSING};
 
 /// What the cells of a column are read as.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) enum Read {
+pub(crate) enum ReadAs {
     /// Integers from `first` on that stay below `first + count`, less `first`.
     Index {
         first: i64,
@@ -37,7 +37,7 @@ pub(crate) enum Read {
     Relation,
 }
 
-impl Read {
+impl ReadAs {
     /// How many values a cell gives.
     pub fn width(&self) -> usize {
         if let Self::Vector { width } = self { *width } else { 1 }
@@ -46,18 +46,18 @@ impl Read {
 
 /// How a file spells its numbers.
 #[derive(Clone, Debug)]
-pub(crate) struct Spelling {
-    pub marks: Marks,
+pub(crate) struct CellSpelling {
+    pub marks: DecimalMarks,
     /// What the user says stands for a missing value, beside the usual words.
     pub missing: Vec<String>,
     /// The table whose options choose it, or `None` where its format leaves nothing to choose.
     pub table: Option<TableKind>,
 }
 
-impl Spelling {
+impl CellSpelling {
     /// That of a format which only programs write.
     pub fn plain() -> Self {
-        Self { marks: Marks::POINT, missing: Vec::new(), table: None }
+        Self { marks: DecimalMarks::POINT, missing: Vec::new(), table: None }
     }
 
     /// The table whose options a message names. Where there is nothing to choose, no message names one.
@@ -88,17 +88,17 @@ impl Spelling {
 }
 
 /// Columns to be read side by side into one chunk, each by its position. All give numbers, or all give text.
-pub(crate) struct Want {
-    pub columns: Vec<(usize, Read)>,
+pub(crate) struct ColumnRequest {
+    pub columns: Vec<(usize, ReadAs)>,
 }
 
-impl Want {
-    pub fn one(column: usize, read: Read) -> Self {
+impl ColumnRequest {
+    pub fn one(column: usize, read: ReadAs) -> Self {
         Self { columns: vec![(column, read)] }
     }
 
     /// How its first column is read, which tells what kind of chunk it needs.
-    pub fn first_read(&self) -> &Read {
-        self.columns.first().map_or(&Read::Number, |(_, read)| read)
+    pub fn first_read(&self) -> &ReadAs {
+        self.columns.first().map_or(&ReadAs::Number, |(_, read)| read)
     }
 }

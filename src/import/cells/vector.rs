@@ -1,6 +1,6 @@
 //! Cells that hold several numbers, such as `0,1,0`, `0.5;1.5` or `[0.5 1.5]`.
 
-use super::number::{Marks, Number, number};
+use super::number::{DecimalMarks, Number, number};
 
 /// The text between the brackets that Python, NumPy, torch, R or PostgreSQL put around a list, if it has them.
 pub(crate) fn within_brackets(cell: &[u8]) -> Option<&[u8]> {
@@ -15,7 +15,7 @@ pub(crate) fn elements(cell: &[u8]) -> Option<Vec<Number>> {
     let element = |text: &[u8]| {
         let text = text.trim_ascii();
         let in_call = text.strip_prefix(b"np.").and_then(|call| call.strip_suffix(b")")?.rsplit(|&b| b == b'(').next());
-        number(in_call.unwrap_or(text), Marks::POINT).ok()
+        number(in_call.unwrap_or(text), DecimalMarks::POINT).ok()
     };
     match [b';', b'|', b','].into_iter().find(|separator| list.contains(separator)) {
         Some(separator) => list.split(|&byte| byte == separator).map(element).collect(),

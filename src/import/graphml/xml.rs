@@ -19,7 +19,7 @@ const DEEPEST: usize = 256;
 
 pub(super) struct Xml<'a> {
     path: &'a Path,
-    reader: Reader<Counted>,
+    reader: Reader<LineCounter>,
     buffer: Vec<u8>,
     depth: usize,
     /// The line on which the last item began.
@@ -56,13 +56,13 @@ impl Tag {
 }
 
 /// Counts the lines that the parser takes, and keeps it from holding more than `LONGEST` bytes.
-struct Counted {
+struct LineCounter {
     text: DecodingReader<Box<dyn BufRead + Send>>,
     line: u64,
     taken: usize,
 }
 
-impl BufRead for Counted {
+impl BufRead for LineCounter {
     fn fill_buf(&mut self) -> io::Result<&[u8]> {
         if self.taken > LONGEST {
             return Err(io::Error::other(format!("a tag or a text is over {} MiB long", LONGEST >> 20)));
@@ -81,7 +81,7 @@ impl BufRead for Counted {
     }
 }
 
-impl Read for Counted {
+impl Read for LineCounter {
     fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
         let len = self.fill_buf()?.read(out)?;
         self.consume(len);
@@ -97,7 +97,7 @@ impl<'a> Xml<'a> {
         } else {
             Box::new(BufReader::new(file))
         };
-        let mut reader = Reader::from_reader(Counted { text: DecodingReader::new(bytes), line: 1, taken: 0 });
+        let mut reader = Reader::from_reader(LineCounter { text: DecodingReader::new(bytes), line: 1, taken: 0 });
         reader.config_mut().expand_empty_elements = true;
         Ok(Self { path, reader, buffer: Vec::new(), depth: 0, line: 1 })
     }

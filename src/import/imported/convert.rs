@@ -6,7 +6,7 @@ use half::{bf16, f16};
 use crate::kernel::DType;
 
 /// An element that its new dtype cannot hold.
-pub(crate) struct Unfit {
+pub(crate) struct UnfitValue {
     pub position: usize,
     pub value: String,
 }
@@ -45,7 +45,12 @@ impl Value {
 }
 
 /// `bytes` as elements of dtype `to`, which are in `out` unless nothing had to change.
-pub(crate) fn convert<'a>(from: DType, bytes: &'a [u8], to: DType, out: &'a mut Vec<u8>) -> Result<&'a [u8], Unfit> {
+pub(crate) fn convert<'a>(
+    from: DType,
+    bytes: &'a [u8],
+    to: DType,
+    out: &'a mut Vec<u8>,
+) -> Result<&'a [u8], UnfitValue> {
     if from == to {
         return Ok(bytes);
     }
@@ -68,7 +73,7 @@ fn read<T: Pod>(bytes: &[u8], value: impl Fn(T) -> Value) -> impl Iterator<Item 
     bytes.chunks_exact(size_of::<T>()).map(move |element| value(pod_read_unaligned(element)))
 }
 
-fn write(values: impl Iterator<Item = Value>, to: DType, out: &mut [u8]) -> Result<(), Unfit> {
+fn write(values: impl Iterator<Item = Value>, to: DType, out: &mut [u8]) -> Result<(), UnfitValue> {
     match to {
         DType::Bool => put(values, out, |v| v.integer::<u8>().filter(|&truth| truth <= 1)),
         DType::U8 => put(values, out, Value::integer::<u8>),
@@ -87,11 +92,11 @@ fn put<T: Pod>(
     values: impl Iterator<Item = Value>,
     out: &mut [u8],
     fit: impl Fn(Value) -> Option<T>,
-) -> Result<(), Unfit> {
+) -> Result<(), UnfitValue> {
     for (position, (value, to)) in values.zip(out.chunks_exact_mut(size_of::<T>())).enumerate() {
         let unfit = || match value {
-            Value::Int(value) => Unfit { position, value: value.to_string() },
-            Value::Float(value) => Unfit { position, value: format!("{value:?}") },
+            Value::Int(value) => UnfitValue { position, value: value.to_string() },
+            Value::Float(value) => UnfitValue { position, value: format!("{value:?}") },
         };
         to.copy_from_slice(bytemuck::bytes_of(&fit(value).ok_or_else(unfit)?));
     }

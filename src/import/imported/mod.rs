@@ -1,8 +1,9 @@
 //! What every format is read into, and what the dataset is written from.
 
 pub(crate) mod convert;
+pub(crate) mod graph;
 pub(crate) mod id_list;
+pub(crate) mod lazy_tensor;
 pub(crate) mod numbering;
-pub(crate) mod parts;
-pub(crate) mod sink;
+pub(crate) mod tensor_sink;
 pub(crate) mod values;

@@ -25,7 +25,7 @@ const DENSE: f64 = 0.9;
 
 /// Lists of names that are to share one numbering. While all are integers the lists hold the names
 /// themselves, and from the first text on they hold positions in `interner`.
-pub(crate) struct Namespace {
+pub(crate) struct IdNamespace {
     /// The first is the earlier import's.
     lists: Vec<IdList>,
     interner: Option<Interner>,
@@ -81,7 +81,7 @@ impl Interner {
     }
 }
 
-impl Namespace {
+impl IdNamespace {
     /// With `lists` empty lists, numbered from 0.
     pub fn new(lists: usize) -> Self {
         Self { lists: (0..=lists).map(|_| IdList::default()).collect(), interner: None }

@@ -4,21 +4,21 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use super::id_list::{IdList, grow};
-use super::numbering::{NameList, Namespace};
-use super::parts::{Owner, Pending};
+use super::lazy_tensor::{LazyTensor, Owner};
+use super::numbering::{IdNamespace, NameList};
 use crate::dataset::Names;
 use crate::error::{Error, Result};
 use crate::import::cells::chunk::{Chunk, exact_float};
-use crate::import::cells::reading::Read;
+use crate::import::cells::reading::ReadAs;
 use crate::import::options::IdRule;
 use crate::import::text::fault::shown;
 use crate::kernel::DType;
 use crate::os::memory::buffer::Buffer;
 
 /// A column's cells so far.
-pub(crate) enum Collector {
+pub(crate) enum ColumnCollector {
     Numbers(Numbers),
-    Classes(Namespace),
+    Classes(IdNamespace),
 }
 
 /// Integers, until the first that is not. From then on `words` has the bits of floats.
@@ -28,7 +28,7 @@ pub(crate) struct Numbers {
 }
 
 /// A column that has been read to its end.
-pub(crate) struct Collected {
+pub(crate) struct CollectedColumn {
     pub values: Values,
     /// The names of its classes, if it has classes.
     pub names: Option<NameList>,
@@ -99,12 +99,12 @@ pub(crate) fn look_alikes(names: &NameList) -> Option<String> {
     Some(format!("{} and {} look alike", shown(a.as_bytes()), shown(b.as_bytes())))
 }
 
-impl Collector {
+impl ColumnCollector {
     /// Classes keep the numbers that they have in `earlier`. Those in `ordered` come next, in that order.
-    pub fn new(read: &Read, earlier: Option<Names>, ordered: &[String]) -> Result<Self> {
+    pub fn new(read: &ReadAs, earlier: Option<Names>, ordered: &[String]) -> Result<Self> {
         Ok(match read {
-            Read::Class { .. } | Read::Relation => {
-                Self::Classes(Namespace::new(1).continuing(earlier)?.followed_by(ordered)?)
+            ReadAs::Class { .. } | ReadAs::Relation => {
+                Self::Classes(IdNamespace::new(1).continuing(earlier)?.followed_by(ordered)?)
             }
             _ => Self::Numbers(Numbers::default()),
         })
@@ -117,12 +117,15 @@ impl Collector {
         }
     }
 
-    pub fn finish(self) -> Result<Collected> {
+    pub fn finish(self) -> Result<CollectedColumn> {
         Ok(match self {
-            Self::Numbers(numbers) => Collected { values: numbers.into(), names: None },
+            Self::Numbers(numbers) => CollectedColumn { values: numbers.into(), names: None },
             Self::Classes(classes) => {
                 let mut numbering = classes.finish(IdRule::Renumber)?;
-                Collected { values: Values::Classes(Rc::new(numbering.lists.remove(0))), names: Some(numbering.names) }
+                CollectedColumn {
+                    values: Values::Classes(Rc::new(numbering.lists.remove(0))),
+                    names: Some(numbering.names),
+                }
             }
         })
     }
@@ -168,18 +171,18 @@ impl Values {
     /// Like `tensor`, for a column whose cells were read as `read`.
     pub fn tensor_of(
         &self,
-        read: &Read,
+        read: &ReadAs,
         name: &str,
         owner: Owner,
         len: usize,
         source: impl Fn(usize) -> Option<usize> + 'static,
-    ) -> Pending {
+    ) -> LazyTensor {
         match *read {
-            Read::Vector { width } => {
+            ReadAs::Vector { width } => {
                 let element = move |at: usize| Some(source(at / width)? * width + at % width);
-                Pending { shape: vec![len, width], ..self.tensor(name, owner, len * width, element) }
+                LazyTensor { shape: vec![len, width], ..self.tensor(name, owner, len * width, element) }
             }
-            Read::Mask => Pending { dtype: DType::Bool, ..self.tensor(name, owner, len, source) },
+            ReadAs::Mask => LazyTensor { dtype: DType::Bool, ..self.tensor(name, owner, len, source) },
             _ => self.tensor(name, owner, len, source),
         }
     }
@@ -194,13 +197,13 @@ impl Values {
         owner: Owner,
         len: usize,
         source: impl Fn(usize) -> Option<usize> + 'static,
-    ) -> Pending {
+    ) -> LazyTensor {
         let (shape, is_label) = (vec![len], name == "y");
         match self.clone() {
-            Self::Classes(classes) => Pending::computed(name, owner, shape, move |at| {
+            Self::Classes(classes) => LazyTensor::computed(name, owner, shape, move |at| {
                 source(at).map_or(-1, |row| classes.ids().get(row) as i64)
             }),
-            Self::Numbers(numbers) if !numbers.are_floats => Pending::computed(name, owner, shape, move |at| {
+            Self::Numbers(numbers) if !numbers.are_floats => LazyTensor::computed(name, owner, shape, move |at| {
                 source(at).map_or(-i64::from(is_label), |row| numbers.words[row])
             }),
             Self::Numbers(numbers) => {
@@ -209,14 +212,14 @@ impl Values {
                 let value = move |at| source(at).map_or(f64::NAN, |row| numbers.float(row));
                 match are_classes {
                     true => {
-                        Pending::computed(
+                        LazyTensor::computed(
                             name,
                             owner,
                             shape,
                             move |at| if value(at).is_nan() { -1 } else { value(at) as i64 },
                         )
                     }
-                    false => Pending::computed(name, owner, shape, value),
+                    false => LazyTensor::computed(name, owner, shape, value),
                 }
             }
         }

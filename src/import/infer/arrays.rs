@@ -4,10 +4,10 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use super::array_roles as roles;
-use super::whole::Meaning;
+use super::stated_graph::StatedGraph;
 use crate::error::{Error, List, Result};
 use crate::import::arrays::{Array, EDGE_INDEX};
-use crate::import::imported::parts::Owner;
+use crate::import::imported::lazy_tensor::Owner;
 use crate::import::spec::graph_spec::{Content, CountedBy, Ends, GraphSpec, NodeSetSpec};
 use crate::progress::Progress;
 use crate::schema::Domain;
@@ -15,12 +15,12 @@ use crate::schema::Domain;
 const NUM_NODES: &str = "num_nodes";
 
 /// Finds the edges, and takes all the other arrays for tensors.
-pub(super) fn meaning(
+pub(super) fn stated_graph(
     source: &Path,
     mut arrays: Vec<Array>,
     mut notes: Vec<String>,
     progress: &Progress,
-) -> Result<Meaning> {
+) -> Result<StatedGraph> {
     check_names(&mut arrays)?;
     // A file that is named by itself needs no name that says what it is.
     let lone = arrays.len() == 1 && source.is_file();
@@ -38,7 +38,7 @@ pub(super) fn meaning(
         add_edges(array, is_alone, &mut graph)?;
     }
     add_tensors(others, &mut graph, |graph| scan_edges(graph, progress), &mut notes)?;
-    Ok(Meaning::of_graph(graph, notes))
+    Ok(StatedGraph::of_graph(graph, notes))
 }
 
 pub(super) fn check_names(arrays: &mut [Array]) -> Result<()> {

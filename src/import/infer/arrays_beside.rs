@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{arrays, whole};
+use super::{arrays, stated_graph};
 use crate::error::{Error, Result};
 use crate::import::arrays::Array;
 use crate::import::cells::chunk::Chunk;
@@ -39,7 +39,7 @@ pub(super) fn spec(
     }
     let scan = |graph: &mut GraphSpec| if has_relations { Ok(()) } else { scan(lists, graph, &options.progress) };
     arrays::add_tensors(beside, &mut graph, scan, notes)?;
-    whole::mark_times(&mut graph);
+    stated_graph::mark_times(&mut graph);
     Ok(Some(graph))
 }
 
@@ -54,8 +54,9 @@ fn scan(lists: &[TableSpec], graph: &mut GraphSpec, progress: &Progress) -> Resu
     for list in lists {
         let types = node_types(list, graph);
         let roles = [ColumnRole::Source, ColumnRole::Destination, ColumnRole::Relation];
-        let wants = Vec::from_iter(roles.into_iter().filter_map(|role| list.position(role)).map(|at| list.want(at)));
-        list.file.read(&wants, progress, &mut |chunks, _| {
+        let requests =
+            Vec::from_iter(roles.into_iter().filter_map(|role| list.position(role)).map(|at| list.request(at)));
+        list.file.read(&requests, progress, &mut |chunks, _| {
             for (chunk, node_type) in chunks.iter().zip(types) {
                 let Chunk::Ints(ids) = chunk else { continue };
                 let nodes = &mut graph.node_sets[node_type];

@@ -9,8 +9,8 @@ use super::survey::{StatedCells, Survey};
 use crate::error::Result;
 use crate::error::option_names::{CLASSES, DECIMAL_COMMA, DECIMAL_POINT, IGNORE};
 use crate::import::cells::id::{Id, id};
-use crate::import::cells::number::{Marks, NoNumber, Number, fits_a_float, is_missing, number};
-use crate::import::cells::reading::Read;
+use crate::import::cells::number::{DecimalMarks, NoNumber, Number, fits_a_float, is_missing, number};
+use crate::import::cells::reading::ReadAs;
 use crate::import::cells::{amount, vector};
 use crate::import::options::{DecimalMark, Format, TableOptions};
 use crate::import::text::fault::shown;
@@ -20,7 +20,7 @@ const MISSING_CLASSES: [&str; 9] = ["N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", 
 
 /// What the user's word or the column's role asks of its cells.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Wanted {
+pub(super) enum ExpectedCells {
     Anything,
     Classes,
     Numbers,
@@ -30,29 +30,29 @@ pub(super) enum Wanted {
     Labels,
 }
 
-pub(super) fn read(survey: &Survey, column: usize, wanted: Wanted, options: &TableOptions) -> Result<Read> {
+pub(super) fn read(survey: &Survey, column: usize, expected: ExpectedCells, options: &TableOptions) -> Result<ReadAs> {
     let (stated, kind) = (survey.columns[column].stated.cells, survey.columns[column].kind);
-    let dates = || Ok(Read::Date(dates::form(survey, column, options.time_format.as_deref())?));
-    match (wanted, stated) {
-        (Wanted::Classes, _) | (Wanted::Anything | Wanted::Labels, Some(StatedCells::Classes)) => {
+    let dates = || Ok(ReadAs::Date(dates::form(survey, column, options.time_format.as_deref())?));
+    match (expected, stated) {
+        (ExpectedCells::Classes, _) | (ExpectedCells::Anything | ExpectedCells::Labels, Some(StatedCells::Classes)) => {
             return Ok(classes(survey, column, options));
         }
-        (_, Some(StatedCells::Vectors { width: Some(width) })) => return Ok(Read::Vector { width }),
+        (_, Some(StatedCells::Vectors { width: Some(width) })) => return Ok(ReadAs::Vector { width }),
         (_, Some(StatedCells::Vectors { width: None })) => return vectors(survey, column),
         (_, Some(StatedCells::Dates)) => return dates(),
         _ => {}
     }
-    if wanted == Wanted::Times {
+    if expected == ExpectedCells::Times {
         let are_numbers = matches!(Kind::of(survey.values(column)), Kind::Number | Kind::Empty);
         return if are_numbers { dates::of_numbers(survey, column, options.time_format.as_deref()) } else { dates() };
     }
-    if kind == Kind::Date && wanted != Wanted::Numbers {
+    if kind == Kind::Date && expected != ExpectedCells::Numbers {
         return dates();
     }
     if stated != Some(StatedCells::Numbers) && holds_vectors(survey, column, options)? {
         return vectors(survey, column);
     }
-    if wanted == Wanted::Numbers || holds_numbers(survey, column) && !holds_codes(survey, column, wanted) {
+    if expected == ExpectedCells::Numbers || holds_numbers(survey, column) && !holds_codes(survey, column, expected) {
         return Ok(numbers(survey, column));
     }
     Ok(classes(survey, column, options))
@@ -75,13 +75,13 @@ fn holds_numbers(survey: &Survey, column: usize) -> bool {
 }
 
 /// Whether the numbers would lose digits: zeros in front, or those that 64 bits or a float cannot hold.
-fn holds_codes(survey: &Survey, column: usize, wanted: Wanted) -> bool {
+fn holds_codes(survey: &Survey, column: usize, expected: ExpectedCells) -> bool {
     // Months and hours have two digits, and are numbers for all their zeros.
     let is_padded = |cell: &[u8]| cell.len() > 2 && cell[0] == b'0' && id(cell) == Id::Digits;
-    let is_too_long = |cell| number(cell, Marks::POINT) == Err(NoNumber::TooLong);
+    let is_too_long = |cell| number(cell, DecimalMarks::POINT) == Err(NoNumber::TooLong);
     let needs_a_float = || survey.values(column).count() < survey.rows.len() || survey.count_fractions(column) > 0;
     let is_stated = survey.columns[column].stated.cells == Some(StatedCells::Numbers);
-    wanted == Wanted::Anything && !is_stated && survey.values(column).any(is_padded)
+    expected == ExpectedCells::Anything && !is_stated && survey.values(column).any(is_padded)
         || survey.values(column).any(is_too_long)
         || has_long_integers(survey, column) && needs_a_float()
 }
@@ -91,22 +91,22 @@ pub(super) fn has_long_integers(survey: &Survey, column: usize) -> bool {
     survey.numbers(column).any(|number| matches!(number, Number::Int(value) if !fits_a_float(value)))
 }
 
-fn numbers(survey: &Survey, column: usize) -> Read {
+fn numbers(survey: &Survey, column: usize) -> ReadAs {
     let units =
         || survey.values(column).filter(|cell| !is_number(cell)).filter_map(amount::split).map(|amount| amount.unit);
     if let Some(unit) = units().find(|unit| !unit.is_empty()).or_else(|| units().next()) {
-        return Read::Amount { unit: unit.into() };
+        return ReadAs::Amount { unit: unit.into() };
     }
     let are_truths = || survey.numbers(column).all(|number| matches!(number, Number::Int(0 | 1)));
-    if is_of_a_mask(survey.title(column)) && are_truths() { Read::Mask } else { Read::Number }
+    if is_of_a_mask(survey.title(column)) && are_truths() { ReadAs::Mask } else { ReadAs::Number }
 }
 
-fn classes(survey: &Survey, column: usize, options: &TableOptions) -> Read {
+fn classes(survey: &Survey, column: usize, options: &TableOptions) -> ReadAs {
     if let Some(missing) = &options.missing {
-        return Read::Class { missing: missing.clone() };
+        return ReadAs::Class { missing: missing.clone() };
     }
     if survey.format != Format::Text {
-        return Read::Class { missing: Vec::new() };
+        return ReadAs::Class { missing: Vec::new() };
     }
     let mut missing = Vec::from(MISSING_CLASSES.map(String::from));
     // Among numbers no word is a class. R quotes its text, and leaves a missing value as a bare `NA`.
@@ -119,7 +119,7 @@ fn classes(survey: &Survey, column: usize, options: &TableOptions) -> Read {
     if are_numbers {
         missing.push("None".into());
     }
-    Read::Class { missing }
+    ReadAs::Class { missing }
 }
 
 /// Whether each cell is a list of numbers, and not one number with marks in it, nor a phone number.
@@ -159,7 +159,7 @@ fn holds_vectors(survey: &Survey, column: usize, options: &TableOptions) -> Resu
     Ok(!has_only_spaces || is_named || are_long())
 }
 
-fn vectors(survey: &Survey, column: usize) -> Result<Read> {
+fn vectors(survey: &Survey, column: usize) -> Result<ReadAs> {
     let width = |cell: &[u8]| vector::elements(cell).map(|elements| elements.len());
     let first = survey.values(column).find_map(width).unwrap_or(1);
     let is_other = |cell: &[u8]| !is_missing(cell) && width(cell).is_some_and(|len| len != first || len == 0);
@@ -172,5 +172,5 @@ fn vectors(survey: &Survey, column: usize) -> Result<Read> {
         );
         return Err(survey.file.fault(row, column, reason));
     }
-    Ok(Read::Vector { width: first })
+    Ok(ReadAs::Vector { width: first })
 }

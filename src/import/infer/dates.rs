@@ -7,7 +7,7 @@ use crate::error::Result;
 use crate::error::option_names::TIME_FORMAT;
 use crate::import::cells::chunk::Chunk;
 use crate::import::cells::date::{DateForm, USUAL_DAYS, whole_format};
-use crate::import::cells::reading::{Read, Want};
+use crate::import::cells::reading::{ColumnRequest, ReadAs};
 use crate::import::text::fault::shown;
 
 /// The values of `time_format` that are for times which are written as numbers.
@@ -50,16 +50,16 @@ impl Candidates {
 }
 
 /// What a column of times that are written as numbers is read as.
-pub(super) fn of_numbers(survey: &Survey, column: usize, chosen: Option<&str>) -> Result<Read> {
+pub(super) fn of_numbers(survey: &Survey, column: usize, chosen: Option<&str>) -> Result<ReadAs> {
     /// From 1970 to 2064.
     const LIKELY_DAYS: std::ops::Range<f64> = 25_569.0..60_000.0;
     if survey.columns[column].stated.cells == Some(StatedCells::Numbers) {
-        return Ok(Read::Number);
+        return Ok(ReadAs::Number);
     }
     match chosen {
-        Some(PLAIN_NUMBERS) => return Ok(Read::Number),
-        Some(SPREADSHEET_DAYS) => return Ok(Read::Date(DateForm::Spreadsheet(survey.spelling.marks))),
-        Some(format) => return Ok(Read::Date(DateForm::Chosen(format.into()))),
+        Some(PLAIN_NUMBERS) => return Ok(ReadAs::Number),
+        Some(SPREADSHEET_DAYS) => return Ok(ReadAs::Date(DateForm::Spreadsheet(survey.spelling.marks))),
+        Some(format) => return Ok(ReadAs::Date(DateForm::Chosen(format.into()))),
         None => {}
     }
     // The top of a long log of seconds may lie in that range by chance.
@@ -74,7 +74,7 @@ pub(super) fn of_numbers(survey: &Survey, column: usize, chosen: Option<&str>) -
                 shown(first)
             )))
         }
-        _ => Ok(Read::Number),
+        _ => Ok(ReadAs::Number),
     }
 }
 
@@ -134,8 +134,8 @@ fn refuse_joined_times(survey: &Survey, column: usize) -> Result<()> {
 }
 
 fn read_on(survey: &Survey, column: usize, candidates: &mut Candidates) -> Result<()> {
-    let (want, mut row) = (Want::one(column, Read::Class { missing: Vec::new() }), 0);
-    survey.file.read_while(&[want], |chunks| {
+    let (request, mut row) = (ColumnRequest::one(column, ReadAs::Class { missing: Vec::new() }), 0);
+    survey.file.read_while(&[request], |chunks| {
         if let Chunk::Texts(cells) = &chunks[0] {
             for cell in cells.iter() {
                 candidates.look_at(row, cell.as_bytes());

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::kind::is_number;
 use super::names::normalised;
 use super::sample::{Row, Sample};
-use super::survey::Purpose;
+use super::survey::TablePurpose;
 use crate::import::text::dictionary;
 use crate::import::text::split::{SPACES, TWO_COLONS};
 
@@ -13,7 +13,7 @@ use crate::import::text::split::{SPACES, TWO_COLONS};
 const ROWS: usize = 200;
 
 /// The rows that a delimiter splits into its most usual number of cells, if that is two or more.
-struct Trial {
+struct DelimiterTrial {
     delimiter: u8,
     rows: Vec<Row>,
     /// Whether those are enough of the rows to be a table below a title.
@@ -30,7 +30,7 @@ pub(crate) fn usual(lengths: impl Iterator<Item = usize>) -> usize {
     counts.into_iter().max_by_key(|&(_, count)| count).map_or(0, |(len, _)| len)
 }
 
-impl Trial {
+impl DelimiterTrial {
     fn new(sample: &Sample, delimiter: u8) -> Self {
         let mut rows = sample.rows(delimiter, ROWS).rows;
         let all = rows.len();
@@ -59,15 +59,16 @@ impl Trial {
 }
 
 /// The delimiter, or two that do equally well.
-pub(crate) fn guess(sample: &Sample, purpose: &Purpose) -> Result<u8, [u8; 2]> {
-    let [tab, semicolon, comma, bar, spaces] = [b'\t', b';', b',', b'|', SPACES].map(|d| Trial::new(sample, d));
+pub(crate) fn guess(sample: &Sample, purpose: &TablePurpose) -> Result<u8, [u8; 2]> {
+    let [tab, semicolon, comma, bar, spaces] =
+        [b'\t', b';', b',', b'|', SPACES].map(|d| DelimiterTrial::new(sample, d));
     if let Some(trial) =
         [&tab, &semicolon, &comma, &bar, &spaces].into_iter().find(|trial| trial.ends_in_dictionaries())
     {
         return Ok(trial.delimiter);
     }
     // An IPv6 address or a name in C++ has `::` too, and no row of them begins with a plain number.
-    let colons = Trial::new(sample, TWO_COLONS);
+    let colons = DelimiterTrial::new(sample, TWO_COLONS);
     if colons.fits
         && colons.rows.iter().skip(1).all(|row| row.cell(0).iter().all(u8::is_ascii_digit) && !row.cell(0).is_empty())
         && [&tab, &semicolon, &comma, &bar, &spaces]

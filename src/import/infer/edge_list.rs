@@ -7,12 +7,12 @@ use super::names::speaks_of_time;
 use super::node_names::is_usual_name;
 use super::node_types::{self, NodeTypes};
 use super::roles::Roles;
-use super::survey::{Purpose, Survey};
+use super::survey::{Survey, TablePurpose};
 use super::unnamed_ends::are_epoch_times;
 use super::{direction, ends, open};
 use crate::error::Result;
 use crate::error::option_names::IGNORE;
-use crate::import::cells::reading::Read;
+use crate::import::cells::reading::ReadAs;
 use crate::import::options::{ColumnRole, Format, Options};
 use crate::import::spec::table_spec::{ColumnSpec, EdgeDirection, TableSpec};
 
@@ -44,7 +44,7 @@ pub(super) fn infer(path: &Path, format: Format, context: &Context) -> Result<Ed
     let is_header = |names: &[String]| {
         ends::are_named(names) || names.len() >= 2 && names[..2].iter().all(|name| is_usual_name(name))
     };
-    let (options, purpose) = (context.options, Purpose { is_header: &is_header, is_edge_list: true });
+    let (options, purpose) = (context.options, TablePurpose { is_header: &is_header, is_edge_list: true });
     let survey = open::table(path, Some(format), &options.edge_options, &purpose)?;
     let has_no_names = survey.columns.iter().all(|column| column.title.is_none());
     // A later file with no header has the columns of the first.
@@ -58,7 +58,7 @@ pub(super) fn infer(path: &Path, format: Format, context: &Context) -> Result<Ed
         None => columns(&survey, context)?,
     };
     for end in ends {
-        let rows = Read::Index { first: 0, count: usize::MAX };
+        let rows = ReadAs::Index { first: 0, count: usize::MAX };
         columns[end].read = if context.has_arrays { rows } else { survey.id_read(end, options.ids) };
     }
     let types = match (like, &context.earlier_types) {
@@ -118,12 +118,12 @@ fn columns(survey: &Survey, context: &Context) -> Result<(Vec<ColumnSpec>, [usiz
     let (mut columns, mut names) = (Vec::new(), HashSet::new());
     for at in 0..survey.columns.len() {
         let read = match roles.role(at) {
-            Some(Source | Destination | Ignore) => Read::TextId,
-            Some(Relation) => Read::Relation,
+            Some(Source | Destination | Ignore) => ReadAs::TextId,
+            Some(Relation) => ReadAs::Relation,
             _ => roles.read(at)?,
         };
         let mut column = roles.spec(at, read);
-        column.is_time |= column.tensor.is_some() && column.read == Read::Number && holds_times(survey, at);
+        column.is_time |= column.tensor.is_some() && column.read == ReadAs::Number && holds_times(survey, at);
         if let Some(name) = column.tensor.as_ref().filter(|&name| !names.insert(name.clone())) {
             let ignore = IGNORE.of(survey.table_kind());
             return Err(

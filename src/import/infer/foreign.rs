@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::foreign_content::{Foreign, by_content, by_ending};
+use super::foreign_content::{ForeignFormat, by_content, by_ending};
 use crate::error::option_names::{IDS_RENUMBER, NODES, UNDIRECTED};
 use crate::error::{Context, Error, Result, shell_word};
 use crate::import::files;
@@ -26,7 +26,7 @@ struct Conversion {
 pub(super) fn refuse(path: &Path, top: &str, ending: &str) -> Result<()> {
     let Some(format) = by_content(top).or_else(|| by_ending(ending, top)) else { return Ok(()) };
     // The lines of a METIS file may look just like these.
-    if matches!(ending, "graph" | "metis") && format == Foreign::MultilineAdjacencyList && !top.contains('{') {
+    if matches!(ending, "graph" | "metis") && format == ForeignFormat::MultilineAdjacencyList && !top.contains('{') {
         return Ok(());
     }
     let mut file = shell_word(&Path::new(".").join(path).display().to_string());
@@ -42,29 +42,29 @@ pub(super) fn refuse(path: &Path, top: &str, ending: &str) -> Result<()> {
     Err(Error::bad_file(path, format!("it is {}, which is not read; {cure}", name(format))))
 }
 
-fn name(format: Foreign) -> &'static str {
+fn name(format: ForeignFormat) -> &'static str {
     match format {
-        Foreign::Gml => "GML",
-        Foreign::Gexf => "GEXF",
-        Foreign::Pajek => "a Pajek network",
-        Foreign::DimacsEdges | Foreign::DimacsArcs => "a DIMACS graph",
-        Foreign::AdjacencyList => "an adjacency list",
-        Foreign::MultilineAdjacencyList => "a multiline adjacency list",
-        Foreign::Dot => "Graphviz's DOT",
-        Foreign::Json => "JSON",
-        Foreign::JsonLines => "JSON Lines",
-        Foreign::Dl => "UCINET's DL",
-        Foreign::Graph6 => "graph6",
-        Foreign::Sparse6 => "sparse6",
-        Foreign::Leda => "a LEDA graph",
-        Foreign::Lgl => "LGL",
-        Foreign::Tgf => "the Trivial Graph Format",
-        Foreign::Other(name) => name,
+        ForeignFormat::Gml => "GML",
+        ForeignFormat::Gexf => "GEXF",
+        ForeignFormat::Pajek => "a Pajek network",
+        ForeignFormat::DimacsEdges | ForeignFormat::DimacsArcs => "a DIMACS graph",
+        ForeignFormat::AdjacencyList => "an adjacency list",
+        ForeignFormat::MultilineAdjacencyList => "a multiline adjacency list",
+        ForeignFormat::Dot => "Graphviz's DOT",
+        ForeignFormat::Json => "JSON",
+        ForeignFormat::JsonLines => "JSON Lines",
+        ForeignFormat::Dl => "UCINET's DL",
+        ForeignFormat::Graph6 => "graph6",
+        ForeignFormat::Sparse6 => "sparse6",
+        ForeignFormat::Leda => "a LEDA graph",
+        ForeignFormat::Lgl => "LGL",
+        ForeignFormat::Tgf => "the Trivial Graph Format",
+        ForeignFormat::Other(name) => name,
     }
 }
 
 /// `file` is what the command calls the file at `path`.
-fn conversion(format: Foreign, path: &Path, file: &str) -> Result<Option<Conversion>> {
+fn conversion(format: ForeignFormat, path: &Path, file: &str) -> Result<Option<Conversion>> {
     let python = |modules: &str, code: &str| format!("python -c 'import sys, {modules}; f = sys.argv[1]; {code}'");
     let igraph = |read: &str| python("igraph", &format!("igraph.Graph.{read}.write_graphml(\"graph.graphml\")"));
     let networkx = |read: &str| python("networkx as nx", &format!("nx.write_graphml({read}, \"graph.graphml\")"));
@@ -84,25 +84,27 @@ fn conversion(format: Foreign, path: &Path, file: &str) -> Result<Option<Convers
     let on_file = |program: String| format!("{program} {file}");
     let if_undirected = format!("{GRAPHML}, with {UNDIRECTED} if its edges go both ways");
     let (command, result) = match format {
-        Foreign::Gml => (on_file(igraph("Read_GML(f)")), GRAPHML.into()),
-        Foreign::Gexf => (on_file(flattened("g = nx.read_gexf(f)")), GRAPHML.into()),
-        Foreign::Pajek if has_edges_and_arcs(path)? => {
+        ForeignFormat::Gml => (on_file(igraph("Read_GML(f)")), GRAPHML.into()),
+        ForeignFormat::Gexf => (on_file(flattened("g = nx.read_gexf(f)")), GRAPHML.into()),
+        ForeignFormat::Pajek if has_edges_and_arcs(path)? => {
             (format!("{ALL_TO_ARCS} {file} > graph.arcs && {} graph.arcs", igraph("Read_Pajek(f)")), GRAPHML.into())
         }
-        Foreign::Pajek => (on_file(igraph("Read_Pajek(f)")), GRAPHML.into()),
-        Foreign::DimacsEdges => {
+        ForeignFormat::Pajek => (on_file(igraph("Read_Pajek(f)")), GRAPHML.into()),
+        ForeignFormat::DimacsEdges => {
             let entries = "$1 == \"e\" {e[++m] = $2 \" \" $3} $1 + 0 > 0 {e[++m] = $1 \" \" $2}";
             (matrix("pattern", entries), format!("graph.mtx with {UNDIRECTED}"))
         }
-        Foreign::DimacsArcs => (matrix("real", "$1 == \"a\" {e[++m] = $2 \" \" $3 \" \" $NF}"), "graph.mtx".into()),
-        Foreign::AdjacencyList => {
+        ForeignFormat::DimacsArcs => {
+            (matrix("real", "$1 == \"a\" {e[++m] = $2 \" \" $3 \" \" $NF}"), "graph.mtx".into())
+        }
+        ForeignFormat::AdjacencyList => {
             (on_file(networkx("nx.read_adjlist(f, create_using=nx.MultiDiGraph)")), if_undirected)
         }
-        Foreign::MultilineAdjacencyList => {
+        ForeignFormat::MultilineAdjacencyList => {
             (on_file(flattened("g = nx.read_multiline_adjlist(f, create_using=nx.MultiDiGraph)")), if_undirected)
         }
-        Foreign::Dot => (on_file(flattened("g = nx.nx_agraph.read_dot(f); g.graph = {}")), GRAPHML.into()),
-        Foreign::Json => {
+        ForeignFormat::Dot => (on_file(flattened("g = nx.nx_agraph.read_dot(f); g.graph = {}")), GRAPHML.into()),
+        ForeignFormat::Json => {
             let read = "j = json.load(open(f)); g = nx.node_link_graph(j, directed=True, \
                         edges=\"links\" if \"links\" in j else \"edges\"); g.graph = {}";
             let result = format!(
@@ -111,27 +113,27 @@ fn conversion(format: Foreign, path: &Path, file: &str) -> Result<Option<Convers
             );
             (on_file(flattened(read)), result)
         }
-        Foreign::JsonLines => {
+        ForeignFormat::JsonLines => {
             let code = "pandas.read_json(f, lines=True, dtype=False, convert_dates=False, precise_float=True)\
                         .to_csv(\"graph.csv\", index=False)";
             (on_file(python("pandas", code)), "graph.csv".into())
         }
-        Foreign::Dl => (on_file(igraph("Read_DL(f, directed=True)")), if_undirected),
-        Foreign::Graph6 | Foreign::Sparse6 => {
+        ForeignFormat::Dl => (on_file(igraph("Read_DL(f, directed=True)")), if_undirected),
+        ForeignFormat::Graph6 | ForeignFormat::Sparse6 => {
             let read =
                 format!("g if isinstance(g := nx.read_{}(f), nx.Graph) else nx.disjoint_union_all(g)", name(format));
             (on_file(networkx(&read)), GRAPHML.into())
         }
-        Foreign::Leda => (on_file(networkx("nx.read_leda(f)")), GRAPHML.into()),
-        Foreign::Lgl => (on_file(igraph("Read_Lgl(f, directed=True)")), if_undirected),
-        Foreign::Tgf => {
+        ForeignFormat::Leda => (on_file(networkx("nx.read_leda(f)")), GRAPHML.into()),
+        ForeignFormat::Lgl => (on_file(igraph("Read_Lgl(f, directed=True)")), if_undirected),
+        ForeignFormat::Tgf => {
             let program = "awk 'BEGIN {print \"id\" > \"graph.nodes\"; print \"source target\"} {sub(/\\r/, \"\")} \
                            !NF {next} $1 == \"#\" {e = 1; next} e {print $1, $2; next} \
                            {print $1 > \"graph.nodes\"}'";
             let options = NODES.to("graph.nodes").and(IDS_RENUMBER);
             (format!("{program} {file} > graph.edges"), format!("graph.edges with {options}"))
         }
-        Foreign::Other(_) => return Ok(None),
+        ForeignFormat::Other(_) => return Ok(None),
     };
     Ok(Some(Conversion { command, result }))
 }

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 /// A format that is no edge list, though some files of it would pass for one.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Foreign {
+pub(super) enum ForeignFormat {
     Gml,
     Gexf,
     Pajek,
@@ -59,11 +59,11 @@ pub(super) fn xml_root(top: &str) -> Option<&str> {
     name.trim_end_matches('/').rsplit(':').next()
 }
 
-pub(super) fn by_content(top: &str) -> Option<Foreign> {
+pub(super) fn by_content(top: &str) -> Option<ForeignFormat> {
     match xml_root(top) {
-        Some("gexf") => return Some(Foreign::Gexf),
+        Some("gexf") => return Some(ForeignFormat::Gexf),
         Some(root) if root == "graph" || root == "gxl" || top.starts_with("<?xml") => {
-            return Some(Foreign::Other("XML that is no GraphML"));
+            return Some(ForeignFormat::Other("XML that is no GraphML"));
         }
         _ => {}
     }
@@ -73,36 +73,36 @@ pub(super) fn by_content(top: &str) -> Option<Foreign> {
     let first_word = opening.split(|c: char| !c.is_alphanumeric()).next().unwrap_or_default();
     let begins = |starts: &[&str]| starts.iter().any(|start| packed.starts_with(start));
     Some(match first_word {
-        "graph" | "digraph" | "strict" if opens_as_dot(&opening) => Foreign::Dot,
-        "graph" | "creator" | "version" | "comment" if packed.contains("graph[") => Foreign::Gml,
-        "dl" if begins(&["dln=", "dl,n=", "dlnr=", "dl,nr=", "dlnm=", "dlformat=", "dl,format="]) => Foreign::Dl,
-        _ if begins(&["*vertices", "*network"]) => Foreign::Pajek,
-        _ if begins(&["leda.graph"]) => Foreign::Leda,
-        _ if begins(&[">>graph6<<"]) => Foreign::Graph6,
-        _ if begins(&[">>sparse6<<"]) => Foreign::Sparse6,
-        _ if begins(&["nodedef>", "edgedef>"]) => Foreign::Other("GDF"),
-        _ if begins(&["*nodedata", "*tiedata", "*nodeproperties"]) => Foreign::Other("NetDraw's VNA"),
-        _ if begins(&["(tlp"]) => Foreign::Other("Tulip's TLP"),
+        "graph" | "digraph" | "strict" if opens_as_dot(&opening) => ForeignFormat::Dot,
+        "graph" | "creator" | "version" | "comment" if packed.contains("graph[") => ForeignFormat::Gml,
+        "dl" if begins(&["dln=", "dl,n=", "dlnr=", "dl,nr=", "dlnm=", "dlformat=", "dl,format="]) => ForeignFormat::Dl,
+        _ if begins(&["*vertices", "*network"]) => ForeignFormat::Pajek,
+        _ if begins(&["leda.graph"]) => ForeignFormat::Leda,
+        _ if begins(&[">>graph6<<"]) => ForeignFormat::Graph6,
+        _ if begins(&[">>sparse6<<"]) => ForeignFormat::Sparse6,
+        _ if begins(&["nodedef>", "edgedef>"]) => ForeignFormat::Other("GDF"),
+        _ if begins(&["*nodedata", "*tiedata", "*nodeproperties"]) => ForeignFormat::Other("NetDraw's VNA"),
+        _ if begins(&["(tlp"]) => ForeignFormat::Other("Tulip's TLP"),
         _ if begins(&["{\"", "[{", "[["]) && opens_as_json(top) => json(top),
         _ => return [dimacs, adjacency_list, tgf, lgl, graph6].iter().find_map(|sign| sign(top)),
     })
 }
 
-pub(super) fn by_ending(ending: &str, top: &str) -> Option<Foreign> {
+pub(super) fn by_ending(ending: &str, top: &str) -> Option<ForeignFormat> {
     let format = match ending {
         // Rows of one length may be a node and its neighbours all the same.
-        "adjlist" => return Some(Foreign::AdjacencyList),
-        "lgl" if top.starts_with("# ") => return Some(Foreign::Lgl),
-        "gml" => Foreign::Gml,
-        "gexf" => Foreign::Gexf,
-        "paj" | "pajek" => Foreign::Pajek,
-        "dot" | "gv" => Foreign::Dot,
-        "json" => Foreign::Json,
-        "jsonl" | "ndjson" => Foreign::JsonLines,
-        "g6" => Foreign::Graph6,
-        "s6" => Foreign::Sparse6,
-        "tgf" => Foreign::Tgf,
-        "xml" => Foreign::Other("XML that is no GraphML"),
+        "adjlist" => return Some(ForeignFormat::AdjacencyList),
+        "lgl" if top.starts_with("# ") => return Some(ForeignFormat::Lgl),
+        "gml" => ForeignFormat::Gml,
+        "gexf" => ForeignFormat::Gexf,
+        "paj" | "pajek" => ForeignFormat::Pajek,
+        "dot" | "gv" => ForeignFormat::Dot,
+        "json" => ForeignFormat::Json,
+        "jsonl" | "ndjson" => ForeignFormat::JsonLines,
+        "g6" => ForeignFormat::Graph6,
+        "s6" => ForeignFormat::Sparse6,
+        "tgf" => ForeignFormat::Tgf,
+        "xml" => ForeignFormat::Other("XML that is no GraphML"),
         _ => return None,
     };
     (!is_plain_edge_list(top)).then_some(format)
@@ -122,32 +122,32 @@ fn opens_as_json(top: &str) -> bool {
     first.is_some_and(|value| value.is_ok() || value.is_err_and(|error| error.is_eof()) || top.contains("\":"))
 }
 
-fn json(top: &str) -> Foreign {
+fn json(top: &str) -> ForeignFormat {
     let is_object = |line: &str| line.starts_with('{') && line.ends_with('}');
     let has_two = data_lines(top).take(2).filter(|line| is_object(line)).count() == 2;
-    if has_two { Foreign::JsonLines } else { Foreign::Json }
+    if has_two { ForeignFormat::JsonLines } else { ForeignFormat::Json }
 }
 
-fn dimacs(top: &str) -> Option<Foreign> {
+fn dimacs(top: &str) -> Option<ForeignFormat> {
     let problem = data_lines(top).find(|line| line.split_whitespace().next() != Some("c"))?;
     match Vec::from_iter(problem.split_whitespace())[..] {
         ["p", _, nodes, edges] if nodes.parse::<u64>().is_err() || edges.parse::<u64>().is_err() => None,
         ["p", "edge" | "edges" | "col" | "clq" | "tw" | "td" | "ds" | "cep" | "tww", _, _] => {
-            Some(Foreign::DimacsEdges)
+            Some(ForeignFormat::DimacsEdges)
         }
-        ["p", "sp" | "max" | "min" | "asn", _, _] => Some(Foreign::DimacsArcs),
+        ["p", "sp" | "max" | "min" | "asn", _, _] => Some(ForeignFormat::DimacsArcs),
         _ => None,
     }
 }
 
-fn adjacency_list(top: &str) -> Option<Foreign> {
+fn adjacency_list(top: &str) -> Option<ForeignFormat> {
     // networkx writes the time above its adjacency lists, and nothing above its edge lists.
     let has_stamp = top.starts_with('#') && top.lines().take(8).any(|line| line.starts_with("# GMT "));
     // In its multiline form, each neighbour has a dictionary.
     if is_multiline(top) && (!has_stamp || top.contains('{')) {
-        return Some(Foreign::MultilineAdjacencyList);
+        return Some(ForeignFormat::MultilineAdjacencyList);
     }
-    has_stamp.then_some(Foreign::AdjacencyList)
+    has_stamp.then_some(ForeignFormat::AdjacencyList)
 }
 
 /// Whether each node has a line with its degree, and then a line for each neighbour.
@@ -170,17 +170,17 @@ fn is_multiline(top: &str) -> bool {
 }
 
 /// The Trivial Graph Format has a line for each node, a lone `#`, and a line for each edge between those nodes.
-fn tgf(top: &str) -> Option<Foreign> {
+fn tgf(top: &str) -> Option<ForeignFormat> {
     let (above, below) = top.split_once("\n#\n").or_else(|| top.split_once("\n#\r\n"))?;
     let mut nodes = HashSet::new();
     let are_distinct = data_lines(above).all(|line| nodes.insert(line.split_whitespace().next()));
     let is_edge = |line: &str| line.split_whitespace().take(2).filter(|&end| nodes.contains(&Some(end))).count() == 2;
     let mut edges = data_lines(below).take(100).peekable();
-    (are_distinct && edges.peek().is_some() && edges.all(is_edge)).then_some(Foreign::Tgf)
+    (are_distinct && edges.peek().is_some() && edges.all(is_edge)).then_some(ForeignFormat::Tgf)
 }
 
 /// In LGL a node follows `#`, and each line below it has a neighbour and perhaps a weight.
-fn lgl(top: &str) -> Option<Foreign> {
+fn lgl(top: &str) -> Option<ForeignFormat> {
     let (mut nodes, mut neighbours) = (HashSet::new(), HashSet::new());
     for line in top.lines().take(1000) {
         match Vec::from_iter(line.split_whitespace())[..] {
@@ -190,16 +190,16 @@ fn lgl(top: &str) -> Option<Foreign> {
             _ => return None,
         };
     }
-    (nodes.len() > 1 && !nodes.is_disjoint(&neighbours)).then_some(Foreign::Lgl)
+    (nodes.len() > 1 && !nodes.is_disjoint(&neighbours)).then_some(ForeignFormat::Lgl)
 }
 
 /// A small graph in graph6 is a line with its number of nodes, and six bits of its matrix in each further letter.
-fn graph6(top: &str) -> Option<Foreign> {
+fn graph6(top: &str) -> Option<ForeignFormat> {
     let is_graph = |line: &str| {
         let nodes = usize::from(line.as_bytes()[0].saturating_sub(63));
         line.bytes().all(|byte| (63..127).contains(&byte))
             && line.len() == 1 + (nodes * nodes.saturating_sub(1) / 2).div_ceil(6)
     };
     let mut lines = data_lines(top).take(10).peekable();
-    (lines.peek().is_some() && lines.all(is_graph)).then_some(Foreign::Graph6)
+    (lines.peek().is_some() && lines.all(is_graph)).then_some(ForeignFormat::Graph6)
 }

@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 
 use super::arrays;
-use super::whole::Meaning;
+use super::stated_graph::StatedGraph;
 use crate::dataset::Name;
 use crate::error::{Error, List, Result};
 use crate::import::arrays::{Array, members_of_any_kind};
-use crate::import::imported::parts::Owner;
+use crate::import::imported::lazy_tensor::Owner;
 use crate::import::spec::graph_spec::{Content, GraphSpec};
 use crate::schema::ORIGINAL_ID;
 
@@ -22,7 +22,7 @@ pub(super) fn has_its_keys(keys: &[String]) -> bool {
     ADJACENCY.iter().any(|start| PARTS.iter().all(|part| keys.contains(&format!("{start}{part}"))))
 }
 
-pub(super) fn meaning(path: &Path) -> Result<Meaning> {
+pub(super) fn stated_graph(path: &Path) -> Result<StatedGraph> {
     let mut members =
         BTreeMap::from_iter(members_of_any_kind(path)?.into_iter().map(|array| (array.name.clone(), array)));
     let adjacency = take_matrix(&mut members, ADJACENCY, path)?.filter(|matrix| matrix.shape()[0] == matrix.shape()[1]);
@@ -68,7 +68,7 @@ pub(super) fn meaning(path: &Path) -> Result<Meaning> {
         let keys = Vec::from_iter(unread.iter().map(|array| format!("{:?}", array.name)));
         notes.push(format!("nothing was read from {}, since no tensor holds text or pickled objects", List(&keys)));
     }
-    Ok(Meaning::of_graph(graph, notes))
+    Ok(StatedGraph::of_graph(graph, notes))
 }
 
 fn take_matrix(members: &mut BTreeMap<String, Array>, starts: [&str; 2], path: &Path) -> Result<Option<Array>> {

@@ -6,11 +6,11 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use super::whole::Meaning;
+use super::stated_graph::StatedGraph;
 use crate::error::{Context, Error, Result};
 use crate::import::arrays::{self, Array};
 use crate::import::files;
-use crate::import::imported::parts::Owner;
+use crate::import::imported::lazy_tensor::Owner;
 use crate::import::spec::graph_spec::{Content, Ends, GraphSpec};
 
 pub(super) const METADATA: &str = "metadata.yaml";
@@ -26,7 +26,7 @@ struct Metadata {
 #[derive(Deserialize)]
 struct Graph {
     nodes: Vec<Typed<Count>>,
-    edges: Vec<Typed<Stored>>,
+    edges: Vec<Typed<DataFile>>,
     feature_data: Option<Vec<Feature>>,
 }
 
@@ -43,7 +43,7 @@ struct Count {
 }
 
 #[derive(Deserialize)]
-struct Stored {
+struct DataFile {
     format: String,
     path: PathBuf,
 }
@@ -53,7 +53,7 @@ struct Feature {
     domain: String,
     name: String,
     #[serde(flatten)]
-    stored: Typed<Stored>,
+    stored: Typed<DataFile>,
 }
 
 #[derive(Deserialize)]
@@ -73,7 +73,7 @@ struct Set {
 struct SetData {
     name: Option<String>,
     #[serde(flatten)]
-    stored: Stored,
+    stored: DataFile,
 }
 
 struct Builder<'a> {
@@ -96,7 +96,7 @@ fn metadata(path: &Path) -> Result<Metadata> {
         .map_err(|error| Error::bad_file(path, error))
 }
 
-pub(super) fn meaning(source: &Path) -> Result<Meaning> {
+pub(super) fn stated_graph(source: &Path) -> Result<StatedGraph> {
     let path = if source.is_dir() { source.join(METADATA) } else { source.into() };
     let Metadata { graph, feature_data, tasks } = metadata(&path)?;
     let root = path.with_file_name("");
@@ -119,7 +119,7 @@ pub(super) fn meaning(source: &Path) -> Result<Meaning> {
         let name = task.name.clone().unwrap_or_else(|| format!("task{number}"));
         builder.task(task, &if tasks.len() > 1 { format!("{name}_") } else { String::new() })?;
     }
-    Ok(Meaning::of_graph(builder.graph, Vec::new()))
+    Ok(StatedGraph::of_graph(builder.graph, Vec::new()))
 }
 
 impl Builder<'_> {
@@ -127,7 +127,7 @@ impl Builder<'_> {
         Error::bad_file(&self.path, reason)
     }
 
-    fn array(&self, Stored { format, path }: &Stored) -> Result<Array> {
+    fn array(&self, DataFile { format, path }: &DataFile) -> Result<Array> {
         if format != "numpy" {
             return Err(self.bad(format!(
                 "{} has the format {format:?}; save it with NumPy, as format \"numpy\"",
@@ -151,7 +151,7 @@ impl Builder<'_> {
             .ok_or_else(|| self.bad(format!("graph.edges has no type {:?}", name.unwrap_or_default())))
     }
 
-    fn edges(&mut self, Typed { r#type, item }: &Typed<Stored>) -> Result<()> {
+    fn edges(&mut self, Typed { r#type, item }: &Typed<DataFile>) -> Result<()> {
         let [source, relation, destination] =
             match r#type.as_deref().map(|name| Vec::from_iter(name.split(':'))).as_deref() {
                 None => [None; 3],

@@ -5,10 +5,10 @@ use std::path::Path;
 
 use super::kind::Kind;
 use super::sample::Row;
-use super::survey::{Column, Purpose, SAMPLE_ROWS, StatedCells, Survey};
+use super::survey::{Column, SAMPLE_ROWS, StatedCells, Survey, TablePurpose};
 use crate::error::Result;
-use crate::import::cells::number::Marks;
-use crate::import::cells::reading::Spelling;
+use crate::import::cells::number::DecimalMarks;
+use crate::import::cells::reading::CellSpelling;
 use crate::import::graphml::document::{Document, Key};
 use crate::import::options::{ColumnRole, Format, TableOptions};
 use crate::import::table::file::TableFile;
@@ -30,7 +30,7 @@ struct Overview {
     directions: Directions,
 }
 
-pub(super) fn survey(path: &Path, options: &TableOptions, purpose: &Purpose) -> Result<Survey> {
+pub(super) fn survey(path: &Path, options: &TableOptions, purpose: &TablePurpose) -> Result<Survey> {
     let overview = overview(path, purpose.is_edge_list)?;
     let missing = options.missing.clone().unwrap_or_default();
     let mut table = GraphMlTable {
@@ -40,7 +40,7 @@ pub(super) fn survey(path: &Path, options: &TableOptions, purpose: &Purpose) -> 
         attributes: Vec::new(),
         attribute_of_key: Vec::new(),
         directions: overview.directions,
-        spelling: Spelling { marks: Marks::POINT, missing, table: Some(purpose.table_kind()) },
+        spelling: CellSpelling { marks: DecimalMarks::POINT, missing, table: Some(purpose.table_kind()) },
     };
     let roles = add_attributes(&overview, &mut table);
 

@@ -7,7 +7,7 @@ use super::kind::Kind;
 use super::names::normalised;
 use super::numbered_header;
 use super::sample::Row;
-use super::survey::Purpose;
+use super::survey::TablePurpose;
 use crate::error::option_names::{DELIMITER, HEADER_NO, HEADER_YES, SKIP_LINES};
 use crate::import::cells::number::is_missing;
 use crate::import::text::fault::{Fault, shown};
@@ -17,7 +17,7 @@ use crate::import::text::split::SPACES;
 const TOP: usize = 30;
 
 /// Where the table lies among a sample's rows.
-pub(crate) struct Extent {
+pub(crate) struct TableExtent {
     /// The rows before this one are titles.
     pub start: usize,
     pub has_header: bool,
@@ -27,7 +27,7 @@ pub(crate) struct Extent {
 
 /// What shows which program wrote a file.
 #[derive(Clone, Copy)]
-pub(super) struct Writer {
+pub(super) struct WriterClues {
     pub delimiter: u8,
     pub has_comments: bool,
 }
@@ -48,7 +48,7 @@ impl Evidence {
 }
 
 /// The first rows of a file.
-struct Top<'a> {
+struct FirstRows<'a> {
     rows: &'a [Row],
     width: usize,
     /// Which columns hold numbers or dates.
@@ -59,7 +59,7 @@ pub(crate) fn names(row: &Row) -> Vec<String> {
     row.cells.iter().map(|cell| normalised(&String::from_utf8_lossy(cell))).collect()
 }
 
-impl<'a> Top<'a> {
+impl<'a> FirstRows<'a> {
     fn new(rows: &'a [Row]) -> Self {
         let len = usual(rows.iter().map(|row| row.cells.len()).filter(|&len| len > 0));
         let regular = Vec::from_iter(rows.iter().filter(|row| row.cells.len() == len));
@@ -122,7 +122,7 @@ impl<'a> Top<'a> {
     }
 
     /// Whether row `at` is `0,1,2` and so on, as pandas heads columns without names, and the rest leaves that open.
-    fn may_be_numbered_header(&self, at: usize, purpose: &Purpose, writer: Writer) -> bool {
+    fn may_be_numbered_header(&self, at: usize, purpose: &TablePurpose, clues: WriterClues) -> bool {
         let (row, below) = (&self.rows[at], &self.rows[at + 1..]);
         if !numbered_header::is_numbers(row, self.width) || self.width < 2 || below.is_empty() {
             return false;
@@ -130,11 +130,11 @@ impl<'a> Top<'a> {
         if self.width > 3 || self.typed.contains(&false) {
             return true;
         }
-        if writer.has_comments {
+        if clues.has_comments {
             return false;
         }
         match self.width {
-            2 if purpose.is_edge_list => !numbered_header::is_first_edge(below, writer.delimiter == SPACES),
+            2 if purpose.is_edge_list => !numbered_header::is_first_edge(below, clues.delimiter == SPACES),
             2 => below.iter().any(|row| row.cell(0) == b"0" || row.cell(1).contains(&b'.')),
             _ => true,
         }
@@ -154,14 +154,20 @@ fn look_alike(a: &Row, b: &Row) -> bool {
 }
 
 /// Finds the table in `rows`, of which there are some. `header` is the user's word on it.
-pub(crate) fn find(rows: &[Row], header: Option<bool>, purpose: &Purpose, writer: Writer) -> Result<Extent, Fault> {
-    let top = Top::new(rows);
-    let extent = |start, has_header| Ok(Extent { start, has_header, width: top.width });
+pub(crate) fn find(
+    rows: &[Row],
+    header: Option<bool>,
+    purpose: &TablePurpose,
+    clues: WriterClues,
+) -> Result<TableExtent, Fault> {
+    let first_rows = FirstRows::new(rows);
+    let extent = |start, has_header| Ok(TableExtent { start, has_header, width: first_rows.width });
     // `node1,node2,0.5` is an edge, and `id,0,1` is a header.
-    let has_names = |row: &Row| header.is_some() || top.evidence(row) != Evidence::Values || numbers_its_columns(row);
+    let has_names =
+        |row: &Row| header.is_some() || first_rows.evidence(row) != Evidence::Values || numbers_its_columns(row);
     let is_known = |row: &Row| {
         // A lone name heads only a table of one column.
-        (purpose.is_header)(&names(row)) && has_names(row) && (row.cells.len() > 1 || top.width == 1)
+        (purpose.is_header)(&names(row)) && has_names(row) && (row.cells.len() > 1 || first_rows.width == 1)
             || row.cell(0).is_empty() && numbers_its_columns(row)
     };
     let known = if header == Some(false) { None } else { rows.iter().take(TOP).position(is_known) };
@@ -170,28 +176,30 @@ pub(crate) fn find(rows: &[Row], header: Option<bool>, purpose: &Purpose, writer
         [HEADER_YES, HEADER_NO, SKIP_LINES, DELIMITER].map(|option| option.of(purpose.table_kind()));
 
     for (at, row) in rows.iter().enumerate().take(TOP) {
-        let evidence = top.evidence(row);
+        let evidence = first_rows.evidence(row);
         let ambiguous = || {
             let text = quoted(row);
             let reason = format!("{text} may be a header or {}; pass {header_yes} or {header_no}", purpose.row());
             Err(Fault::new(row.line, None, reason))
         };
         if known == Some(at) {
-            let like_data = || top.recurs(at) || rows[at + 1..].iter().any(|later| look_alike(row, later));
+            let like_data = || first_rows.recurs(at) || rows[at + 1..].iter().any(|later| look_alike(row, later));
             let doubt = header.is_none() && evidence == Evidence::None && like_data();
             return if doubt { ambiguous() } else { extent(at, true) };
         }
-        if !top.fits(row) {
+        if !first_rows.fits(row) {
             // A row that may be a spoilt one of the table is left for the reader to refuse.
             let starts_like_data =
                 Kind::of([row.cell(0)]) == Kind::Number || row.cell(0).is_empty() && evidence == Evidence::Values;
             if known.is_none() && (starts_like_data || row.cells.is_empty()) {
                 return extent(at, false);
             }
-            let above_data =
-                rows.get(at + 1).is_some_and(|next| top.fits(next) && top.evidence(next) != Evidence::Names);
+            let above_data = rows
+                .get(at + 1)
+                .is_some_and(|next| first_rows.fits(next) && first_rows.evidence(next) != Evidence::Names);
             let several = row.cells.iter().filter(|cell| !cell.is_empty()).count() > 1;
-            let near = several && row.filled() + 1 == top.width || evidence != Evidence::Names && top.recurs(at);
+            let near =
+                several && row.filled() + 1 == first_rows.width || evidence != Evidence::Names && first_rows.recurs(at);
             if known.is_none() && above_data && near {
                 return extent(at, header == Some(true));
             }
@@ -200,7 +208,7 @@ pub(crate) fn find(rows: &[Row], header: Option<bool>, purpose: &Purpose, writer
         let may_be_title = header == Some(true) || evidence.has_names();
         if may_be_title && let Some(known) = known {
             let later = &rows[known];
-            if numbers_its_columns(later) || top.evidence(later).has_names() {
+            if numbers_its_columns(later) || first_rows.evidence(later).has_names() {
                 continue;
             }
             // Data can have known names too, as the edge `start,end` has.
@@ -215,10 +223,10 @@ pub(crate) fn find(rows: &[Row], header: Option<bool>, purpose: &Purpose, writer
         }
         return match (header, evidence) {
             (Some(has_header), _) => extent(at, has_header),
-            _ if top.may_be_numbered_header(at, purpose, writer) => ambiguous(),
+            _ if first_rows.may_be_numbered_header(at, purpose, clues) => ambiguous(),
             (None, Evidence::Values) => extent(at, false),
-            (None, Evidence::Names) if !top.recurs(at) => extent(at, true),
-            (None, Evidence::None) if top.recurs_in_place(at) => extent(at, false),
+            (None, Evidence::Names) if !first_rows.recurs(at) => extent(at, true),
+            (None, Evidence::None) if first_rows.recurs_in_place(at) => extent(at, false),
             _ => ambiguous(),
         };
     }

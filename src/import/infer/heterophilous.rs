@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use super::arrays;
-use super::whole::Meaning;
+use super::stated_graph::StatedGraph;
 use crate::error::{Error, Result};
 use crate::import::arrays::members;
 use crate::import::files;
-use crate::import::imported::parts::Owner;
+use crate::import::imported::lazy_tensor::Owner;
 use crate::import::spec::graph_spec::{Content, CountedBy, GraphSpec};
 use crate::import::spec::table_spec::EdgeDirection;
 
@@ -33,7 +33,7 @@ pub(super) fn has_its_keys(keys: &[String]) -> bool {
     KEYS.iter().all(|known| keys.iter().any(|key| key == known))
 }
 
-pub(super) fn meaning(path: &Path) -> Result<Meaning> {
+pub(super) fn stated_graph(path: &Path) -> Result<StatedGraph> {
     let mut members = BTreeMap::from_iter(members(path)?.into_iter().map(|array| (array.name.clone(), array)));
     let [Some(edges), Some(features), Some(labels)] = KEYS.map(|key| members.remove(key)) else {
         return Err(Error::bad_file(path, "it lacks one of the arrays edges, node_features and node_labels"));
@@ -67,5 +67,5 @@ pub(super) fn meaning(path: &Path) -> Result<Meaning> {
     } else {
         (EdgeDirection::AsListed, "its name is not that of an undirected graph of heterophilous-graphs")
     };
-    Ok(Meaning::of_graph(graph, notes).directed(direction, reason))
+    Ok(StatedGraph::of_graph(graph, notes).directed(direction, reason))
 }

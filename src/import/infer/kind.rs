@@ -1,6 +1,6 @@
 //! The rough kind of some cells, by which a header is told from data and an ID from a value.
 
-use crate::import::cells::number::{Marks, NoNumber, is_missing, number};
+use crate::import::cells::number::{DecimalMarks, NoNumber, is_missing, number};
 use crate::import::cells::{amount, date};
 
 /// What most of a column's cells are.
@@ -13,7 +13,7 @@ pub(super) enum Kind {
 }
 
 pub(super) fn is_number(cell: &[u8]) -> bool {
-    number(cell, Marks::POINT) != Err(NoNumber::Word)
+    number(cell, DecimalMarks::POINT) != Err(NoNumber::Word)
 }
 
 impl Kind {

@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
-use super::whole::Meaning;
+use super::stated_graph::StatedGraph;
 use crate::error::option_names::FORMAT;
 use crate::error::{Error, Result};
-use crate::import::report::FileReport;
+use crate::import::file_report::FileReport;
 use crate::import::spec::import_spec::Source;
 use crate::import::spec::matrix_spec::MatrixSpec;
 use crate::import::spec::table_spec::EdgeDirection;
@@ -95,7 +95,7 @@ fn header(path: &Path) -> Result<Header> {
     Err(Error::bad_file(path, "it ends before the line with the size of its matrix"))
 }
 
-pub(super) fn meaning(path: &Path) -> Result<Meaning> {
+pub(super) fn stated_graph(path: &Path) -> Result<StatedGraph> {
     let Header { banner: Banner { has_values, symmetry }, sizes: [rows, columns, entries], line } = header(path)?;
     let is_mirrored = symmetry != "general";
     if is_mirrored && rows != columns {
@@ -116,7 +116,7 @@ pub(super) fn meaning(path: &Path) -> Result<Meaning> {
     );
     let is_skew = symmetry == "skew-symmetric";
     let matrix = MatrixSpec { path: path.into(), line, shape: [rows, columns], entries, has_values, is_skew };
-    Ok(Meaning {
+    Ok(StatedGraph {
         source: Source::MatrixMarket(matrix),
         files: vec![FileReport { path: path.into(), read_as, to_change: FORMAT.to_string(), columns: Vec::new() }],
         node_types,

@@ -3,10 +3,10 @@
 use std::path::Path;
 
 use super::matrix_market::counts;
-use super::whole::Meaning;
+use super::stated_graph::StatedGraph;
 use crate::error::option_names::FORMAT;
 use crate::error::{Error, List, Result};
-use crate::import::report::FileReport;
+use crate::import::file_report::FileReport;
 use crate::import::spec::import_spec::Source;
 use crate::import::spec::matrix_spec::MetisSpec;
 use crate::import::spec::table_spec::EdgeDirection;
@@ -15,7 +15,7 @@ use crate::import::text::fault::Fault;
 use crate::import::text::split::MOST_COLUMNS;
 use crate::schema::DEFAULT_NODE_TYPE;
 
-pub(super) fn meaning(path: &Path) -> Result<Meaning> {
+pub(super) fn stated_graph(path: &Path) -> Result<StatedGraph> {
     let metis = find_header(path)?;
     let tensors = [
         (metis.has_size, "node tensor \"node_size\""),
@@ -25,7 +25,7 @@ pub(super) fn meaning(path: &Path) -> Result<Meaning> {
     let tensors = Vec::from_iter(tensors.iter().filter(|(is_there, _)| *is_there).map(|(_, tensor)| tensor));
     let with = if tensors.is_empty() { String::new() } else { format!(", with {}", List(&tensors)) };
     let read_as = format!("a METIS graph of {} edges, which gives both directions{with}", metis.edges);
-    Ok(Meaning {
+    Ok(StatedGraph {
         files: vec![FileReport { path: path.into(), read_as, to_change: FORMAT.to_string(), columns: Vec::new() }],
         node_types: vec![DEFAULT_NODE_TYPE.into()],
         on_types: format!("there are {} nodes of one type, with a line for each", metis.nodes),

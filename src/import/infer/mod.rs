@@ -43,12 +43,12 @@ mod roles;
 mod sample;
 mod shapes;
 mod sources;
+mod stated_graph;
 mod survey;
 mod tables;
 mod text_table;
 mod tu;
 mod unnamed_ends;
-mod whole;
 
 use self::sources::{SourcePath, Sources};
 use super::options::{Format, Options};
@@ -69,16 +69,16 @@ pub(crate) fn spec(options: &Options, earlier: Option<&Dataset>) -> Result<Impor
     }
     let SourcePath { path, format } =
         sources.whole.unwrap_or(SourcePath { path: options.sources[0].clone(), format: Format::Arrays });
-    let meaning = match format {
+    let stated = match format {
         Format::GraphMl => return graphml::spec(&path, options),
-        Format::MatrixMarket => matrix_market::meaning(&path),
-        Format::Metis => metis::meaning(&path),
-        Format::Ogb => ogb::meaning(&path, options),
-        Format::GraphBolt => graphbolt::meaning(&path),
-        Format::Tu => tu::meaning(&path, &options.progress),
-        Format::GnnBenchmark => gnn_benchmark::meaning(&path),
-        Format::Heterophilous => heterophilous::meaning(&path),
-        _ => arrays::meaning(&path, sources.arrays, sources.notes, &options.progress),
+        Format::MatrixMarket => matrix_market::stated_graph(&path),
+        Format::Metis => metis::stated_graph(&path),
+        Format::Ogb => ogb::stated_graph(&path, options),
+        Format::GraphBolt => graphbolt::stated_graph(&path),
+        Format::Tu => tu::stated_graph(&path, &options.progress),
+        Format::GnnBenchmark => gnn_benchmark::stated_graph(&path),
+        Format::Heterophilous => heterophilous::stated_graph(&path),
+        _ => arrays::stated_graph(&path, sources.arrays, sources.notes, &options.progress),
     };
-    Ok(meaning?.spec(format, options))
+    Ok(stated?.spec(format, options))
 }

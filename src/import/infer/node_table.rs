@@ -9,11 +9,11 @@ use super::names::{bare, is_of_an_id, words};
 use super::node_ids::{self, IDS, InEdges};
 use super::open;
 use super::roles::Roles;
-use super::survey::{Purpose, Survey};
+use super::survey::{Survey, TablePurpose};
 use crate::error::option_names::{FEATURES, LABEL, NO_NODE_IDS, NODE_ID};
 use crate::error::{Error, Result};
 use crate::import::cells::number::Number;
-use crate::import::cells::reading::Read;
+use crate::import::cells::reading::ReadAs;
 use crate::import::options::{ColumnRole, Format, Options};
 use crate::import::spec::table_spec::TableSpec;
 
@@ -34,7 +34,7 @@ pub(super) fn survey(path: &Path, options: &Options) -> Result<Survey> {
         return Err(Error::bad_argument("only an edge list can be transposed"));
     }
     let format = options.format.filter(|&format| format == Format::GraphMl);
-    open::table(path, format, &options.node_options, &Purpose { is_header: &is_header, is_edge_list: false })
+    open::table(path, format, &options.node_options, &TablePurpose { is_header: &is_header, is_edge_list: false })
 }
 
 /// `taken` has the names of the edge tensors, where the nodes' tensors may not have them too.
@@ -81,7 +81,7 @@ pub(super) fn spec(
             Some(Id | Ignore) => survey.id_read(at, options.ids),
             _ => roles.read(at)?,
         };
-        let is_numeric = matches!(read, Read::Number | Read::Amount { .. } | Read::Vector { .. });
+        let is_numeric = matches!(read, ReadAs::Number | ReadAs::Amount { .. } | ReadAs::Vector { .. });
         if roles.role(at).is_none() && is_numeric && !roles.is_time(at) && !has_chosen_features {
             match why_no_feature(survey, at) {
                 Some(reason) => roles.assign_because(at, Tensor, reason),
@@ -123,7 +123,7 @@ fn find_label(roles: &mut Roles) -> Result<()> {
         return Ok(());
     };
     let holds_words = roles.holds_classes(last) || survey.columns[last].kind == Kind::Text;
-    if holds_words && matches!(roles.read(last)?, Read::Class { .. }) && !names_each_node(survey, last) {
+    if holds_words && matches!(roles.read(last)?, ReadAs::Class { .. }) && !names_each_node(survey, last) {
         roles.assign_because(last, ColumnRole::Label, "it is the last column, and has words");
         return Ok(());
     }

@@ -8,13 +8,13 @@ use std::path::{Path, PathBuf};
 use super::kind::Kind;
 use super::ogb_datasets::{self, Dataset};
 use super::ogb_files::{TensorName, WordRow, by_key, find, first_rows, require, take, tensor_name};
-use super::whole::Meaning;
+use super::stated_graph::StatedGraph;
 use crate::error::{Error, List, Result};
 use crate::import::arrays::{Array, EDGE_INDEX};
-use crate::import::cells::reading::Read;
+use crate::import::cells::reading::ReadAs;
 use crate::import::files;
 use crate::import::imported::id_list::require_nodes;
-use crate::import::imported::parts::Owner;
+use crate::import::imported::lazy_tensor::Owner;
 use crate::import::options::Options;
 use crate::import::spec::graph_spec::{Content, Ends, GraphSpec};
 use crate::import::spec::table_spec::EdgeDirection;
@@ -38,7 +38,7 @@ pub(super) fn is_layout(root: &Path) -> bool {
     NODE_COUNTS.iter().any(|name| find(&root.join("raw"), name).is_some())
 }
 
-pub(super) fn meaning(root: &Path, options: &Options) -> Result<Meaning> {
+pub(super) fn stated_graph(root: &Path, options: &Options) -> Result<StatedGraph> {
     let (raw, dataset) = (root.join("raw"), ogb_datasets::identify(root));
     let counts = NODE_COUNTS.map(|name| find(&raw, name));
     let Some((layout, Some(counts))) = counts.into_iter().enumerate().find(|(_, counts)| counts.is_some()) else {
@@ -57,7 +57,7 @@ pub(super) fn meaning(root: &Path, options: &Options) -> Result<Meaning> {
         ogb_datasets::direction(root, dataset, &builder.graph, options)?
     };
     let notes = builder.notes(root);
-    Ok(Meaning::of_graph(builder.graph, notes).directed(direction, reason))
+    Ok(StatedGraph::of_graph(builder.graph, notes).directed(direction, reason))
 }
 
 struct EdgeType<'a> {
@@ -258,7 +258,7 @@ impl Builder<'_> {
         if let Some(path) = find(&self.raw, "graph-label") {
             let file = NumberFile::open(&path, true)?;
             let content = if dataset.is_some_and(Dataset::has_words_for_labels) || holds_words(&file)? {
-                Content::Classes { path, read: Read::Class { missing: Vec::new() }, rows: graphs }
+                Content::Classes { path, read: ReadAs::Class { missing: Vec::new() }, rows: graphs }
             } else {
                 Content::Numbers { file, rows: Some(graphs) }
             };

@@ -3,20 +3,25 @@
 use std::path::Path;
 
 use super::names::normalised;
-use super::survey::{Purpose, Survey};
+use super::survey::{Survey, TablePurpose};
 use super::{format, graphml_table, neo4j, text_table};
 use crate::error::option_names::TRANSPOSE;
 use crate::error::{Error, Result};
 use crate::import::options::{Format, TableOptions};
 
 /// Surveys a table, in the format that its content shows unless one is given.
-pub(super) fn table(path: &Path, format: Option<Format>, options: &TableOptions, purpose: &Purpose) -> Result<Survey> {
+pub(super) fn table(
+    path: &Path,
+    format: Option<Format>,
+    options: &TableOptions,
+    purpose: &TablePurpose,
+) -> Result<Survey> {
     let is_header = |names: &[String]| {
         (purpose.is_header)(names)
             || has_chosen_names(options, names)
             || names.iter().any(|name| neo4j::is_of_ids(name))
     };
-    let purpose = Purpose { is_header: &is_header, is_edge_list: purpose.is_edge_list };
+    let purpose = TablePurpose { is_header: &is_header, is_edge_list: purpose.is_edge_list };
     let format = format.or(path.is_dir().then_some(Format::Parquet));
     let mut survey = match format.map_or_else(|| format::of_file(path), Ok)? {
         Format::Text => text_table::survey(path, options, &purpose),

@@ -6,26 +6,26 @@ use super::kind::Kind;
 use super::names::{bare, is_of_an_id};
 use super::node_ids::IDS;
 use super::sample::Row;
-use super::survey::{Column, Purpose, SAMPLE_ROWS, StatedCells, Survey};
+use super::survey::{Column, SAMPLE_ROWS, StatedCells, Survey, TablePurpose};
 use super::{ends, shapes};
 use crate::error::option_names::NODE_ID;
 use crate::error::{List, Result};
-use crate::import::cells::number::Marks;
-use crate::import::cells::reading::Spelling;
+use crate::import::cells::number::DecimalMarks;
+use crate::import::cells::reading::CellSpelling;
 use crate::import::options::{ColumnRole, DecimalMark, Format, TableOptions};
 use crate::import::table::file::TableFile;
 use crate::import::table::parquet::columns::ParquetColumn;
-use crate::import::table::parquet::fields::Stored;
+use crate::import::table::parquet::fields::StoredAs;
 use crate::import::table::parquet::table::ParquetTable;
 use crate::import::table::parquet::times::{self, Rounding};
 
 /// Bounds the memory that the first rows take.
 const MOST_CELLS: usize = 1 << 21;
 
-pub(super) fn survey(path: &Path, options: &TableOptions, purpose: &Purpose) -> Result<Survey> {
-    let marks = if options.decimal == Some(DecimalMark::Comma) { Marks::COMMA } else { Marks::POINT };
+pub(super) fn survey(path: &Path, options: &TableOptions, purpose: &TablePurpose) -> Result<Survey> {
+    let marks = if options.decimal == Some(DecimalMark::Comma) { DecimalMarks::COMMA } else { DecimalMarks::POINT };
     let spelling =
-        Spelling { marks, missing: options.missing.clone().unwrap_or_default(), table: Some(purpose.table_kind()) };
+        CellSpelling { marks, missing: options.missing.clone().unwrap_or_default(), table: Some(purpose.table_kind()) };
     let table = ParquetTable::open(path, spelling.clone())?;
     let rows = table.first_rows(SAMPLE_ROWS.min(MOST_CELLS / table.columns.len().max(1)))?;
     let rows = Vec::from_iter(rows.into_iter().zip(1..).map(|(cells, line)| Row::unquoted(line, cells)));
@@ -50,7 +50,7 @@ pub(super) fn survey(path: &Path, options: &TableOptions, purpose: &Purpose) -> 
         state_id(&mut survey)?;
     }
     for (at, stored) in table.columns.iter().enumerate() {
-        let has_plain_cells = stored.is_mismatched || stored.is_implied || stored.stored == Stored::Binary;
+        let has_plain_cells = stored.is_mismatched || stored.is_implied || stored.stored == StoredAs::Binary;
         if has_plain_cells && survey.columns[at].stated.unreadable.is_some() {
             survey.columns[at].stated.is_needed = may_have_ids(&survey, at, purpose);
         }
@@ -62,17 +62,17 @@ fn column(stored: &ParquetColumn, rows: &[Row], at: usize) -> Column {
     let cells = || rows.iter().map(|row| row.cell(at));
     let mut unreadable = None;
     let (kind, stated) = match &stored.stored {
-        Stored::Numbers => (Kind::Number, StatedCells::Numbers),
-        Stored::Dates => (Kind::Date, StatedCells::Dates),
-        Stored::Vectors => (Kind::Text, StatedCells::Vectors { width: Some(stored.width) }),
-        Stored::Nothing => (Kind::Empty, StatedCells::Classes),
-        Stored::Binary if cells().any(|cell| str::from_utf8(cell).is_err()) => {
+        StoredAs::Numbers => (Kind::Number, StatedCells::Numbers),
+        StoredAs::Dates => (Kind::Date, StatedCells::Dates),
+        StoredAs::Vectors => (Kind::Text, StatedCells::Vectors { width: Some(stored.width) }),
+        StoredAs::Nothing => (Kind::Empty, StatedCells::Classes),
+        StoredAs::Binary if cells().any(|cell| str::from_utf8(cell).is_err()) => {
             unreadable = Some("holds bytes that are not text; save them as text, in hexadecimal for example".into());
             (Kind::Text, StatedCells::Text)
         }
-        Stored::Text | Stored::Binary if Kind::of(cells()) == Kind::Date => (Kind::Date, StatedCells::Text),
-        Stored::Text | Stored::Binary => (Kind::Text, StatedCells::Text),
-        Stored::Unreadable(reason) => {
+        StoredAs::Text | StoredAs::Binary if Kind::of(cells()) == Kind::Date => (Kind::Date, StatedCells::Text),
+        StoredAs::Text | StoredAs::Binary => (Kind::Text, StatedCells::Text),
+        StoredAs::Unreadable(reason) => {
             unreadable = Some(reason.clone());
             (Kind::Text, StatedCells::Text)
         }
@@ -105,7 +105,7 @@ fn other_shape(survey: &Survey) -> Option<String> {
 }
 
 /// Whether the column would be looked to for IDs, by its name or else by its place.
-fn may_have_ids(survey: &Survey, column: usize, purpose: &Purpose) -> bool {
+fn may_have_ids(survey: &Survey, column: usize, purpose: &TablePurpose) -> bool {
     let are_named = |names: &[String]| match purpose.is_edge_list {
         true => ends::are_named(names),
         false => names.iter().any(|name| IDS.contains(&bare(name).as_str())),
@@ -119,7 +119,7 @@ fn may_have_ids(survey: &Survey, column: usize, purpose: &Purpose) -> bool {
 }
 
 fn check_times(survey: &mut Survey, table: &ParquetTable) -> Result<()> {
-    for at in (0..table.columns.len()).filter(|&at| table.columns[at].stored == Stored::Dates) {
+    for at in (0..table.columns.len()).filter(|&at| table.columns[at].stored == StoredAs::Dates) {
         match times::rounding(table, at)? {
             Rounding::None => {}
             Rounding::KeepsOrder => survey.notes.push(format!(

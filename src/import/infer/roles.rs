@@ -1,13 +1,13 @@
 //! The roles that a table's columns have so far: those that the user chose, then those that the file states, and then
 //! those that are told from it.
 
-use super::column_types::{self, Wanted};
+use super::column_types::{self, ExpectedCells};
 use super::names::{TIMES, bare, is_of_row_numbers, normalised};
 use super::survey::Survey;
 use crate::error::option_names::IGNORE;
 use crate::error::{Advice, Error, List, Result};
 use crate::import::cells::date::DateForm;
-use crate::import::cells::reading::Read;
+use crate::import::cells::reading::ReadAs;
 use crate::import::options::{ColumnRole, TableOptions};
 use crate::import::spec::table_spec::ColumnSpec;
 
@@ -177,33 +177,33 @@ impl<'a> Roles<'a> {
     }
 
     /// What a column of values is read as, by the user's word, its role, its name and its cells.
-    pub fn read(&self, column: usize) -> Result<Read> {
-        let wanted = match self.roles[column] {
-            Some(ColumnRole::Feature) => Wanted::Numbers,
-            _ if self.are_classes[column] => Wanted::Classes,
-            Some(ColumnRole::Direction) => Wanted::Classes,
-            Some(ColumnRole::Label) => Wanted::Labels,
-            _ if self.tensor_name(column) == "weight" => Wanted::Numbers,
-            _ if self.is_time(column) => Wanted::Times,
-            _ if self.survey.columns[column].stated.is_categorical => Wanted::Classes,
-            _ => Wanted::Anything,
+    pub fn read(&self, column: usize) -> Result<ReadAs> {
+        let expected = match self.roles[column] {
+            Some(ColumnRole::Feature) => ExpectedCells::Numbers,
+            _ if self.are_classes[column] => ExpectedCells::Classes,
+            Some(ColumnRole::Direction) => ExpectedCells::Classes,
+            Some(ColumnRole::Label) => ExpectedCells::Labels,
+            _ if self.tensor_name(column) == "weight" => ExpectedCells::Numbers,
+            _ if self.is_time(column) => ExpectedCells::Times,
+            _ if self.survey.columns[column].stated.is_categorical => ExpectedCells::Classes,
+            _ => ExpectedCells::Anything,
         };
-        column_types::read(self.survey, column, wanted, self.options)
+        column_types::read(self.survey, column, expected, self.options)
     }
 
     /// The spec of a column that is read as `read`. One that has no role becomes a tensor.
-    pub fn spec(&self, column: usize, read: Read) -> ColumnSpec {
+    pub fn spec(&self, column: usize, read: ReadAs) -> ColumnSpec {
         use ColumnRole::{Destination, Id, Ignore, Relation, Source};
         let role = self.roles[column].unwrap_or(ColumnRole::Tensor);
         let is_tensor = !matches!(role, Source | Destination | Relation | Id | Ignore);
         // Without its day it must not pass for the time of an event.
-        let is_clock = role == ColumnRole::Tensor && self.is_time(column) && read == Read::Date(DateForm::TimeOfDay);
+        let is_clock = role == ColumnRole::Tensor && self.is_time(column) && read == ReadAs::Date(DateForm::TimeOfDay);
         let name = self.tensor_name(column) + if is_clock { "_of_day" } else { "" };
         ColumnSpec {
             title: self.survey.columns[column].title.clone(),
             role,
             tensor: is_tensor.then_some(name),
-            is_time: is_tensor && (self.is_time(column) || matches!(read, Read::Date(_))),
+            is_time: is_tensor && (self.is_time(column) || matches!(read, ReadAs::Date(_))),
             read,
             reason: self.reasons[column],
         }

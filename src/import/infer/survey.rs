@@ -8,7 +8,7 @@ use super::sample::Row;
 use crate::error::{Error, TableKind};
 use crate::import::cells::id::{Id, id};
 use crate::import::cells::number::{Number, is_missing, number};
-use crate::import::cells::reading::{Read, Spelling};
+use crate::import::cells::reading::{CellSpelling, ReadAs};
 use crate::import::options::{ColumnRole, Format, IdRule};
 use crate::import::spec::table_spec::{ColumnSpec, EdgeDirection, TableSpec, column_label};
 use crate::import::table::file::TableFile;
@@ -28,7 +28,7 @@ pub(super) struct Survey {
     pub is_whole: bool,
     /// The comment lines at the very top, with their marks.
     pub opening_comments: Vec<String>,
-    pub spelling: Spelling,
+    pub spelling: CellSpelling,
     pub notes: Vec<String>,
 }
 
@@ -81,13 +81,13 @@ pub(super) enum StatedCells {
 }
 
 /// What a table is read as, for telling its header and for messages.
-pub(super) struct Purpose<'a> {
+pub(super) struct TablePurpose<'a> {
     /// Whether these normalised cells are names that such a table's header has.
     pub is_header: &'a dyn Fn(&[String]) -> bool,
     pub is_edge_list: bool,
 }
 
-impl Purpose<'_> {
+impl TablePurpose<'_> {
     pub fn table_kind(&self) -> TableKind {
         if self.is_edge_list { TableKind::EdgeList } else { TableKind::NodeTable }
     }
@@ -114,7 +114,7 @@ impl Survey {
     pub fn of_fixed_form(
         file: TableFile,
         format: Format,
-        spelling: Spelling,
+        spelling: CellSpelling,
         columns: Vec<Column>,
         rows: Vec<Row>,
         count: usize,
@@ -212,8 +212,8 @@ impl Survey {
         words == 0 || words < numbers && (words <= 2 || 20 * words < numbers)
     }
 
-    pub fn id_read(&self, column: usize, rule: IdRule) -> Read {
-        if rule != IdRule::Text && self.has_numeric_ids(column) { Read::NumericId } else { Read::TextId }
+    pub fn id_read(&self, column: usize, rule: IdRule) -> ReadAs {
+        if rule != IdRule::Text && self.has_numeric_ids(column) { ReadAs::NumericId } else { ReadAs::TextId }
     }
 
     /// The spec of a table that has these columns. Its edges, if it has any, are as they are listed.

@@ -12,7 +12,7 @@ use super::{arrays_beside, direction, node_table};
 use crate::dataset::Dataset;
 use crate::error::option_names::{LABEL, NODE_ID, NODE_TYPES, NODES, NODES_OF_TYPE};
 use crate::error::{Language, List, Result};
-use crate::import::cells::reading::Read;
+use crate::import::cells::reading::ReadAs;
 use crate::import::options::{ColumnRole, NodeTablePath, Options};
 use crate::import::spec::graph_spec::GraphSpec;
 use crate::import::spec::import_spec::{ImportSpec, Source};
@@ -125,8 +125,8 @@ fn read_alike(list: &mut EdgeList, first: &TableSpec) -> Result<()> {
     for column in list.spec.columns.iter_mut().filter(|column| column.tensor.is_some()) {
         let Some(model) = first.columns.iter().find(|model| model.tensor == column.tensor) else { continue };
         // Each file may spell its dates and its missing classes in its own way.
-        let is_spelling = matches!(model.read, Read::Date(_) | Read::Class { .. });
-        let adds_a_unit = model.read == Read::Number && matches!(column.read, Read::Amount { .. });
+        let is_spelling = matches!(model.read, ReadAs::Date(_) | ReadAs::Class { .. });
+        let adds_a_unit = model.read == ReadAs::Number && matches!(column.read, ReadAs::Amount { .. });
         if !(is_spelling && discriminant(&model.read) == discriminant(&column.read) || adds_a_unit) {
             column.read = model.read.clone();
         }

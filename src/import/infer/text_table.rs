@@ -2,18 +2,18 @@
 
 use std::path::Path;
 
-use super::header::{self, Extent};
+use super::header::{self, TableExtent};
 use super::kind::{Kind, is_number};
 use super::names::{TIMES, words};
 use super::node_names::is_usual_name;
 use super::sample::{Row, Sample};
-use super::survey::{Column, Purpose, SAMPLE_ROWS, Survey};
+use super::survey::{Column, SAMPLE_ROWS, Survey, TablePurpose};
 use super::{delimiter, numbered_header, shapes};
 use crate::error::option_names::{COMMENTS, DELIMITER, HEADER_NO, HEADER_YES, TRANSPOSE};
 use crate::error::{Error, Result, TableKind};
 use crate::import::cells::amount;
-use crate::import::cells::number::{Marks, Number, marks_in, number};
-use crate::import::cells::reading::Spelling;
+use crate::import::cells::number::{DecimalMarks, Number, marks_in, number};
+use crate::import::cells::reading::CellSpelling;
 use crate::import::options::{ColumnRole, DecimalMark, Format, TableOptions};
 use crate::import::table::file::TableFile;
 use crate::import::table::text::{Shape, TextTable, values_of};
@@ -25,7 +25,7 @@ use crate::import::text::split::{Dialect, SPACES, delimiter_text};
 const MOST_TRANSPOSED: usize = 64;
 
 /// The table that a file's first rows hold.
-struct Body {
+struct SampledTable {
     table: TextTable,
     header_line: Option<u64>,
     /// One for each column. An empty one is no name.
@@ -35,7 +35,7 @@ struct Body {
     notes: Vec<String>,
 }
 
-pub(super) fn survey(path: &Path, options: &TableOptions, purpose: &Purpose) -> Result<Survey> {
+pub(super) fn survey(path: &Path, options: &TableOptions, purpose: &TablePurpose) -> Result<Survey> {
     let (comments, kind) = (options.comments.as_deref().unwrap_or("#%"), purpose.table_kind());
     if !comments.is_ascii() || options.delimiter.is_some_and(|c| !c.is_ascii() || "\0\"\r\n".contains(c)) {
         return Err(Error::bad_argument("a delimiter or comment mark is an ASCII character, and no quote or line end"));
@@ -47,8 +47,8 @@ pub(super) fn survey(path: &Path, options: &TableOptions, purpose: &Purpose) -> 
         Error::bad_file(path, format!("its cells may be parted by {a:?} or by {b:?}; pass {}", DELIMITER.of(kind)))
     })?;
     let dialect = Dialect { delimiter, comments: sample.comments.clone() };
-    let Body { mut table, header_line, titles, rows, is_whole, notes } =
-        body(path, &sample, dialect, options, purpose)?;
+    let SampledTable { mut table, header_line, titles, rows, is_whole, notes } =
+        sampled_table(path, &sample, dialect, options, purpose)?;
 
     let missing = options.missing.clone().unwrap_or_default();
     let column = |(at, title)| {
@@ -66,7 +66,8 @@ pub(super) fn survey(path: &Path, options: &TableOptions, purpose: &Purpose) -> 
     if !matches!(table.shape, Shape::Transposed { .. }) {
         table.unused = (0..columns.len()).filter(|&at| columns[at].is_unused()).collect();
     }
-    table.spelling = Spelling { marks: marks(&rows, &columns, delimiter, options.decimal), missing, table: Some(kind) };
+    table.spelling =
+        CellSpelling { marks: marks(&rows, &columns, delimiter, options.decimal), missing, table: Some(kind) };
     Ok(Survey {
         spelling: table.spelling.clone(),
         file: TableFile::Text(table),
@@ -81,7 +82,13 @@ pub(super) fn survey(path: &Path, options: &TableOptions, purpose: &Purpose) -> 
     })
 }
 
-fn body(path: &Path, sample: &Sample, dialect: Dialect, options: &TableOptions, purpose: &Purpose) -> Result<Body> {
+fn sampled_table(
+    path: &Path,
+    sample: &Sample,
+    dialect: Dialect,
+    options: &TableOptions,
+    purpose: &TablePurpose,
+) -> Result<SampledTable> {
     let found = sample.rows(dialect.delimiter, SAMPLE_ROWS);
     let mut rows = found.rows;
     if rows.iter().all(|row| row.cells.is_empty()) {
@@ -119,9 +126,9 @@ fn body(path: &Path, sample: &Sample, dialect: Dialect, options: &TableOptions, 
     // NetworkX writes no header, and pandas no comments.
     let starts_with_dictionary = rows[0].cells.last().is_some_and(|cell| dictionary::entries(cell).is_some());
     let has_header = options.header.or((starts_with_dictionary || is_headed_by_comment).then_some(false));
-    let writer = header::Writer { delimiter: dialect.delimiter, has_comments: !sample.opening_comments.is_empty() };
-    let Extent { start, has_header, width } =
-        header::find(&rows, has_header, purpose, writer).map_err(|fault| fault.in_file(path))?;
+    let clues = header::WriterClues { delimiter: dialect.delimiter, has_comments: !sample.opening_comments.is_empty() };
+    let TableExtent { start, has_header, width } =
+        header::find(&rows, has_header, purpose, clues).map_err(|fault| fault.in_file(path))?;
     let note = |row: Row| {
         let text = shown(&row.cells[..row.filled()].join(delimiter_text(dialect.delimiter).as_bytes()));
         format!("line {} of {} is taken for a title: {text}", row.line, path.display())
@@ -155,12 +162,12 @@ fn body(path: &Path, sample: &Sample, dialect: Dialect, options: &TableOptions, 
     }
     let has_words = |cells: &Vec<Vec<u8>>| cells.iter().any(|cell| Kind::of([&cell[..]]) != Kind::Number);
     table.header = header.map(|header| header.cells).filter(has_words);
-    let mut body = Body { table, header_line, titles, rows, is_whole: found.is_whole, notes };
+    let mut sampled = SampledTable { table, header_line, titles, rows, is_whole: found.is_whole, notes };
     match list_start {
-        Some(first) => join_last_cells(&mut body, first),
-        None => spread_dictionaries(&mut body),
+        Some(first) => join_last_cells(&mut sampled, first),
+        None => spread_dictionaries(&mut sampled),
     }
-    Ok(body)
+    Ok(sampled)
 }
 
 /// R writes a name in quotes before each row, and nothing above those in the header.
@@ -178,7 +185,7 @@ fn name_the_row_names(rows: &mut [Row]) {
 }
 
 /// Whether a comment has the names of the columns, as SNAP and NumPy write them, and is no sentence.
-fn is_header_in_comment(comment: &Row, delimiter: u8, purpose: &Purpose) -> bool {
+fn is_header_in_comment(comment: &Row, delimiter: u8, purpose: &TablePurpose) -> bool {
     let names = header::names(comment);
     let is_short = |name: &String| (1..=3).contains(&words(name).len());
     let is_known = |name: &String| is_usual_name(name) || TIMES.contains(&name.as_str());
@@ -186,42 +193,44 @@ fn is_header_in_comment(comment: &Row, delimiter: u8, purpose: &Purpose) -> bool
 }
 
 /// Makes one column of the cells from `first` on.
-fn join_last_cells(body: &mut Body, first: usize) {
-    for row in body.rows.iter_mut().filter(|row| row.cells.len() > first) {
+fn join_last_cells(sampled: &mut SampledTable, first: usize) {
+    for row in sampled.rows.iter_mut().filter(|row| row.cells.len() > first) {
         let list = row.cells.split_off(first).join(&b';');
         row.cells.push(list);
     }
-    body.titles.truncate(first + 1);
-    body.table.shape = Shape::EndsInList { first };
+    sampled.titles.truncate(first + 1);
+    sampled.table.shape = Shape::EndsInList { first };
 }
 
 /// Makes a column of each key, if every row ends in a dictionary.
-fn spread_dictionaries(body: &mut Body) {
-    let Some(last) = body.table.width.checked_sub(1).filter(|&last| last >= 2 && !body.rows.is_empty()) else { return };
+fn spread_dictionaries(sampled: &mut SampledTable) {
+    let Some(last) = sampled.table.width.checked_sub(1).filter(|&last| last >= 2 && !sampled.rows.is_empty()) else {
+        return;
+    };
     let is_dictionary = |row: &Row| row.cell(last) == b"{}" || row.cell(last).starts_with(b"{'");
-    if !body.rows.iter().all(is_dictionary) {
+    if !sampled.rows.iter().all(is_dictionary) {
         return;
     }
     let mut keys = Vec::<String>::new();
-    for (key, _) in body.rows.iter().flat_map(|row| dictionary::entries(row.cell(last))).flatten() {
+    for (key, _) in sampled.rows.iter().flat_map(|row| dictionary::entries(row.cell(last))).flatten() {
         if keys.iter().all(|known| known != key) && keys.len() < 1000 {
             keys.push(key.into());
         }
     }
-    for row in &mut body.rows {
+    for row in &mut sampled.rows {
         // The reader refuses a dictionary that cannot be read, with its line.
         let values = Vec::from_iter(values_of(row.cell(last), &keys).unwrap_or_default().into_iter().map(Vec::from));
         row.cells.truncate(last);
         row.cells.extend(values);
         row.quoted.clear();
     }
-    body.titles.truncate(last);
-    body.titles.extend(keys.iter().cloned());
-    body.table.shape = Shape::Dictionary(keys);
+    sampled.titles.truncate(last);
+    sampled.titles.extend(keys.iter().cloned());
+    sampled.table.shape = Shape::Dictionary(keys);
 }
 
 /// The table whose columns are the lines of the file.
-fn transposed(mut table: TextTable, lines: &[Row], header: Option<bool>) -> Result<Body> {
+fn transposed(mut table: TextTable, lines: &[Row], header: Option<bool>) -> Result<SampledTable> {
     let has_index = lines[0].cell(0).is_empty();
     let may_be_header = lines.len() > 2 && numbered_header::is_numbers(&lines[0], table.width);
     if header.is_none() && may_be_header {
@@ -255,10 +264,10 @@ fn transposed(mut table: TextTable, lines: &[Row], header: Option<bool>) -> Resu
         return Err(Error::bad_file(&table.path, reason));
     }
     table.shape = Shape::Transposed { first };
-    Ok(Body { table, header_line, titles, is_whole: rows.len() == edges, rows, notes: Vec::new() })
+    Ok(SampledTable { table, header_line, titles, is_whole: rows.len() == edges, rows, notes: Vec::new() })
 }
 
-fn marks(rows: &[Row], columns: &[Column], delimiter: u8, decimal: Option<DecimalMark>) -> Marks {
+fn marks(rows: &[Row], columns: &[Column], delimiter: u8, decimal: Option<DecimalMark>) -> DecimalMarks {
     let cells = rows.iter().flat_map(|row| row.cells.iter().zip(columns));
     let numbers = cells.filter(|(_, column)| column.kind == Kind::Number).map(|(cell, _)| &cell[..]);
     let digits = numbers.map(|cell| match is_number(cell) {
@@ -266,22 +275,18 @@ fn marks(rows: &[Row], columns: &[Column], delimiter: u8, decimal: Option<Decima
         false => amount::split(cell).map_or(cell, |amount| amount.digits.as_bytes()),
     });
     // An ID of `3.0` may come from another program than the numbers beside it.
-    let is_whole = |cell: &[u8]| matches!(number(cell, Marks::UNKNOWN), Ok(Number::Int(_)));
+    let is_whole = |cell: &[u8]| matches!(number(cell, DecimalMarks::UNKNOWN), Ok(Number::Int(_)));
     let has_both_marks = |cell: &[u8]| cell.contains(&b'.') && cell.contains(&b',');
     let mut proofs = digits.filter(|cell| !is_whole(cell) || has_both_marks(cell)).filter_map(marks_in);
     match (decimal, proofs.next()) {
-        (Some(DecimalMark::Point), _) => Marks::POINT,
-        (Some(DecimalMark::Comma), _) => Marks::COMMA,
+        (Some(DecimalMark::Point), _) => DecimalMarks::POINT,
+        (Some(DecimalMark::Comma), _) => DecimalMarks::COMMA,
         // Between commas, a cell with no quotes may well have a decimal point, whatever the quoted ones have.
         (None, Some(first)) if proofs.all(|other| other == first) => {
-            if first == Marks::COMMA && delimiter == b',' {
-                Marks([None, Some(true)])
-            } else {
-                first
-            }
+            if first == DecimalMarks::COMMA && delimiter == b',' { DecimalMarks([None, Some(true)]) } else { first }
         }
         // Semicolons are the sign of a country in which points part the thousands.
-        (None, None) if delimiter != b';' => Marks([Some(true), None]),
-        _ => Marks::UNKNOWN,
+        (None, None) if delimiter != b';' => DecimalMarks([Some(true), None]),
+        _ => DecimalMarks::UNKNOWN,
     }
 }

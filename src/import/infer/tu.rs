@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use super::whole::Meaning;
+use super::stated_graph::StatedGraph;
 use crate::error::option_names::FORMAT_TU;
 use crate::error::{Error, List, Result};
-use crate::import::cells::reading::Read;
+use crate::import::cells::reading::ReadAs;
 use crate::import::files;
-use crate::import::imported::parts::Owner;
+use crate::import::imported::lazy_tensor::Owner;
 use crate::import::spec::graph_spec::{Content, Ends, GraphSpec, OneHot};
 use crate::import::spec::table_spec::EdgeDirection;
 use crate::import::table::numeric::{self, NumberFile};
@@ -61,7 +61,7 @@ impl Files {
 }
 
 /// `source` is the folder, or the file of the edges.
-pub(super) fn meaning(source: &Path, progress: &Progress) -> Result<Meaning> {
+pub(super) fn stated_graph(source: &Path, progress: &Progress) -> Result<StatedGraph> {
     let candidates = if source.is_dir() { edge_files(source) } else { vec![source.into()] };
     if candidates.len() > 1 {
         let names = Vec::from_iter(candidates.iter().map(|path| format!("{:?}", files::name(path))));
@@ -100,7 +100,7 @@ pub(super) fn meaning(source: &Path, progress: &Progress) -> Result<Meaning> {
     if let Some(file) = files.numbers("_graph_labels")? {
         file.integer_columns(progress)?;
         let content = match file.width {
-            1 => Content::Classes { path: file.path, read: Read::Number, rows: count },
+            1 => Content::Classes { path: file.path, read: ReadAs::Number, rows: count },
             _ => Content::Numbers { file, rows: Some(count) },
         };
         graph.add_tensor("graph_label", Owner::Nothing, content);
@@ -117,7 +117,7 @@ pub(super) fn meaning(source: &Path, progress: &Progress) -> Result<Meaning> {
         notes.push(format!("nothing was read from {}", List(&names)));
     }
     let reason = "a TU dataset lists an undirected edge in both directions";
-    Ok(Meaning::of_graph(graph, notes).directed(EdgeDirection::AsListed, reason))
+    Ok(StatedGraph::of_graph(graph, notes).directed(EdgeDirection::AsListed, reason))
 }
 
 /// As in PyG, each column of labels spans the values from its least to its greatest.

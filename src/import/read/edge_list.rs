@@ -9,11 +9,12 @@ use crate::error::option_names::{CLASSES, DIRECTED, HEADER_NO, SKIP_LINES, UNDIR
 use crate::error::{Error, Result};
 use crate::graph::BitSet;
 use crate::import::cells::chunk::Chunk;
-use crate::import::cells::reading::{Read, Want};
+use crate::import::cells::reading::{ColumnRequest, ReadAs};
+use crate::import::imported::graph::{ImportedGraph, Reverses};
 use crate::import::imported::id_list::IdList;
-use crate::import::imported::numbering::{NameList, Namespace};
-use crate::import::imported::parts::{Owner, Parts, Pending, Reverses};
-use crate::import::imported::values::{Collected, Collector, Values, look_alikes};
+use crate::import::imported::lazy_tensor::{LazyTensor, Owner};
+use crate::import::imported::numbering::{IdNamespace, NameList};
+use crate::import::imported::values::{CollectedColumn, ColumnCollector, Values, look_alikes};
 use crate::import::options::ColumnRole;
 use crate::import::spec::import_spec::ImportSpec;
 use crate::import::spec::table_spec::{ColumnSpec, EdgeDirection, TableSpec, goes_both_ways};
@@ -34,11 +35,11 @@ pub(super) struct EdgeLists<'a> {
     /// How many rows each table has had.
     rows: Vec<usize>,
     ends: [End; 2],
-    relations: Option<Collector>,
+    relations: Option<ColumnCollector>,
     /// The columns that become tensors, as the first table has them.
-    tensors: Vec<(&'a ColumnSpec, Collector)>,
+    tensors: Vec<(&'a ColumnSpec, ColumnCollector)>,
     /// The number of each row's table, where there are several.
-    files: Option<Collector>,
+    files: Option<ColumnCollector>,
 }
 
 /// The sources or the destinations.
@@ -74,15 +75,15 @@ impl Rows {
 impl<'a> EdgeLists<'a> {
     pub fn by_node_types(
         spec: &'a ImportSpec,
-        spaces: &mut [Namespace],
+        spaces: &mut [IdNamespace],
         earlier: Option<&Dataset>,
-        parts: &mut Parts,
+        imported: &mut ImportedGraph,
     ) -> Result<Vec<Self>> {
         let mut all: Vec<Self> = Vec::new();
         for table in &spec.edge_lists {
             match all.iter_mut().find(|lists| lists.tables[0].node_types == table.node_types) {
                 Some(lists) => lists.tables.push(table),
-                None => all.push(Self::new(table, spaces, earlier, parts)?),
+                None => all.push(Self::new(table, spaces, earlier, imported)?),
             }
         }
         if let [only] = &mut all[..] {
@@ -93,21 +94,22 @@ impl<'a> EdgeLists<'a> {
 
     fn new(
         first: &'a TableSpec,
-        spaces: &mut [Namespace],
+        spaces: &mut [IdNamespace],
         earlier: Option<&Dataset>,
-        parts: &mut Parts,
+        imported: &mut ImportedGraph,
     ) -> Result<Self> {
         let ends = [(0, ColumnRole::Source), (1, ColumnRole::Destination)].map(|(end, role)| {
-            let node_type = parts.node_type(Some(&first.node_types[end]));
+            let node_type = imported.node_type(Some(&first.node_types[end]));
             End { role, node_type, list: spaces[node_type].add_list(), least_nodes: 0 }
         });
         let mut tensors = Vec::new();
         for (position, name) in first.tensors() {
             let names = earlier.map(|data| data.class_names(Key::from(name))).transpose()?.flatten();
             let column = &first.columns[position];
-            tensors.push((column, Collector::new(&column.read, names, first.file.ordered_classes(position))?));
+            tensors.push((column, ColumnCollector::new(&column.read, names, first.file.ordered_classes(position))?));
         }
-        let relations = first.position(ColumnRole::Relation).map(|_| Collector::new(&Read::Relation, None, &[]));
+        let relations =
+            first.position(ColumnRole::Relation).map(|_| ColumnCollector::new(&ReadAs::Relation, None, &[]));
         Ok(Self {
             tables: vec![first],
             are_all: false,
@@ -119,9 +121,9 @@ impl<'a> EdgeLists<'a> {
         })
     }
 
-    pub fn read(&mut self, spaces: &mut [Namespace], progress: &Progress) -> Result<()> {
+    pub fn read(&mut self, spaces: &mut [IdNamespace], progress: &Progress) -> Result<()> {
         if self.tables.len() > 1 && self.tables[0].tensors().all(|(_, name)| name != FILE) {
-            self.files = Some(Collector::new(&Read::Number, None, &[])?);
+            self.files = Some(ColumnCollector::new(&ReadAs::Number, None, &[])?);
         }
         let Self { tables, rows, ends, relations, tensors, files, .. } = self;
         for (number, table) in tables.iter().enumerate() {
@@ -129,8 +131,8 @@ impl<'a> EdgeLists<'a> {
             let by_name: HashMap<_, _> = table.tensors().map(|(position, name)| (Some(name), position)).collect();
             let of_tensors = tensors.iter().map(|(column, _)| by_name[&column.tensor.as_deref()]);
             let positions = roles.into_iter().filter_map(|role| table.position(role)).chain(of_tensors);
-            let (wants, mut count) = (Vec::from_iter(positions.map(|position| table.want(position))), 0);
-            table.file.read(&wants, progress, &mut |chunks, share| {
+            let (requests, mut count) = (Vec::from_iter(positions.map(|position| table.request(position))), 0);
+            table.file.read(&requests, progress, &mut |chunks, share| {
                 let len = chunks[0].len();
                 count += len;
                 // Only the first file tells how long the lists will be.
@@ -153,12 +155,12 @@ impl<'a> EdgeLists<'a> {
         Ok(())
     }
 
-    /// Adds the edge types with their tensors, and the account of the files. `numbered` has each node type's lists.
+    /// Adds the edge types with their tensors, and the reports on the files. `numbered` has each node type's lists.
     pub fn add_edges(
         &mut self,
         numbered: &mut [Vec<IdList>],
         direction: EdgeDirection,
-        parts: &mut Parts,
+        imported: &mut ImportedGraph,
     ) -> Result<()> {
         let ends = self.ends.each_mut().map(|end| {
             let list = std::mem::take(&mut numbered[end.node_type][end.list]);
@@ -166,15 +168,15 @@ impl<'a> EdgeLists<'a> {
             list
         });
         let mut findings = HashMap::new();
-        let sets = self.add_edge_sets(ends, &mut findings, parts)?;
+        let sets = self.add_edge_sets(ends, &mut findings, imported)?;
         let mut row_directions = None;
         for (column, collector) in std::mem::take(&mut self.tensors) {
-            let Collected { values, names } = collector.finish()?;
+            let CollectedColumn { values, names } = collector.finish()?;
             let name = column.tensor.as_deref().unwrap_or_default();
-            add_tensor(name, &column.read, &values, &sets, parts);
+            add_tensor(name, &column.read, &values, &sets, imported);
             if column.is_time && direction != EdgeDirection::AsListed {
                 for (set, rows) in &sets {
-                    let set = &mut parts.edge_sets[*set];
+                    let set = &mut imported.edge_sets[*set];
                     set.times.push(IdList::collect(set.len(), (0..set.len()).map(|e| values.bits(rows.of_edge(e))))?);
                 }
             }
@@ -184,26 +186,26 @@ impl<'a> EdgeLists<'a> {
                 let of_class = (0..names.len()).map(|class| goes_both_ways(&names.get(class).to_string()));
                 row_directions = Some((values, Vec::from_iter(of_class)));
             }
-            let first = parts.tensors.len();
-            parts.add_names(name, Owner::Nothing, names)?;
+            let first = imported.tensors.len();
+            imported.add_names(name, Owner::Nothing, names)?;
             // Edge lists between other node types may have other classes under the same name.
             if !self.are_all {
-                let lists = parts.tensors.split_off(first);
+                let lists = imported.tensors.split_off(first);
                 for &(set, _) in &sets {
-                    parts
+                    imported
                         .tensors
-                        .extend(lists.iter().map(|list| Pending { owner: Owner::AboutEdges(set), ..list.clone() }));
+                        .extend(lists.iter().map(|list| LazyTensor { owner: Owner::AboutEdges(set), ..list.clone() }));
                 }
             }
         }
         if let Some(files) = self.files.take() {
-            add_tensor(FILE, &Read::Number, &files.finish()?.values, &sets, parts);
-            parts.notes.push(format!("edge tensor {FILE:?} has the number of each edge's file, from 0"));
+            add_tensor(FILE, &ReadAs::Number, &files.finish()?.values, &sets, imported);
+            imported.notes.push(format!("edge tensor {FILE:?} has the number of each edge's file, from 0"));
         }
         if direction == EdgeDirection::AsMarked {
             let marked = self.undirected_rows(row_directions)?;
             for (set, rows) in &sets {
-                let set = &mut parts.edge_sets[*set];
+                let set = &mut imported.edge_sets[*set];
                 let own = BitSet::new(set.len())?;
                 (0..set.len()).filter(|&edge| marked.contains(rows.of_edge(edge))).for_each(|edge| own.insert(edge));
                 set.reverses = if own.count() > 0 { Reverses::MissingAmong(own) } else { Reverses::None };
@@ -213,7 +215,7 @@ impl<'a> EdgeLists<'a> {
             let of_tensors = table.tensors().map(|(position, name)| (position, Some(name)));
             let columns = of_tensors.chain(table.position(ColumnRole::Relation).map(|position| (position, None)));
             let found = columns.filter_map(|(position, name)| Some((position, findings.get(&name)?.clone())));
-            parts.files.push(table.report(Some(rows), &found.collect()));
+            imported.files.push(table.report(Some(rows), &found.collect()));
         }
         Ok(())
     }
@@ -224,16 +226,19 @@ impl<'a> EdgeLists<'a> {
         &mut self,
         ends: [IdList; 2],
         findings: &mut HashMap<Option<&'a str>, Vec<String>>,
-        parts: &mut Parts,
+        imported: &mut ImportedGraph,
     ) -> Result<Vec<(usize, Rows)>> {
         let types = self.ends.each_ref().map(|end| end.node_type);
         let (relations, names): (Rc<IdList>, NameList) =
-            match self.relations.take().map(Collector::finish).transpose()? {
-                Some(Collected { values: Values::Classes(relations), names: Some(names) }) if names.len() > 0 => {
+            match self.relations.take().map(ColumnCollector::finish).transpose()? {
+                Some(CollectedColumn { values: Values::Classes(relations), names: Some(names) }) if names.len() > 0 => {
                     (relations, names)
                 }
                 _ => {
-                    return Ok(vec![(parts.add_edges(types, (types[0] != types[1]).then_some("to"), ends), Rows::All)]);
+                    return Ok(vec![(
+                        imported.add_edges(types, (types[0] != types[1]).then_some("to"), ends),
+                        Rows::All,
+                    )]);
                 }
             };
         if names.len() > MOST_RELATIONS {
@@ -251,7 +256,7 @@ impl<'a> EdgeLists<'a> {
             let own = &order[range[0]..range[1]];
             let list = |end: &IdList| IdList::collect(own.len(), own.iter().map(|&row| end.ids().get(row) as i64));
             let set =
-                parts.add_edges(types, Some(&names.get(relation).to_string()), [list(&ends[0])?, list(&ends[1])?]);
+                imported.add_edges(types, Some(&names.get(relation).to_string()), [list(&ends[0])?, list(&ends[1])?]);
             sets.push((set, Rows::OfRelation { order: order.clone(), start: range[0] }));
         }
         Ok(sets)
@@ -287,25 +292,28 @@ impl<'a> EdgeLists<'a> {
     }
 
     /// Refuses an ID beyond the nodes that arrays have rows for. Reading again with their number finds its line.
-    pub fn check_range(&self, parts: &Parts, progress: &Progress) -> Result<()> {
-        let count = |end: &End| parts.node_types[end.node_type].count;
+    pub fn check_range(&self, imported: &ImportedGraph, progress: &Progress) -> Result<()> {
+        let count = |end: &End| imported.node_types[end.node_type].count;
         if self.ends.iter().all(|end| end.least_nodes <= count(end)) {
             return Ok(());
         }
         for table in &self.tables {
-            let want =
-                |end: &End| Some(Want::one(table.position(end.role)?, Read::Index { first: 0, count: count(end) }));
-            table.file.read(&Vec::from_iter(self.ends.iter().filter_map(want)), progress, &mut |_, _| Ok(()))?;
+            let request = |end: &End| {
+                Some(ColumnRequest::one(table.position(end.role)?, ReadAs::Index { first: 0, count: count(end) }))
+            };
+            table.file.read(&Vec::from_iter(self.ends.iter().filter_map(request)), progress, &mut |_, _| Ok(()))?;
         }
         Ok(())
     }
 }
 
 /// Gives each edge set its rows of a column.
-fn add_tensor(name: &str, read: &Read, values: &Values, sets: &[(usize, Rows)], parts: &mut Parts) {
+fn add_tensor(name: &str, read: &ReadAs, values: &Values, sets: &[(usize, Rows)], imported: &mut ImportedGraph) {
     for (set, rows) in sets.iter().cloned() {
-        let len = parts.edge_sets[set].len();
-        parts.tensors.push(values.tensor_of(read, name, Owner::Edges(set), len, move |edge| Some(rows.of_edge(edge))));
+        let len = imported.edge_sets[set].len();
+        imported
+            .tensors
+            .push(values.tensor_of(read, name, Owner::Edges(set), len, move |edge| Some(rows.of_edge(edge))));
     }
 }
 

@@ -6,39 +6,45 @@ use std::path::Path;
 use super::tensor;
 use crate::error::{Error, Result};
 use crate::graph::check_edges;
+use crate::import::imported::graph::ImportedGraph;
 use crate::import::imported::id_list::IdList;
-use crate::import::imported::parts::{Owner, Parts};
+use crate::import::imported::lazy_tensor::Owner;
 use crate::import::spec::graph_spec::{CountedBy, EdgeSetSpec, Ends, GraphSpec, NodeSetSpec, TensorSpec};
 use crate::import::spec::table_spec::EdgeDirection;
 use crate::import::table::numeric::{self, NumberFile};
 use crate::os::sync::parallel;
 use crate::progress::Progress;
 
-pub(super) fn read(graph: &GraphSpec, direction: EdgeDirection, progress: &Progress, parts: &mut Parts) -> Result<()> {
+pub(super) fn read(
+    graph: &GraphSpec,
+    direction: EdgeDirection,
+    progress: &Progress,
+    imported: &mut ImportedGraph,
+) -> Result<()> {
     for nodes in &graph.node_sets {
-        let node_type = parts.declare_nodes(Some(&nodes.name), nodes.count.unwrap_or(nodes.least))?;
+        let node_type = imported.declare_nodes(Some(&nodes.name), nodes.count.unwrap_or(nodes.least))?;
         if nodes.counts_from_one {
-            parts.add_ids_from_one(node_type);
+            imported.add_ids_from_one(node_type);
         }
     }
     let mut counted = graph.clone();
     for (set, counted) in graph.edge_sets.iter().zip(&mut counted.edge_sets) {
         let ends = ends(graph, set, progress)?;
         counted.count = Some(ends[0].len());
-        parts.add_edges(set.types, Some(&set.relation), ends);
+        imported.add_edges(set.types, Some(&set.relation), ends);
     }
-    count_nodes(graph, parts);
-    for (set, read) in graph.edge_sets.iter().zip(&parts.edge_sets) {
+    count_nodes(graph, imported);
+    for (set, read) in graph.edge_sets.iter().zip(&imported.edge_sets) {
         // The lists in text files were checked as they were read.
         let Ends::Array(array) = &set.ends else { continue };
         let givers = set.types.map(|t| giver_of_count(&graph.node_sets[t]));
-        let bounds = [0, 1].map(|end| (&*givers[end].0, parts.node_types[set.types[end]].count, givers[end].1));
+        let bounds = [0, 1].map(|end| (&*givers[end].0, imported.node_types[set.types[end]].count, givers[end].1));
         check_edges(read.ids(), &format!(" in {}", array.label()), bounds, parallel::ALL_CORES)?;
     }
     for spec in &graph.tensors {
-        tensor::add(graph, spec, direction, progress, parts)?;
+        tensor::add(graph, spec, direction, progress, imported)?;
     }
-    parts.files.extend(counted.reports());
+    imported.files.extend(counted.reports());
     Ok(())
 }
 
@@ -48,12 +54,12 @@ pub(super) fn attach(
     graph: &GraphSpec,
     direction: EdgeDirection,
     progress: &Progress,
-    parts: &mut Parts,
+    imported: &mut ImportedGraph,
 ) -> Result<()> {
-    let node_types = Vec::from_iter(graph.node_sets.iter().map(|nodes| parts.node_type(Some(&nodes.name))));
-    count_nodes(graph, parts);
+    let node_types = Vec::from_iter(graph.node_sets.iter().map(|nodes| imported.node_type(Some(&nodes.name))));
+    count_nodes(graph, imported);
     let read: HashMap<[&str; 3], usize> =
-        (0..parts.edge_sets.len()).map(|set| (parts.triple(set).into(), set)).collect();
+        (0..imported.edge_sets.len()).map(|set| (imported.triple(set).into(), set)).collect();
     let edge_sets = (0..graph.edge_sets.len()).map(|set| read.get(&graph.triple(set)).copied());
     let Some(edge_sets) = edge_sets.collect::<Option<Vec<_>>>() else {
         return Err(Error::bad_argument("an edge list changed while it was being read"));
@@ -66,21 +72,21 @@ pub(super) fn attach(
             Owner::AboutEdges(at) => Owner::AboutEdges(edge_sets[at]),
             Owner::Nothing => Owner::Nothing,
         };
-        tensor::add(graph, &TensorSpec { owner, ..spec.clone() }, direction, progress, parts)?;
+        tensor::add(graph, &TensorSpec { owner, ..spec.clone() }, direction, progress, imported)?;
     }
-    parts.files.extend(graph.reports());
+    imported.files.extend(graph.reports());
     Ok(())
 }
 
 /// Gives each node type the count that its spec has, or else as many nodes as its edges need.
-fn count_nodes(graph: &GraphSpec, parts: &mut Parts) {
-    let mut needed = vec![0; parts.node_types.len()];
-    for (end, node_type) in parts.edge_sets.iter().flat_map(|set| set.ends.iter().zip(set.types)) {
+fn count_nodes(graph: &GraphSpec, imported: &mut ImportedGraph) {
+    let mut needed = vec![0; imported.node_types.len()];
+    for (end, node_type) in imported.edge_sets.iter().flat_map(|set| set.ends.iter().zip(set.types)) {
         needed[node_type] = end.least_nodes().max(needed[node_type]);
     }
     for nodes in &graph.node_sets {
-        let node_type = parts.node_type(Some(&nodes.name));
-        parts.node_types[node_type].count = nodes.count.unwrap_or(nodes.least.max(needed[node_type]));
+        let node_type = imported.node_type(Some(&nodes.name));
+        imported.node_types[node_type].count = nodes.count.unwrap_or(nodes.least.max(needed[node_type]));
     }
 }
 

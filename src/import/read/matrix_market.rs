@@ -2,7 +2,8 @@
 
 use crate::error::Result;
 use crate::graph::BitSet;
-use crate::import::imported::parts::{Owner, Parts};
+use crate::import::imported::graph::ImportedGraph;
+use crate::import::imported::lazy_tensor::Owner;
 use crate::import::imported::values::{Numbers, Values};
 use crate::import::spec::import_spec::ImportSpec;
 use crate::import::spec::matrix_spec::MatrixSpec;
@@ -14,12 +15,17 @@ use crate::import::text::split::{Dialect, SPACES};
 use crate::progress::Progress;
 
 /// It adds the reverses of a symmetric matrix itself, since their values may differ.
-pub(super) fn read(spec: &ImportSpec, matrix: &MatrixSpec, progress: &Progress, parts: &mut Parts) -> Result<()> {
+pub(super) fn read(
+    spec: &ImportSpec,
+    matrix: &MatrixSpec,
+    progress: &Progress,
+    imported: &mut ImportedGraph,
+) -> Result<()> {
     let &MatrixSpec { ref path, line, shape, entries, has_values, is_skew } = matrix;
     let at_size = |reason: String| Fault::new(line, None, reason).in_file(path);
     for (name, count) in spec.node_types.iter().zip(shape) {
-        let node_type = parts.declare_nodes(Some(name), count).map_err(|error| at_size(error.to_string()))?;
-        parts.add_ids_from_one(node_type);
+        let node_type = imported.declare_nodes(Some(name), count).map_err(|error| at_size(error.to_string()))?;
+        imported.add_ids_from_one(node_type);
     }
     let types = [0, spec.node_types.len() - 1];
 
@@ -33,8 +39,8 @@ pub(super) fn read(spec: &ImportSpec, matrix: &MatrixSpec, progress: &Progress, 
         return Err(at_size(format!("it declares {entries} entries, and the file has {}", ends[0].len())));
     }
 
-    let set = parts.add_edges(types, (types[0] != types[1]).then_some("to"), ends);
-    let edges = &mut parts.edge_sets[set];
+    let set = imported.add_edges(types, (types[0] != types[1]).then_some("to"), ends);
+    let edges = &mut imported.edge_sets[set];
     if spec.direction == EdgeDirection::Mirrored {
         let (mirrored, [sources, destinations]) = (BitSet::new(entries)?, edges.ids());
         (0..entries).filter(|&edge| sources.get(edge) != destinations.get(edge)).for_each(|edge| mirrored.insert(edge));
@@ -44,8 +50,8 @@ pub(super) fn read(spec: &ImportSpec, matrix: &MatrixSpec, progress: &Progress, 
         }
     }
     if has_values {
-        parts.tensors.push(Values::from(weights).tensor("weight", Owner::Edges(set), edges.len(), Some));
+        imported.tensors.push(Values::from(weights).tensor("weight", Owner::Edges(set), edges.len(), Some));
     }
-    parts.files.extend(spec.files());
+    imported.files.extend(spec.files());
     Ok(())
 }

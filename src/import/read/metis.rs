@@ -3,10 +3,11 @@
 use crate::error::{Error, Result};
 use crate::graph::unpaired_edges;
 use crate::import::cells::chunk::{Cell, Chunk};
-use crate::import::cells::reading::{Read, Spelling};
+use crate::import::cells::reading::{CellSpelling, ReadAs};
 use crate::import::files;
+use crate::import::imported::graph::ImportedGraph;
 use crate::import::imported::id_list::IdList;
-use crate::import::imported::parts::{Owner, Parts};
+use crate::import::imported::lazy_tensor::Owner;
 use crate::import::imported::values::{Numbers, Values};
 use crate::import::spec::matrix_spec::MetisSpec;
 use crate::import::text::blocks::{Block, Blocks, Line};
@@ -15,13 +16,13 @@ use crate::progress::Progress;
 
 /// Adds a node's line to the sizes, the node weights, the neighbours and the edge weights.
 fn split(metis: &MetisSpec, text: &[u8], line: u64, chunks: &mut [Chunk; 4]) -> Result<(), Fault> {
-    let spelling = Spelling::plain();
+    let spelling = CellSpelling::plain();
     let (leading, mut cells) = (usize::from(metis.has_size) + metis.node_weights, 0);
     for (column, word) in text.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty()).enumerate() {
         let (chunk, read) = match column.checked_sub(leading) {
-            None => (usize::from(column > 0 || !metis.has_size), Read::Number),
-            Some(at) if metis.has_edge_weights && at % 2 == 1 => (3, Read::Number),
-            Some(_) => (2, Read::Index { first: 1, count: metis.nodes }),
+            None => (usize::from(column > 0 || !metis.has_size), ReadAs::Number),
+            Some(at) if metis.has_edge_weights && at % 2 == 1 => (3, ReadAs::Number),
+            Some(_) => (2, ReadAs::Index { first: 1, count: metis.nodes }),
         };
         chunks[chunk].push(Cell::Text(word), &read, &spelling).map_err(|reason| Fault::new(line, column, reason))?;
         cells += 1;
@@ -32,17 +33,17 @@ fn split(metis: &MetisSpec, text: &[u8], line: u64, chunks: &mut [Chunk; 4]) -> 
     Ok(())
 }
 
-pub(super) fn read(metis: &MetisSpec, progress: &Progress, parts: &mut Parts) -> Result<()> {
+pub(super) fn read(metis: &MetisSpec, progress: &Progress, imported: &mut ImportedGraph) -> Result<()> {
     let &MetisSpec { ref path, line, nodes, edges, .. } = metis;
     let in_file = |fault: Fault| fault.in_file(path);
-    parts.declare_nodes(None, nodes).map_err(|error| in_file(Fault::new(line, 0, error.to_string())))?;
+    imported.declare_nodes(None, nodes).map_err(|error| in_file(Fault::new(line, 0, error.to_string())))?;
     let len = files::open(path)?.len;
     let (mut blocks, mut block, step) =
         (Blocks::open(path, None)?, Block::default(), progress.step("reading", len as usize));
     let (mut node, mut done) = (0, 0);
     let (mut ends, mut numbers) = ([IdList::default(), IdList::default()], [(); 3].map(|()| Numbers::default()));
     while blocks.read(&mut block)? {
-        let (mut chunks, mut sources) = ([(); 4].map(|()| Chunk::new(&Read::Number)), Vec::new());
+        let (mut chunks, mut sources) = ([(); 4].map(|()| Chunk::new(&ReadAs::Number)), Vec::new());
         for Line { number, text, .. } in block.lines() {
             if number <= line || text.trim_ascii().starts_with(b"%") {
                 continue;
@@ -73,8 +74,8 @@ pub(super) fn read(metis: &MetisSpec, progress: &Progress, parts: &mut Parts) ->
         );
         return Err(in_file(Fault::new(line, None, reason)));
     }
-    let set = parts.add_edges([0; 2], None, ends);
-    let list = parts.edge_sets[set].ids();
+    let set = imported.add_edges([0; 2], None, ends);
+    let list = imported.edge_sets[set].ids();
     if let Some(edge) = unpaired_edges(nodes, list, |_, _| std::cmp::Ordering::Equal, progress)?.iter().next() {
         let [u, v] = list.map(|ids| ids.get(edge) + 1);
         return Err(Error::bad_file(
@@ -85,13 +86,13 @@ pub(super) fn read(metis: &MetisSpec, progress: &Progress, parts: &mut Parts) ->
 
     let [sizes, node_weights, weights] = numbers.map(Values::from);
     let owner = Owner::Nodes(0);
-    parts.tensors.extend(metis.has_size.then(|| sizes.tensor("node_size", owner, nodes, Some)));
+    imported.tensors.extend(metis.has_size.then(|| sizes.tensor("node_size", owner, nodes, Some)));
     if metis.node_weights > 0 {
         let mut tensor = node_weights.tensor("node_weight", owner, nodes * metis.node_weights, Some);
         tensor.shape = if metis.node_weights == 1 { vec![nodes] } else { vec![nodes, metis.node_weights] };
-        parts.tensors.push(tensor);
+        imported.tensors.push(tensor);
     }
-    parts.tensors.extend(metis.has_edge_weights.then(|| weights.tensor("weight", Owner::Edges(set), listed, Some)));
-    parts.add_ids_from_one(0);
+    imported.tensors.extend(metis.has_edge_weights.then(|| weights.tensor("weight", Owner::Edges(set), listed, Some)));
+    imported.add_ids_from_one(0);
     Ok(())
 }

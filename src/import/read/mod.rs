@@ -9,8 +9,8 @@ mod numeric_file;
 mod tables;
 mod tensor;
 
+use super::imported::graph::{ImportedGraph, Reverses};
 use super::imported::id_list::IdList;
-use super::imported::parts::{Parts, Reverses};
 use super::options::{ColumnRole, Options};
 use super::spec::import_spec::{ImportSpec, Source};
 use super::spec::table_spec::{EdgeDirection, TableSpec};
@@ -19,40 +19,41 @@ use crate::error::Result;
 
 /// The edges in memory, and the tensors ready to be streamed. The `earlier` dataset, whose numbering is kept, is
 /// dropped here, so that its memory is free for the new graph.
-pub(crate) fn parts(spec: &ImportSpec, earlier: Option<Dataset>, options: &Options) -> Result<Parts> {
-    let (mut parts, progress) = (Parts { notes: spec.notes.clone(), ..Parts::default() }, &options.progress);
+pub(crate) fn imported_graph(spec: &ImportSpec, earlier: Option<Dataset>, options: &Options) -> Result<ImportedGraph> {
+    let (mut imported, progress) =
+        (ImportedGraph { notes: spec.notes.clone(), ..ImportedGraph::default() }, &options.progress);
     match &spec.source {
-        Source::Tables { arrays } => tables::read(spec, arrays.as_ref(), earlier, options, &mut parts)?,
+        Source::Tables { arrays } => tables::read(spec, arrays.as_ref(), earlier, options, &mut imported)?,
         Source::GraphMl { ids } => {
-            tables::read(spec, None, earlier, &Options { ids: *ids, ..options.clone() }, &mut parts)?;
+            tables::read(spec, None, earlier, &Options { ids: *ids, ..options.clone() }, &mut imported)?;
             if matches!(spec.direction, EdgeDirection::Mirrored | EdgeDirection::AsMarked) && !options.drop_duplicates {
-                keep_from_pairing(&mut parts)?;
+                keep_from_pairing(&mut imported)?;
             }
             if spec.direction == EdgeDirection::Mirrored {
-                parts.edge_sets.iter_mut().for_each(|set| set.reverses = Reverses::Missing);
+                imported.edge_sets.iter_mut().for_each(|set| set.reverses = Reverses::Missing);
             }
         }
-        Source::Graph(graph) => graph::read(graph, spec.direction, progress, &mut parts)?,
-        Source::MatrixMarket(matrix) => matrix_market::read(spec, matrix, progress, &mut parts)?,
+        Source::Graph(graph) => graph::read(graph, spec.direction, progress, &mut imported)?,
+        Source::MatrixMarket(matrix) => matrix_market::read(spec, matrix, progress, &mut imported)?,
         Source::Metis(graph) => {
-            metis::read(graph, progress, &mut parts)?;
-            parts.files.extend(spec.files());
+            metis::read(graph, progress, &mut imported)?;
+            imported.files.extend(spec.files());
         }
     }
-    for set in &mut parts.edge_sets {
+    for set in &mut imported.edge_sets {
         match spec.direction {
             EdgeDirection::BothWays => set.reverses = Reverses::Missing,
             EdgeDirection::Doubled => set.reverses = Reverses::All,
             _ => {}
         }
     }
-    Ok(parts)
+    Ok(imported)
 }
 
 /// Gives each edge a time of its own, so that none passes for the reverse of another. In GraphML, undirected edges
 /// from `u` to `v` and from `v` to `u` are two edges, each with its own attributes.
-fn keep_from_pairing(parts: &mut Parts) -> Result<()> {
-    for set in &mut parts.edge_sets {
+fn keep_from_pairing(imported: &mut ImportedGraph) -> Result<()> {
+    for set in &mut imported.edge_sets {
         set.times = vec![IdList::collect(set.len(), 0..set.len() as i64)?];
     }
     Ok(())
@@ -61,5 +62,5 @@ fn keep_from_pairing(parts: &mut Parts) -> Result<()> {
 /// Reads the first rows of a table, to refuse those that do not fit its spec.
 pub(crate) fn first_rows(table: &TableSpec) -> Result<()> {
     let read = (0..table.columns.len()).filter(|&at| table.columns[at].role != ColumnRole::Ignore);
-    table.file.read_while(&Vec::from_iter(read.map(|at| table.want(at))), |_| false)
+    table.file.read_while(&Vec::from_iter(read.map(|at| table.request(at))), |_| false)
 }

@@ -12,12 +12,13 @@ use crate::error::{Error, Result};
 use crate::graph::BitSet;
 use crate::import::cells::chunk::Chunk;
 use crate::import::cells::number::fits_a_float;
-use crate::import::cells::reading::Want;
+use crate::import::cells::reading::ColumnRequest;
+use crate::import::imported::graph::ImportedGraph;
 use crate::import::imported::id_list::IdList;
-use crate::import::imported::numbering::{Namespace, Numbering};
-use crate::import::imported::parts::{Owner, Parts, Pending};
-use crate::import::imported::sink::Sink;
-use crate::import::imported::values::{Collected, Collector};
+use crate::import::imported::lazy_tensor::{LazyTensor, Owner};
+use crate::import::imported::numbering::{IdNamespace, Numbering};
+use crate::import::imported::tensor_sink::TensorSink;
+use crate::import::imported::values::{CollectedColumn, ColumnCollector};
 use crate::import::options::{ColumnRole, Options};
 use crate::import::spec::table_spec::TableSpec;
 use crate::import::table::file::TableFile;
@@ -33,7 +34,7 @@ pub(super) struct NodeTable<'a> {
     /// Which list of the type's namespace has its IDs.
     list: usize,
     /// One for each of `spec.tensors()`.
-    collectors: Vec<Collector>,
+    collectors: Vec<ColumnCollector>,
     features: Features,
     /// Once it is joined, the node of each row.
     nodes: IdList,
@@ -43,7 +44,7 @@ pub(super) struct NodeTable<'a> {
 
 /// The columns of features, and what the first pass found in them.
 struct Features {
-    want: Want,
+    request: ColumnRequest,
     /// How many numbers a row has.
     width: usize,
     missing: usize,
@@ -56,12 +57,13 @@ struct Features {
 impl Features {
     fn new(spec: &TableSpec, options: &Options) -> Self {
         let features = || spec.columns.iter().enumerate().filter(|(_, column)| column.role == ColumnRole::Feature);
-        let want = Want { columns: features().map(|(position, column)| (position, column.read.clone())).collect() };
+        let request =
+            ColumnRequest { columns: features().map(|(position, column)| (position, column.read.clone())).collect() };
         let name = features().find_map(|(_, column)| column.tensor.as_deref()).unwrap_or_default();
         let keys = [Key::from(name), Key::from((spec.node_types[0].as_str(), name))];
         let has_dtype = options.dtypes.iter().any(|(key, _)| keys.contains(key));
-        let width = want.columns.iter().map(|(_, read)| read.width()).sum();
-        Self { want, width, missing: 0, too_large: None, has_dtype }
+        let width = request.columns.iter().map(|(_, read)| read.width()).sum();
+        Self { request, width, missing: 0, too_large: None, has_dtype }
     }
 
     fn look_at(&mut self, chunk: &Chunk, spec: &TableSpec) -> Result<()> {
@@ -94,7 +96,7 @@ impl<'a> NodeTable<'a> {
     pub fn read(
         spec: &'a TableSpec,
         node_type: usize,
-        space: &mut Namespace,
+        space: &mut IdNamespace,
         earlier: Option<&Dataset>,
         options: &Options,
     ) -> Result<Self> {
@@ -104,15 +106,20 @@ impl<'a> NodeTable<'a> {
                 Key::within((!data.graph().schema().is_homogeneous()).then_some(&*spec.node_types[0]), name)
             };
             let names = earlier.map(|data| data.class_names(key(data))).transpose()?.flatten();
-            collectors.push(Collector::new(&spec.columns[position].read, names, spec.file.ordered_classes(position))?);
+            collectors.push(ColumnCollector::new(
+                &spec.columns[position].read,
+                names,
+                spec.file.ordered_classes(position),
+            )?);
         }
         let (list, id, mut features) = (space.add_list(), spec.position(ColumnRole::Id), Features::new(spec, options));
-        let mut wants = Vec::from_iter(spec.tensors().map(|(position, _)| spec.want(position)));
-        wants.push(Want { columns: features.want.columns.clone() });
-        wants.extend(id.map(|position| spec.want(position)));
-        let widths = Vec::from_iter(wants.iter().map(|want| want.columns.iter().map(|(_, read)| read.width()).sum()));
+        let mut requests = Vec::from_iter(spec.tensors().map(|(position, _)| spec.request(position)));
+        requests.push(ColumnRequest { columns: features.request.columns.clone() });
+        requests.extend(id.map(|position| spec.request(position)));
+        let widths =
+            Vec::from_iter(requests.iter().map(|request| request.columns.iter().map(|(_, read)| read.width()).sum()));
         let mut rows = 0;
-        spec.file.read(&wants, &options.progress, &mut |chunks, share| {
+        spec.file.read(&requests, &options.progress, &mut |chunks, share| {
             let len = chunks.iter().zip(&widths).find_map(|(chunk, &width)| chunk.len().checked_div(width));
             let numbers = rows..rows + len.unwrap_or(0) as i64;
             rows = numbers.end;
@@ -128,7 +135,7 @@ impl<'a> NodeTable<'a> {
     }
 
     /// Finds each node's row. Nodes in edges must have one, unless `allow_missing` is set.
-    pub fn join(&mut self, numbering: &Numbering, allow_missing: bool, parts: &mut Parts) -> Result<()> {
+    pub fn join(&mut self, numbering: &Numbering, allow_missing: bool, imported: &mut ImportedGraph) -> Result<()> {
         let (Numbering { lists, names, .. }, id) = (numbering, self.spec.position(ColumnRole::Id));
         let name = |node: usize| format!("{:?}", names.get(node).to_string());
         let own = &lists[self.list];
@@ -158,7 +165,7 @@ impl<'a> NodeTable<'a> {
         }
         if let without @ 1.. = names.len() - own.len() {
             let path = self.spec.path.display();
-            parts
+            imported
                 .notes
                 .push(format!("{without} nodes have no row in {path}, and get zeros for features and the label -1"));
         }
@@ -191,37 +198,37 @@ impl<'a> NodeTable<'a> {
     }
 
     /// The edges' tensors have been added, and keep their names.
-    pub fn add_tensors(self, parts: &mut Parts) -> Result<()> {
+    pub fn add_tensors(self, imported: &mut ImportedGraph) -> Result<()> {
         let Self { node_type, spec, collectors, features, nodes, rows, .. } = self;
         let (owner, mut findings) = (Owner::Nodes(node_type), HashMap::new());
         // A column of relations that turns out to have one value leaves a graph whose tensors have no types.
-        let is_homogeneous = parts.node_types.len() == 1 && parts.edge_sets.len() == 1;
-        let free_name = |parts: &Parts, name: &str| {
-            let is_taken = is_homogeneous && parts.tensors.iter().any(|tensor| tensor.name == name);
+        let is_homogeneous = imported.node_types.len() == 1 && imported.edge_sets.len() == 1;
+        let free_name = |imported: &ImportedGraph, name: &str| {
+            let is_taken = is_homogeneous && imported.tensors.iter().any(|tensor| tensor.name == name);
             if is_taken { format!("node_{name}") } else { name.into() }
         };
         for ((position, name), collector) in spec.tensors().zip(collectors) {
-            let Collected { values, names } = collector.finish()?;
+            let CollectedColumn { values, names } = collector.finish()?;
             let column = &spec.columns[position];
-            let (name, rows) = (free_name(parts, name), rows.clone());
+            let (name, rows) = (free_name(imported, name), rows.clone());
             let (len, row_of) = (rows.len(), move |node: usize| rows[node].checked_sub(1));
-            parts.tensors.push(values.tensor_of(&column.read, &name, owner, len, row_of));
+            imported.tensors.push(values.tensor_of(&column.read, &name, owner, len, row_of));
             findings.insert(position, values.findings(names.as_ref()));
             if let Some(names) = names {
-                parts.add_names(&name, Owner::AboutNodes(node_type), names)?;
+                imported.add_names(&name, Owner::AboutNodes(node_type), names)?;
             }
         }
-        let Some(&(first, _)) = features.want.columns.first() else {
-            parts.files.push(spec.report(Some(nodes.len()), &findings));
+        let Some(&(first, _)) = features.request.columns.first() else {
+            imported.files.push(spec.report(Some(nodes.len()), &findings));
             return Ok(());
         };
-        let name = free_name(parts, spec.columns[first].tensor.as_deref().unwrap_or_default());
+        let name = free_name(imported, spec.columns[first].tensor.as_deref().unwrap_or_default());
         if features.missing > 0 {
             findings.insert(first, vec![format!("{} of the features missing", features.missing)]);
         }
-        parts.files.push(spec.report(Some(nodes.len()), &findings));
+        imported.files.push(spec.report(Some(nodes.len()), &findings));
         if let (Some(value), false) = (features.too_large, features.has_dtype) {
-            parts.notes.push(format!(
+            imported.notes.push(format!(
                 "node tensor {name:?} is f64, since f32 would round the feature {value}; {} does so, and \
                  {FEATURES} chooses the columns",
                 DTYPE_F32.to(&name)
@@ -229,18 +236,18 @@ impl<'a> NodeTable<'a> {
         }
         let dtype = if features.too_large.is_some() { DType::F64 } else { DType::F32 };
         let (file, shape) = (spec.file.clone(), vec![rows.len(), features.width]);
-        parts
+        imported
             .tensors
-            .push(Pending::new(name, owner, dtype, shape, move |sink| scatter(&file, &features, &nodes, sink)));
+            .push(LazyTensor::new(name, owner, dtype, shape, move |sink| scatter(&file, &features, &nodes, sink)));
         Ok(())
     }
 }
 
 /// Sends each row's features to the row of its node.
-fn scatter(table: &TableFile, features: &Features, nodes: &IdList, sink: &mut Sink) -> Result<()> {
+fn scatter(table: &TableFile, features: &Features, nodes: &IdList, sink: &mut TensorSink) -> Result<()> {
     let (width, mut nodes) = (features.width, nodes.iter().peekable());
     let changed = || Error::bad_file(table.path(), "it changed while it was being read");
-    table.read(std::slice::from_ref(&features.want), &Progress::default(), &mut |chunks, _| {
+    table.read(std::slice::from_ref(&features.request), &Progress::default(), &mut |chunks, _| {
         let (dtype, mut bytes) = chunks[0].as_bytes();
         let row_bytes = width * dtype.size();
         while !bytes.is_empty() {

@@ -10,8 +10,8 @@ use crate::error::{Error, Result};
 use crate::import::cells::chunk::Chunk;
 use crate::import::cells::number::fits_a_float;
 use crate::import::imported::id_list::IdList;
-use crate::import::imported::parts::{Owner, Pending};
-use crate::import::imported::sink::Sink;
+use crate::import::imported::lazy_tensor::{LazyTensor, Owner};
+use crate::import::imported::tensor_sink::TensorSink;
 use crate::import::imported::values::{Numbers, Values};
 use crate::import::spec::graph_spec::OneHot;
 use crate::import::table::numeric::NumberFile;
@@ -20,15 +20,15 @@ use crate::kernel::DType;
 use crate::progress::Progress;
 
 /// A file that has had its first pass.
-pub(super) struct Checked {
+pub(super) struct ScannedFile {
     file: NumberFile,
     table: TextTable,
     rows: usize,
-    found: Found,
+    scan: FileScan,
 }
 
 #[derive(Default)]
-struct Found {
+struct FileScan {
     numbers: usize,
     /// How many numbers there are up to the last that is not missing.
     filled: usize,
@@ -40,14 +40,14 @@ struct Found {
     beyond_f64: Option<i64>,
 }
 
-impl Found {
+impl FileScan {
     fn in_table(table: &TextTable, file: &NumberFile, progress: &Progress) -> Result<Self> {
-        let mut found = Self::default();
-        table.read(&[file.want()], progress, &mut |chunks, _| {
-            found.look_at(&chunks[0], file.width);
+        let mut scan = Self::default();
+        table.read(&[file.request()], progress, &mut |chunks, _| {
+            scan.look_at(&chunks[0], file.width);
             Ok(())
         })?;
-        Ok(found)
+        Ok(scan)
     }
 
     fn look_at(&mut self, chunk: &Chunk, width: usize) {
@@ -77,55 +77,55 @@ pub(super) fn wrong_rows(path: &Path, found: usize, needed: usize) -> Error {
 }
 
 /// The first pass over a file that must have `rows` rows.
-pub(super) fn check(file: &NumberFile, rows: usize, progress: &Progress) -> Result<Checked> {
+pub(super) fn check(file: &NumberFile, rows: usize, progress: &Progress) -> Result<ScannedFile> {
     let (mut table, needed) = (file.table(), rows.saturating_mul(file.width));
-    let mut found = Found::in_table(&table, file, progress)?;
+    let mut scan = FileScan::in_table(&table, file, progress)?;
     // Empty rows count only where the others are too few, so that a stray empty line does no harm.
-    if found.numbers < needed && file.has_empty_cells {
+    if scan.numbers < needed && file.has_empty_cells {
         table.keeps_empty_rows = true;
-        found = Found::in_table(&table, file, progress)?;
-        if (found.filled..=found.numbers).contains(&needed) {
-            found.numbers = needed;
+        scan = FileScan::in_table(&table, file, progress)?;
+        if (scan.filled..=scan.numbers).contains(&needed) {
+            scan.numbers = needed;
         }
     }
-    if found.numbers != needed {
-        return Err(wrong_rows(&file.path, found.numbers / file.width, rows));
+    if scan.numbers != needed {
+        return Err(wrong_rows(&file.path, scan.numbers / file.width, rows));
     }
-    let checked = Checked { file: file.clone(), table, rows, found };
-    if checked.found.has_floats {
-        checked.require_floats_hold_it()?;
+    let scanned = ScannedFile { file: file.clone(), table, rows, scan };
+    if scanned.scan.has_floats {
+        scanned.require_floats_hold_it()?;
     }
-    Ok(checked)
+    Ok(scanned)
 }
 
-impl Checked {
+impl ScannedFile {
     fn require_floats_hold_it(&self) -> Result<()> {
-        let Some(value) = self.found.beyond_f64 else { return Ok(()) };
+        let Some(value) = self.scan.beyond_f64 else { return Ok(()) };
         let reason =
             format!("{value} would be rounded, since its tensor holds floats; give it a file of whole numbers");
         Err(Error::bad_file(&self.file.path, reason))
     }
 
     fn float_dtype(&self) -> DType {
-        if self.found.beyond_f32.is_some() { DType::F64 } else { DType::F32 }
+        if self.scan.beyond_f32.is_some() { DType::F64 } else { DType::F32 }
     }
 
     /// Why a tensor of floats is not `f32`. It holds floats if the file does, or if `is_of_floats`.
     pub fn note_on_floats(&self, name: &str, is_of_floats: bool) -> Option<String> {
-        let value = self.found.beyond_f32.filter(|_| is_of_floats || self.found.has_floats)?;
+        let value = self.scan.beyond_f32.filter(|_| is_of_floats || self.scan.has_floats)?;
         Some(format!("tensor {name:?} is f64 unless {DTYPE} says otherwise, since f32 would round {value}"))
     }
 
     /// Points out a last column with no numbers, which a comma at the end of each line makes.
     pub fn note_on_last_column(&self) -> Option<String> {
-        let is_empty = self.rows > 0 && self.file.width > 1 && !self.found.fills_last_column;
+        let is_empty = self.rows > 0 && self.file.width > 1 && !self.scan.fills_last_column;
         is_empty.then(|| format!("the last column of {} is empty, and becomes NaN", self.file.path.display()))
     }
 
     /// Gives `take` whole rows, in order.
     fn each_chunk(&self, mut take: impl FnMut(&Chunk) -> Result<()> + Send) -> Result<()> {
-        let mut left = self.found.numbers;
-        self.table.read(&[self.file.want()], &Progress::default(), &mut |mut chunks, _| {
+        let mut left = self.scan.numbers;
+        self.table.read(&[self.file.request()], &Progress::default(), &mut |mut chunks, _| {
             if let Chunk::Floats(values) = &mut chunks[0] {
                 values.truncate(left);
             }
@@ -148,11 +148,11 @@ impl Checked {
     }
 
     /// The tensor, which is `i64` if all the numbers are whole.
-    pub fn tensor(self, name: &str, owner: Owner) -> Pending {
-        let dtype = if self.found.has_floats { self.float_dtype() } else { DType::I64 };
+    pub fn tensor(self, name: &str, owner: Owner) -> LazyTensor {
+        let dtype = if self.scan.has_floats { self.float_dtype() } else { DType::I64 };
         let shape =
             if self.file.width == 1 && name != "x" { vec![self.rows] } else { vec![self.rows, self.file.width] };
-        Pending::new(name, owner, dtype, shape, move |sink| self.each_chunk(|chunk| sink.push_chunk(chunk)))
+        LazyTensor::new(name, owner, dtype, shape, move |sink| self.each_chunk(|chunk| sink.push_chunk(chunk)))
     }
 }
 
@@ -161,11 +161,11 @@ pub(super) fn features(
     name: &str,
     owner: Owner,
     rows: usize,
-    numbers: Option<Checked>,
+    numbers: Option<ScannedFile>,
     labels: Option<&OneHot>,
     progress: &Progress,
-) -> Result<Pending> {
-    numbers.iter().try_for_each(Checked::require_floats_hold_it)?;
+) -> Result<LazyTensor> {
+    numbers.iter().try_for_each(ScannedFile::require_floats_hold_it)?;
     let leading = numbers.as_ref().map_or(0, |numbers| numbers.file.width);
     // For each column of labels, the position of the 1 in each row.
     let (mut ones, mut width) = (Vec::new(), leading);
@@ -181,8 +181,8 @@ pub(super) fn features(
             width += (range.end() - range.start()) as usize + 1;
         }
     }
-    let dtype = numbers.as_ref().map_or(DType::F32, Checked::float_dtype);
-    Ok(Pending::new(name, owner, dtype, vec![rows, width], move |sink| {
+    let dtype = numbers.as_ref().map_or(DType::F32, ScannedFile::float_dtype);
+    Ok(LazyTensor::new(name, owner, dtype, vec![rows, width], move |sink| {
         let mut rows_out = Rows { sink, ones: &ones, width, done: 0, waiting: Vec::new() };
         match &numbers {
             None => (0..rows).try_for_each(|_| rows_out.push([]))?,
@@ -200,7 +200,7 @@ pub(super) fn features(
 
 /// Completes rows of features with their one-hot columns, and sends them on in blocks.
 struct Rows<'a, 'b> {
-    sink: &'a mut Sink<'b>,
+    sink: &'a mut TensorSink<'b>,
     ones: &'a [IdList],
     width: usize,
     done: usize,

@@ -6,9 +6,10 @@ use super::node_table::NodeTable;
 use crate::dataset::Dataset;
 use crate::error::option_names::{IDS_FROM, IDS_RENUMBER};
 use crate::error::{Error, Result};
+use crate::import::imported::graph::ImportedGraph;
 use crate::import::imported::id_list::IdList;
-use crate::import::imported::numbering::{NameList, Namespace, Numbering};
-use crate::import::imported::parts::{Owner, Parts};
+use crate::import::imported::lazy_tensor::Owner;
+use crate::import::imported::numbering::{IdNamespace, NameList, Numbering};
 use crate::import::options::Options;
 use crate::import::spec::graph_spec::GraphSpec;
 use crate::import::spec::import_spec::ImportSpec;
@@ -19,21 +20,21 @@ pub(super) fn read(
     arrays: Option<&GraphSpec>,
     earlier: Option<Dataset>,
     options: &Options,
-    parts: &mut Parts,
+    imported: &mut ImportedGraph,
 ) -> Result<()> {
     let mut spaces = Vec::new();
     for name in &spec.node_types {
-        parts.node_type(Some(name));
+        imported.node_type(Some(name));
         spaces.push(namespace(earlier.as_ref(), name, spec.node_types.len())?);
     }
 
-    let mut edges = EdgeLists::by_node_types(spec, &mut spaces, earlier.as_ref(), parts)?;
+    let mut edges = EdgeLists::by_node_types(spec, &mut spaces, earlier.as_ref(), imported)?;
     for lists in &mut edges {
         lists.read(&mut spaces, &options.progress)?;
     }
     let mut node_tables = Vec::new();
     for table in &spec.node_tables {
-        let node_type = parts.node_type(Some(&table.node_types[0]));
+        let node_type = imported.node_type(Some(&table.node_types[0]));
         node_tables.push(NodeTable::read(table, node_type, &mut spaces[node_type], earlier.as_ref(), options)?);
     }
 
@@ -45,30 +46,30 @@ pub(super) fn read(
             continue;
         }
         let numbering = space.finish(options.ids)?;
-        parts.node_types[node_type].count = numbering.names.len();
-        parts.notes.extend(account(&numbering, parts, node_type));
+        imported.node_types[node_type].count = numbering.names.len();
+        imported.notes.extend(note_on_numbering(&numbering, imported, node_type));
         for table in node_tables.iter_mut().filter(|table| table.node_type == node_type) {
-            table.join(&numbering, options.allow_missing_nodes, parts)?;
+            table.join(&numbering, options.allow_missing_nodes, imported)?;
         }
-        parts.add_names(ORIGINAL_ID, Owner::AboutNodes(node_type), numbering.names)?;
+        imported.add_names(ORIGINAL_ID, Owner::AboutNodes(node_type), numbering.names)?;
         numbered.push(numbering.lists);
     }
     for lists in &mut edges {
-        lists.add_edges(&mut numbered, spec.direction, parts)?;
+        lists.add_edges(&mut numbered, spec.direction, imported)?;
     }
     drop(numbered);
-    node_tables.into_iter().try_for_each(|table| table.add_tensors(parts))?;
+    node_tables.into_iter().try_for_each(|table| table.add_tensors(imported))?;
 
     if let Some(arrays) = arrays {
-        graph::attach(arrays, spec.direction, &options.progress, parts)?;
-        edges.iter().try_for_each(|lists| lists.check_range(parts, &options.progress))?;
+        graph::attach(arrays, spec.direction, &options.progress, imported)?;
+        edges.iter().try_for_each(|lists| lists.check_range(imported, &options.progress))?;
     }
     Ok(())
 }
 
 /// The IDs of a node type, which begin as those of the `earlier` import.
-fn namespace(earlier: Option<&Dataset>, node_type: &str, types: usize) -> Result<Namespace> {
-    let space = Namespace::new(0);
+fn namespace(earlier: Option<&Dataset>, node_type: &str, types: usize) -> Result<IdNamespace> {
+    let space = IdNamespace::new(0);
     let Some(earlier) = earlier else { return Ok(space) };
     let schema = earlier.graph().schema();
     let old = match schema.node_types() {
@@ -84,10 +85,10 @@ fn namespace(earlier: Option<&Dataset>, node_type: &str, types: usize) -> Result
 }
 
 /// How a type's nodes were numbered, in words.
-fn account(numbering: &Numbering, parts: &Parts, node_type: usize) -> Option<String> {
+fn note_on_numbering(numbering: &Numbering, imported: &ImportedGraph, node_type: usize) -> Option<String> {
     let Numbering { names, earlier, kept, .. } = numbering;
-    let (count, name) = (names.len(), &parts.node_types[node_type].name);
-    let ids = if parts.node_types.len() == 1 { "IDs".into() } else { format!("IDs of {name:?}") };
+    let (count, name) = (names.len(), &imported.node_types[node_type].name);
+    let ids = if imported.node_types.len() == 1 { "IDs".into() } else { format!("IDs of {name:?}") };
     Some(match *kept {
         _ if count == 0 => return None,
         _ if *earlier > 0 => {

@@ -5,11 +5,12 @@ use std::path::Path;
 use super::numeric_file::{self, wrong_rows};
 use crate::error::{Error, Result};
 use crate::import::arrays::Array;
-use crate::import::cells::reading::{Read, Want};
+use crate::import::cells::reading::{ColumnRequest, ReadAs};
+use crate::import::imported::graph::ImportedGraph;
 use crate::import::imported::id_list::IdList;
-use crate::import::imported::parts::{Owner, Parts, Pending};
-use crate::import::imported::values::Collected;
-use crate::import::imported::values::Collector;
+use crate::import::imported::lazy_tensor::{LazyTensor, Owner};
+use crate::import::imported::values::CollectedColumn;
+use crate::import::imported::values::ColumnCollector;
 use crate::import::spec::graph_spec::{Content, GraphSpec, TensorSpec};
 use crate::import::spec::table_spec::EdgeDirection;
 use crate::import::table::numeric::{self, commas};
@@ -23,12 +24,12 @@ pub(super) fn add(
     spec: &TensorSpec,
     direction: EdgeDirection,
     progress: &Progress,
-    parts: &mut Parts,
+    imported: &mut ImportedGraph,
 ) -> Result<()> {
     let (name, owner) = (spec.name.as_str(), spec.owner);
     let (domain, members) = match owner {
-        Owner::Nodes(node_type) => (Domain::Node, parts.node_types[node_type].count),
-        Owner::Edges(set) => (Domain::Edge, parts.edge_sets[set].len()),
+        Owner::Nodes(node_type) => (Domain::Node, imported.node_types[node_type].count),
+        Owner::Edges(set) => (Domain::Edge, imported.edge_sets[set].len()),
         _ => (Domain::Other, 0),
     };
     // Only reverses that pair off are told apart by their times.
@@ -50,35 +51,35 @@ pub(super) fn add(
             if needs_times {
                 times = numbers.columns()?;
             }
-            parts.notes.extend(numbers.note_on_floats(name, false));
-            parts.notes.extend(numbers.note_on_last_column());
+            imported.notes.extend(numbers.note_on_floats(name, false));
+            imported.notes.extend(numbers.note_on_last_column());
             numbers.tensor(name, owner)
         }
         Content::Features { numbers, labels } => {
             let numbers = numbers.as_ref().map(|file| numeric_file::check(file, members, progress)).transpose()?;
-            parts.notes.extend(numbers.as_ref().and_then(|numbers| numbers.note_on_floats(name, true)));
+            imported.notes.extend(numbers.as_ref().and_then(|numbers| numbers.note_on_floats(name, true)));
             numeric_file::features(name, owner, members, numbers, labels.as_ref(), progress)?
         }
-        Content::Classes { path, read, rows } => return add_classes(spec, path, read, *rows, progress, parts),
+        Content::Classes { path, read, rows } => return add_classes(spec, path, read, *rows, progress, imported),
         Content::Indices { path, first, count } => {
             let [list] = numeric::lists(path, *first, [*count], progress)?;
-            Pending::integers(name, owner, list)
+            LazyTensor::integers(name, owner, list)
         }
         Content::GraphOfNode(_) => {
             let Owner::Nodes(node_type) = owner else { return Err(Error::internal("only nodes have a graph")) };
             let sizes = graph.node_sets[node_type].per_graph.iter().zip(0..);
             let graphs = sizes.flat_map(|(&nodes, graph)| std::iter::repeat_n(graph, nodes as usize));
-            Pending::integers(name, owner, IdList::collect(members, graphs)?)
+            LazyTensor::integers(name, owner, IdList::collect(members, graphs)?)
         }
-        Content::FirstMask(masks) => Pending::integers(name, owner, first_mask(masks)?),
+        Content::FirstMask(masks) => LazyTensor::integers(name, owner, first_mask(masks)?),
         Content::Names(array) => {
             let changed = || Error::bad_file(array.path(), "it changed while it was being read");
-            return parts.add_names(name, owner, array.names()?.ok_or_else(changed)?);
+            return imported.add_names(name, owner, array.names()?.ok_or_else(changed)?);
         }
     };
-    parts.tensors.push(tensor);
+    imported.tensors.push(tensor);
     if let Owner::Edges(set) = owner {
-        parts.edge_sets[set].times.append(&mut times);
+        imported.edge_sets[set].times.append(&mut times);
     }
     Ok(())
 }
@@ -86,22 +87,26 @@ pub(super) fn add(
 fn add_classes(
     spec: &TensorSpec,
     path: &Path,
-    read: &Read,
+    read: &ReadAs,
     rows: usize,
     progress: &Progress,
-    parts: &mut Parts,
+    imported: &mut ImportedGraph,
 ) -> Result<()> {
-    let (mut classes, mut found) = (Collector::new(&Read::Class { missing: Vec::new() }, None, &[])?, 0);
-    TextTable::plain(path, commas(), 1, 1).read(&[Want::one(0, read.clone())], progress, &mut |chunks, share| {
-        found += chunks[0].len();
-        classes.push(&chunks[0], share)
-    })?;
+    let (mut classes, mut found) = (ColumnCollector::new(&ReadAs::Class { missing: Vec::new() }, None, &[])?, 0);
+    TextTable::plain(path, commas(), 1, 1).read(
+        &[ColumnRequest::one(0, read.clone())],
+        progress,
+        &mut |chunks, share| {
+            found += chunks[0].len();
+            classes.push(&chunks[0], share)
+        },
+    )?;
     if found != rows {
         return Err(wrong_rows(path, found, rows));
     }
-    let Collected { values, names } = classes.finish()?;
-    parts.tensors.push(values.tensor(&spec.name, spec.owner, rows, Some));
-    names.map_or(Ok(()), |names| parts.add_names(&spec.name, spec.owner, names))
+    let CollectedColumn { values, names } = classes.finish()?;
+    imported.tensors.push(values.tensor(&spec.name, spec.owner, rows, Some));
+    names.map_or(Ok(()), |names| imported.add_names(&spec.name, spec.owner, names))
 }
 
 fn first_mask(masks: &Array) -> Result<IdList> {

@@ -6,8 +6,8 @@ use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
 use crate::import::arrays::Array;
-use crate::import::cells::reading::Read;
-use crate::import::imported::parts::Owner;
+use crate::import::cells::reading::ReadAs;
+use crate::import::imported::lazy_tensor::Owner;
 use crate::import::table::numeric::NumberFile;
 use crate::schema::{DEFAULT_NODE_TYPE, DEFAULT_RELATION};
 
@@ -100,7 +100,7 @@ pub(crate) enum Content {
     /// One column, whose distinct cells are numbered in their order.
     Classes {
         path: PathBuf,
-        read: Read,
+        read: ReadAs,
         rows: usize,
     },
     /// One column of integers, each of which is in `0..count` once `first` is taken off.

@@ -6,8 +6,8 @@ use std::path::Path;
 use super::graph_spec::{Content, CountedBy, Ends, GraphSpec, TensorSpec};
 use crate::error::option_names::FORMAT;
 use crate::import::arrays::Array;
-use crate::import::imported::parts::Owner;
-use crate::import::report::{ColumnReport, FileReport};
+use crate::import::file_report::{ColumnReport, FileReport};
+use crate::import::imported::lazy_tensor::Owner;
 use crate::schema::ORIGINAL_ID;
 
 /// What a file, or an array in it, becomes.

@@ -3,8 +3,8 @@
 use super::graph_spec::GraphSpec;
 use super::matrix_spec::{MatrixSpec, MetisSpec};
 use super::table_spec::{EdgeDirection, TableSpec};
+use crate::import::file_report::FileReport;
 use crate::import::options::{Format, IdRule};
-use crate::import::report::FileReport;
 
 /// What an [`Import`](crate::Import) takes its files to mean, by what they state, by their first rows and by the
 /// options. It prints as plain words, with the options that would change it.

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use crate::import::cells::reading::{Read, Want};
+use crate::import::cells::reading::{ColumnRequest, ReadAs};
 use crate::import::options::{ColumnRole, Format};
 use crate::import::table::file::TableFile;
 
@@ -41,7 +41,7 @@ pub struct ColumnSpec {
     pub role: ColumnRole,
     /// The tensor that it becomes, or becomes a part of.
     pub tensor: Option<String>,
-    pub(crate) read: Read,
+    pub(crate) read: ReadAs,
     /// Whether it says when an edge happened.
     pub(crate) is_time: bool,
     /// Why it has its role, where the user may wonder.
@@ -90,13 +90,13 @@ impl ColumnSpec {
     /// What its cells are read as.
     pub fn holds(&self) -> ColumnType {
         match self.read {
-            Read::Index { .. } | Read::NumericId => ColumnType::IntegerIds,
-            Read::TextId => ColumnType::TextIds,
-            Read::Number | Read::Amount { .. } => ColumnType::Numbers,
-            Read::Mask => ColumnType::Mask,
-            Read::Date(_) => ColumnType::Dates,
-            Read::Vector { .. } => ColumnType::Vectors,
-            Read::Class { .. } | Read::Relation => ColumnType::Classes,
+            ReadAs::Index { .. } | ReadAs::NumericId => ColumnType::IntegerIds,
+            ReadAs::TextId => ColumnType::TextIds,
+            ReadAs::Number | ReadAs::Amount { .. } => ColumnType::Numbers,
+            ReadAs::Mask => ColumnType::Mask,
+            ReadAs::Date(_) => ColumnType::Dates,
+            ReadAs::Vector { .. } => ColumnType::Vectors,
+            ReadAs::Class { .. } | ReadAs::Relation => ColumnType::Classes,
         }
     }
 }
@@ -113,8 +113,8 @@ impl TableSpec {
         apart.filter_map(|(position, column)| Some((position, column.tensor.as_deref()?)))
     }
 
-    pub(crate) fn want(&self, position: usize) -> Want {
-        Want::one(position, self.columns[position].read.clone())
+    pub(crate) fn request(&self, position: usize) -> ColumnRequest {
+        ColumnRequest::one(position, self.columns[position].read.clone())
     }
 
     pub(crate) fn label(&self, position: usize) -> String {

@@ -11,9 +11,9 @@ use crate::error::option_names::{
 };
 use crate::error::{List, OptionName, TableKind};
 use crate::import::cells::date::DateForm;
-use crate::import::cells::reading::Read;
+use crate::import::cells::reading::ReadAs;
+use crate::import::file_report::{ColumnReport, FileReport, printable};
 use crate::import::options::ColumnRole;
-use crate::import::report::{ColumnReport, FileReport, printable};
 use crate::import::table::file::TableFile;
 use crate::import::table::text::Shape;
 
@@ -139,9 +139,9 @@ impl TableSpec {
             _ => vec![FEATURES, LABEL, time, classes, ignore],
         };
         match column.read {
-            Read::NumericId | Read::TextId => options.push(IDS),
-            Read::Date(_) => options.push(TIME_FORMAT.of(self.kind())),
-            Read::Class { .. } => options.push(MISSING.of(self.kind())),
+            ReadAs::NumericId | ReadAs::TextId => options.push(IDS),
+            ReadAs::Date(_) => options.push(TIME_FORMAT.of(self.kind())),
+            ReadAs::Class { .. } => options.push(MISSING.of(self.kind())),
             _ => {}
         }
         options
@@ -152,22 +152,22 @@ fn listed(options: &[OptionName]) -> String {
     Vec::from_iter(options.iter().map(OptionName::to_string)).join(", ")
 }
 
-fn holds(read: &Read) -> String {
+fn holds(read: &ReadAs) -> String {
     match read {
-        Read::Index { .. } => "numbers of rows".into(),
-        Read::NumericId => "integers".into(),
-        Read::TextId | Read::Relation => "text".into(),
-        Read::Number => "numbers".into(),
-        Read::Amount { unit } if unit == "%" => "percentages, where 100% is 1".into(),
-        Read::Amount { unit } if unit.is_empty() => "numbers, negative in brackets".into(),
-        Read::Amount { unit } => format!("amounts in {unit}"),
-        Read::Mask => "a mask".into(),
-        Read::Date(DateForm::Iso) => "dates, as seconds since 1970".into(),
-        Read::Date(DateForm::Chosen(form)) => format!("dates of the form {form:?}, as seconds since 1970"),
-        Read::Date(DateForm::Usual(form)) => format!("dates of the form {form:?}, as seconds since 1970"),
-        Read::Date(DateForm::TimeOfDay) => "times of day, as seconds since midnight".into(),
-        Read::Date(DateForm::Spreadsheet(_)) => "a spreadsheet's days, as seconds since 1970".into(),
-        Read::Vector { width } => format!("{width} numbers in each cell"),
-        Read::Class { .. } => "names of classes".into(),
+        ReadAs::Index { .. } => "numbers of rows".into(),
+        ReadAs::NumericId => "integers".into(),
+        ReadAs::TextId | ReadAs::Relation => "text".into(),
+        ReadAs::Number => "numbers".into(),
+        ReadAs::Amount { unit } if unit == "%" => "percentages, where 100% is 1".into(),
+        ReadAs::Amount { unit } if unit.is_empty() => "numbers, negative in brackets".into(),
+        ReadAs::Amount { unit } => format!("amounts in {unit}"),
+        ReadAs::Mask => "a mask".into(),
+        ReadAs::Date(DateForm::Iso) => "dates, as seconds since 1970".into(),
+        ReadAs::Date(DateForm::Chosen(form)) => format!("dates of the form {form:?}, as seconds since 1970"),
+        ReadAs::Date(DateForm::Usual(form)) => format!("dates of the form {form:?}, as seconds since 1970"),
+        ReadAs::Date(DateForm::TimeOfDay) => "times of day, as seconds since midnight".into(),
+        ReadAs::Date(DateForm::Spreadsheet(_)) => "a spreadsheet's days, as seconds since 1970".into(),
+        ReadAs::Vector { width } => format!("{width} numbers in each cell"),
+        ReadAs::Class { .. } => "names of classes".into(),
     }
 }

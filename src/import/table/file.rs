@@ -7,8 +7,8 @@ use super::graphml::GraphMlTable;
 use super::parquet::table::ParquetTable;
 use super::text::TextTable;
 use crate::error::{Error, Result};
-use crate::import::cells::chunk::{Chunk, Take};
-use crate::import::cells::reading::Want;
+use crate::import::cells::chunk::{Chunk, ChunkConsumer};
+use crate::import::cells::reading::ColumnRequest;
 use crate::progress::Progress;
 
 /// Where a table's cells are, and how they are spelled.
@@ -50,19 +50,23 @@ impl TableFile {
     }
 
     /// Gives all the rows to `take`, in order, a run at a time.
-    pub fn read(&self, wants: &[Want], progress: &Progress, take: Take) -> Result<()> {
+    pub fn read(&self, requests: &[ColumnRequest], progress: &Progress, take: ChunkConsumer) -> Result<()> {
         match self {
-            Self::Text(table) => table.read(wants, progress, take),
-            Self::GraphMl(table) => table.read(wants, progress, take),
+            Self::Text(table) => table.read(requests, progress, take),
+            Self::GraphMl(table) => table.read(requests, progress, take),
             #[cfg(feature = "parquet")]
-            Self::Parquet(table) => table.read(wants, progress, take),
+            Self::Parquet(table) => table.read(requests, progress, take),
         }
     }
 
     /// Like `read`, for as long as `take` says to go on.
-    pub fn read_while(&self, wants: &[Want], mut take: impl FnMut(Vec<Chunk>) -> bool + Send) -> Result<()> {
+    pub fn read_while(
+        &self,
+        requests: &[ColumnRequest],
+        mut take: impl FnMut(Vec<Chunk>) -> bool + Send,
+    ) -> Result<()> {
         let mut goes_on = true;
-        let ended = self.read(wants, &Progress::default(), &mut |chunks, _| {
+        let ended = self.read(requests, &Progress::default(), &mut |chunks, _| {
             goes_on = goes_on && take(chunks);
             // Only an error ends a reading.
             if goes_on { Ok(()) } else { Err(Error::internal("enough rows have been read")) }

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use crate::error::{Error, Result};
-use crate::import::cells::chunk::{Cell, Chunk, Take};
-use crate::import::cells::reading::{Spelling, Want};
+use crate::import::cells::chunk::{Cell, Chunk, ChunkConsumer};
+use crate::import::cells::reading::{CellSpelling, ColumnRequest};
 use crate::import::graphml::document::{Document, Element};
 use crate::import::text::fault::Fault;
 use crate::progress::Progress;
@@ -22,7 +22,7 @@ pub(crate) struct GraphMlTable {
     /// For each of the file's keys, its position in `attributes`. Keys that have one name share one.
     pub attribute_of_key: Vec<Option<usize>>,
     pub directions: Directions,
-    pub spelling: Spelling,
+    pub spelling: CellSpelling,
 }
 
 #[derive(Clone, Debug)]
@@ -82,12 +82,12 @@ impl GraphMlTable {
     }
 
     /// Gives all the rows to `take`, in order, a run at a time.
-    pub fn read(&self, wants: &[Want], progress: &Progress, take: Take) -> Result<()> {
-        let empty = || Vec::from_iter(wants.iter().map(|want| Chunk::new(want.first_read())));
+    pub fn read(&self, requests: &[ColumnRequest], progress: &Progress, take: ChunkConsumer) -> Result<()> {
+        let empty = || Vec::from_iter(requests.iter().map(|request| Chunk::new(request.first_read())));
         let (mut chunks, mut rows, step) = (empty(), 0, progress.step("reading", self.rows));
         self.each_row(|line, cells| {
-            for (want, chunk) in wants.iter().zip(&mut chunks) {
-                for (column, read) in &want.columns {
+            for (request, chunk) in requests.iter().zip(&mut chunks) {
+                for (column, read) in &request.columns {
                     let pushed = chunk.push(Cell::Text(cells[*column].as_bytes()), read, &self.spelling);
                     pushed.map_err(|reason| self.fault_in_line(line, *column, reason))?;
                 }

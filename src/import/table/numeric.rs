@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::text::TextTable;
 use crate::error::Result;
 use crate::import::cells::chunk::Chunk;
-use crate::import::cells::reading::{Read, Want};
+use crate::import::cells::reading::{ColumnRequest, ReadAs};
 use crate::import::imported::id_list::IdList;
 use crate::import::text::split::Dialect;
 use crate::progress::Progress;
@@ -41,15 +41,15 @@ impl NumberFile {
     }
 
     /// All its columns, side by side.
-    pub fn want(&self) -> Want {
-        Want { columns: (0..self.width).map(|column| (column, Read::Number)).collect() }
+    pub fn request(&self) -> ColumnRequest {
+        ColumnRequest { columns: (0..self.width).map(|column| (column, ReadAs::Number)).collect() }
     }
 
     /// Each column of a file of integers.
     pub fn integer_columns(&self, progress: &Progress) -> Result<Vec<IdList>> {
-        let wants = Vec::from_iter((0..self.width).map(|column| Want::one(column, Read::Number)));
-        let (table, mut lists) = (self.table(), Vec::from_iter(wants.iter().map(|_| IdList::default())));
-        table.read(&wants, progress, &mut |chunks, share| {
+        let requests = Vec::from_iter((0..self.width).map(|column| ColumnRequest::one(column, ReadAs::Number)));
+        let (table, mut lists) = (self.table(), Vec::from_iter(requests.iter().map(|_| IdList::default())));
+        table.read(&requests, progress, &mut |chunks, share| {
             for (column, (list, chunk)) in lists.iter_mut().zip(&chunks).enumerate() {
                 if let Chunk::Floats(values) = chunk {
                     let row = list.len() + values.iter().position(|value| value.fract() != 0.0).unwrap_or(0);
@@ -72,10 +72,10 @@ pub(crate) fn indices<const N: usize>(
     progress: &Progress,
     mut take: impl FnMut(&[Chunk], f64) -> Result<()> + Send,
 ) -> Result<[IdList; N]> {
-    let read = |column: usize| counts.get(column).map_or(Read::Number, |&count| Read::Index { first, count });
-    let wants = Vec::from_iter((0..table.width).map(|column| Want::one(column, read(column))));
+    let read = |column: usize| counts.get(column).map_or(ReadAs::Number, |&count| ReadAs::Index { first, count });
+    let requests = Vec::from_iter((0..table.width).map(|column| ColumnRequest::one(column, read(column))));
     let mut lists = [(); N].map(|()| IdList::default());
-    table.read(&wants, progress, &mut |chunks, share| {
+    table.read(&requests, progress, &mut |chunks, share| {
         for (list, chunk) in lists.iter_mut().zip(&chunks) {
             list.extend(bytemuck::cast_slice(chunk.as_bytes().1), share)?;
         }

@@ -5,7 +5,7 @@ use proptest::prelude::*;
 use super::plain;
 use crate::graph::tests::seeded;
 use crate::import::cells::id::{Id, id};
-use crate::import::cells::number::{Marks, NoNumber, Number, number};
+use crate::import::cells::number::{DecimalMarks, NoNumber, Number, number};
 use crate::import::text::blocks::{Block, Blocks};
 use crate::import::text::fault::Fault;
 use crate::import::text::split::{Dialect, Splitter};
@@ -79,10 +79,10 @@ proptest! {
             return Ok(());
         }
         for text in [format!("{value:e}"), format!("{value:?}")] {
-            prop_assert_eq!(number(text.as_bytes(), Marks::POINT), Ok(Number::of(value)));
+            prop_assert_eq!(number(text.as_bytes(), DecimalMarks::POINT), Ok(Number::of(value)));
             let comma = text.replace('.', ",");
-            prop_assert_eq!(number(comma.as_bytes(), Marks::COMMA), Ok(Number::of(value)));
-            let unsure = number(comma.as_bytes(), Marks::UNKNOWN);
+            prop_assert_eq!(number(comma.as_bytes(), DecimalMarks::COMMA), Ok(Number::of(value)));
+            let unsure = number(comma.as_bytes(), DecimalMarks::UNKNOWN);
             prop_assert!(unsure == Ok(Number::of(value)) || unsure == Err(NoNumber::Ambiguous));
         }
     }

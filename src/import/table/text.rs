@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use super::plain;
 use crate::error::option_names::{COMMENTS, SKIP_LINES};
 use crate::error::{Error, Result};
-use crate::import::cells::chunk::{Cell, Chunk, Take};
+use crate::import::cells::chunk::{Cell, Chunk, ChunkConsumer};
 use crate::import::cells::number::Number;
-use crate::import::cells::reading::{Read, Spelling, Want};
+use crate::import::cells::reading::{CellSpelling, ColumnRequest, ReadAs};
 use crate::import::files;
 use crate::import::text::blocks::{Block, Blocks};
 use crate::import::text::dictionary;
@@ -25,7 +25,7 @@ pub(crate) struct TextTable {
     /// The number of cells in a row.
     pub width: usize,
     pub shape: Shape,
-    pub spelling: Spelling,
+    pub spelling: CellSpelling,
     /// A row with these cells is refused. They are the header's, where that could not be data.
     pub header: Option<Vec<Vec<u8>>>,
     /// The columns that have no name and must be empty.
@@ -58,7 +58,7 @@ impl TextTable {
             first_line,
             width,
             shape: Shape::Rows,
-            spelling: Spelling::plain(),
+            spelling: CellSpelling::plain(),
             header: None,
             unused: Vec::new(),
             doubt_comments: None,
@@ -67,14 +67,14 @@ impl TextTable {
     }
 
     /// Gives all the rows to `take`, in order, a run at a time.
-    pub fn read(&self, wants: &[Want], progress: &Progress, take: Take) -> Result<()> {
+    pub fn read(&self, requests: &[ColumnRequest], progress: &Progress, take: ChunkConsumer) -> Result<()> {
         if let Shape::Transposed { first } = self.shape {
-            return take(self.transposed(wants, first)?, 1.0);
+            return take(self.transposed(requests, first)?, 1.0);
         }
         let (len, mut done) = (files::open(&self.path)?.len, 0);
         let step = progress.step("reading", len as usize);
         Blocks::open(&self.path, Some(&self.dialect))?.parse(
-            |block| Ok((self.block(block, wants).map_err(|fault| fault.in_file(&self.path))?, block.file_position)),
+            |block| Ok((self.block(block, requests).map_err(|fault| fault.in_file(&self.path))?, block.file_position)),
             |(chunks, position)| {
                 step.advance(position.saturating_sub(std::mem::replace(&mut done, position)) as usize);
                 take(chunks, position as f64 / len as f64)
@@ -128,13 +128,13 @@ impl TextTable {
         row.is_blank() && !(self.keeps_empty_rows && row.len() == self.width)
     }
 
-    /// Reads a table whose few rows are its columns. Each want has one column.
-    fn transposed(&self, wants: &[Want], first: usize) -> Result<Vec<Chunk>> {
-        let mut chunks = Vec::from_iter(wants.iter().map(|want| Chunk::new(want.first_read())));
+    /// Reads a table whose few rows are its columns. Each request has one column.
+    fn transposed(&self, requests: &[ColumnRequest], first: usize) -> Result<Vec<Chunk>> {
+        let mut chunks = Vec::from_iter(requests.iter().map(|request| Chunk::new(request.first_read())));
         self.each_row(|number, row| {
             self.check_width(row)?;
-            for (want, chunk) in wants.iter().zip(&mut chunks) {
-                for (_, read) in want.columns.iter().filter(|(column, _)| *column == number) {
+            for (request, chunk) in requests.iter().zip(&mut chunks) {
+                for (_, read) in request.columns.iter().filter(|(column, _)| *column == number) {
                     for at in first..self.width {
                         let pushed = chunk.push(Cell::Text(row.cell(at)), read, &self.spelling);
                         pushed.map_err(|reason| Fault::new(row.line, at, reason))?;
@@ -146,16 +146,16 @@ impl TextTable {
         Ok(chunks)
     }
 
-    fn block(&self, block: &Block, wants: &[Want]) -> Result<Vec<Chunk>, Fault> {
+    fn block(&self, block: &Block, requests: &[ColumnRequest]) -> Result<Vec<Chunk>, Fault> {
         let Self { dialect, first_line, width, .. } = self;
-        let mut chunks = Vec::from_iter(wants.iter().map(|want| Chunk::new(want.first_read())));
+        let mut chunks = Vec::from_iter(requests.iter().map(|request| Chunk::new(request.first_read())));
         let (mut rows, mut values) = (Splitter::new(block.text(), dialect, block.first_line), Vec::new());
-        let reads = || wants.iter().flat_map(|want| &want.columns).map(|(_, read)| read);
-        let takes_words = reads().any(|read| *read == Read::TextId);
+        let reads = || requests.iter().flat_map(|request| &request.columns).map(|(_, read)| read);
+        let takes_words = reads().any(|read| *read == ReadAs::TextId);
         let may_be_plain = self.unused.is_empty()
             && self.shape == Shape::Rows
             && self.spelling.missing.is_empty()
-            && !reads().any(|read| matches!(read, Read::Date(_)))
+            && !reads().any(|read| matches!(read, ReadAs::Date(_)))
             && !dialect.comments.iter().chain([&dialect.delimiter]).any(u8::is_ascii_digit);
         loop {
             if may_be_plain && rows.next_line >= *first_line {
@@ -163,7 +163,7 @@ impl TextTable {
                 values.reserve(block.text().len() / 6);
                 rows.at = plain::rows(block.text(), rows.at, dialect.delimiter, *width, &mut values);
                 if !values.is_empty() {
-                    self.plain_rows(&values, rows.next_line, wants, &mut chunks)?;
+                    self.plain_rows(&values, rows.next_line, requests, &mut chunks)?;
                     rows.next_line += (values.len() / width) as u64;
                 }
             }
@@ -175,18 +175,26 @@ impl TextTable {
                     }
                 }
                 _ if rows.line < *first_line => {}
-                Ok(true) => self.row(&rows, wants, &mut chunks)?,
+                Ok(true) => self.row(&rows, requests, &mut chunks)?,
                 Err(fault) => return Err(fault),
             }
         }
     }
 
     /// Adds rows of integers that start at `line`.
-    fn plain_rows(&self, values: &[i64], line: u64, wants: &[Want], chunks: &mut [Chunk]) -> Result<(), Fault> {
+    fn plain_rows(
+        &self,
+        values: &[i64],
+        line: u64,
+        requests: &[ColumnRequest],
+        chunks: &mut [Chunk],
+    ) -> Result<(), Fault> {
         let rows = values.chunks_exact(self.width);
         let mut faults = Vec::new();
-        for (want, chunk) in wants.iter().zip(chunks) {
-            if let (&[(column, Read::NumericId | Read::Number)], Chunk::Ints(ints)) = (&want.columns[..], &mut *chunk) {
+        for (request, chunk) in requests.iter().zip(chunks) {
+            if let (&[(column, ReadAs::NumericId | ReadAs::Number)], Chunk::Ints(ints)) =
+                (&request.columns[..], &mut *chunk)
+            {
                 match (self.width, column) {
                     // With a constant stride, the copy is vectorised.
                     (2, 0) => ints.extend(values.as_chunks().0.iter().map(|[first, _]| first)),
@@ -196,7 +204,7 @@ impl TextTable {
                 continue;
             }
             let pushed = rows.clone().zip(line..).try_for_each(|(row, line)| {
-                want.columns.iter().try_for_each(|(column, read)| {
+                request.columns.iter().try_for_each(|(column, read)| {
                     let pushed = chunk.push(Cell::Number(Number::Int(row[*column])), read, &self.spelling);
                     pushed.map_err(|reason| Fault::new(line, *column, reason))
                 })
@@ -207,7 +215,7 @@ impl TextTable {
     }
 
     #[inline]
-    fn row(&self, row: &Splitter, wants: &[Want], chunks: &mut [Chunk]) -> Result<(), Fault> {
+    fn row(&self, row: &Splitter, requests: &[ColumnRequest], chunks: &mut [Chunk]) -> Result<(), Fault> {
         self.check_width(row)?;
         if let Some(&column) = self.unused.iter().find(|&&column| !row.cell(column).is_empty()) {
             return Err(Fault::new(row.line, column, "this column has no name, and is empty in the rows above"));
@@ -223,8 +231,8 @@ impl TextTable {
             }
             _ => None,
         };
-        for (want, chunk) in wants.iter().zip(chunks) {
-            for (column, read) in &want.columns {
+        for (request, chunk) in requests.iter().zip(chunks) {
+            for (column, read) in &request.columns {
                 let list;
                 let cell = match &entries {
                     None if self.shape == (Shape::EndsInList { first: *column }) => {

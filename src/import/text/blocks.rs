@@ -174,7 +174,7 @@ impl<'a> Blocks<'a> {
             }
         };
         parallel::for_each(parallel::ALL_CORES, 0..parallel::cores(), |_| {
-            let (mut block, _leaving) = (Block::default(), Leaving(&reader));
+            let (mut block, _stop_on_drop) = (Block::default(), StopOnDrop(&reader));
             loop {
                 let (number, read) = {
                     let (blocks, next) = &mut *lock(&reader);
@@ -202,9 +202,9 @@ fn room_to_parse(block: &Block) -> Result<()> {
 }
 
 /// Ends the reading when a thread leaves, as it may by an error, an interrupt or a panic.
-struct Leaving<'a, B>(&'a Mutex<(B, Option<usize>)>);
+struct StopOnDrop<'a, B>(&'a Mutex<(B, Option<usize>)>);
 
-impl<B> Drop for Leaving<'_, B> {
+impl<B> Drop for StopOnDrop<'_, B> {
     fn drop(&mut self) {
         lock(self.0).1 = None;
     }

@@ -5,9 +5,10 @@ use std::collections::{HashMap, HashSet};
 
 use crate::error::Result;
 use crate::graph::{BitSet, repeated_edges, unpaired_edges};
+use crate::import::imported::graph::{EdgeSet, ImportedGraph, Reverses};
 use crate::import::imported::id_list::IdList;
-use crate::import::imported::parts::{EdgeSet, Owner, Parts, Pending, Reverses};
-use crate::import::imported::sink::Selection;
+use crate::import::imported::lazy_tensor::{LazyTensor, Owner};
+use crate::import::imported::tensor_sink::EdgeSelection;
 use crate::import::options::Options;
 use crate::progress::Progress;
 
@@ -21,15 +22,16 @@ pub(super) struct Changes {
     pub loops: usize,
     pub duplicates: usize,
     /// For each edge set, which rows its tensors keep and repeat, unless they stay as they were read.
-    pub selections: Vec<Option<Selection>>,
+    pub selections: Vec<Option<EdgeSelection>>,
 }
 
 /// Drops edges as the options ask, and then adds the reverses that each edge set asks for.
-pub(super) fn drop_and_mirror(parts: &mut Parts, options: &Options) -> Result<Changes> {
+pub(super) fn drop_and_mirror(imported: &mut ImportedGraph, options: &Options) -> Result<Changes> {
     let (mut changes, mut selections) = (Changes::default(), Vec::new());
-    for set in &mut parts.edge_sets {
-        let (read, nodes) = (set.len(), set.types.map(|t| parts.node_types[t].count));
-        let mut selection = Selection { dropped: unwanted(set, nodes, options, &mut changes)?, ..Selection::default() };
+    for set in &mut imported.edge_sets {
+        let (read, nodes) = (set.len(), set.types.map(|t| imported.node_types[t].count));
+        let mut selection =
+            EdgeSelection { dropped: unwanted(set, nodes, options, &mut changes)?, ..EdgeSelection::default() };
         leave_out(set, &selection.dropped)?;
         if set.types[0] == set.types[1]
             && let Some(lone) = needing_a_reverse(set, nodes[0], &options.progress)?
@@ -41,8 +43,8 @@ pub(super) fn drop_and_mirror(parts: &mut Parts, options: &Options) -> Result<Ch
         set.times.clear();
         selections.push(selection);
     }
-    add_reverse_types(parts, &mut selections, &mut changes)?;
-    let changes_rows = |selection: &Selection| selection.dropped.count() + selection.mirrored.count() > 0;
+    add_reverse_types(imported, &mut selections, &mut changes)?;
+    let changes_rows = |selection: &EdgeSelection| selection.dropped.count() + selection.mirrored.count() > 0;
     changes.selections = selections.into_iter().map(|selection| Some(selection).filter(changes_rows)).collect();
     Ok(changes)
 }
@@ -98,7 +100,7 @@ fn as_read(edges: &BitSet, dropped: &BitSet, read: usize) -> Result<BitSet> {
     Ok(positions)
 }
 
-fn those(len: usize, is_wanted: impl Fn(usize) -> bool) -> Result<BitSet> {
+fn edges_where(len: usize, is_wanted: impl Fn(usize) -> bool) -> Result<BitSet> {
     let edges = BitSet::new(len)?;
     (0..len).filter(|&edge| is_wanted(edge)).for_each(|edge| edges.insert(edge));
     Ok(edges)
@@ -112,22 +114,26 @@ fn needing_a_reverse(set: &EdgeSet, nodes: usize, progress: &Progress) -> Result
     };
     Ok(match &set.reverses {
         Reverses::None => None,
-        Reverses::All => Some(those(set.len(), |_| true)?),
+        Reverses::All => Some(edges_where(set.len(), |_| true)?),
         Reverses::Missing => Some(unpaired_edges(nodes, set.ids(), by_time, progress)?),
         Reverses::MissingAmong(marked) => {
             let by_mark_and_time = |a, b| marked.contains(a).cmp(&marked.contains(b)).then_with(|| by_time(a, b));
             let lone = unpaired_edges(nodes, set.ids(), by_mark_and_time, progress)?;
-            Some(those(set.len(), |edge| marked.contains(edge) && lone.contains(edge))?)
+            Some(edges_where(set.len(), |edge| marked.contains(edge) && lone.contains(edge))?)
         }
     })
 }
 
 /// Puts the reverses of edges between two node types into a type of their own, with the same tensors.
-fn add_reverse_types(parts: &mut Parts, selections: &mut Vec<Selection>, changes: &mut Changes) -> Result<()> {
-    let mut known: HashSet<_> = parts.edge_sets.iter().map(|set| (set.types, set.relation.clone())).collect();
+fn add_reverse_types(
+    imported: &mut ImportedGraph,
+    selections: &mut Vec<EdgeSelection>,
+    changes: &mut Changes,
+) -> Result<()> {
+    let mut known: HashSet<_> = imported.edge_sets.iter().map(|set| (set.types, set.relation.clone())).collect();
     let mut reverse_sets = HashMap::new();
-    for position in 0..parts.edge_sets.len() {
-        let set = &parts.edge_sets[position];
+    for position in 0..imported.edge_sets.len() {
+        let set = &imported.edge_sets[position];
         let (types, reverse) = ([set.types[1], set.types[0]], format!("{REVERSE}{}", set.relation));
         let exists = |relation: &str| known.contains(&(types, relation.into()));
         if types[0] == types[1] || exists(&reverse) || set.relation.strip_prefix(REVERSE).is_some_and(exists) {
@@ -136,22 +142,22 @@ fn add_reverse_types(parts: &mut Parts, selections: &mut Vec<Selection>, changes
         let one_way = match &set.reverses {
             Reverses::None => continue,
             Reverses::Missing | Reverses::All => BitSet::default(),
-            Reverses::MissingAmong(marked) => those(set.len(), |edge| !marked.contains(edge))?,
+            Reverses::MissingAmong(marked) => edges_where(set.len(), |edge| !marked.contains(edge))?,
         };
         let ends = [without(&set.ends[1], &one_way)?, without(&set.ends[0], &one_way)?];
         let dropped = &selections[position].dropped;
         let left_out = as_read(&one_way, dropped, set.len() + dropped.count())?;
         dropped.iter().for_each(|edge| left_out.insert(edge));
-        selections.push(Selection { dropped: left_out, ..Selection::default() });
+        selections.push(EdgeSelection { dropped: left_out, ..EdgeSelection::default() });
         changes.added += ends[0].len();
-        reverse_sets.insert(position, parts.add_edges(types, Some(&reverse), ends));
+        reverse_sets.insert(position, imported.add_edges(types, Some(&reverse), ends));
         known.insert((types, reverse));
     }
-    let reversed = |tensor: &Pending| match tensor.owner {
-        Owner::Edges(set) => Some(Pending { owner: Owner::Edges(*reverse_sets.get(&set)?), ..tensor.clone() }),
+    let reversed = |tensor: &LazyTensor| match tensor.owner {
+        Owner::Edges(set) => Some(LazyTensor { owner: Owner::Edges(*reverse_sets.get(&set)?), ..tensor.clone() }),
         _ => None,
     };
-    let tensors = Vec::from_iter(parts.tensors.iter().filter_map(reversed));
-    parts.tensors.extend(tensors);
+    let tensors = Vec::from_iter(imported.tensors.iter().filter_map(reversed));
+    imported.tensors.extend(tensors);
     Ok(())
 }

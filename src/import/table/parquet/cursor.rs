@@ -10,7 +10,7 @@ use parquet::file::reader::RowGroupReader;
 use parquet::schema::types::{ColumnDescPtr, ColumnDescriptor};
 
 use super::fields::Source;
-use super::value::{Meaning, Value};
+use super::value::{LeafType, Value};
 use crate::import::cells::number::Number;
 use crate::import::text::split::MOST_COLUMNS;
 
@@ -24,7 +24,7 @@ pub(super) struct Cursor<'a> {
 struct LeafReader {
     reader: ColumnReader,
     descriptor: ColumnDescPtr,
-    meaning: Meaning,
+    leaf_type: LeafType,
     batch: Batch,
 }
 
@@ -42,7 +42,7 @@ impl<'a> Cursor<'a> {
         for leaf in source.leaves() {
             let descriptor = group.metadata().schema_descr().column(leaf.position);
             let reader = group.get_column_reader(leaf.position)?;
-            leaves.push(LeafReader { reader, descriptor, meaning: leaf.meaning, batch: Batch::default() });
+            leaves.push(LeafReader { reader, descriptor, leaf_type: leaf.leaf_type, batch: Batch::default() });
         }
         Ok(Self { source, leaves, rows: 0..0 })
     }
@@ -105,11 +105,11 @@ fn dense(size: &Value, indices: &[Value], values: &[Value]) -> Result<Vec<Value>
 
 impl LeafReader {
     fn read(&mut self, rows: usize) -> Result<(), ParquetError> {
-        let (batch, leaf, meaning) = (&mut self.batch, &*self.descriptor, self.meaning);
+        let (batch, leaf, leaf_type) = (&mut self.batch, &*self.descriptor, self.leaf_type);
         match &mut self.reader {
-            ColumnReader::BoolColumnReader(r) => batch.fill(r, leaf, rows, |&v| meaning.int64(v.into())),
-            ColumnReader::Int32ColumnReader(r) => batch.fill(r, leaf, rows, |&v| meaning.int32(v)),
-            ColumnReader::Int64ColumnReader(r) => batch.fill(r, leaf, rows, |&v| meaning.int64(v)),
+            ColumnReader::BoolColumnReader(r) => batch.fill(r, leaf, rows, |&v| leaf_type.int64(v.into())),
+            ColumnReader::Int32ColumnReader(r) => batch.fill(r, leaf, rows, |&v| leaf_type.int32(v)),
+            ColumnReader::Int64ColumnReader(r) => batch.fill(r, leaf, rows, |&v| leaf_type.int64(v)),
             ColumnReader::Int96ColumnReader(r) => batch.fill(r, leaf, rows, Value::int96),
             ColumnReader::FloatColumnReader(r) => {
                 batch.fill(r, leaf, rows, |&v| Value::float(v.into(), f32::MANTISSA_DIGITS))
@@ -117,8 +117,8 @@ impl LeafReader {
             ColumnReader::DoubleColumnReader(r) => {
                 batch.fill(r, leaf, rows, |&v| Value::float(v, f64::MANTISSA_DIGITS))
             }
-            ColumnReader::ByteArrayColumnReader(r) => batch.fill(r, leaf, rows, |v| meaning.bytes(v)),
-            ColumnReader::FixedLenByteArrayColumnReader(r) => batch.fill(r, leaf, rows, |v| meaning.bytes(v)),
+            ColumnReader::ByteArrayColumnReader(r) => batch.fill(r, leaf, rows, |v| leaf_type.bytes(v)),
+            ColumnReader::FixedLenByteArrayColumnReader(r) => batch.fill(r, leaf, rows, |v| leaf_type.bytes(v)),
         }
     }
 }

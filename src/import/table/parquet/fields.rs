@@ -3,7 +3,7 @@
 use parquet::basic::{ConvertedType, LogicalType, Repetition};
 use parquet::schema::types::{SchemaDescriptor, Type};
 
-use super::value::{Meaning, Value};
+use super::value::{LeafType, Value};
 
 /// The members of Spark's `VectorUDT`.
 const SPARK_VECTOR: [&str; 4] = ["type", "size", "indices", "values"];
@@ -28,20 +28,20 @@ pub(super) enum Source {
         step: i64,
     },
     /// The value of a partition, and what that of any partition is.
-    Constant(Value, Stored),
-    /// Why it has none that a tensor can hold, as in [`Stored::Unreadable`].
+    Constant(Value, StoredAs),
+    /// Why it has none that a tensor can hold, as in [`StoredAs::Unreadable`].
     Unreadable(String),
 }
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Leaf {
     pub position: usize,
-    pub meaning: Meaning,
+    pub leaf_type: LeafType,
 }
 
 /// What a column holds.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) enum Stored {
+pub(crate) enum StoredAs {
     Numbers,
     Dates,
     Text,
@@ -63,19 +63,19 @@ impl Source {
         }
     }
 
-    pub fn stored(&self) -> Stored {
+    pub fn stored(&self) -> StoredAs {
         match self {
-            Self::Leaf(leaf) => match leaf.meaning {
-                Meaning::Instant { .. } => Stored::Dates,
-                Meaning::Text | Meaning::Uuid => Stored::Text,
-                Meaning::Binary => Stored::Binary,
-                Meaning::Null => Stored::Nothing,
-                _ => Stored::Numbers,
+            Self::Leaf(leaf) => match leaf.leaf_type {
+                LeafType::Instant { .. } => StoredAs::Dates,
+                LeafType::Text | LeafType::Uuid => StoredAs::Text,
+                LeafType::Binary => StoredAs::Binary,
+                LeafType::Null => StoredAs::Nothing,
+                _ => StoredAs::Numbers,
             },
-            Self::List(_) | Self::SparkVector(_) => Stored::Vectors,
-            Self::Range { .. } => Stored::Numbers,
+            Self::List(_) | Self::SparkVector(_) => StoredAs::Vectors,
+            Self::Range { .. } => StoredAs::Numbers,
             Self::Constant(_, stored) => stored.clone(),
-            Self::Unreadable(reason) => Stored::Unreadable(reason.clone()),
+            Self::Unreadable(reason) => StoredAs::Unreadable(reason.clone()),
         }
     }
 }
@@ -103,7 +103,7 @@ fn count_leaves(node: &Type) -> usize {
 /// `None` for a plain struct.
 fn source(schema: &SchemaDescriptor, node: &Type, first_leaf: usize) -> Option<Source> {
     let (info, leaves) = (node.get_basic_info(), count_leaves(node));
-    let leaf = |position| Leaf { position, meaning: Meaning::of(&schema.column(position)) };
+    let leaf = |position| Leaf { position, leaf_type: LeafType::of(&schema.column(position)) };
     let depth = |position| schema.column(position).max_rep_level();
     let unreadable = |what: &str| Some(Source::Unreadable(format!("holds {what}, which fit no tensor")));
     if matches!(info.converted_type(), ConvertedType::MAP | ConvertedType::MAP_KEY_VALUE) {
@@ -120,8 +120,8 @@ fn source(schema: &SchemaDescriptor, node: &Type, first_leaf: usize) -> Option<S
         if leaves != 1 {
             return unreadable("lists of structs");
         }
-        return match (depth(first_leaf), leaf(first_leaf).meaning) {
-            (_, Meaning::Text | Meaning::Uuid | Meaning::Binary) => unreadable("lists of text"),
+        return match (depth(first_leaf), leaf(first_leaf).leaf_type) {
+            (_, LeafType::Text | LeafType::Uuid | LeafType::Binary) => unreadable("lists of text"),
             (1, _) => Some(Source::List(leaf(first_leaf))),
             _ => unreadable("lists of lists"),
         };

@@ -5,14 +5,14 @@ use std::collections::HashMap;
 use serde_json::Value as Json;
 
 use super::fields::{Field, Source};
-use super::value::{Meaning, SECOND};
+use super::value::{LeafType, SECOND};
 
 /// The name under which pyarrow stores an index that has none. A range that has none gets it too.
 const UNNAMED_INDEX: &str = "__index_level_0__";
 
 /// What pandas says of a column.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Facts {
+pub(crate) struct ColumnMetadata {
     pub index: Option<Level>,
     pub is_categorical: bool,
     /// Whether its categories have an order.
@@ -41,7 +41,7 @@ pub(super) struct RangeIndex {
 #[derive(Clone, Debug, Default)]
 pub(super) struct Metadata {
     /// By the names of their fields.
-    pub facts: HashMap<String, Facts>,
+    pub columns: HashMap<String, ColumnMetadata>,
     pub range: Option<RangeIndex>,
 }
 
@@ -57,7 +57,7 @@ pub(super) fn read(text: &str, fields: &mut [Field]) -> Result<Metadata, serde_j
         let Some(field) = name(&column["field_name"]).or_else(|| name(&column["name"])) else { continue };
         let is_categorical = column["pandas_type"] == "categorical";
         let is_ordered = column["metadata"]["ordered"] == true;
-        metadata.facts.insert(field.clone(), Facts { index: None, is_categorical, is_ordered });
+        metadata.columns.insert(field.clone(), ColumnMetadata { index: None, is_categorical, is_ordered });
         columns.insert(field, column);
     }
     for Field { name, source } in fields.iter_mut() {
@@ -68,9 +68,9 @@ pub(super) fn read(text: &str, fields: &mut [Field]) -> Result<Metadata, serde_j
             );
         }
         if let (Source::Leaf(leaf), Some(tick)) = (source, tick_of_duration(numpy_type))
-            && leaf.meaning == Meaning::Number
+            && leaf.leaf_type == LeafType::Number
         {
-            leaf.meaning = Meaning::Duration { tick };
+            leaf.leaf_type = LeafType::Duration { tick };
         }
     }
 
@@ -89,7 +89,7 @@ pub(super) fn read(text: &str, fields: &mut [Field]) -> Result<Metadata, serde_j
             continue;
         };
         let level = Level { number, name: name.filter(|name| !is_made_up(name)) };
-        metadata.facts.entry(field).or_default().index = Some(level);
+        metadata.columns.entry(field).or_default().index = Some(level);
     }
     Ok(metadata)
 }

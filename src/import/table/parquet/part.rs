@@ -138,7 +138,7 @@ pub(super) fn add_ranges(parts: &mut [Part], is_partitioned: bool) {
     }
     for (part, source) in parts.iter_mut().zip(sources) {
         let Some(range) = &part.pandas.range else { continue };
-        let has_name = part.pandas.facts[&range.field].index.as_ref().is_some_and(|level| level.name.is_some());
+        let has_name = part.pandas.columns[&range.field].index.as_ref().is_some_and(|level| level.name.is_some());
         let is_lost = matches!(source, Source::Unreadable(_));
         if range.is_named || !is_lost && (has_name || !are_defaults && !count_on) {
             part.fields.push(Field { name: range.field.clone(), source });

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use percent_encoding::percent_decode;
 
-use super::fields::{Field, Source, Stored};
+use super::fields::{Field, Source, StoredAs};
 use super::value::Value;
 use crate::import::cells::number::Number;
 
@@ -28,9 +28,9 @@ pub(super) fn fields(folder: &Path, parts: &[PathBuf]) -> Vec<Vec<Field>> {
     let field = |Partition { key, value }: &Partition| {
         let source = if are_numbers[key] {
             let number = value.as_deref().and_then(integer).map_or(Number::Missing, Number::Int);
-            Source::Constant(Value::Number(number), Stored::Numbers)
+            Source::Constant(Value::Number(number), StoredAs::Numbers)
         } else {
-            Source::Constant(value.clone().map_or(Value::NULL, Value::text), Stored::Text)
+            Source::Constant(value.clone().map_or(Value::NULL, Value::text), StoredAs::Text)
         };
         Field { name: key.clone(), source }
     };

@@ -6,14 +6,14 @@ use std::sync::Arc;
 
 use super::columns::{self, ParquetColumn};
 use super::cursor::Cursor;
-use super::fields::{Source, Stored};
+use super::fields::{Source, StoredAs};
 use super::part::{self, Part};
 use super::partitions;
-use super::value::{Meaning, Value};
+use super::value::{LeafType, Value};
 use crate::error::option_names::IGNORE;
 use crate::error::{Error, Result};
-use crate::import::cells::chunk::{Chunk, Take};
-use crate::import::cells::reading::{Read, Spelling, Want};
+use crate::import::cells::chunk::{Chunk, ChunkConsumer};
+use crate::import::cells::reading::{CellSpelling, ColumnRequest, ReadAs};
 use crate::import::table::parquet_folder::{self, Listing};
 
 use crate::import::text::split::MOST_COLUMNS;
@@ -27,7 +27,7 @@ pub(crate) struct ParquetTable {
     /// The file, or the folder.
     pub path: PathBuf,
     pub columns: Vec<ParquetColumn>,
-    pub spelling: Spelling,
+    pub spelling: CellSpelling,
     pub rows: usize,
     /// Whether its rows are grouped by the values of some columns, and so have lost their order.
     pub is_partitioned: bool,
@@ -38,7 +38,7 @@ pub(crate) struct ParquetTable {
 }
 
 impl ParquetTable {
-    pub fn open(path: &Path, spelling: Spelling) -> Result<Self> {
+    pub fn open(path: &Path, spelling: CellSpelling) -> Result<Self> {
         let only = || Listing { parts: vec![path.into()], others: Vec::new() };
         let Listing { parts: paths, others } = if path.is_dir() { parquet_folder::list(path)? } else { only() };
         let partitions = partitions::fields(path, &paths);
@@ -59,9 +59,9 @@ impl ParquetTable {
             Self { path: path.into(), columns, spelling, rows, is_partitioned, others, parts: parts.into() };
         for column in 0..table.columns.len() {
             let ParquetColumn { stored, pandas, .. } = &table.columns[column];
-            if *stored == Stored::Vectors {
+            if *stored == StoredAs::Vectors {
                 table.find_width(column)?;
-            } else if *stored == Stored::Text && pandas.is_ordered {
+            } else if *stored == StoredAs::Text && pandas.is_ordered {
                 table.columns[column].categories = table.parts[0].dictionary(table.source(0, column))?;
             }
         }
@@ -78,7 +78,7 @@ impl ParquetTable {
     /// Whether a column of dates counts nanoseconds in any part.
     pub(super) fn has_nanoseconds(&self, column: usize) -> bool {
         let mut leaves = (0..self.parts.len()).flat_map(|part| self.source(part, column).leaves());
-        leaves.any(|leaf| leaf.meaning == Meaning::Instant { tick: 1 })
+        leaves.any(|leaf| leaf.leaf_type == LeafType::Instant { tick: 1 })
     }
 
     /// Like [`Part::scan`], for the rows of the table. None of the columns may be unreadable.
@@ -110,17 +110,17 @@ impl ParquetTable {
         })?;
         let column = &mut self.columns[column];
         match first {
-            Ok(0) if self.rows > 0 => column.stored = Stored::Unreadable("has only empty lists".into()),
+            Ok(0) if self.rows > 0 => column.stored = StoredAs::Unreadable("has only empty lists".into()),
             Ok(width) if width <= MOST_COLUMNS => column.width = width.max(1),
-            Ok(_) => column.stored = Stored::Unreadable(format!("has a list of more than {MOST_COLUMNS} numbers")),
-            Err(reason) => column.stored = Stored::Unreadable(format!("has a row in which {reason}")),
+            Ok(_) => column.stored = StoredAs::Unreadable(format!("has a list of more than {MOST_COLUMNS} numbers")),
+            Err(reason) => column.stored = StoredAs::Unreadable(format!("has a row in which {reason}")),
         }
         Ok(())
     }
 
     /// Up to `most` of the first rows as text. A null is empty, and so is a list or a cell that cannot be read.
     pub fn first_rows(&self, most: usize) -> Result<Vec<Vec<Vec<u8>>>> {
-        let is_plain = |&at: &usize| !matches!(self.columns[at].stored, Stored::Vectors | Stored::Unreadable(_));
+        let is_plain = |&at: &usize| !matches!(self.columns[at].stored, StoredAs::Vectors | StoredAs::Unreadable(_));
         let (columns, mut rows) = (Vec::from_iter((0..self.columns.len()).filter(is_plain)), Vec::new());
         self.scan(&columns, most, |cursors, read| {
             for row in 0..read.len().min(most - rows.len()) {
@@ -149,13 +149,14 @@ impl ParquetTable {
         self.fault(row, column, format!("{reason}; mend it, or pass {ignore} to leave the column out"))
     }
 
-    pub fn read(&self, wants: &[Want], progress: &Progress, take: Take) -> Result<()> {
-        let mut columns = Vec::from_iter(wants.iter().flat_map(|want| &want.columns).map(|(column, _)| *column));
+    pub fn read(&self, requests: &[ColumnRequest], progress: &Progress, take: ChunkConsumer) -> Result<()> {
+        let mut columns =
+            Vec::from_iter(requests.iter().flat_map(|request| &request.columns).map(|(column, _)| *column));
         columns.sort_unstable();
         columns.dedup();
         let (mut cursor_of, mut cells) = (vec![0; self.columns.len()], 0);
         for (cursor, &column) in columns.iter().enumerate() {
-            if let Stored::Unreadable(reason) = &self.columns[column].stored {
+            if let StoredAs::Unreadable(reason) = &self.columns[column].stored {
                 return Err(self.fault_to_ignore(0, column, &format!("it {reason}")));
             }
             cursor_of[column] = cursor;
@@ -164,10 +165,10 @@ impl ParquetTable {
         let step = progress.step("reading", self.rows);
         self.scan(&columns, BATCH / cells.max(1), |cursors, rows| {
             let mut chunks = Vec::new();
-            for want in wants {
-                let mut chunk = Chunk::new(want.first_read());
+            for request in requests {
+                let mut chunk = Chunk::new(request.first_read());
                 for (in_batch, row) in rows.clone().enumerate() {
-                    for (column, read) in &want.columns {
+                    for (column, read) in &request.columns {
                         self.push(&mut chunk, &cursors[cursor_of[*column]], in_batch, row, *column, read)?;
                     }
                 }
@@ -187,18 +188,18 @@ impl ParquetTable {
         in_batch: usize,
         row: usize,
         column: usize,
-        read: &Read,
+        read: &ReadAs,
     ) -> Result<()> {
         let ParquetColumn { stored, width, .. } = &self.columns[column];
         let fault = |reason| self.fault(row, column, reason);
-        if !matches!(stored, Stored::Vectors) {
+        if !matches!(stored, StoredAs::Vectors) {
             let value = from.value(in_batch);
-            if matches!((stored, &*value), (Stored::Binary, Value::Text(bytes)) if bytes.as_utf8().is_err()) {
+            if matches!((stored, &*value), (StoredAs::Binary, Value::Text(bytes)) if bytes.as_utf8().is_err()) {
                 return Err(self.fault_to_ignore(row, column, "its bytes are not text"));
             }
             return to.push(value.cell(), read, &self.spelling).map_err(fault);
         }
-        if !matches!(read, Read::Vector { .. }) {
+        if !matches!(read, ReadAs::Vector { .. }) {
             return Err(fault("it is a list".into()));
         }
         let vector = from.vector(in_batch).map_err(|reason| self.fault_to_ignore(row, column, &reason))?;
@@ -208,6 +209,6 @@ impl ParquetTable {
         }
         let null = Value::NULL;
         let mut elements = (0..*width).map(|at| vector.get(at).unwrap_or(&null));
-        elements.try_for_each(|element| to.push(element.cell(), &Read::Number, &self.spelling)).map_err(fault)
+        elements.try_for_each(|element| to.push(element.cell(), &ReadAs::Number, &self.spelling)).map_err(fault)
     }
 }

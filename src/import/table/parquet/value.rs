@@ -77,7 +77,7 @@ impl Value {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Meaning {
+pub(super) enum LeafType {
     Number,
     Unsigned,
     Half,
@@ -100,7 +100,7 @@ pub(super) enum Meaning {
     Null,
 }
 
-impl Meaning {
+impl LeafType {
     pub fn of(leaf: &ColumnDescriptor) -> Self {
         let tick = |unit: &TimeUnit| match unit {
             TimeUnit::MILLIS => 1_000_000,

@@ -3,15 +3,15 @@
 use super::direction;
 use super::names::speaks_of_time;
 use crate::error::List;
-use crate::import::imported::parts::Owner;
+use crate::import::file_report::FileReport;
+use crate::import::imported::lazy_tensor::Owner;
 use crate::import::options::{Format, Options};
-use crate::import::report::FileReport;
 use crate::import::spec::graph_spec::{Content, CountedBy, GraphSpec, NodeSetSpec};
 use crate::import::spec::import_spec::{ImportSpec, Source};
 use crate::import::spec::table_spec::EdgeDirection;
 
 /// What the files say, before the options are applied.
-pub(super) struct Meaning {
+pub(super) struct StatedGraph {
     pub source: Source,
     pub files: Vec<FileReport>,
     pub node_types: Vec<String>,
@@ -23,7 +23,7 @@ pub(super) struct Meaning {
     pub notes: Vec<String>,
 }
 
-impl Meaning {
+impl StatedGraph {
     /// That of a graph whose edges are as they are listed.
     pub fn of_graph(mut graph: GraphSpec, notes: Vec<String>) -> Self {
         mark_times(&mut graph);

@@ -12,7 +12,7 @@ use crate::error::{Context, Error, Result};
 use crate::import::files;
 
 #[derive(Clone)]
-pub(crate) struct Place {
+pub(crate) struct ArrayLocation {
     pub path: PathBuf,
     /// Its name in a file that holds several.
     pub key: Option<String>,
@@ -23,36 +23,36 @@ pub(crate) struct Place {
 enum Extent {
     File,
     /// By its position in an archive, whose directory is read once for all its members.
-    Member(ZipArchive<Reopened>, usize),
+    Member(ZipArchive<LazyFile>, usize),
     Bytes(Range<u64>),
 }
 
 /// A file whose clones each open it when they are first read, so that an array that waits holds no descriptor.
-struct Reopened {
+struct LazyFile {
     path: PathBuf,
     file: Option<File>,
 }
 
-impl Reopened {
+impl LazyFile {
     fn file(&mut self) -> io::Result<&mut File> {
         let file = self.file.take().map_or_else(|| File::open(&self.path), Ok)?;
         Ok(self.file.insert(file))
     }
 }
 
-impl Clone for Reopened {
+impl Clone for LazyFile {
     fn clone(&self) -> Self {
         Self { path: self.path.clone(), file: None }
     }
 }
 
-impl Read for Reopened {
+impl Read for LazyFile {
     fn read(&mut self, bytes: &mut [u8]) -> io::Result<usize> {
         self.file()?.read(bytes)
     }
 }
 
-impl Seek for Reopened {
+impl Seek for LazyFile {
     fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
         self.file()?.seek(to)
     }
@@ -66,7 +66,7 @@ pub(super) fn check_len(len: u64, needed: u64, what: &str) -> io::Result<()> {
     Err(invalid(format!("{fault}: it has {len} bytes, and {what} {needed}")))
 }
 
-impl Place {
+impl ArrayLocation {
     pub fn file(path: &Path) -> Self {
         Self { path: path.into(), key: None, extent: Extent::File }
     }
@@ -77,7 +77,7 @@ impl Place {
 
     /// The members of the archive that is here.
     pub fn members(&self) -> Result<Vec<Self>> {
-        let (mut archive, mut places) = (self.archive()?, Vec::new());
+        let (mut archive, mut locations) = (self.archive()?, Vec::new());
         for position in 0..archive.len() {
             let name = archive.by_index_raw(position).and_then(|member| Ok(member.name()?.into_owned()));
             let name = name.map_err(|error| self.fault(error.into()))?;
@@ -86,10 +86,10 @@ impl Place {
                 let key =
                     Some(files::split_name(last)).filter(|(_, ending)| ending == "npy").map_or(last, |(stem, _)| stem);
                 let extent = Extent::Member(archive.clone(), position);
-                places.push(Place { path: self.path.clone(), key: Some(key.into()), extent });
+                locations.push(ArrayLocation { path: self.path.clone(), key: Some(key.into()), extent });
             }
         }
-        Ok(places)
+        Ok(locations)
     }
 
     pub fn label(&self) -> String {
@@ -97,9 +97,9 @@ impl Place {
         self.key.as_ref().map_or(file.clone(), |key| format!("{key:?} in {file}"))
     }
 
-    fn archive(&self) -> Result<ZipArchive<Reopened>> {
+    fn archive(&self) -> Result<ZipArchive<LazyFile>> {
         let bad = |error| Error::bad_file(&self.path, format!("it is truncated, or not an .npz file ({error})"));
-        ZipArchive::new(Reopened { path: self.path.clone(), file: Some(files::open(&self.path)?.file) }).map_err(bad)
+        ZipArchive::new(LazyFile { path: self.path.clone(), file: Some(files::open(&self.path)?.file) }).map_err(bad)
     }
 
     /// Gives `read` the bytes of the array, and their number.

@@ -1,22 +1,21 @@
 //! What every format is read into: edge lists in memory, and tensors that are yet to be read.
 
 use std::collections::HashMap;
-use std::rc::Rc;
 
 use super::id_list::{IdList, require_nodes};
+use super::lazy_tensor::{LazyTensor, Owner};
 use super::numbering::NameList;
-use super::sink::Sink;
 use crate::error::Result;
 use crate::graph::{BitSet, Ids};
-use crate::import::report::FileReport;
-use crate::kernel::{DType, Element};
+use crate::import::file_report::FileReport;
+
 use crate::schema::{DEFAULT_NODE_TYPE, DEFAULT_RELATION, NameTensors, NodeType, ORIGINAL_ID};
 
 #[derive(Default)]
-pub(crate) struct Parts {
+pub(crate) struct ImportedGraph {
     pub node_types: Vec<NodeType>,
     pub edge_sets: Vec<EdgeSet>,
-    pub tensors: Vec<Pending>,
+    pub tensors: Vec<LazyTensor>,
     pub files: Vec<FileReport>,
     pub notes: Vec<String>,
     /// The position of each node type, by its name.
@@ -46,33 +45,6 @@ pub(crate) enum Reverses {
     All,
 }
 
-/// What a tensor belongs to, by the position of a type.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Owner {
-    Nodes(usize),
-    Edges(usize),
-    /// It concerns a type, and has no row for each member: a list of training nodes, say.
-    AboutNodes(usize),
-    AboutEdges(usize),
-    Nothing,
-}
-
-/// A tensor whose elements go from their file to the dataset's without being held.
-#[derive(Clone)]
-pub(crate) struct Pending {
-    pub name: String,
-    pub owner: Owner,
-    /// Its dtype, unless the user asks for another.
-    pub dtype: DType,
-    pub shape: Vec<usize>,
-    pub read: Rc<Reader>,
-    /// Whether it is a part of a list of names that the import has made itself.
-    pub is_of_names: bool,
-}
-
-/// Gives a sink the elements. Those of an edge tensor come in order.
-pub(crate) type Reader = dyn Fn(&mut Sink) -> Result<()>;
-
 impl EdgeSet {
     pub fn len(&self) -> usize {
         self.ends[0].len()
@@ -97,42 +69,7 @@ impl EdgeSet {
     }
 }
 
-impl Pending {
-    pub fn new(
-        name: impl Into<String>,
-        owner: Owner,
-        dtype: DType,
-        shape: Vec<usize>,
-        read: impl Fn(&mut Sink) -> Result<()> + 'static,
-    ) -> Self {
-        Self { name: name.into(), owner, dtype, shape, read: Rc::new(read), is_of_names: false }
-    }
-
-    /// A tensor whose element `i` is `element(i)`.
-    pub fn computed<T: Element>(
-        name: impl Into<String>,
-        owner: Owner,
-        shape: Vec<usize>,
-        element: impl Fn(usize) -> T + 'static,
-    ) -> Self {
-        const BLOCK: usize = 1 << 16;
-        let len: usize = shape.iter().product();
-        Self::new(name, owner, T::DTYPE, shape, move |sink| {
-            let mut block = Vec::new();
-            (0..len).step_by(BLOCK).try_for_each(|start| {
-                block.clear();
-                block.extend((start..len.min(start + BLOCK)).map(&element));
-                sink.push(T::DTYPE, bytemuck::cast_slice(&block))
-            })
-        })
-    }
-
-    pub fn integers(name: impl Into<String>, owner: Owner, list: IdList) -> Self {
-        Self::computed(name, owner, vec![list.len()], move |at| list.ids().get(at) as i64)
-    }
-}
-
-impl Parts {
+impl ImportedGraph {
     /// The position of the node type of this name, or of the default one. It is added if it is new.
     pub fn node_type(&mut self, name: Option<&str>) -> usize {
         let name = name.unwrap_or(DEFAULT_NODE_TYPE);
@@ -166,18 +103,18 @@ impl Parts {
     /// Adds the tensors that [`Names`](crate::Names) reads.
     pub fn add_names(&mut self, name: &str, owner: Owner, names: NameList) -> Result<()> {
         let (part, first) = (|ending: &str| format!("{name}{ending}"), self.tensors.len());
-        self.tensors.extend(names.order()?.map(|order| Pending::integers(part(NameTensors::ORDER), owner, order)));
+        self.tensors.extend(names.order()?.map(|order| LazyTensor::integers(part(NameTensors::ORDER), owner, order)));
         match names {
             NameList::Numbers(numbers) => {
-                self.tensors.push(Pending::integers(part(NameTensors::NUMBERS), owner, numbers))
+                self.tensors.push(LazyTensor::integers(part(NameTensors::NUMBERS), owner, numbers))
             }
             NameList::Texts(texts) => {
                 let (text, ends) = (texts.text.into_bytes(), texts.ends);
                 let (offsets, shape) = (part(NameTensors::OFFSETS), vec![ends.len() + 1]);
                 let offset = move |at: usize| at.checked_sub(1).map_or(0, |before| ends[before] as i64);
-                self.tensors.push(Pending::computed(offsets, owner, shape, offset));
+                self.tensors.push(LazyTensor::computed(offsets, owner, shape, offset));
                 self.tensors
-                    .push(Pending::computed(part(NameTensors::TEXT), owner, vec![text.len()], move |at| text[at]));
+                    .push(LazyTensor::computed(part(NameTensors::TEXT), owner, vec![text.len()], move |at| text[at]));
             }
         }
         self.tensors[first..].iter_mut().for_each(|tensor| tensor.is_of_names = true);
@@ -187,7 +124,7 @@ impl Parts {
     /// Records that the files number the nodes of a type from 1.
     pub fn add_ids_from_one(&mut self, node_type: usize) {
         let (name, count) = (format!("{ORIGINAL_ID}{}", NameTensors::NUMBERS), self.node_types[node_type].count);
-        let ids = Pending::computed(name, Owner::AboutNodes(node_type), vec![count], |node| node as i64 + 1);
-        self.tensors.push(Pending { is_of_names: true, ..ids });
+        let ids = LazyTensor::computed(name, Owner::AboutNodes(node_type), vec![count], |node| node as i64 + 1);
+        self.tensors.push(LazyTensor { is_of_names: true, ..ids });
     }
 }

@@ -1,6 +1,6 @@
-//! An import's account of itself.
+//! What an import read and wrote.
 
-use super::report::FileReport;
+use super::file_report::FileReport;
 use super::spec::import_spec::ImportSpec;
 use crate::schema::Schema;
 use crate::store::TensorInfo;

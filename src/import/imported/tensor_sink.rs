@@ -2,7 +2,7 @@
 
 use std::fs::File;
 
-use super::convert::{Unfit, convert};
+use super::convert::{UnfitValue, convert};
 use crate::error::option_names::DTYPE;
 use crate::error::{Error, Result};
 use crate::graph::BitSet;
@@ -15,16 +15,16 @@ use crate::tensor::Layout;
 /// Which of the edges that were read the graph has: all but the dropped ones, and after those the
 /// reverses of the mirrored ones.
 #[derive(Default)]
-pub(crate) struct Selection {
+pub(crate) struct EdgeSelection {
     pub dropped: BitSet,
     pub mirrored: BitSet,
 }
 
-pub(crate) struct Sink<'a> {
+pub(crate) struct TensorSink<'a> {
     writer: &'a mut Writer,
     /// Of what the reader gives, but with the dtype of the file.
     layout: &'a Layout,
-    selection: Option<&'a Selection>,
+    selection: Option<&'a EdgeSelection>,
     step: &'a Step<'a>,
     /// How many elements have been pushed.
     pushed: usize,
@@ -39,8 +39,13 @@ struct SelectedRows {
     offset: usize,
 }
 
-impl<'a> Sink<'a> {
-    pub fn new(writer: &'a mut Writer, layout: &'a Layout, selection: Option<&'a Selection>, step: &'a Step) -> Self {
+impl<'a> TensorSink<'a> {
+    pub fn new(
+        writer: &'a mut Writer,
+        layout: &'a Layout,
+        selection: Option<&'a EdgeSelection>,
+        step: &'a Step,
+    ) -> Self {
         let kept_rows = layout.rows() - selection.map_or(0, |selection| selection.dropped.count());
         let [kept, mirrored] =
             [0, kept_rows * layout.row_bytes()].map(|offset| SelectedRows { bytes: Vec::new(), offset });
@@ -67,7 +72,7 @@ impl<'a> Sink<'a> {
     /// Takes the elements from the `first` on.
     pub fn put(&mut self, first: usize, dtype: DType, bytes: &[u8]) -> Result<()> {
         let (layout, to) = (self.layout, self.layout.dtype());
-        let mut bytes = convert(dtype, bytes, to, &mut self.converted).map_err(|Unfit { position, value }| {
+        let mut bytes = convert(dtype, bytes, to, &mut self.converted).map_err(|UnfitValue { position, value }| {
             let (label, row) = (&layout.label, (first + position) / layout.row_len());
             Error::bad_argument(format!(
                 "{label} has {value} in row {row}, which {to} cannot hold; choose another {DTYPE}"
@@ -78,7 +83,7 @@ impl<'a> Sink<'a> {
             return Err(Error::bad_argument(format!("the file of {} changed while it was being read", layout.label)));
         }
         self.step.advance(bytes.len());
-        let Some(Selection { dropped, mirrored }) = self.selection else { return self.writer.put(at, bytes) };
+        let Some(EdgeSelection { dropped, mirrored }) = self.selection else { return self.writer.put(at, bytes) };
 
         while !bytes.is_empty() {
             let (row, piece);
