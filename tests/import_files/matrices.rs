@@ -27,7 +27,7 @@ fn the_spec_of_a_matrix_has_its_types_and_its_direction() {
     let (symmetric, oblong) = (spec("real symmetric\n2 2 1\n"), spec("unsigned-integer general\n2 5 1\n"));
     assert_eq!((symmetric.direction, oblong.direction), (EdgeDirection::Mirrored, EdgeDirection::AsListed));
     assert_eq!(oblong.node_types, ["row", "column"]);
-    assert_says(symmetric, &["edge tensor \"weight\"", "the matrix is symmetric", "--directed"]);
+    assert_says(symmetric, &["edge tensor \"weight\"", "the matrix is symmetric", "directed(true)"]);
     let skew = matrix("integer skew-symmetric\n2 2 1\n2 1 7\n");
     assert_eq!(integers(&imported(&skew, "m --undirected").0, "weight"), [7, -7]);
     assert_eq!(named_edges(&imported(&skew, "m --directed").0), "2>1");

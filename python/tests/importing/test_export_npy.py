@@ -2,11 +2,10 @@
 
 import subprocess
 
+import hivemem
 import numpy as np
 import pytest
 import torch
-
-import hivemem
 
 DTYPES = ["bool", "uint8", "int8", "int16", "int32", "int64", "float16", "bfloat16", "float32", "float64"]
 

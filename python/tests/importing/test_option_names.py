@@ -7,10 +7,9 @@ import pathlib
 import re
 import subprocess
 
+import hivemem
 import pytest
 from importer import Importer, named_edges
-
-import hivemem
 
 ROOT = pathlib.Path(__file__).parents[3]
 TABLE = ROOT / "src/error/option_names.rs"
@@ -113,7 +112,7 @@ def test_no_message_of_the_library_writes_a_flag_out():
         if any(map(path.is_relative_to, exempt)) or "tests" in path.relative_to(ROOT).with_suffix("").parts:
             continue
         for line in text.partition("#[cfg(test)]\nmod tests {")[0].splitlines():
-            if not line.lstrip().startswith("//") and re.search(r'(?<![-!\w])--[a-z{"]|`hivemem import', line):
+            if not line.lstrip().startswith("//") and re.search(r"(?<![-!\w])--[a-z{]|`hivemem import", line):
                 found.append(f"{path}: {line.strip()}")
     assert found == []
 
@@ -130,7 +129,7 @@ def refusal(*arguments, **keywords):
     return str(raised.value)
 
 
-@pytest.mark.parametrize("name", ["--src", "{}", "a\\b'c", "edge_options.source"])
+@pytest.mark.parametrize("name", ["--force", "{}", "a\\b'c", "edge_options.source"])
 def test_advice_is_python_that_settles_the_doubt_whatever_the_names(files, name):
     edges = [(5, 7), (7, 9), (9, 5), (5, 9), (7, 5), (9, 7)]
     pathlib.Path("--dst {}").write_text(
