@@ -31,6 +31,9 @@
 //! | Sample mini-batches | [`NeighborLoader`], [`LinkNeighborLoader`], [`LoaderBuilder`], [`Batch`] |
 //! | Serve a model | [`serve`] |
 
+// The lower folders have some items that only the importer uses. A build with `formats` finds what is really unused.
+#![cfg_attr(not(feature = "formats"), allow(dead_code, unused_imports))]
+
 #[cfg(not(all(target_os = "linux", target_pointer_width = "64", target_endian = "little")))]
 compile_error!("hivemem runs on 64-bit little-endian Linux");
 
@@ -62,8 +65,10 @@ mod graph;
 
 mod dataset;
 
+#[cfg(feature = "formats")]
 mod import;
 
+#[cfg(feature = "formats")]
 mod export;
 
 mod partition;
@@ -82,12 +87,14 @@ pub mod binding;
 pub use dataset::{Client, Communities, Dataset, Host, HostBuilder, Name, Names, OpenOptions, Summary};
 pub use embedding::{Duplicates, Embedding, EmbeddingBuilder, Optimizer};
 pub use error::{Error, Failure, Result};
+#[cfg(feature = "formats")]
 pub use export::Export;
 pub use graph::{Aggregate, Degrees, Graph, GraphBuilder};
 pub use group::{
     Entry, Group, GroupBuilder, Launched, Rank, RankStatus, Reduce, Status, StatusKind, TensorStatus, Transport,
 };
 pub use half::{bf16, f16};
+#[cfg(feature = "formats")]
 pub use import::{
     ColumnReport, ColumnRole, ColumnSpec, ColumnType, DecimalMark, EdgeDirection, FileReport, Format, IdRule, Import,
     ImportReport, ImportSpec, TableOptions, TableSpec,

@@ -32,6 +32,7 @@ pub use crate::files::{Access, StagedFile, StagedFolder};
 use crate::graph::Graph;
 use crate::group::{self, GroupBuilder, Rank};
 pub use crate::group::{Job, Membership, cores_per_rank, count_ranks_with, launched_job, place_among_machines};
+#[cfg(feature = "formats")]
 pub use crate::import::printable;
 use crate::ipc::value;
 use crate::kernel::DType;

@@ -1,9 +1,12 @@
-//! What a server counts, for Prometheus.
+//! What a server counts, for Prometheus. Only the HTTP front shows the counts, so none are kept without it.
 
+#[cfg(feature = "http")]
 use std::collections::HashMap;
 use std::time::Instant;
 
+#[cfg(feature = "http")]
 use prometheus::core::Collector;
+#[cfg(feature = "http")]
 use prometheus::{Histogram, HistogramOpts, IntCounter, IntCounterVec, IntGauge, Opts, Registry, exponential_buckets};
 
 use super::signature::Signature;
@@ -12,6 +15,7 @@ use crate::error::{Error, Result};
 /// How a request ended.
 #[derive(Clone, Copy)]
 pub(super) enum Outcome {
+    #[cfg(feature = "http")]
     Ok,
     /// The request itself is at fault.
     Invalid,
@@ -21,6 +25,7 @@ pub(super) enum Outcome {
     Failed,
 }
 
+#[cfg(feature = "http")]
 const OUTCOMES: [&str; 5] = ["ok", "invalid", "unavailable", "timeout", "failed"];
 
 impl Outcome {
@@ -38,7 +43,7 @@ impl Outcome {
     }
 }
 
-#[cfg_attr(not(feature = "http"), allow(dead_code))]
+#[cfg(feature = "http")]
 pub(super) struct Metrics {
     registry: Registry,
     requests: [IntCounter; OUTCOMES.len()],
@@ -49,6 +54,7 @@ pub(super) struct Metrics {
     queued: IntGauge,
 }
 
+#[cfg(feature = "http")]
 impl Metrics {
     pub fn new(signature: &Signature) -> Result<Self> {
         Self::register(signature).map_err(Error::internal)
@@ -93,10 +99,38 @@ impl Metrics {
         }
     }
 
-    #[cfg(feature = "http")]
     pub fn text(&self, is_ready: bool, queued: usize) -> Result<String> {
         self.ready.set(is_ready.into());
         self.queued.set(queued as i64);
         prometheus::TextEncoder::new().encode_to_string(&self.registry.gather()).map_err(Error::internal)
+    }
+}
+
+#[cfg(not(feature = "http"))]
+pub(super) use uncounted::Metrics;
+
+#[cfg(not(feature = "http"))]
+mod uncounted {
+    use super::{Error, Instant, Result, Signature};
+
+    pub struct Metrics {
+        pub batch_rows: Uncounted,
+        pub restarts: Uncounted,
+    }
+
+    pub struct Uncounted;
+
+    impl Metrics {
+        pub fn new(_: &Signature) -> Result<Self> {
+            Ok(Self { batch_rows: Uncounted, restarts: Uncounted })
+        }
+
+        pub fn count(&self, _: Option<&Error>, _: Instant) {}
+    }
+
+    impl Uncounted {
+        pub fn observe(&self, _: f64) {}
+
+        pub fn inc(&self) {}
     }
 }

@@ -1,6 +1,7 @@
 //! What the test binaries share: array files, real graphs, and commands with a timeout.
 #![allow(dead_code)]
 
+#[cfg(feature = "formats")]
 pub mod imports;
 pub mod shop;
 
