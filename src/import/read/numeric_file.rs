@@ -112,7 +112,10 @@ impl ScannedFile {
 
     /// Why a tensor of floats is not `f32`. It holds floats if the file does, or if `is_of_floats`.
     pub fn note_on_floats(&self, name: &str, is_of_floats: bool) -> Option<String> {
-        let value = self.scan.beyond_f32.filter(|_| is_of_floats || self.scan.has_floats)?;
+        if !is_of_floats && !self.scan.has_floats {
+            return None;
+        }
+        let value = self.scan.beyond_f32?;
         Some(format!("tensor {name:?} is f64 unless {DTYPE} says otherwise, since f32 would round {value}"))
     }
 
