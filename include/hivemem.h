@@ -409,7 +409,7 @@ enum hivemem_field
     HIVEMEM_E_ID = 4,
     // Of an edge type: the number that each hop added.
     HIVEMEM_NUM_SAMPLED_EDGES = 5,
-    // Each seed's position among the loader's seeds.
+    // Each seed's position among the loader's seeds or, where those are a mask, its ID.
     HIVEMEM_INPUT_ID = 6,
     // In temporal sampling.
     HIVEMEM_SEED_TIME = 7,
@@ -464,7 +464,7 @@ typedef struct hivemem_host hivemem_host;
 typedef struct hivemem_keys hivemem_keys;
 
 // Samples the neighbourhoods of seeds into mini-batches, and gathers their rows. A batch depends on the random seed,
-// the epoch and its seeds, and on nothing else.
+// the epoch and its seeds, and never on workers or ranks.
 typedef struct hivemem_loader hivemem_loader;
 
 // The names that the numbers from 0 had in the imported files, to look up both ways.
@@ -894,6 +894,9 @@ typedef struct hivemem_loader_options {
     size_t tensor_count;
     const struct hivemem_conversion *dtypes;
     size_t dtype_count;
+    // Options as a JSON object, such as {"batch_size": 64}, with the names that Python's loaders have. They take the
+    // place of the fields above. An option that has no field is set this way.
+    const char *json;
 } hivemem_loader_options;
 
 // The options that only a link loader has.
@@ -919,6 +922,19 @@ typedef struct hivemem_link_options {
     struct hivemem_values source_weights;
     struct hivemem_values destination_weights;
 } hivemem_link_options;
+
+// What else hivemem_loader_sample may be told.
+typedef struct hivemem_sample_options {
+    size_t size;
+    // In a link loader, a destination for each seed. The seeds are then the sources of pairs, which need not be edges.
+    const int64_t *destinations;
+    // For a loader that samples by time, a time for each seed. The default is each node's or edge's own.
+    const void *times;
+    // Of the times. The default is HIVEMEM_I64.
+    hivemem_dtype time_dtype;
+    // Makes the batch follow from this number, the seeds and the loader's options alone. With 0 it draws afresh.
+    uint64_t random_seed;
+} hivemem_sample_options;
 
 // A batch's place in its epoch.
 typedef struct hivemem_batch_info {
@@ -1982,6 +1998,16 @@ hivemem_status hivemem_loader_epoch(const struct hivemem_loader *loader,
                                     size_t first,
                                     struct hivemem_epoch **out);
 
+// Makes one batch on this thread, for serving or for a schedule of your own. The seeds `ids` are nodes or, in a link
+// loader, edges. Its cost follows the batch, and not the graph. `options` may be NULL.
+//
+// Ownership: the caller frees `*out`, which may outlast `loader`. Threads: any.
+hivemem_status hivemem_loader_sample(const struct hivemem_loader *loader,
+                                     const int64_t *ids,
+                                     size_t len,
+                                     const struct hivemem_sample_options *options,
+                                     struct hivemem_batch **out);
+
 // Ownership: frees `loader`. Its epochs and batches stay valid. Threads: exclusive `loader`.
 void hivemem_loader_free(struct hivemem_loader *loader);
 
@@ -2020,6 +2046,28 @@ hivemem_status hivemem_batch_array(const struct hivemem_batch *batch,
                                    hivemem_field field,
                                    const char *type_name,
                                    struct hivemem_array **out);
+
+// The keys of all the arrays that sampling has made, such as "n_id". In a heterogeneous graph, the group of a node or
+// edge type's array is the name of that type.
+//
+// Ownership: the caller frees `*out`. Threads: any.
+hivemem_status hivemem_batch_array_keys(const struct hivemem_batch *batch, struct hivemem_keys **out);
+
+// The array that has one of those keys. `group` may be NULL.
+//
+// Ownership: the view lasts as long as `batch`. Threads: any.
+hivemem_status hivemem_batch_named_view(const struct hivemem_batch *batch,
+                                        const char *group,
+                                        const char *name,
+                                        struct hivemem_view *out);
+
+// Like hivemem_batch_named_view, as an array, which is the way to DLPack. `group` may be NULL.
+//
+// Ownership: the caller frees `*out`, which keeps the whole batch. Threads: any.
+hivemem_status hivemem_batch_named_array(const struct hivemem_batch *batch,
+                                         const char *group,
+                                         const char *name,
+                                         struct hivemem_array **out);
 
 // The gathered rows of a tensor: one for each of the batch's nodes or edges of its type. `group` may be NULL.
 //

@@ -199,6 +199,12 @@ mod os {
         }
     }
 
+    pub mod poison {
+        pub fn check_current() -> crate::Result<()> {
+            Ok(())
+        }
+    }
+
     pub mod sync {
         pub(crate) use crate::group_futex;
 
@@ -281,12 +287,6 @@ mod os {
                 pub fn check(&mut self, _: std::time::Duration) -> crate::Result<()> {
                     Ok(())
                 }
-            }
-        }
-
-        pub mod poison {
-            pub fn check_current() -> crate::Result<()> {
-                Ok(())
             }
         }
     }

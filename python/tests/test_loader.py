@@ -202,8 +202,12 @@ def test_bad_seeds_are_refused(error, message, arguments):
 def test_a_batch_lists_its_arrays_by_their_keys():
     arrays = NeighborLoader(cycle(), [1]).sample([1]).arrays
     assert {key: array.tolist() for key, array in arrays.items()} == {
-        **{"n_id": [1, 0], "num_sampled_nodes": [1, 1], "input_id": [0]},
-        **{"edge_index": [[1], [0]], "e_id": [0], "num_sampled_edges": [1]},
+        "n_id": [1, 0],
+        "num_sampled_nodes": [1, 1],
+        "input_id": [0],
+        "edge_index": [[1], [0]],
+        "e_id": [0],
+        "num_sampled_edges": [1],
     }
     typed = NeighborLoader(Dataset({WRITES: [[0], [1]]}), [1], seed_type="paper").sample([1]).torch().arrays
     assert (typed["author", "n_id"].tolist(), typed[WRITES, "e_id"].tolist()) == ([0], [0])

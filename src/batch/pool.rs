@@ -2,7 +2,7 @@
 
 use std::sync::Mutex;
 
-use crate::os::sync::parallel::lock_cache;
+use crate::os::cache_lock::lock_cache;
 
 /// Things that are costly to make, and wait to be used again.
 pub(crate) struct Pool<T> {

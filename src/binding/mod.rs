@@ -19,7 +19,7 @@ pub use array::{Array, Segment, segment};
 pub use batch::*;
 pub use elements::{Elements, change_elements};
 pub use errors::{
-    Kind, gone, internal, invalid, invalid_id, not_found, out_of_range, panicked, wrong_dtype, wrong_shape,
+    Kind, Language, gone, internal, invalid, invalid_id, not_found, out_of_range, panicked, wrong_dtype, wrong_shape,
 };
 pub use handles::*;
 pub use lent::{Gatherer, digest};
@@ -34,7 +34,10 @@ pub use crate::files::{Access, StagedFile, StagedFolder};
 pub use crate::graph::Degrees;
 use crate::graph::Graph;
 use crate::group::{self, GroupBuilder, Rank};
-pub use crate::group::{Job, Membership, cores_per_rank, count_ranks_with, launched_job, place_among_machines};
+pub use crate::group::{
+    Job, Launched, Membership, cores_per_rank, count_ranks_with, launched_job, place_among_machines,
+};
+#[cfg(feature = "formats")]
 pub use crate::import::printable;
 use crate::ipc::value;
 use crate::kernel::DType;

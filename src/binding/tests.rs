@@ -76,9 +76,9 @@ fn a_batchs_array_outlasts_its_loader_and_later_batches() {
     let loader = NeighborLoader::builder(&data).fanout([1]).seeds([2, 1]).batch_size(1).workers(0).build().unwrap();
     let mut epoch = loader.epoch(0).map(|batch| Arc::new(batch.unwrap()));
     let batch = epoch.next().unwrap();
-    let [x, edges] =
-        [Field::Tensor(&"x".into()), Field::EdgeIndex(None)].map(|field| batch_array(&batch, field).unwrap().unwrap());
-    assert!(batch_array(&batch, Field::EdgeLabelIndex).unwrap().is_none());
+    let (x, edges) =
+        (gathered_array(&batch, &"x".into()).unwrap(), sampled_array(&batch, &"edge_index".into()).unwrap());
+    assert!(owned_array(&batch, Owner::Seeds, "edge_label_index").is_none());
     drop((batch, loader, data));
     assert_eq!(epoch.count(), 1);
     assert_eq!((read(&x), read(&edges), edges.shape()), (vec![12, 11], vec![1, 0], &[2, 1][..]));

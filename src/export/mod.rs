@@ -10,8 +10,9 @@ use std::fs::File;
 use std::io::{BufWriter, Write};
 use std::path::Path;
 
-use self::contents::{Contents, Out, Rows};
+use self::contents::{ByteSink, Contents, Rows};
 use crate::dataset::Dataset;
+use crate::error::option_names::FORCE;
 use crate::error::{Context, Error, Result};
 use crate::files::StagedFile;
 use crate::schema::{Domain, EdgeType, Key};
@@ -127,12 +128,12 @@ impl<'a> Export<'a> {
             _ => return Err(Error::bad_file(path, "an export's name ends in .parquet, .npy or .csv")),
         };
         if !self.force && path.symlink_metadata().is_ok() {
-            return Err(Error::already_exists(path.display()));
+            return Err(advise_force(Error::already_exists(path.display())));
         }
         let staged = StagedFile::new(path)?;
         write(&self.contents, staged.file(), path)?;
         staged.file().sync_all().cannot_at("write", path)?;
-        if self.force { staged.replace() } else { staged.add() }
+        if self.force { staged.replace() } else { staged.add().map_err(advise_force) }
     }
 }
 
@@ -142,7 +143,14 @@ impl std::fmt::Debug for Export<'_> {
     }
 }
 
-fn buffered(file: &File, path: &Path, write: impl FnOnce(Out) -> Result<()>) -> Result<()> {
+fn advise_force(mut error: Error) -> Error {
+    if let Error::AlreadyExists { cure, .. } = &mut error {
+        *cure = Some(format!("pass {FORCE} to replace it"));
+    }
+    error
+}
+
+fn buffered(file: &File, path: &Path, write: impl FnOnce(ByteSink) -> Result<()>) -> Result<()> {
     let mut out = BufWriter::with_capacity(1 << 18, file);
     write(&mut |bytes| out.write_all(bytes).cannot_at("write", path))?;
     out.flush().cannot_at("write", path)

@@ -1,18 +1,18 @@
 //! Turning users' files into a dataset.
 //!
-//! `infer` decides what the files mean, and gives a `spec`. `read` follows that and gives what is in `imported`, of
+//! `infer` decides what the files mean, and gives a `spec`. `read` follows that and gives an `ImportedGraph`, of
 //! which `write` makes a dataset. The other modules get at the contents of files, and know nothing of graphs.
 
-mod account;
 mod arrays;
 mod cells;
+mod file_report;
 mod files;
 mod graphml;
+mod import_report;
 mod imported;
 mod infer;
 mod options;
 mod read;
-mod report;
 mod spec;
 mod table;
 mod text;
@@ -20,14 +20,16 @@ mod write;
 
 use std::path::{Path, PathBuf};
 
-pub use account::ImportReport;
+pub use file_report::{ColumnReport, FileReport, printable};
+pub use import_report::ImportReport;
 pub use options::{ColumnRole, DecimalMark, Format, IdRule, TableOptions};
-pub use report::{ColumnReport, FileReport, printable};
 pub use spec::import_spec::ImportSpec;
 pub use spec::table_spec::{ColumnSpec, ColumnType, EdgeDirection, TableSpec};
 
-use self::options::Options;
-use crate::error::Result;
+use self::options::{NodeTablePath, Options};
+use crate::dataset::{Dataset, Names, OpenOptions};
+use crate::error::option_names::FORCE;
+use crate::error::{Error, Result};
 use crate::kernel::DType;
 use crate::progress::Progress;
 use crate::schema::Key;
@@ -35,8 +37,7 @@ use crate::store::folder::{Origin, Save, SaveKind};
 
 /// Makes a dataset from edge lists, node tables, GraphML, matrices, arrays, or a folder of OGB, TU or GraphBolt.
 ///
-/// `docs/importing.md` has the formats and their rules. Each option is a flag of `hivemem import`
-/// too, and errors name options by their flags.
+/// `docs/importing.md` has the formats and their rules. Each option is a flag of `hivemem import` too.
 ///
 /// ```no_run
 /// use hivemem::{DType, Import};
@@ -85,7 +86,9 @@ impl Import {
     /// Adds a table of IDs, features and labels, in text or Parquet, to be joined on an edge list's
     /// IDs. `node_type` may be `None` where the edges have only one.
     pub fn nodes<'t>(mut self, node_type: impl Into<Option<&'t str>>, table: impl Into<PathBuf>) -> Self {
-        self.options.node_tables.push((node_type.into().map(String::from), table.into()));
+        self.options
+            .node_tables
+            .push(NodeTablePath { node_type: node_type.into().map(String::from), path: table.into() });
         self
     }
 
@@ -164,16 +167,32 @@ impl Import {
 
     /// What the files are taken to mean. It reads the top of each table, and writes nothing.
     pub fn spec(&self) -> Result<ImportSpec> {
-        let spec = infer::spec(&self.options)?;
+        let spec = infer::spec(&self.options, self.open_earlier()?.as_ref())?;
         spec.edge_lists.iter().chain(&spec.node_tables).try_for_each(read::first_rows)?;
         Ok(spec)
     }
 
     /// Writes the dataset to `folder`. If this fails, the folder is as it was.
     pub fn run(&self, folder: impl AsRef<Path>) -> Result<ImportReport> {
-        let spec = infer::spec(&self.options)?;
-        let save = Save::begin(folder.as_ref(), SaveKind::Dataset, &Origin::default(), self.options.force)?;
-        let parts = read::parts(&spec, &self.options)?;
-        write::dataset(spec, parts, &self.options, save)
+        let earlier = self.open_earlier()?;
+        let spec = infer::spec(&self.options, earlier.as_ref())?;
+        let save = Save::begin(folder.as_ref(), SaveKind::Dataset, &Origin::default(), self.options.force)
+            .map_err(advise_force)?;
+        let imported = read::imported_graph(&spec, earlier, &self.options)?;
+        write::dataset(spec, imported, &self.options, save).map_err(advise_force)
     }
+
+    /// The dataset of [`ids_from`](Self::ids_from), with no tensors but its IDs and the names of its classes.
+    fn open_earlier(&self) -> Result<Option<Dataset>> {
+        let Some(folder) = &self.options.ids_from else { return Ok(None) };
+        OpenOptions::new().filter(|info| Names::is_part(&info.key)).open(folder).map(Some)
+    }
+}
+
+/// A save that finds a dataset in its way says how any save is forced. This says how an import is.
+fn advise_force(mut error: Error) -> Error {
+    if let Error::AlreadyExists { cure: Some(cure), .. } = &mut error {
+        *cure = format!("pass {FORCE} to replace it");
+    }
+    error
 }

@@ -41,8 +41,11 @@ fn weights(data: &Dataset, name: &str) -> Result<Vec<Option<Tensor>>> {
 /// The node or edge tensor of this name in one type, if there is one, as it is now.
 fn tensor_of(data: &Dataset, domain: Domain, group: Option<&str>, name: &str) -> Result<Option<Tensor>> {
     let key = group.map_or(Key::from(name), |group| (group, name).into());
-    let entry = data.store().contains(&key).then(|| data.store().entry(&key)).transpose()?;
-    entry.filter(|(other, _)| *other == domain).map(|(_, tensor)| readable(tensor)).transpose()
+    if !data.store().contains(&key) {
+        return Ok(None);
+    }
+    let entry = data.store().entry(&key)?;
+    if entry.domain == domain { readable(&entry.tensor).map(Some) } else { Ok(None) }
 }
 
 /// The tensor of this name in each node type, or in each edge type.

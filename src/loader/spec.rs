@@ -13,7 +13,7 @@ use super::values::{Values, check_rows};
 use crate::batch::Owner;
 use crate::dataset::Dataset;
 use crate::error::{Error, Result};
-use crate::os::sync::poison::Poison;
+use crate::os::poison::Poison;
 use crate::sample::{SeedKind, SeedSampler, TensorTable};
 use crate::schema::Domain;
 use crate::tensor::Tensor;

@@ -11,8 +11,8 @@ use serde::de::DeserializeOwned;
 use super::arrays::{self, Array, Arrays, Memory};
 use super::protocol::{Frame, Placed};
 use crate::error::{Error, Result};
-use crate::ipc::{BlockPool, FreeSlot, MappedBlocks};
 use crate::ipc::answer;
+use crate::ipc::{BlockPool, FreeSlot, MappedBlocks};
 use crate::kernel::DType;
 use crate::os::process;
 use crate::os::socket::connection::Connection;
@@ -75,11 +75,15 @@ impl Outbox {
     }
 
     /// Sends a message about the arrays that were put.
-    pub fn send<T: Serialize>(&mut self, links: &[Connection], message: impl FnOnce(Vec<Placed>) -> T) -> Result<()> {
+    pub fn send<T: Serialize>(
+        &mut self,
+        connections: &[Connection],
+        message: impl FnOnce(Vec<Placed>) -> T,
+    ) -> Result<()> {
         for (slot, descriptor) in std::mem::take(&mut self.fresh) {
-            announce(links, slot, &descriptor)?;
+            announce(connections, slot, &descriptor)?;
         }
-        tell(links, message(std::mem::take(&mut self.placed)))
+        tell(connections, message(std::mem::take(&mut self.placed)))
     }
 }
 

@@ -7,7 +7,8 @@ use super::Store;
 use super::channel::Holders;
 use super::sharing::{Sharing, SharingRecord};
 use crate::error::{Error, Ranks, Result};
-use crate::group::{Item, Rank, Transport};
+use crate::group::{Item, Rank};
+use crate::ipc::Transport;
 use crate::ipc::decode;
 use crate::os::memory::segment::Unmapped;
 use crate::schema::{Domain, Key, Policy};
@@ -89,9 +90,8 @@ impl Store {
 
     /// Notes, in the catalogue too, that these ranks have changed what a tensor is or does.
     pub(super) fn announce_change(&mut self, rank: &Rank, key: &Key) -> Result<()> {
-        let is_ours = |sharing: &&mut Sharing| {
-            sharing.group == rank.state().group && rank.members().contains(&sharing.owners[0])
-        };
+        let is_ours =
+            |sharing: &&mut Sharing| sharing.group == rank.state().group && rank.members().contains(&sharing.owners[0]);
         let Some(sharing) = self.sharing.get_mut(key).filter(is_ours) else { return Ok(()) };
         let is_first_owner = sharing.owners[0] == rank.state().index;
         if is_first_owner {

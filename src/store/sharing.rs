@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::channel::{self, Holders, Ownership, Shard};
 use crate::error::Result;
-use crate::group::{Item, Rank, TensorStatus};
+use crate::group::{Item, Rank};
+use crate::ipc::TensorStatus;
 use crate::ipc::encode;
 use crate::schema::{Key, Policy, PolicyRecord};
 use crate::tensor::{Handlers, Layout, Tensor};

@@ -130,7 +130,11 @@ class _Loader(torch.utils.data.DataLoader[Any]):
         tensors = self._attributes().begin_epoch(sampler._graph, workers)
         if self._shows_output():
             tensors = {}
-        prefetching = {"workers": workers, "prefetch": self._ahead() if workers else None, "in_order": self._is_in_order()}
+        prefetching = {
+            "workers": workers,
+            "prefetch": self._ahead() if workers else None,
+            "in_order": self._is_in_order(),
+        }
         options = prefetching | ({"timeout": self.timeout} if self.timeout else {})
         self._engine = EngineLoader(sampler, self._seed_group(), self._negatives(), tensors, options, self._engine)
         return self._engine, tensors

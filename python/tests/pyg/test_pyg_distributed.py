@@ -7,7 +7,6 @@ import multiprocessing
 import os
 import time
 from collections import defaultdict
-import time
 from pathlib import Path
 
 import hivemem

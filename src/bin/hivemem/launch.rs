@@ -6,8 +6,8 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 use std::{env, io};
 
-use hivemem::binding::Context;
-use hivemem::{Group, Host, Launched, OpenOptions, Result, Transport};
+use hivemem::binding::{Context, Launched};
+use hivemem::{Group, Host, OpenOptions, Result, Transport};
 use nix::sys::signal::Signal::{SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGSTOP, SIGTERM, SIGTSTP, SIGUSR1, SIGUSR2};
 use nix::sys::signal::{SigSet, raise};
 use nix::sys::signalfd::{SfdFlags, SignalFd};

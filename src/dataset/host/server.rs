@@ -8,6 +8,7 @@ use std::time::Duration;
 use super::generation::Generation;
 use super::{MOST_CALLS, client};
 use crate::dataset::{Dataset, OpenOptions};
+use crate::error::option_names::{ALLOW_GROUP, ALLOW_USER};
 use crate::error::{Context, Error, Result};
 use crate::ipc::{Hello, Status, StatusKind, answer};
 use crate::os::ready::Stop;
@@ -201,7 +202,7 @@ impl Server {
             return Ok(());
         }
         Err(Error::refused(format!(
-            "host {} does not let in user {user}; start it with --allow-user or --allow-group",
+            "host {} does not let in user {user}; start it with {ALLOW_USER} or {ALLOW_GROUP}",
             self.address
         )))
     }

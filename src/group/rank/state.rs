@@ -17,10 +17,10 @@ use crate::group::shared::protocol::{Endpoint, Request, Welcome};
 use crate::group::shared::wait::{self, Sleeper, Waiter};
 use crate::ipc::Transport;
 use crate::os::memory::segment::Shared;
+use crate::os::poison;
 use crate::os::process;
 use crate::os::sync::group_futex::GroupFutex;
 use crate::os::sync::parallel::{self, lock};
-use crate::os::sync::poison;
 
 /// About as long as it takes to sleep and be woken.
 const SPINS: u32 = 2000;

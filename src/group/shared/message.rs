@@ -73,7 +73,7 @@ pub(in crate::group) fn send(sender: &Sender, message: Message<Payload>, under_w
 /// The next message, if one has come.
 pub(in crate::group) fn next(receiver: &Receiver, under_way: &AtomicU64) -> Result<Option<Message<Payload>>> {
     if let bytes @ 1.. = under_way.load(Acquire) {
-        budget::require_address_space(bytes as usize, "a message")?;
+        crate::os::limits::address_space::require(bytes as usize, "a message")?;
         descriptors::reserve_standard().cannot("receive a message")?;
     }
     let message = guarded(|| match receiver.try_recv() {
@@ -92,7 +92,7 @@ impl Payload {
         // `ipc-channel` maps the bytes twice while it sends them.
         budget::require(2 * bytes.len(), what)?;
         budget::require_file(bytes.len()).cannot(format_args!("send {what}"))?;
-        budget::require_address_space(2 * bytes.len(), what)?;
+        crate::os::limits::address_space::require(2 * bytes.len(), what)?;
         opening(2, || Ok(Self::Shared(IpcSharedMemory::from_bytes(&bytes)))).cannot(format_args!("send {what}"))
     }
 

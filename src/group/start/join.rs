@@ -13,6 +13,7 @@ use crate::group::rank::{CoordinatorClient, LeaveGuard, Rank, RankState};
 use crate::group::shared::control::{ControlSegment, Phase};
 use crate::group::shared::protocol::Welcome;
 use crate::ipc::{Hello, JoinRequest, Transport};
+use crate::os::cache_lock::lock_cache;
 use crate::os::memory::segment::Shared;
 use crate::os::process::{self, Watch};
 use crate::os::ready;
@@ -21,7 +22,6 @@ use crate::os::socket::background::Background;
 use crate::os::socket::connection::{Connection, PATIENCE};
 use crate::os::sync::futex::Stopwatch;
 use crate::os::sync::interrupt::Interrupts;
-use crate::os::sync::parallel::lock_cache;
 use crate::os::sync::threads;
 
 impl GroupBuilder {

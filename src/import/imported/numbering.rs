@@ -11,6 +11,7 @@ use hashbrown::HashTable;
 
 use super::id_list::{IdList, require_nodes};
 use crate::dataset::{Name, Names};
+use crate::error::option_names::IDS_KEEP;
 use crate::error::{Error, Result};
 use crate::graph::BitSet;
 use crate::import::cells::chunk::{Chunk, Texts};
@@ -24,7 +25,7 @@ const DENSE: f64 = 0.9;
 
 /// Lists of names that are to share one numbering. While all are integers the lists hold the names
 /// themselves, and from the first text on they hold positions in `interner`.
-pub(crate) struct Namespace {
+pub(crate) struct IdNamespace {
     /// The first is the earlier import's.
     lists: Vec<IdList>,
     interner: Option<Interner>,
@@ -80,7 +81,7 @@ impl Interner {
     }
 }
 
-impl Namespace {
+impl IdNamespace {
     /// With `lists` empty lists, numbered from 0.
     pub fn new(lists: usize) -> Self {
         Self { lists: (0..=lists).map(|_| IdList::default()).collect(), interner: None }
@@ -177,7 +178,7 @@ impl Namespace {
 }
 
 fn cannot_keep(what: &str) -> Error {
-    Error::bad_argument(format!("the IDs cannot be kept as node numbers, since some are {what}; leave out --ids keep"))
+    Error::bad_argument(format!("the IDs cannot be kept as node numbers, since some are {what}; leave out {IDS_KEEP}"))
 }
 
 fn number_texts(lists: &mut [IdList], Interner { texts, table, .. }: Interner, earlier: usize) -> Result<Texts> {

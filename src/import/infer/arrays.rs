@@ -4,10 +4,10 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use super::array_roles as roles;
-use super::whole::Meaning;
+use super::stated_graph::StatedGraph;
 use crate::error::{Error, List, Result};
 use crate::import::arrays::{Array, EDGE_INDEX};
-use crate::import::imported::parts::Owner;
+use crate::import::imported::lazy_tensor::Owner;
 use crate::import::spec::graph_spec::{Content, CountedBy, Ends, GraphSpec, NodeSetSpec};
 use crate::progress::Progress;
 use crate::schema::Domain;
@@ -15,12 +15,12 @@ use crate::schema::Domain;
 const NUM_NODES: &str = "num_nodes";
 
 /// Finds the edges, and takes all the other arrays for tensors.
-pub(super) fn meaning(
+pub(super) fn stated_graph(
     source: &Path,
     mut arrays: Vec<Array>,
     mut notes: Vec<String>,
     progress: &Progress,
-) -> Result<Meaning> {
+) -> Result<StatedGraph> {
     check_names(&mut arrays)?;
     // A file that is named by itself needs no name that says what it is.
     let lone = arrays.len() == 1 && source.is_file();
@@ -38,7 +38,7 @@ pub(super) fn meaning(
         add_edges(array, is_alone, &mut graph)?;
     }
     add_tensors(others, &mut graph, |graph| scan_edges(graph, progress), &mut notes)?;
-    Ok(Meaning::of_graph(graph, notes))
+    Ok(StatedGraph::of_graph(graph, notes))
 }
 
 pub(super) fn check_names(arrays: &mut [Array]) -> Result<()> {
@@ -101,9 +101,11 @@ pub(super) fn add_tensors(
 ) -> Result<()> {
     let is_typed = !graph.is_homogeneous();
     // A type with no edges is known by its count.
-    for array in arrays.iter().filter(|_| is_typed) {
-        if let Some(name) = array.name.strip_prefix(NUM_NODES).and_then(|rest| rest.strip_prefix('_')) {
-            graph.node_type(Some(name.strip_prefix('_').unwrap_or(name)));
+    if is_typed {
+        for array in &arrays {
+            if let Some(name) = array.name.strip_prefix(NUM_NODES).and_then(|rest| rest.strip_prefix('_')) {
+                graph.node_type(Some(name.strip_prefix('_').unwrap_or(name)));
+            }
         }
     }
     let (mut of_nodes, mut of_edges) = (vec![Vec::new(); graph.node_sets.len()], Vec::new());
@@ -138,7 +140,7 @@ pub(super) fn add_tensors(
         let domain = roles::typed_domain(&array, Domain::Edge, graph.edge_sets[set].count.unwrap_or(0), notes)?;
         add_tensor(array, if domain == Domain::Edge { Owner::Edges(set) } else { Owner::AboutEdges(set) }, graph);
     }
-    let edges = graph.edge_sets[0].count.filter(|_| !is_typed);
+    let edges = if is_typed { None } else { graph.edge_sets[0].count };
     for (node_type, arrays) in of_nodes.into_iter().enumerate() {
         let nodes = &mut graph.node_sets[node_type];
         if let (None, Some(array)) = (nodes.count, roles::counts_the_nodes(&arrays, edges, nodes.least)) {

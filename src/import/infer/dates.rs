@@ -4,12 +4,13 @@ use std::collections::HashMap;
 
 use super::survey::{StatedCells, Survey};
 use crate::error::Result;
+use crate::error::option_names::TIME_FORMAT;
 use crate::import::cells::chunk::Chunk;
 use crate::import::cells::date::{DateForm, USUAL_DAYS, whole_format};
-use crate::import::cells::reading::{Read, Want};
-use crate::import::text::fault::{argument, shown};
+use crate::import::cells::reading::{ColumnRequest, ReadAs};
+use crate::import::text::fault::shown;
 
-/// The values of `--time-format` that are for times which are written as numbers.
+/// The values of `time_format` that are for times which are written as numbers.
 const PLAIN_NUMBERS: &str = "number";
 const SPREADSHEET_DAYS: &str = "spreadsheet";
 
@@ -49,30 +50,31 @@ impl Candidates {
 }
 
 /// What a column of times that are written as numbers is read as.
-pub(super) fn of_numbers(survey: &Survey, column: usize, chosen: Option<&str>) -> Result<Read> {
+pub(super) fn of_numbers(survey: &Survey, column: usize, chosen: Option<&str>) -> Result<ReadAs> {
     /// From 1970 to 2064.
     const LIKELY_DAYS: std::ops::Range<f64> = 25_569.0..60_000.0;
     if survey.columns[column].stated.cells == Some(StatedCells::Numbers) {
-        return Ok(Read::Number);
+        return Ok(ReadAs::Number);
     }
     match chosen {
-        Some(PLAIN_NUMBERS) => return Ok(Read::Number),
-        Some(SPREADSHEET_DAYS) => return Ok(Read::Date(DateForm::Spreadsheet(survey.spelling.marks))),
-        Some(format) => return Ok(Read::Date(DateForm::Chosen(format.into()))),
+        Some(PLAIN_NUMBERS) => return Ok(ReadAs::Number),
+        Some(SPREADSHEET_DAYS) => return Ok(ReadAs::Date(DateForm::Spreadsheet(survey.spelling.marks))),
+        Some(format) => return Ok(ReadAs::Date(DateForm::Chosen(format.into()))),
         None => {}
     }
     // The top of a long log of seconds may lie in that range by chance.
     let is_telling = survey.is_whole || survey.name(column).starts_with("date");
     match survey.values(column).next() {
         Some(first) if is_telling && survey.numbers(column).all(|number| LIKELY_DAYS.contains(&number.to_f64())) => {
+            let [days, plain] =
+                [SPREADSHEET_DAYS, PLAIN_NUMBERS].map(|form| TIME_FORMAT.of(survey.table_kind()).to(form));
             Err(survey.error(format!(
-                "in its {}, {} may be a date as a spreadsheet counts days, or a plain number; pass --time-format \
-                 {SPREADSHEET_DAYS} or --time-format {PLAIN_NUMBERS}",
+                "in its {}, {} may be a date as a spreadsheet counts days, or a plain number; pass {days} or {plain}",
                 survey.label(column),
                 shown(first)
             )))
         }
-        _ => Ok(Read::Number),
+        _ => Ok(ReadAs::Number),
     }
 }
 
@@ -98,17 +100,17 @@ pub(super) fn form(survey: &Survey, column: usize, chosen: Option<&str>) -> Resu
     if !candidates.agree() && !survey.is_whole {
         read_on(survey, column, &mut candidates)?;
     }
-    match candidates.disputed.as_ref().filter(|_| !candidates.agree()) {
-        None => Ok(DateForm::Usual(candidates.days[0])),
-        Some(Disputed { row, cell }) => {
-            let flag = |day: &&str| format!("--time-format {}", argument(&whole_format(cell, day)));
-            let flags = Vec::from_iter(candidates.days.iter().map(flag)).join(" or ");
+    match &candidates.disputed {
+        Some(Disputed { row, cell }) if !candidates.agree() => {
+            let choice = |day: &&str| TIME_FORMAT.of(survey.table_kind()).to(whole_format(cell, day)).to_string();
+            let choices = Vec::from_iter(candidates.days.iter().map(choice)).join(" or ");
             let reason = format!(
-                "no date in the column shows which part of {} is the day and which the month; pass {flags}",
+                "no date in the column shows which part of {} is the day and which the month; pass {choices}",
                 shown(cell)
             );
             Err(survey.file.fault(*row, column, reason))
         }
+        _ => Ok(DateForm::Usual(candidates.days[0])),
     }
 }
 
@@ -118,7 +120,10 @@ fn refuse_joined_times(survey: &Survey, column: usize) -> Result<()> {
     for (row, cell) in survey.cells(column).enumerate() {
         let Some(fraction) = cell.split(|&byte| byte == b'.').nth(1) else { continue };
         let digits = &fraction[..fraction.iter().take_while(|byte| byte.is_ascii_digit()).count()];
-        let Some(time) = DateForm::Iso.seconds(cell).filter(|_| digits.len() > 6) else { continue };
+        if digits.len() <= 6 {
+            continue;
+        }
+        let Some(time) = DateForm::Iso.seconds(cell) else { continue };
         if *seen.entry(time.to_f64().to_bits()).or_insert(digits) != digits {
             let reason = "it is nanoseconds from a time above, and as seconds since 1970 they would be one; save the \
                           times as integers, or round them to microseconds";
@@ -129,8 +134,8 @@ fn refuse_joined_times(survey: &Survey, column: usize) -> Result<()> {
 }
 
 fn read_on(survey: &Survey, column: usize, candidates: &mut Candidates) -> Result<()> {
-    let (want, mut row) = (Want::one(column, Read::Class { missing: Vec::new() }), 0);
-    survey.file.read_while(&[want], |chunks| {
+    let (request, mut row) = (ColumnRequest::one(column, ReadAs::Class { missing: Vec::new() }), 0);
+    survey.file.read_while(&[request], |chunks| {
         if let Chunk::Texts(cells) = &chunks[0] {
             for cell in cells.iter() {
                 candidates.look_at(row, cell.as_bytes());

@@ -1,7 +1,7 @@
 //! Deciding what the files mean.
 //!
 //! What the user says comes first, then what a file states, and then what its names and first rows show. Where that
-//! leaves one sensible reading it is taken, and where it leaves two the error shows both, with the flag for each.
+//! leaves one sensible reading it is taken, and where it leaves two the error shows both, with the option for each.
 
 mod array_roles;
 mod arrays;
@@ -43,37 +43,42 @@ mod roles;
 mod sample;
 mod shapes;
 mod sources;
+mod stated_graph;
 mod survey;
 mod tables;
 mod text_table;
 mod tu;
 mod unnamed_ends;
-mod whole;
 
-use self::sources::Sources;
+use self::sources::{SourcePath, Sources};
 use super::options::{Format, Options};
 use super::spec::import_spec::ImportSpec;
+use crate::dataset::Dataset;
+use crate::error::option_names::{DIRECTED, UNDIRECTED};
 use crate::error::{Error, Result};
 
-pub(crate) fn spec(options: &Options) -> Result<ImportSpec> {
+/// `earlier` is the dataset whose numbering the import keeps.
+pub(crate) fn spec(options: &Options, earlier: Option<&Dataset>) -> Result<ImportSpec> {
     if options.directed && options.undirected {
-        return Err(Error::bad_argument("--directed and --undirected contradict each other; pass one of them"));
+        let reason = format!("{DIRECTED} and {UNDIRECTED} contradict each other; pass one of them");
+        return Err(Error::bad_argument(reason));
     }
     let sources = Sources::find(options)?;
     if !sources.edge_tables.is_empty() {
-        return tables::spec(sources, options);
+        return tables::spec(sources, options, earlier);
     }
-    let (path, format) = sources.whole.unwrap_or((options.sources[0].clone(), Format::Arrays));
-    let meaning = match format {
+    let SourcePath { path, format } =
+        sources.whole.unwrap_or(SourcePath { path: options.sources[0].clone(), format: Format::Arrays });
+    let stated = match format {
         Format::GraphMl => return graphml::spec(&path, options),
-        Format::MatrixMarket => matrix_market::meaning(&path),
-        Format::Metis => metis::meaning(&path),
-        Format::Ogb => ogb::meaning(&path, options),
-        Format::GraphBolt => graphbolt::meaning(&path),
-        Format::Tu => tu::meaning(&path, &options.progress),
-        Format::GnnBenchmark => gnn_benchmark::meaning(&path),
-        Format::Heterophilous => heterophilous::meaning(&path),
-        _ => arrays::meaning(&path, sources.arrays, sources.notes, &options.progress),
+        Format::MatrixMarket => matrix_market::stated_graph(&path),
+        Format::Metis => metis::stated_graph(&path),
+        Format::Ogb => ogb::stated_graph(&path, options),
+        Format::GraphBolt => graphbolt::stated_graph(&path),
+        Format::Tu => tu::stated_graph(&path, &options.progress),
+        Format::GnnBenchmark => gnn_benchmark::stated_graph(&path),
+        Format::Heterophilous => heterophilous::stated_graph(&path),
+        _ => arrays::stated_graph(&path, sources.arrays, sources.notes, &options.progress),
     };
-    Ok(meaning?.spec(format, options))
+    Ok(stated?.spec(format, options))
 }

@@ -6,6 +6,7 @@ use std::fs;
 use std::path::Path;
 
 use super::ogb_files::first_rows;
+use crate::error::option_names::{DIRECTED, UNDIRECTED};
 use crate::error::{Error, Result};
 use crate::graph::unpaired_edges;
 use crate::import::files;
@@ -54,7 +55,7 @@ pub(super) fn identify(root: &Path) -> Option<Dataset> {
     let spelled = |text: &str| text.to_lowercase().replace('_', "-");
     let mut release = String::new();
     for path in files::list(root).iter().flatten().filter(|path| files::name(path).starts_with("RELEASE_")) {
-        release.extend(first_rows(path).iter().flatten().take(1).map(|(_, row)| spelled(&row.join(" ")) + " "));
+        release.extend(first_rows(path).iter().flatten().take(1).map(|row| spelled(&row.cells.join(" ")) + " "));
     }
     let folder = spelled(&files::name(&fs::canonicalize(root).unwrap_or_default()));
     let unpacked = || {
@@ -62,7 +63,7 @@ pub(super) fn identify(root: &Path) -> Option<Dataset> {
             DATASETS.into_iter().find(|(_, folders, _)| folders.split(' ').any(|f| f == folder))?;
         let name = if name == MOLECULES { format!("{name}{folder}") } else { name.into() };
         // A release note with another name is that of a user's own dataset.
-        Some(Dataset { name, adds_reverses }).filter(|_| !release.contains("ogb"))
+        if release.contains("ogb") { None } else { Some(Dataset { name, adds_reverses }) }
     };
     named_in(&release).or_else(|| named_in(&folder)).or_else(unpacked)
 }
@@ -94,9 +95,11 @@ pub(super) fn direction(
         }
         None if is_symmetric(graph, &options.progress)? => "each has its reverse already".into(),
         None => {
-            let reason = "neither its name nor a RELEASE file says which OGB dataset it is, so it may hold a directed \
-                          graph, as ogbn-arxiv does, or list each edge of an undirected one once, as ogbn-products \
-                          does; pass --directed or --undirected";
+            let reason = format!(
+                "neither its name nor a RELEASE file says which OGB dataset it is, so it may hold a directed graph, as \
+                 ogbn-arxiv does, or list each edge of an undirected one once, as ogbn-products does; pass {DIRECTED} \
+                 or {UNDIRECTED}"
+            );
             return Err(Error::bad_file(root, reason));
         }
     };

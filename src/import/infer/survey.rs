@@ -5,14 +5,13 @@ use std::collections::HashSet;
 use super::kind::{Kind, is_number};
 use super::names::normalised;
 use super::sample::Row;
-use crate::error::Error;
+use crate::error::{Error, TableKind};
 use crate::import::cells::id::{Id, id};
 use crate::import::cells::number::{Number, is_missing, number};
-use crate::import::cells::reading::{Read, Spelling};
+use crate::import::cells::reading::{CellSpelling, ReadAs};
 use crate::import::options::{ColumnRole, Format, IdRule};
 use crate::import::spec::table_spec::{ColumnSpec, EdgeDirection, TableSpec, column_label};
 use crate::import::table::file::TableFile;
-use crate::import::text::fault::argument;
 
 /// How many rows tell what the columns hold.
 pub(super) const SAMPLE_ROWS: usize = 10_000;
@@ -29,7 +28,7 @@ pub(super) struct Survey {
     pub is_whole: bool,
     /// The comment lines at the very top, with their marks.
     pub opening_comments: Vec<String>,
-    pub spelling: Spelling,
+    pub spelling: CellSpelling,
     pub notes: Vec<String>,
 }
 
@@ -82,16 +81,15 @@ pub(super) enum StatedCells {
 }
 
 /// What a table is read as, for telling its header and for messages.
-pub(super) struct Purpose<'a> {
+pub(super) struct TablePurpose<'a> {
     /// Whether these normalised cells are names that such a table's header has.
     pub is_header: &'a dyn Fn(&[String]) -> bool,
     pub is_edge_list: bool,
 }
 
-impl Purpose<'_> {
-    /// What the flags for this table begin with.
-    pub fn flag(&self) -> &'static str {
-        if self.is_edge_list { "--" } else { "--node-" }
+impl TablePurpose<'_> {
+    pub fn table_kind(&self) -> TableKind {
+        if self.is_edge_list { TableKind::EdgeList } else { TableKind::NodeTable }
     }
 
     pub fn row(&self) -> &'static str {
@@ -116,7 +114,7 @@ impl Survey {
     pub fn of_fixed_form(
         file: TableFile,
         format: Format,
-        spelling: Spelling,
+        spelling: CellSpelling,
         columns: Vec<Column>,
         rows: Vec<Row>,
         count: usize,
@@ -148,15 +146,19 @@ impl Survey {
         column_label(title.as_deref().or(stated.number.as_deref()), column)
     }
 
-    /// What chooses the column after a flag.
-    pub fn argument(&self, column: usize) -> String {
+    pub fn table_kind(&self) -> TableKind {
+        self.spelling.table_kind()
+    }
+
+    /// The name or the position by which an option chooses the column.
+    pub fn selector(&self, column: usize) -> String {
         if let Some(number) = &self.columns[column].stated.number {
             return number.clone();
         }
         let title = self.title(column);
         let is_unique = self.columns.iter().filter(|other| other.name == self.columns[column].name).count() == 1;
         let is_usable = is_unique && !title.is_empty() && !title.starts_with('-') && !title.contains([',', '\n']);
-        if is_usable { argument(title) } else { (column + 1).to_string() }
+        if is_usable { title.into() } else { (column + 1).to_string() }
     }
 
     pub fn error(&self, reason: impl std::fmt::Display) -> Error {
@@ -210,8 +212,8 @@ impl Survey {
         words == 0 || words < numbers && (words <= 2 || 20 * words < numbers)
     }
 
-    pub fn id_read(&self, column: usize, rule: IdRule) -> Read {
-        if rule != IdRule::Text && self.has_numeric_ids(column) { Read::NumericId } else { Read::TextId }
+    pub fn id_read(&self, column: usize, rule: IdRule) -> ReadAs {
+        if rule != IdRule::Text && self.has_numeric_ids(column) { ReadAs::NumericId } else { ReadAs::TextId }
     }
 
     /// The spec of a table that has these columns. Its edges, if it has any, are as they are listed.

@@ -6,21 +6,22 @@ use std::mem::discriminant;
 use super::edge_list::{self, Context, EdgeList};
 use super::names::{subject, words};
 use super::node_ids::InEdges;
-use super::sources::Sources;
+use super::sources::{SourcePath, Sources};
 use super::survey::Survey;
 use super::{arrays_beside, direction, node_table};
-use crate::dataset::OpenOptions;
-use crate::error::{List, Result};
-use crate::import::cells::reading::Read;
-use crate::import::options::{ColumnRole, Options};
+use crate::dataset::Dataset;
+use crate::error::option_names::{LABEL, NODE_ID, NODE_TYPES, NODES, NODES_OF_TYPE};
+use crate::error::{Language, List, Result};
+use crate::import::cells::reading::ReadAs;
+use crate::import::options::{ColumnRole, NodeTablePath, Options};
 use crate::import::spec::graph_spec::GraphSpec;
 use crate::import::spec::import_spec::{ImportSpec, Source};
 use crate::import::spec::table_spec::{EdgeDirection, TableSpec};
-use crate::import::text::fault::argument;
+
 use crate::schema::DEFAULT_NODE_TYPE;
 
-pub(super) fn spec(sources: Sources, options: &Options) -> Result<ImportSpec> {
-    let mut lists = edge_lists(&sources, options)?;
+pub(super) fn spec(sources: Sources, options: &Options, earlier: Option<&Dataset>) -> Result<ImportSpec> {
+    let mut lists = edge_lists(&sources, options, earlier)?;
     let mut node_types = Vec::<String>::new();
     for name in lists.iter().flat_map(|list| &list.spec.node_types) {
         if !node_types.contains(name) {
@@ -34,7 +35,7 @@ pub(super) fn spec(sources: Sources, options: &Options) -> Result<ImportSpec> {
     let is_homogeneous = node_types.len() == 1 && lists[0].spec.position(ColumnRole::Relation).is_none();
     let taken = if is_homogeneous { Vec::from_iter(lists[0].spec.tensors().map(|(_, name)| name)) } else { Vec::new() };
     let mut node_tables = Vec::<TableSpec>::new();
-    for (chosen_type, path) in &sources.node_tables {
+    for NodeTablePath { node_type: chosen_type, path } in &sources.node_tables {
         let mut survey = node_table::survey(path, options)?;
         let node_type = type_of_table(&survey, chosen_type.as_deref(), &node_types)?;
         if node_tables.iter().any(|other| other.node_types[0] == node_type) {
@@ -49,7 +50,7 @@ pub(super) fn spec(sources: Sources, options: &Options) -> Result<ImportSpec> {
     let stated = lists[0].spec.direction;
     let stated = if lists.iter().all(|list| list.spec.direction == stated) { stated } else { EdgeDirection::AsMarked };
     let reason = lists.iter().find_map(|list| list.reason_for_direction.as_deref());
-    let (direction, on_direction) = direction::choose(options, stated, reason);
+    let chosen = direction::choose(options, stated, reason);
     let on_types = sentence_on_types(&node_types, lists[0].reason_for_types.as_deref());
     let edge_lists = Vec::from_iter(lists.into_iter().map(|list| list.spec));
     let arrays = arrays_beside::spec(sources.arrays, &edge_lists, options, &mut notes)?;
@@ -58,23 +59,23 @@ pub(super) fn spec(sources: Sources, options: &Options) -> Result<ImportSpec> {
         edge_lists,
         node_tables,
         node_types,
-        direction,
-        reasons: vec![on_types, on_direction],
+        direction: chosen.direction,
+        reasons: vec![on_types, chosen.sentence],
         notes,
         other_files: arrays.iter().flat_map(GraphSpec::reports).collect(),
         source: Source::Tables { arrays },
     })
 }
 
-fn edge_lists(sources: &Sources, options: &Options) -> Result<Vec<EdgeList>> {
+fn edge_lists(sources: &Sources, options: &Options, earlier: Option<&Dataset>) -> Result<Vec<EdgeList>> {
     let mut earlier_types = None;
-    if let (Some(folder), None) = (&options.ids_from, &options.node_types)
-        && let [only] = OpenOptions::new().filter(|_| false).open(folder)?.graph().schema().node_types()
+    if let (Some(earlier), None) = (earlier, &options.node_types)
+        && let [only] = earlier.graph().schema().node_types()
     {
         earlier_types = Some([only.name.clone(), only.name.clone()]);
     }
     let mut lists = Vec::<EdgeList>::new();
-    for (path, format) in &sources.edge_tables {
+    for SourcePath { path, format } in &sources.edge_tables {
         let has_arrays = !sources.arrays.is_empty();
         let context = Context { options, has_arrays, earlier_types: earlier_types.clone(), first: lists.first() };
         lists.push(edge_list::infer(path, *format, &context)?);
@@ -124,8 +125,8 @@ fn read_alike(list: &mut EdgeList, first: &TableSpec) -> Result<()> {
     for column in list.spec.columns.iter_mut().filter(|column| column.tensor.is_some()) {
         let Some(model) = first.columns.iter().find(|model| model.tensor == column.tensor) else { continue };
         // Each file may spell its dates and its missing classes in its own way.
-        let is_spelling = matches!(model.read, Read::Date(_) | Read::Class { .. });
-        let adds_a_unit = model.read == Read::Number && matches!(column.read, Read::Amount { .. });
+        let is_spelling = matches!(model.read, ReadAs::Date(_) | ReadAs::Class { .. });
+        let adds_a_unit = model.read == ReadAs::Number && matches!(column.read, ReadAs::Amount { .. });
         if !(is_spelling && discriminant(&model.read) == discriminant(&column.read) || adds_a_unit) {
             column.read = model.read.clone();
         }
@@ -147,15 +148,16 @@ fn type_of_table<'a>(survey: &Survey, chosen: Option<&str>, node_types: &'a [Str
         },
     };
     found.map(String::as_str).ok_or_else(|| {
-        let path = survey.file.path().display();
-        let flags = node_types.iter().map(|name| format!("--nodes {}", argument(&format!("{name}={path}"))));
+        let path = survey.file.path().display().to_string();
+        let choices = node_types.iter().map(|name| NODES_OF_TYPE.to_pair(name, &path).to_string());
         match node_types {
-            [only] if only == DEFAULT_NODE_TYPE => {
-                survey.error("the edges have one node type, so give it without TYPE=")
-            }
+            [only] if only == DEFAULT_NODE_TYPE => match Language::current() {
+                Language::Command => survey.error("the edges have one node type, so give it without TYPE="),
+                _ => survey.error(format!("the edges have one node type, so give it as {}", NODES.to(&path))),
+            },
             _ => survey.error(format!(
                 "say which of the edges' node types it is about, with {}",
-                Vec::from_iter(flags).join(" or ")
+                Vec::from_iter(choices).join(" or ")
             )),
         }
     })
@@ -177,12 +179,12 @@ fn notes_on_node_table(table: &TableSpec) -> Vec<String> {
     let (path, mut notes) = (table.path.display(), Vec::new());
     if table.position(ColumnRole::Id).is_none() {
         notes.push(format!(
-            "{path} has no column of IDs, so its rows are the nodes 0, 1, 2 and so on; --node-id names one"
+            "{path} has no column of IDs, so its rows are the nodes 0, 1, 2 and so on; {NODE_ID} names one"
         ));
     }
     if table.position(ColumnRole::Label).is_none() && table.position(ColumnRole::Feature).is_some() {
         notes
-            .push(format!("no column of {path} is taken for a label; if one of its features is, name it with --label"));
+            .push(format!("no column of {path} is taken for a label; if one of its features is, name it with {LABEL}"));
     }
     notes
 }
@@ -191,7 +193,7 @@ fn sentence_on_types(node_types: &[String], reason: Option<&str>) -> String {
     let since = reason.map(|reason| format!(", since {reason}")).unwrap_or_default();
     let names = Vec::from_iter(node_types.iter().map(|name| format!("{name:?}")));
     match node_types {
-        [_] => format!("both ends of an edge are of one node type{since}  [--node-types]"),
-        _ => format!("the node types {} each have IDs of their own{since}  [--node-types]", List(&names)),
+        [_] => format!("both ends of an edge are of one node type{since}  [{NODE_TYPES}]"),
+        _ => format!("the node types {} each have IDs of their own{since}  [{NODE_TYPES}]", List(&names)),
     }
 }

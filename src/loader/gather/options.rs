@@ -10,6 +10,7 @@ use crate::dataset::Dataset;
 use crate::error::{Error, Result};
 use crate::kernel::DType;
 use crate::schema::{Domain, Key};
+use crate::store::Entry;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct GatherOptions {
@@ -26,7 +27,7 @@ impl GatherOptions {
         let dtypes: HashMap<&Key, DType> = self.dtypes.iter().map(|(key, dtype)| (key, *dtype)).collect();
         let (mut fields, mut sources, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
         for key in self.tensors.clone().unwrap_or_else(all) {
-            let (domain, tensor) = data.store().entry(&key)?;
+            let Entry { domain, tensor } = data.store().entry(&key)?;
             let owner = match (domain, key.group()) {
                 (Domain::Node, group) => Owner::Nodes(group.map_or(Ok(0), |name| schema.node_type_position(name))?),
                 (Domain::Edge, group) => Owner::Edges(group.map_or(Ok(0), |name| schema.edge_type_position(name))?),

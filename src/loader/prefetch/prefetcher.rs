@@ -10,9 +10,9 @@ use super::threads::WorkerThreads;
 use crate::batch::{Batch, Pool};
 use crate::error::{Error, Result};
 use crate::loader::batch_maker::BatchMaker;
+use crate::os::poison::Poison;
 use crate::os::process;
 use crate::os::sync::futex::Stopwatch;
-use crate::os::sync::poison::Poison;
 use crate::sample::{SeedBatch, Stop};
 
 /// How soon a wait for a batch notices that the group has failed.

@@ -13,6 +13,7 @@ use super::request::{RequestedSeeds, SampleRequest};
 use super::schedule::SeedSchedule;
 use super::seed_type::SeedType;
 use crate::dataset::Dataset;
+use crate::error::option_names::PARTITION;
 use crate::error::{Error, Result};
 use crate::graph::BitSet;
 use crate::graph::index::Numbers;
@@ -139,7 +140,9 @@ impl SeedSource {
     fn keep_to_own_parts(&mut self, data: &Dataset) -> Result<()> {
         const BLOCK: usize = 1 << 16;
         let policies = data.node_policies()?;
-        let policies = policies.ok_or_else(|| Error::bad_argument("local seeds need a partitioned dataset"))?;
+        let policies = policies.ok_or_else(|| {
+            Error::bad_argument(format!("local seeds need a partitioned dataset; {PARTITION} makes one"))
+        })?;
         let policy = &policies[self.links.as_ref().map_or(&self.seed_type, |links| &links.end_types[1]).position];
         let mut owners = Buffer::<u16>::zeroed(self.list.len(), "the owners of the seeds")?;
         for (first, owners) in (0..).step_by(BLOCK).zip(owners.chunks_mut(BLOCK)) {

@@ -14,6 +14,9 @@ pub(super) struct Exchange {
 
 impl Exchange {
     pub fn segment(&self) -> Result<&Shared> {
-        self.rank_state.exchange.as_ref().ok_or_else(|| Error::bad_argument("the group does not use the channel transport"))
+        self.rank_state
+            .exchange
+            .as_ref()
+            .ok_or_else(|| Error::bad_argument("the group does not use the channel transport"))
     }
 }

@@ -9,7 +9,7 @@ use super::Request;
 use super::exchange::Exchange;
 use super::shard::Shard;
 use crate::error::{Error, Ranks, Result, panic_message};
-use crate::group::{Call, EXCHANGE, InboxKind, Sleeper, Phase, Topic};
+use crate::group::{Call, EXCHANGE, InboxKind, Phase, Sleeper, Topic};
 use crate::ipc::decode;
 use crate::os::memory::budget;
 use crate::os::memory::buffer::Buffer;
@@ -146,7 +146,9 @@ impl RemoteRows {
             }
             let request = Request { shard: self.shard.id, update, handled, count: share.len(), ids_at, rows_at };
             // Replies that nobody takes would be taken for the next request's.
-            rank_state.send(share[0].0, InboxKind::Requests, Topic::Plain, &request).map_err(|error| rank_state.fail(error))?;
+            rank_state
+                .send(share[0].0, InboxKind::Requests, Topic::Plain, &request)
+                .map_err(|error| rank_state.fail(error))?;
             asked.push(share[0].0);
             first += share.len();
         }
@@ -179,8 +181,9 @@ impl RemoteRows {
         let (rank_state, mut outcome) = (&*self.exchange.rank_state, Ok(()));
         while !asked.is_empty() {
             let gone = || asked.iter().copied().find(|&owner| rank_state.phase_of(owner) == Phase::Gone);
-            let wait =
-                |timeout| rank_state.wait(Sleeper::Caller, timeout, gone, || rank_state.take(InboxKind::Replies, |_| Ok(true)));
+            let wait = |timeout| {
+                rank_state.wait(Sleeper::Caller, timeout, gone, || rank_state.take(InboxKind::Replies, |_| Ok(true)))
+            };
             let message = match wait(SHOW_AFTER.min(rank_state.timeout))? {
                 Some(message) => message,
                 None => {

@@ -10,7 +10,7 @@ use super::remote_rows::{RemoteRows, Rows};
 use super::shard::{Ownership, Shard};
 use super::{LARGEST_ROW, Request};
 use crate::error::{Error, Result};
-use crate::group::{InboxKind, RankState, Sleeper, Phase, Topic};
+use crate::group::{InboxKind, Phase, RankState, Sleeper, Topic};
 use crate::ipc::decode;
 use crate::os::memory::buffer::Buffer;
 use crate::os::sync::parallel::lock;

@@ -55,7 +55,8 @@ fn answer<T: Send>(impostor: &OwnedFd, frame: &[u8], call: impl FnOnce() -> T + 
     thread::scope(|scope| {
         let caller = scope.spawn(call);
         // The fuzzer's own alarm interrupts it.
-        let connection = iter::repeat_with(|| socket::accept(impostor)).find(|connection| !matches!(connection, Err(Errno::EINTR)));
+        let connection =
+            iter::repeat_with(|| socket::accept(impostor)).find(|connection| !matches!(connection, Err(Errno::EINTR)));
         let connection = connection.unwrap().unwrap();
         receive(&connection);
         let _ = socket::send(connection.as_raw_fd(), frame, MsgFlags::MSG_NOSIGNAL);

@@ -86,8 +86,11 @@ impl Part {
     pub fn dictionary(&self, source: &Source) -> Result<Vec<String>> {
         let (Source::Leaf(leaf), file) = (source, open(&self.path)?) else { return Ok(Vec::new()) };
         let kind = file.metadata().file_metadata().schema_descr().column(leaf.position).physical_type();
+        if kind != Type::BYTE_ARRAY {
+            return Ok(Vec::new());
+        }
         let group = file.metadata().row_groups().iter().position(|group| group.num_rows() > 0);
-        let Some(group) = group.filter(|_| kind == Type::BYTE_ARRAY) else { return Ok(Vec::new()) };
+        let Some(group) = group else { return Ok(Vec::new()) };
         let page =
             guarded(&self.path, || file.get_row_group(group)?.get_column_page_reader(leaf.position)?.get_next_page())?;
         let Some(Page::DictionaryPage { buf, num_values, .. }) = page else { return Ok(Vec::new()) };
@@ -135,7 +138,7 @@ pub(super) fn add_ranges(parts: &mut [Part], is_partitioned: bool) {
     }
     for (part, source) in parts.iter_mut().zip(sources) {
         let Some(range) = &part.pandas.range else { continue };
-        let has_name = part.pandas.facts[&range.field].index.as_ref().is_some_and(|level| level.name.is_some());
+        let has_name = part.pandas.columns[&range.field].index.as_ref().is_some_and(|level| level.name.is_some());
         let is_lost = matches!(source, Source::Unreadable(_));
         if range.is_named || !is_lost && (has_name || !are_defaults && !count_on) {
             part.fields.push(Field { name: range.field.clone(), source });

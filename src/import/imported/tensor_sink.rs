@@ -2,7 +2,8 @@
 
 use std::fs::File;
 
-use super::convert::{Unfit, convert};
+use super::convert::{UnfitValue, convert};
+use crate::error::option_names::DTYPE;
 use crate::error::{Error, Result};
 use crate::graph::BitSet;
 use crate::import::cells::chunk::Chunk;
@@ -14,29 +15,41 @@ use crate::tensor::Layout;
 /// Which of the edges that were read the graph has: all but the dropped ones, and after those the
 /// reverses of the mirrored ones.
 #[derive(Default)]
-pub(crate) struct Selection {
+pub(crate) struct EdgeSelection {
     pub dropped: BitSet,
     pub mirrored: BitSet,
 }
 
-pub(crate) struct Sink<'a> {
+pub(crate) struct TensorSink<'a> {
     writer: &'a mut Writer,
     /// Of what the reader gives, but with the dtype of the file.
     layout: &'a Layout,
-    selection: Option<&'a Selection>,
+    selection: Option<&'a EdgeSelection>,
     step: &'a Step<'a>,
     /// How many elements have been pushed.
     pushed: usize,
     converted: Vec<u8>,
-    /// The bytes of the kept rows, and of the mirrored ones, each with where they go.
-    lanes: [(Vec<u8>, usize); 2],
+    kept: SelectedRows,
+    mirrored: SelectedRows,
 }
 
-impl<'a> Sink<'a> {
-    pub fn new(writer: &'a mut Writer, layout: &'a Layout, selection: Option<&'a Selection>, step: &'a Step) -> Self {
-        let kept = layout.rows() - selection.map_or(0, |selection| selection.dropped.count());
-        let lanes = [(Vec::new(), 0), (Vec::new(), kept * layout.row_bytes())];
-        Self { writer, layout, selection, step, pushed: 0, converted: Vec::new(), lanes }
+/// The bytes of some rows that are yet to be written, and where in the file they go.
+struct SelectedRows {
+    bytes: Vec<u8>,
+    offset: usize,
+}
+
+impl<'a> TensorSink<'a> {
+    pub fn new(
+        writer: &'a mut Writer,
+        layout: &'a Layout,
+        selection: Option<&'a EdgeSelection>,
+        step: &'a Step,
+    ) -> Self {
+        let kept_rows = layout.rows() - selection.map_or(0, |selection| selection.dropped.count());
+        let [kept, mirrored] =
+            [0, kept_rows * layout.row_bytes()].map(|offset| SelectedRows { bytes: Vec::new(), offset });
+        Self { writer, layout, selection, step, pushed: 0, converted: Vec::new(), kept, mirrored }
     }
 
     /// A file with no name on the dataset's disk.
@@ -59,10 +72,10 @@ impl<'a> Sink<'a> {
     /// Takes the elements from the `first` on.
     pub fn put(&mut self, first: usize, dtype: DType, bytes: &[u8]) -> Result<()> {
         let (layout, to) = (self.layout, self.layout.dtype());
-        let mut bytes = convert(dtype, bytes, to, &mut self.converted).map_err(|Unfit { position, value }| {
+        let mut bytes = convert(dtype, bytes, to, &mut self.converted).map_err(|UnfitValue { position, value }| {
             let (label, row) = (&layout.label, (first + position) / layout.row_len());
             Error::bad_argument(format!(
-                "{label} has {value} in row {row}, which {to} cannot hold; choose another --dtype"
+                "{label} has {value} in row {row}, which {to} cannot hold; choose another {DTYPE}"
             ))
         })?;
         let mut at = first * to.size();
@@ -70,20 +83,23 @@ impl<'a> Sink<'a> {
             return Err(Error::bad_argument(format!("the file of {} changed while it was being read", layout.label)));
         }
         self.step.advance(bytes.len());
-        let Some(Selection { dropped, mirrored }) = self.selection else { return self.writer.put(at, bytes) };
+        let Some(EdgeSelection { dropped, mirrored }) = self.selection else { return self.writer.put(at, bytes) };
 
         while !bytes.is_empty() {
             let (row, piece);
             (piece, bytes) = bytes.split_at(bytes.len().min(layout.row_bytes() - at % layout.row_bytes()));
             (row, at) = (at / layout.row_bytes(), at + piece.len());
-            for ((lane, _), wanted) in self.lanes.iter_mut().zip([!dropped.contains(row), mirrored.contains(row)]) {
-                lane.extend(if wanted { piece } else { &[] });
+            if !dropped.contains(row) {
+                self.kept.bytes.extend(piece);
+            }
+            if mirrored.contains(row) {
+                self.mirrored.bytes.extend(piece);
             }
         }
-        for (lane, offset) in &mut self.lanes {
-            self.writer.put(*offset, lane)?;
-            *offset += lane.len();
-            lane.clear();
+        for rows in [&mut self.kept, &mut self.mirrored] {
+            self.writer.put(rows.offset, &rows.bytes)?;
+            rows.offset += rows.bytes.len();
+            rows.bytes.clear();
         }
         Ok(())
     }
