@@ -91,10 +91,10 @@ impl LoaderSpec {
         let weights = |end: usize, of: &SeedType, what: &str| {
             self.negative_weights[end].as_ref().map(|weights| node_weights(weights, of, what, data)).transpose()
         };
-        let negative_weights = [
+        let negative_weights = Box::new([
             weights(0, &sources, "the list of source weights")?,
             weights(1, &destinations, "the list of destination weights")?,
-        ];
+        ]);
         Ok(SeedKind::Links { edge_type: seed_type.position, options: &self.options.links, negative_weights })
     }
 }

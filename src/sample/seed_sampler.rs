@@ -23,7 +23,7 @@ pub(crate) enum SeedKind<'a> {
         edge_type: usize,
         options: &'a LinkOptions,
         /// By which negative sources and destinations are drawn.
-        negative_weights: [Option<Tensor>; 2],
+        negative_weights: Box<[Option<Tensor>; 2]>,
     },
 }
 
@@ -63,7 +63,7 @@ impl SeedSampler {
                     edge_type,
                     is_disjoint: options.method.is_disjoint() || guides.times.is_some(),
                     adds_reverses: options.method.adds_reverses(),
-                    negative_weights,
+                    negative_weights: *negative_weights,
                 };
                 let sampler = LinkSampler::new(link_options, &links, tensors)?;
                 let excluded_types = sampler.excluded_types();
