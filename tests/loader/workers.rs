@@ -217,7 +217,8 @@ fn memory_and_descriptors_are_flat_over_200_epochs_with_4_workers() {
             let (loader, me) = (loader.build()?, procfs::process::Process::myself().unwrap());
             let after = |epochs: std::ops::Range<u64>| -> Result<_> {
                 epochs.flat_map(|epoch| loader.epoch(epoch)).try_for_each(|batch| batch.map(drop))?;
-                let memory = me.stat().unwrap().rss * procfs::page_size() + loader.sampler_pss_bytes()?;
+                let memory =
+                    me.stat().unwrap().rss * procfs::page_size() + hivemem::binding::sampler_pss_bytes(&loader)?;
                 Ok((memory, me.fd_count().unwrap()))
             };
             // To leak every batch would take 170 MiB.
