@@ -299,7 +299,7 @@ static void options_in_json_take_the_place_of_fields(void) {
     hivemem_dataset *data = generated();
     hivemem_loader *loader;
     hivemem_loader_options options = {.size = sizeof options, .fanout = IDS(1), .batch_size = 7, .drop_last = true};
-    options.json = "{\"batch_size\": 250}";
+    options.json = "{\"batch_size\": 250, \"method\": \"neighbor\"}";
     size_t steps;
     OK(hivemem_node_loader(data, &options, &loader));
     OK(hivemem_loader_len(loader, &steps));

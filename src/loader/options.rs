@@ -3,14 +3,16 @@
 //! Each part holds its own defaults and checks. As JSON all the parts are one flat object, whose names are those of
 //! Python's arguments. So an option that is added to a part can at once be set from C and passed on by Python.
 
+use std::mem::discriminant;
+
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use super::gather::GatherOptions;
 use super::prefetch::PrefetchOptions;
 use super::seeds::SeedOptions;
 use crate::error::{Error, Result};
-use crate::sample::{LinkOptions, SamplerOptions};
+use crate::sample::{LinkOptions, MethodOptions, SamplerOptions};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct LoaderOptions {
@@ -45,6 +47,9 @@ impl From<Error> for BadOption {
 impl LoaderOptions {
     /// Sets options by their names, each from the JSON of its value.
     pub fn set(&mut self, changes: &[(&str, &str)], has_links: bool) -> Result<(), BadOption> {
+        if let Some(&(name, text)) = changes.iter().find(|(name, _)| *name == "method") {
+            self.choose_method(text).map_err(|error| refusal(name, text, &error.to_string()))?;
+        }
         let (mut all, link_options) = (object_of(self)?, object_of(&self.links)?);
         let is_known = |name: &str| has_links || !link_options.contains_key(name);
         let mut given = Vec::new();
@@ -71,6 +76,15 @@ impl LoaderOptions {
             Self::deserialize(&one_changed).map_err(|error| refusal(name, text, &error.to_string()))?;
         }
         Err(Error::bad_argument(format!("the options do not fit together: {error}")).into())
+    }
+
+    /// Another method has other options, which start from their defaults.
+    fn choose_method(&mut self, name: &str) -> serde_json::Result<()> {
+        let chosen = MethodOptions::deserialize(json!({ "method": serde_json::from_str::<Value>(name)? }))?;
+        if discriminant(&chosen) != discriminant(&self.sampler.method) {
+            self.sampler.method = chosen;
+        }
+        Ok(())
     }
 }
 

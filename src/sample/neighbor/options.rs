@@ -48,6 +48,7 @@ pub enum TemporalStrategy {
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub(crate) struct NeighborOptions {
     pub fanout: Option<Vec<i64>>,
     /// For the edge types of these names, in place of `fanout`.
@@ -58,6 +59,7 @@ pub(crate) struct NeighborOptions {
 
 /// The options that hold for every type. Each pass of the sampler can see them.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(default)]
 pub(crate) struct Mode {
     pub direction: Direction,
     pub subgraph_type: SubgraphType,
