@@ -895,7 +895,8 @@ typedef struct hivemem_loader_options {
     const struct hivemem_conversion *dtypes;
     size_t dtype_count;
     // Options as a JSON object, such as {"batch_size": 64}, with the names that Python's loaders have. They take the
-    // place of the fields above. An option that has no field is set this way.
+    // place of the fields above. An option that has no field is set this way. A key is {"group": null, "name": "x"},
+    // and where Python takes a dictionary, this takes a list of pairs.
     const char *json;
 } hivemem_loader_options;
 

@@ -186,7 +186,8 @@ pub struct hivemem_loader_options {
     dtypes: *const hivemem_conversion,
     dtype_count: usize,
     /// Options as a JSON object, such as {"batch_size": 64}, with the names that Python's loaders have. They take the
-    /// place of the fields above. An option that has no field is set this way.
+    /// place of the fields above. An option that has no field is set this way. A key is {"group": null, "name": "x"},
+    /// and where Python takes a dictionary, this takes a list of pairs.
     json: *const c_char,
 }
 

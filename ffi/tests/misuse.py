@@ -65,7 +65,8 @@ def mistakes(function, valid, enums):
             yield name, f"&({kind[:-1]}){{0}}", "INVALID", f"the size of `{name}` is 0"
         if name == "dtype" and not ANY_DTYPE.search(function.name):
             yield name, "HIVEMEM_I32", "WRONG_DTYPE", ""
-        if name == "capacity" or name == "len" and {"ids", "shape", "lens"} & valid.keys():
+        is_len_of_rows = name == "len" and "ids" in valid and function.name != "hivemem_loader_sample"
+        if name == "capacity" or name == "len" and {"shape", "lens"} & valid.keys() or is_len_of_rows:
             yield name, str(int(valid[name]) - 1), "WRONG_SHAPE", ""
         if name == "seconds":
             yield name, "-1", "INVALID", "not negative"

@@ -7,6 +7,7 @@ import dataclasses
 import json
 import operator
 import os
+import secrets
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, InitVar, dataclass, field
@@ -141,6 +142,7 @@ class Loader(Sendable):
     _layout: Layout = field(init=False)
     _share: tuple[int, int] | None = field(init=False)
     _next_epoch: int = field(init=False, default=0)
+    _is_unpickled: bool = field(init=False, default=False)
 
     def __post_init__(self, reuse_buffers: Loader | None) -> None:
         if not isinstance(self.data, Dataset):
@@ -160,9 +162,10 @@ class Loader(Sendable):
 
     def _plain_options(self) -> dict[str, object]:
         """The options that JSON holds, with types and keys as the engine spells them."""
-        options = {name: value for name, value in self._options().items() if name not in _NO_JSON}
-        flags = {option.name for option in dataclasses.fields(self) if option.type == "bool"}
-        options = {name: bool(value) if name in flags else value for name, value in options.items()}
+        # A user's subclass may have fields of its own.
+        kinds = {option.name: option.type for option in dataclasses.fields(LinkNeighborLoader)}
+        given = {name: value for name, value in self._options().items() if name in kinds and name not in _NO_JSON}
+        options = {name: _as_kind(name, value, kinds[name]) for name, value in given.items()}
         by_type = {**(self.fanout if isinstance(self.fanout, Mapping) else {}), **self.fanout_of}
         keys = None if self.tensors is None else map(inward, self.tensors)
         spelled = {
@@ -205,9 +208,12 @@ class Loader(Sendable):
         """One batch of these seeds, made at once on this thread. Its cost follows the batch, and not the graph.
 
         The seeds are nodes of the loader's seed type. A link loader takes edge IDs, or pairs of nodes in the shape
-        `[2, N]`. A loader that samples by time takes a time for each seed, and by default uses the seed's own.
+        `[2, N]`. A loader that samples by time takes a time for each seed, and by default uses what an epoch would.
         Each call draws afresh, unless it is given a `random_seed`.
         """
+        if random_seed is None and self._is_unpickled:
+            # Each copy has its own count of the calls, and would draw what the others do.
+            random_seed = secrets.randbits(64)
         return Batch(self._native.sample(request(seeds, times, random_seed)), self._layout, to_numpy)
 
     def set_epoch(self, number: int) -> None:
@@ -262,7 +268,8 @@ class LinkNeighborLoader(Loader):
     def _plain_options(self) -> dict[str, object]:
         negatives = None
         if (given := self.negatives) is not None:
-            negatives = {"mode": given.mode, "amount": given.amount, "reject_true_edges": bool(given.reject_true_edges)}
+            amount = _as_kind("amount", given.amount, "float")
+            negatives = {"mode": given.mode, "amount": amount, "reject_true_edges": bool(given.reject_true_edges)}
         return super()._plain_options() | {"negatives": negatives}
 
     def _inputs(self) -> dict[str, object]:
@@ -277,6 +284,21 @@ def request(seeds: object, times: object, random_seed: int | None) -> _native.Re
     return lend_ids(id_array(seeds, "seeds")), None if times is None else elements(times).lend(), random_seed
 
 
+def _as_kind(name: str, value: Any, kind: object) -> object:
+    """Whatever Python takes for a flag or a number of this annotation, as the built-in type."""
+    try:
+        if kind == "bool":
+            return bool(value)
+        if kind in ("int", "int | None") and value is not None:
+            return int(operator.index(value))
+        if kind == "float" and not isinstance(value, str):
+            # JSON has no infinity, which is a timeout's way to say never.
+            return min(float(value), sys.float_info.max)
+    except TypeError as error:
+        raise TypeError(f"{name} cannot be {value!r}: {error}") from None
+    return value
+
+
 def _json(name: str, value: object) -> str:
     def as_builtin(part: Any) -> object:
         """NumPy's and torch's numbers."""
@@ -284,9 +306,7 @@ def _json(name: str, value: object) -> str:
             raise TypeError(f"{name} cannot be {value!r}")
         return part.tolist()
 
-    # JSON has no infinity, which is a timeout's way to say never.
-    is_infinite = isinstance(value, float) and value > sys.float_info.max
-    return json.dumps(sys.float_info.max if is_infinite else value, default=as_builtin)
+    return json.dumps(value, default=as_builtin)
 
 
 def _is_key(values: object) -> bool:
@@ -315,5 +335,5 @@ def _native_values(values: Any) -> object:
 
 def _unpickle(kind: type[Loader], options: dict[str, Any], next_epoch: int) -> Loader:
     loader = kind(**options)
-    loader.set_epoch(next_epoch)
+    vars(loader).update(_next_epoch=next_epoch, _is_unpickled=True)
     return loader

@@ -1,3 +1,4 @@
+import dataclasses
 import gc
 import os
 import pickle
@@ -156,7 +157,8 @@ def test_bad_options_are_refused_at_once(error, message, options):
 
 
 def test_options_may_be_numbers_of_numpy_or_torch_and_the_timeout_infinite():
-    options = {"batch_size": torch.tensor(4), "shuffle": 1, "random_seed": np.uint64(2**64 - 1), "timeout": np.inf}
+    options = {"batch_size": torch.tensor(4), "shuffle": 1, "random_seed": np.uint64(2**64 - 1), "workers": False}
+    options["timeout"] = np.float32("inf")
     assert [batch.batch_size for batch in NeighborLoader(cycle(), np.array([1]), **options)] == [4, 2]
 
 
@@ -169,6 +171,31 @@ def test_a_loader_samples_the_seeds_that_it_is_given(data):
     assert (loader.sample(7).batch_size, loader.sample([]).n_id.size) == (1, 0)
     assert contents([loader.sample([7, 9])]) != contents([loader.sample([7, 9])])
     assert contents([loader.sample([7, 9], random_seed=3)]) == contents(loader.with_options(seeds=[7, 9]).epoch(3))
+
+
+def test_copies_of_a_loader_do_not_draw_alike(data):
+    loader = NeighborLoader(data, [3, 3])
+
+    def in_a_child():
+        reading, writing = os.pipe()
+        if (child := os.fork()) == 0:
+            os._exit(os.write(writing, loader.sample([7, 9]).n_id.tobytes()) == 0)
+        os.close(writing)
+        with open(reading, "rb") as pipe:
+            return pipe.read(), os.waitpid(child, 0)[1]
+
+    (one, status), (other, _) = in_a_child(), in_a_child()
+    assert one != other and status == 0
+    one, other = (pickle.loads(pickle.dumps(loader)).sample([7, 9]).n_id.tolist() for _ in range(2))
+    assert one != other
+
+
+def test_a_subclass_may_have_options_of_its_own():
+    @dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
+    class OnDevice(NeighborLoader):
+        device: str = "cpu"
+
+    assert len(OnDevice(cycle(), [1], device="cuda", batch_size=4)) == 2
 
 
 def test_given_seeds_may_have_times_and_be_links():

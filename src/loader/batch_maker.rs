@@ -6,6 +6,7 @@ use super::gather::RowSource;
 use crate::batch::{Batch, BatchSchema, ColumnLocation, Columns, Field, Fields, Pool};
 use crate::error::Result;
 use crate::os::memory::lease::Lease;
+use crate::os::sync::parallel;
 use crate::sample::{Scratch, SeedBatch, SeedSampler, Stop, TensorTable};
 use crate::schema::Schema;
 
@@ -26,9 +27,10 @@ pub(super) struct Pools {
 }
 
 impl Pools {
-    /// They keep the memory of so many batches and of so many workers.
+    /// They keep the memory of so many batches and of so many workers, or of a thread on each core that asks for
+    /// batches itself.
     pub fn new(batches: usize, workers: usize) -> Self {
-        Self { columns: Arc::new(Pool::new(batches)), scratch: Arc::new(Pool::new(workers.max(1))) }
+        Self { columns: Arc::new(Pool::new(batches)), scratch: Arc::new(Pool::new(workers.max(parallel::cores()))) }
     }
 }
 

@@ -27,7 +27,7 @@ use crate::sample::{SeedBatch, Stop};
 pub type NeighborLoader = Loader<FromNodes>;
 
 /// Samples the neighbourhoods of both ends of seed links, and of negative links that it draws. By default
-/// it [keeps](Exclude) the seed links and their reverses out of their batch.
+/// it [keeps](crate::Exclude) the seed links and their reverses out of their batch.
 ///
 /// ```
 /// use hivemem::{Communities, LinkNeighborLoader, Negatives};

@@ -60,7 +60,7 @@ fn sample_writes_each_batch_and_the_same_seed_writes_the_same_bytes() {
         let batch = SafeTensors::deserialize(file).unwrap();
         let ids = |name| bytemuck::pod_collect_to_vec::<u8, i64>(batch.tensor(name).unwrap().data());
         let (n_id, e_id, edge_index) = (ids("n_id"), ids("e_id"), ids("edge_index"));
-        assert_eq!((batch.len(), batch.tensor("edge_index").unwrap().shape()), (5, &[2, e_id.len()][..]));
+        assert_eq!((batch.len(), batch.tensor("edge_index").unwrap().shape()), (7, &[2, e_id.len()][..]));
         for (i, edge) in e_id.iter().enumerate() {
             let ends = [i, i + e_id.len()].map(|at| n_id[edge_index[at] as usize]);
             assert_eq!(ends, if *edge < 100 { [*edge, edge + 1] } else { [edge - 99, edge - 100] });
@@ -69,7 +69,7 @@ fn sample_writes_each_batch_and_the_same_seed_writes_the_same_bytes() {
         assert_eq!(ids("num_sampled_nodes").iter().sum::<i64>(), n_id.len() as i64);
     }
     assert!(sample("--epochs 3 --workers 4").1 == files && sample("--epochs 3 --seed 1").1 != files);
-    assert_eq!(SafeTensors::deserialize(&sample("--no-features").1[0]).unwrap().len(), 4);
+    assert_eq!(SafeTensors::deserialize(&sample("--no-features").1[0]).unwrap().len(), 6);
 }
 
 #[test]

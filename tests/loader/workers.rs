@@ -282,11 +282,11 @@ fn loaders_over_the_same_tensors_share_their_indexes_while_one_lives() {
         let (data, me) = (shop(), procfs::process::Process::myself().unwrap());
         let options = LinkNeighborLoader::builder(&data).seed_type("user:buys:item").fanout([2]);
         let options = options.direction(hivemem::Direction::Out).time("v");
-        // Each index is one segment.
+        // Each index is one segment, and so is the set of the seeds that have parallel edges.
         let (none, one) = (me.fd_count().unwrap(), options.clone().build()?);
         let with_one = me.fd_count().unwrap();
         let other = options.fanout([5, 5]).shard_of(1, 2).build()?;
-        assert_eq!([with_one, me.fd_count().unwrap()], [none + 3; 2]);
+        assert_eq!([with_one, me.fd_count().unwrap()], [none + 4; 2]);
         drop((one, other));
         assert_eq!(me.fd_count().unwrap(), none);
         Ok(())

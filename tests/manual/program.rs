@@ -49,6 +49,7 @@ fn alone(data: &Dataset) -> Result<()> {
 fn loading(data: &Dataset, rank: &Rank) -> Result<()> {
     // loading.md: shuffle(true)
     assert_eq!(loader.epoch(0).next().unwrap()?.batch_size(), 50);
+    // loading.md: loader.sample
     Ok(())
 }
 

@@ -10,6 +10,16 @@ def test_ranks_and_their_loaders(empty):
     assert empty.python(fill(program)) == "[2000, 2000, 2000, 2000]\n"
 
 
+def test_one_batch_of_given_seeds(empty):
+    program = """
+        import hivemem
+        data = hivemem.Dataset.generate(100)
+        # python.md: sample([7, 9])
+        print(batch.batch_size)
+    """
+    assert empty.python(fill(program)) == "2\n"
+
+
 def test_a_store_and_an_embedding(empty):
     program = """
         import hivemem, numpy, torch

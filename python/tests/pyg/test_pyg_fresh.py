@@ -72,9 +72,9 @@ def test_each_batch_shows_the_writes_since_the_one_before(write, options):
     data = wide()
     batches = iter(NeighborLoader(data, [2], batch_size=10, **options))
     for first in range(0, 60, 10):
-        if batches._workers:
+        if batches._has_workers:
             batches.has_batch()
-            assert batches._started[0].epoch.wait(300)
+            assert batches._queue.wait(300)
         write(data.x, (first, 4321), -1)
         write(data.y, first, -1)
         write(data.edge_attr, slice(None), first)

@@ -68,6 +68,13 @@ impl Ends {
         index::edge_list(&incoming(graph)?[edge_type..=edge_type]).map(Self::Edges)
     }
 
+    pub fn tensors(&self) -> &[Tensor] {
+        match self {
+            Self::Edges(list) => &list.arrays,
+            Self::Pairs(pairs) => std::slice::from_ref(pairs),
+        }
+    }
+
     pub fn pairs(&self) -> Option<&Tensor> {
         if let Self::Pairs(pairs) = self { Some(pairs) } else { None }
     }

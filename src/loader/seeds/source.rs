@@ -8,16 +8,16 @@ use super::list::SeedList;
 use super::options::{SeedArrays, SeedOptions};
 use super::pairs::{Ends, check_pairs};
 use super::per_seed::{ChosenSeeds, ListedSeeds, PerSeed, Row};
-use super::repeats::repeated;
+use super::repeats::Repeats;
 use super::request::{RequestedSeeds, SampleRequest};
 use super::schedule::SeedSchedule;
 use super::seed_type::SeedType;
 use crate::dataset::Dataset;
 use crate::error::option_names::PARTITION;
 use crate::error::{Error, Result};
-use crate::graph::BitSet;
 use crate::graph::index::Numbers;
 use crate::os::memory::buffer::Buffer;
+use crate::os::process;
 use crate::random;
 use crate::sample::{NegativeMode, SeedBatch, SeedIds, SeedRows, Times};
 use crate::schema::Domain;
@@ -43,11 +43,12 @@ pub(in crate::loader) struct SeedSource {
     /// Only temporal sampling has these.
     times: Option<SeedTimes>,
     schedule: SeedSchedule,
-    /// The positions of the seeds that the list has more than once.
-    repeated: BitSet,
+    repeats: Repeats,
     random_seed: u64,
     /// How many requests have drawn afresh.
     requests: AtomicU64,
+    /// The process that has built it.
+    process: u32,
 }
 
 struct LinkSeeds {
@@ -84,15 +85,16 @@ impl SeedSource {
             seed_type: inputs.seed_type,
             list,
             links,
-            repeated: BitSet::default(),
+            repeats: Repeats::default(),
             random_seed: options.random_seed,
             requests: AtomicU64::new(0),
+            process: process::current(),
         };
         if options.local_seeds {
             source.keep_to_own_parts(data)?;
         }
         if source.links.is_some() || source.list.may_repeat()? {
-            source.repeated = repeated(source.list.len(), |positions| source.words(positions))?;
+            source.repeats = source.find_repeats()?;
         }
         Ok(source)
     }
@@ -156,6 +158,15 @@ impl SeedSource {
         Ok(())
     }
 
+    fn find_repeats(&self) -> Result<Repeats> {
+        let (name, listed) = match &self.list {
+            SeedList::Range(range) => (format!("repeats among {range:?}"), None),
+            SeedList::Ids(ids) | SeedList::Mask(ids) => ("repeats".into(), Some(ids)),
+        };
+        let ends = self.links.iter().flat_map(|links| links.ends.tensors());
+        Repeats::find(name, ends.chain(listed), self.list.len(), |positions| self.words(positions))
+    }
+
     /// For the seeds at these positions, a word that equal seeds share. Links are equal if their ends are.
     fn words(&self, positions: &[i64]) -> Result<Vec<u64>> {
         let ids = self.list.ids(positions)?;
@@ -176,7 +187,7 @@ impl SeedSource {
     pub fn scheduled(&self, epoch: u64, step: usize) -> Result<SeedBatch> {
         let mut key = random::key([self.random_seed, epoch]);
         let positions = self.schedule.positions(key, step);
-        if !positions.is_empty() && positions.iter().all(|&position| self.repeated.contains(position as usize)) {
+        if self.repeats.has_all(&positions)? {
             key = random::key([key, positions[0] as u64]);
         }
         let ids = self.list.ids(&positions)?;
@@ -199,6 +210,8 @@ impl SeedSource {
         };
         let key = match request.random_seed {
             Some(given) => random::key([self.random_seed, given]),
+            // Each forked child has a copy of the count, and would draw what its siblings do.
+            None if self.process != process::current() => random::fresh(),
             None => random::key([self.random_seed, REQUEST, self.requests.fetch_add(1, Relaxed)]),
         };
         Ok(SeedBatch { ids: seeds, input_id: Vec::from_iter(0..count as i64), times, key })
