@@ -92,17 +92,17 @@ fn first_layer(
     // With a random seed, equal batches get equal answers.
     let batch = loader.sample(SampleRequest::new(nodes).random_seed(0))?;
     let x = task.features(batch.n_id().len(), batch.tensor("x")?.to_f32()?)?;
-    let hidden = Hop::within(&batch, 2).inputs(x.view()).dot(&model.layers()[0]).mapv_into(|value| value.max(0.0));
-    let Hop { sources, destinations, .. } = Hop::within(&batch, 1);
+    let blocks = batch.blocks()?;
+    let hidden = Hop::of(blocks[0]).inputs(x.view()).dot(&model.layers()[0]).mapv_into(|value| value.max(0.0));
+    let Hop { indptr, indices } = Hop::of(blocks[1]);
     outputs.put("hidden", hidden.shape(), &Vec::from_iter(hidden.iter().copied()))?;
-    outputs.put("sources", &[sources.len()], sources)?;
-    outputs.put("destinations", &[destinations.len()], destinations)?;
-    outputs.put("node", &[nodes.len()], nodes)
+    outputs.put("indptr", &[indptr.len()], indptr)?;
+    outputs.put("indices", &[indices.len()], indices)
 }
 
 fn second_layer(model: &Sage, inputs: &Arrays, outputs: &mut Outputs) -> Result<()> {
     let ids = |name| inputs.get(name)?.as_slice::<i64>();
-    let (hop, hidden) = (Hop::new(ids("sources")?, ids("destinations")?, ids("node")?.len()), inputs.get("hidden")?);
+    let (hop, hidden) = (Hop { indptr: ids("indptr")?, indices: ids("indices")? }, inputs.get("hidden")?);
     let hidden =
         ArrayView2::from_shape((hidden.shape()[0], hidden.shape()[1]), hidden.as_slice()?).map_err(Error::other)?;
     let classes = Vec::from_iter(hop.inputs(hidden).dot(&model.layers()[1]).rows().into_iter().map(likeliest));

@@ -263,6 +263,7 @@ enum hivemem_aggregate
  {
     HIVEMEM_AGGREGATE_SUM = 0,
     HIVEMEM_AGGREGATE_MEAN = 1,
+    HIVEMEM_AGGREGATE_MAX = 2,
 };
 #ifndef __cplusplus
 #if __STDC_VERSION__ >= 202311L
@@ -945,6 +946,22 @@ typedef struct hivemem_batch_info {
     size_t batch_size;
     uint64_t reserved[4];
 } hivemem_batch_info;
+
+// The edges that one layer of a model reads. Destination `i` has the neighbours from `indices[indptr[i]]` up to
+// `indices[indptr[i + 1]]`, which are positions among the batch's nodes.
+typedef struct hivemem_block {
+    const int64_t *indptr;
+    const int64_t *indices;
+    // The layer reads the rows of the first so many nodes.
+    size_t num_sources;
+    // It writes those of the first so many, which are all that the next layer reads.
+    size_t num_destinations;
+    // The block has the batch's first so many edges.
+    size_t num_edges;
+    // The number of the batch's blocks, which is that of its hops.
+    size_t num_layers;
+    uint64_t reserved[2];
+} hivemem_block;
 
 // An input or an output of a servable.
 typedef struct hivemem_declared_array {
@@ -2090,6 +2107,15 @@ hivemem_status hivemem_batch_rows_array(const struct hivemem_batch *batch,
 //
 // Ownership: the caller frees `*out`. Threads: any.
 hivemem_status hivemem_batch_keys(const struct hivemem_batch *batch, struct hivemem_keys **out);
+
+// The block of a model's layer, from 0. The last gives the seeds' outputs. A bidirectional or induced batch has none.
+// For the only edge type, `edge_type` may be NULL.
+//
+// Ownership: the arrays last as long as `batch`. Threads: any.
+hivemem_status hivemem_batch_block(const struct hivemem_batch *batch,
+                                   size_t layer,
+                                   const char *edge_type,
+                                   struct hivemem_block *out);
 
 // Ownership: frees `batch`. Its buffers go back to the loader with its last array. Threads: exclusive `batch`.
 void hivemem_batch_free(struct hivemem_batch *batch);

@@ -86,7 +86,7 @@ pub mod testing;
 #[doc(hidden)]
 pub mod binding;
 
-pub use batch::{Batch, SampledEdges, SampledNodes};
+pub use batch::{Batch, Block, SampledEdges, SampledNodes};
 pub use dataset::{Client, Communities, Dataset, Host, HostBuilder, Name, Names, OpenOptions};
 pub use embedding::{Duplicates, Embedding, EmbeddingBuilder, Optimizer};
 pub use error::{Error, Failure, Result};
@@ -108,7 +108,7 @@ pub use loader::{
 };
 pub use partition::{Balance, Method, Partition, Partitioner};
 pub use progress::Progress;
-pub use sample::{Direction, Exclude, SubgraphType, TemporalStrategy};
+pub use sample::{Direction, Exclude, LastHop, SubgraphType, TemporalStrategy};
 pub use schema::{Domain, EdgeType, Key, NodeType, PartitionBook, Policy, Schema};
 pub use store::{Init, NewTensor, Store, TensorInfo};
 pub use tensor::{Tensor, Update, View};

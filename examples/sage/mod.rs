@@ -5,7 +5,7 @@ mod infer;
 mod task;
 
 use fastrand::Rng;
-use hivemem::Batch;
+use hivemem::Block;
 use ndarray::{Array2, ArrayView1, ArrayView2, ArrayViewMut2, Axis, s};
 use serde::{Deserialize, Serialize};
 pub use task::Task;
@@ -15,40 +15,37 @@ const DROPOUT: f32 = 0.5;
 const LEARNING_RATE: f32 = 0.01;
 const WEIGHT_DECAY: f32 = 5e-4;
 
-/// The edges that one layer averages over, and the nodes that it gives an output for.
+/// The edges that one layer averages over, as a [`Block`] has them.
 pub struct Hop<'a> {
-    pub sources: &'a [i64],
-    pub destinations: &'a [i64],
-    /// One over the in-degree of each node with an output.
-    shares: Vec<f32>,
+    pub indptr: &'a [i64],
+    pub indices: &'a [i64],
 }
 
 impl<'a> Hop<'a> {
-    /// A batch lists its nodes and edges hop by hop, so those within `hops` of the seeds are a prefix.
-    pub fn within(batch: &'a Batch, hops: usize) -> Self {
-        let edges: usize = batch.num_sampled_edges()[..hops].iter().sum();
-        let [sources, destinations] = batch.edge_index().map(|ends| &ends[..edges]);
-        Self::new(sources, destinations, batch.num_sampled_nodes()[..hops].iter().sum())
+    pub fn of(block: Block<'a>) -> Self {
+        Self { indptr: block.indptr(), indices: block.indices() }
     }
 
-    /// The first `nodes` nodes get an output.
-    pub fn new(sources: &'a [i64], destinations: &'a [i64], nodes: usize) -> Self {
-        let mut degrees = vec![0f32; nodes];
-        destinations.iter().for_each(|&node| degrees[node as usize] += 1.0);
-        Self { sources, destinations, shares: degrees.iter().map(|degree| 1.0 / degree.max(1.0)).collect() }
+    /// The nodes that get an output.
+    fn nodes(&self) -> usize {
+        self.indptr.len() - 1
     }
 
-    fn edges(&self) -> impl Iterator<Item = (usize, usize)> {
-        self.sources.iter().zip(self.destinations).map(|(&from, &to)| (from as usize, to as usize))
+    /// Each edge's source and destination, and its share of that destination's mean.
+    fn edges(&self) -> impl Iterator<Item = (usize, usize, f32)> {
+        (0..self.nodes()).flat_map(|to| {
+            let neighbors = &self.indices[self.indptr[to] as usize..self.indptr[to + 1] as usize];
+            neighbors.iter().map(move |&from| (from as usize, to, 1.0 / neighbors.len() as f32))
+        })
     }
 
     /// For each node with an output: its own row, the mean of its neighbours' rows, and a 1 for the bias.
     pub fn inputs(&self, h: ArrayView2<'_, f32>) -> Array2<f32> {
-        let (nodes, width) = (self.shares.len(), h.ncols());
+        let (nodes, width) = (self.nodes(), h.ncols());
         let mut inputs = Array2::zeros((nodes, 2 * width + 1));
         inputs.slice_mut(s![.., ..width]).assign(&h.slice(s![..nodes, ..]));
-        for (from, to) in self.edges() {
-            inputs.slice_mut(s![to, width..2 * width]).scaled_add(self.shares[to], &h.row(from));
+        for (from, to, share) in self.edges() {
+            inputs.slice_mut(s![to, width..2 * width]).scaled_add(share, &h.row(from));
         }
         inputs.column_mut(2 * width).fill(1.0);
         inputs
@@ -58,9 +55,9 @@ impl<'a> Hop<'a> {
     fn backward(&self, d_inputs: &Array2<f32>, rows: usize) -> Array2<f32> {
         let width = d_inputs.ncols() / 2;
         let mut d_h = Array2::zeros((rows, width));
-        d_h.slice_mut(s![..self.shares.len(), ..]).assign(&d_inputs.slice(s![.., ..width]));
-        for (from, to) in self.edges() {
-            d_h.row_mut(from).scaled_add(self.shares[to], &d_inputs.slice(s![to, width..2 * width]));
+        d_h.slice_mut(s![..self.nodes(), ..]).assign(&d_inputs.slice(s![.., ..width]));
+        for (from, to, share) in self.edges() {
+            d_h.row_mut(from).scaled_add(share, &d_inputs.slice(s![to, width..2 * width]));
         }
         d_h
     }
@@ -103,8 +100,8 @@ impl Sage {
 
     /// Writes the gradient of the seeds' summed cross-entropy, and gives that sum. Seeds with a
     /// negative label count for nothing.
-    pub fn gradient(&self, batch: &Batch, x: &Array2<f32>, labels: &[i64], rng: &mut Rng, out: &mut [f32]) -> f32 {
-        let ([first, second], outer, inner) = (self.layers(), Hop::within(batch, 2), Hop::within(batch, 1));
+    pub fn gradient(&self, blocks: &[Block], x: &Array2<f32>, labels: &[i64], rng: &mut Rng, out: &mut [f32]) -> f32 {
+        let ([first, second], outer, inner) = (self.layers(), Hop::of(blocks[0]), Hop::of(blocks[1]));
         let first_inputs = outer.inputs(x.view());
         let mut hidden = first_inputs.dot(&first);
         // The slope of ReLU and dropout together.

@@ -88,7 +88,7 @@ impl Task {
             for batch in loader.epoch(epoch) {
                 let batch = batch?;
                 let (x, labels) = self.inputs(&batch)?;
-                sums[parameters] = model.gradient(&batch, &x, &labels, &mut dropout, &mut sums[..parameters]);
+                sums[parameters] = model.gradient(&batch.blocks()?, &x, &labels, &mut dropout, &mut sums[..parameters]);
                 sums[parameters + 1] = labels.iter().filter(|&&label| label >= 0).count() as f32;
                 rank.all_reduce(&mut sums, Reduce::Sum)?;
                 model.step(&sums[..parameters], 1.0 / sums[parameters + 1].max(1.0));

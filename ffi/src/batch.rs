@@ -217,6 +217,51 @@ pub extern "C" fn hivemem_batch_keys(
     guard(|| need!(out)?.set(hivemem_keys::new(need!(batch)?.0.tensors().map(|(key, _)| key))))
 }
 
+/// The edges that one layer of a model reads. Destination `i` has the neighbours from `indices[indptr[i]]` up to
+/// `indices[indptr[i + 1]]`, which are positions among the batch's nodes.
+#[repr(C)]
+pub struct hivemem_block {
+    indptr: *const i64,
+    indices: *const i64,
+    /// The layer reads the rows of the first so many nodes.
+    num_sources: usize,
+    /// It writes those of the first so many, which are all that the next layer reads.
+    num_destinations: usize,
+    /// The block has the batch's first so many edges.
+    num_edges: usize,
+    /// The number of the batch's blocks, which is that of its hops.
+    num_layers: usize,
+    reserved: [u64; 2],
+}
+
+/// The block of a model's layer, from 0. The last gives the seeds' outputs. A bidirectional or induced batch has none.
+/// For the only edge type, `edge_type` may be NULL.
+///
+/// Ownership: the arrays last as long as `batch`. Threads: any.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn hivemem_batch_block(
+    batch: Option<&hivemem_batch>,
+    layer: usize,
+    edge_type: *const c_char,
+    out: Option<&mut MaybeUninit<hivemem_block>>,
+) -> hivemem_status {
+    guard(|| {
+        let (batch, out) = (&need!(batch)?.0, need!(out)?);
+        let blocks = optional_text!(edge_type)?.map_or_else(|| batch.blocks(), |name| batch.blocks_of(name))?;
+        let absent = || invalid(format!("the batch has {} blocks, so there is none for layer {layer}", blocks.len()));
+        let block = blocks.get(layer).ok_or_else(absent)?;
+        out.set(hivemem_block {
+            indptr: block.indptr().as_ptr(),
+            indices: block.indices().as_ptr(),
+            num_sources: block.num_sources(),
+            num_destinations: block.num_destinations(),
+            num_edges: block.indices().len(),
+            num_layers: blocks.len(),
+            reserved: [0; 2],
+        })
+    })
+}
+
 /// Ownership: frees `batch`. Its buffers go back to the loader with its last array. Threads: exclusive `batch`.
 #[unsafe(no_mangle)]
 pub extern "C" fn hivemem_batch_free(batch: Option<Box<hivemem_batch>>) {

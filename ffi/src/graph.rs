@@ -39,10 +39,12 @@ pub struct hivemem_csc {
 pub enum hivemem_aggregate {
     HIVEMEM_AGGREGATE_SUM = 0,
     HIVEMEM_AGGREGATE_MEAN = 1,
+    HIVEMEM_AGGREGATE_MAX = 2,
 }
 
 choices!(hivemem_aggregate => Aggregate {
     HIVEMEM_AGGREGATE_SUM => Aggregate::Sum, HIVEMEM_AGGREGATE_MEAN => Aggregate::Mean,
+    HIVEMEM_AGGREGATE_MAX => Aggregate::Max,
 });
 
 /// A homogeneous graph with no tensors yet. Edges may be in any order, and may repeat or loop.

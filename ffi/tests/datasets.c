@@ -283,6 +283,10 @@ static void a_loader_makes_a_batch_of_the_seeds_that_it_is_given(void) {
     sample.times = (float[]){2000}, sample.time_dtype = HIVEMEM_F32;
     OK(hivemem_loader_sample(nodes, IDS(2), &sample, &batch));
     hivemem_view view;
+    hivemem_block block;
+    OK(hivemem_batch_block(batch, 0, "author:writes:paper", &block));
+    CHECK(block.indptr[block.num_destinations] == (int64_t)block.num_edges && block.num_edges > 0);
+    FAILS(HIVEMEM_ERROR_INVALID, "layer 9", hivemem_batch_block(batch, 9, "author:writes:paper", &block));
     OK(hivemem_batch_named_view(batch, "author", "n_id", &view));
     CHECK(holds(view, HIVEMEM_I64, IDS(0, 1)));
     FAILS(HIVEMEM_ERROR_NOT_FOUND, "array \"n_id\"", hivemem_batch_named_view(batch, NULL, "n_id", &view));

@@ -195,6 +195,8 @@ static void a_loader_samples_given_nodes_times_and_pairs() {
     auto options = hm::LoaderOptions({-1}).set_json(R"({"seed_type": "paper"})");
     auto batch = hm::Loader::of_nodes(data, options).sample({2});
     CHECK(copy(batch.named_view(hm::Key("author", "n_id"))) == Longs{0, 1} && batch.array_keys().size() == 11);
+    auto blocks = batch.blocks("author:writes:paper");
+    CHECK(blocks.size() == 1 && blocks[0].num_sources == 2 && copy(blocks[0].neighbors(0)) == Longs{0, 1});
     options.time = "year";
     auto timed = hm::Loader::of_nodes(data, options);
     CHECK(copy(timed.sample_at({2}, {1995}).n_id("author")) == Longs{0});

@@ -8,6 +8,15 @@
 
 namespace hivemem {
 
+// The edges that one layer of a model reads. It keeps its batch.
+struct Block : hivemem_block {
+    Ids neighbors(size_t destination) const {
+        return {indices + indptr[destination], static_cast<size_t>(indptr[destination + 1] - indptr[destination])};
+    }
+
+    std::shared_ptr<const void> batch;
+};
+
 // A batch's views keep the whole batch.
 class Batch : public detail::Handle<hivemem_batch, hivemem_batch_free> {
   public:
@@ -25,6 +34,16 @@ class Batch : public detail::Handle<hivemem_batch, hivemem_batch_free> {
     View<int64_t> n_id(const std::string &node_type = {}) const { return view(HIVEMEM_N_ID, node_type); }
     View<int64_t> e_id(const std::string &edge_type = {}) const { return view(HIVEMEM_E_ID, edge_type); }
     View<int64_t> edge_index(const std::string &edge_type = {}) const { return view(HIVEMEM_EDGE_INDEX, edge_type); }
+
+    // One for each hop, from that of a model's first layer on.
+    std::vector<Block> blocks(const std::string &edge_type = {}) const {
+        std::vector<Block> all;
+        for (size_t layer = 0; layer + 1 < view(HIVEMEM_NUM_SAMPLED_NODES).size(); ++layer) {
+            auto block = detail::get<hivemem_block>(hivemem_batch_block, get(), layer, detail::text_or_null(edge_type));
+            all.push_back({block, pointer_});
+        }
+        return all;
+    }
 
     // Any array that sampling has made, by one of its keys.
     template <class T = int64_t> View<T> named_view(const Key &key) const {

@@ -5,6 +5,7 @@ A graph and its tensors live once in shared memory, and any number of processes 
 """
 
 from ._batch import Batch, SampledEdges, SampledNodes
+from ._blocks import Block
 from ._dataset import Dataset
 from ._errors import GroupError, RankError, SamplerError
 from ._group import Rank, current_rank, join
@@ -24,6 +25,7 @@ from ._tensor import Tensor
 __all__ = [
     "Balance",
     "Batch",
+    "Block",
     "Client",
     "ColumnSpec",
     "Dataset",

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
 
 from . import _native
 from ._arrays import Elements, NDArray, to_torch
+from ._blocks import Block, blocks_of, new_buffers
 from ._keys import EdgeType, Key, NativeKey, inward, missing, outward
 
 if TYPE_CHECKING:
@@ -46,6 +47,7 @@ class Layout:
 
     def __init__(self, loader: _native.Loader, node_types: list[str], edge_types: list[EdgeType]) -> None:
         self.seed_type = node_types[loader.seed_type]
+        self.follows_out_edges, self.buffers = loader.follows_out_edges, new_buffers()
         self.tensors: dict[NativeKey, int] = {}
         self.arrays: dict[NativeKey, int] = {}
         # The sampled arrays again, by their names.
@@ -131,9 +133,27 @@ class Batch(Generic[A]):
 
     @cached_property
     def arrays(self) -> dict[Key, A]:
-        """Every array that sampling has made. In a heterogeneous graph a type's has a key such as `("paper", "n_id")`."""
+        """Every array that sampling has made. With several types, the keys are like `("paper", "n_id")`."""
         places = self._layout.arrays.items()
         return {outward(key): self._array(place) for key, place in places if self._arrays[place] is not None}
+
+    @cached_property
+    def blocks(self) -> list[Any]:
+        """A `Block` for each layer of a model, from the first on. With several edge types, each is a dictionary.
+
+        There is one for each hop, and the last gives the seeds' outputs. A bidirectional or induced batch has none.
+        """
+        by_type: dict[EdgeType, list[Block[A]]] = {}
+        for edge_type, places in self._layout.of_edges.items():
+            far, near = (1, 0) if self._layout.follows_out_edges else (0, 1)
+            ends, node_types = self._native(places["edge_index"]), (edge_type[2 * far], edge_type[2 * near])
+            expanded, neighbors = to_numpy(ends)[near], cast(Any, self._convert(ends))[far]
+            nodes = [self._counts(self._layout.of_nodes[of]["num_sampled_nodes"]) for of in node_types]
+            counts = [self._counts(places["num_sampled_edges"]), *nodes]
+            by_type[edge_type] = blocks_of(expanded, neighbors, counts, self._convert, self._layout.buffers)
+        if len(by_type) == 1:
+            return next(iter(by_type.values()))
+        return [dict(zip(by_type, layer, strict=True)) for layer in zip(*by_type.values(), strict=True)]
 
     @cached_property
     def tensors(self) -> dict[Key, A]:

@@ -171,10 +171,10 @@ class Dataset(Tensors, Sendable):
         tensor: Key | Tensor,
         nodes: range | None = None,
         *,
-        how: Literal["mean", "sum"] = "mean",
+        how: Literal["mean", "sum", "max"] = "mean",
         edge_type: EdgeType | str | None = None,
     ) -> NDArray:
-        """For a run of nodes, by default all, the mean or sum of the float rows at the sources of their in-edges."""
+        """For a run of nodes, by default all, the mean, sum or maximum of the rows at the sources of their in-edges."""
         rows = tensor if isinstance(tensor, Tensor) else self[tensor]
         name = optional_type_name(edge_type)
         nodes = range(self._native.destinations(name)) if nodes is None else nodes

@@ -22,6 +22,8 @@ from ._keys import EdgeType, Key, inward, optional_type_name, type_name
 from ._sending import Reduced, Sendable
 from ._tensor import Tensor
 
+Aggregate: TypeAlias = Literal["sum", "mean", "max"]
+
 Values: TypeAlias = "Key | Tensor | ArrayLike"
 """An array, a tensor, or the key of one in the dataset. It is read once, when the loader is made."""
 
@@ -109,6 +111,8 @@ class Loader(Sendable):
     labor: bool = False
     disjoint: bool = False
     subgraph_type: Literal["directional", "bidirectional", "induced"] = "directional"
+    last_hop: Literal["listed", "ids", "places"] = "listed"
+    """Unless it is listed, its neighbours are no nodes of the batch, and `Batch.arrays` has their IDs."""
     reverse_types: Mapping[EdgeType, EdgeType] = field(default_factory=dict)
     """Edge types that hold each other's reverses, where their names do not tell."""
     time: str | None = None
@@ -124,6 +128,12 @@ class Loader(Sendable):
     """What to gather. The default is all node and edge tensors."""
     dtypes: Mapping[Any, DTypeLike] = field(default_factory=dict)
     """By key, the floats to gather a tensor of floats as, such as float32 for one that is stored as float16."""
+    aggregate: Mapping[Any, Aggregate | Sequence[Aggregate]] = field(default_factory=dict)
+    """By a node tensor's name, how to combine its rows over each node's neighbours, for a model's first layer.
+
+    `{"x": "mean"}` gives the batch a tensor `"x.mean"`, and leaves the last hop unlisted. A key `(edge_type, "x")` asks
+    for one edge type's.
+    """
     edge_ids: bool = True
     """Whether batches need `e_id`. If not, sampling reads half as much, and it is empty."""
     workers: int | None = None
@@ -167,14 +177,15 @@ class Loader(Sendable):
         given = {name: value for name, value in self._options().items() if name in kinds and name not in _NO_JSON}
         options = {name: _as_kind(name, value, kinds[name]) for name, value in given.items()}
         by_type = {**(self.fanout if isinstance(self.fanout, Mapping) else {}), **self.fanout_of}
-        keys = None if self.tensors is None else map(inward, self.tensors)
+        aggregates = [(key, [hows] if isinstance(hows, str) else hows) for key, hows in self.aggregate.items()]
         spelled = {
             "fanout": None if isinstance(self.fanout, Mapping) else list(self.fanout),
             "fanout_of": [(type_name(of), list(fanout)) for of, fanout in by_type.items()],
             "seed_type": optional_type_name(self.seed_type),
             "shard": self._share or (0, 1),
             "reverse_types": [(type_name(one), type_name(other)) for one, other in self.reverse_types.items()],
-            "tensors": None if keys is None else [{"group": group, "name": name} for group, name in keys],
+            "tensors": None if self.tensors is None else [_json_key(key) for key in self.tensors],
+            "aggregate": [(_json_key(key), how) for key, hows in aggregates for how in hows],
         }
         return options | spelled
 
@@ -307,6 +318,11 @@ def _json(name: str, value: object) -> str:
         return part.tolist()
 
     return json.dumps(value, default=as_builtin)
+
+
+def _json_key(key: Key) -> dict[str, str | None]:
+    group, name = inward(key)
+    return {"group": group, "name": name}
 
 
 def _is_key(values: object) -> bool:

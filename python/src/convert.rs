@@ -1,7 +1,7 @@
 //! Keys, dtypes, choices and options, as Python spells them.
 
 use hivemem::binding::invalid;
-use hivemem::{DType, Domain, Schema};
+use hivemem::{Aggregate, DType, Domain, Schema};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
@@ -13,6 +13,9 @@ pub type Key = (Option<String>, String);
 pub type EdgeType = (String, String, String);
 
 pub const DOMAINS: [(&str, Domain); 3] = [("node", Domain::Node), ("edge", Domain::Edge), ("other", Domain::Other)];
+
+pub const AGGREGATES: [(&str, Aggregate); 3] =
+    [("mean", Aggregate::Mean), ("sum", Aggregate::Sum), ("max", Aggregate::Max)];
 
 pub const DTYPES: [(&str, DType); 10] = [
     ("int64", DType::I64),

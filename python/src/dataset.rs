@@ -3,19 +3,18 @@
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use hivemem::{Aggregate, Communities, Graph, Method, OpenOptions, Partitioner, TensorInfo, binding};
+use hivemem::{Communities, Graph, Method, OpenOptions, Partitioner, TensorInfo, binding};
 use pyo3::prelude::*;
 
 use crate::array::Array;
 use crate::call::{interruptible, released};
-use crate::convert::{self, DOMAINS, EdgeType, Key, Options, choose, inward, name_of, outward};
+use crate::convert::{self, AGGREGATES, DOMAINS, EdgeType, Key, Options, choose, inward, name_of, outward};
 use crate::error::{Error, Result};
 use crate::lent::Lent;
 use crate::names::{Names, Of};
 use crate::partition::PartitionBook;
 use crate::tensor::Tensor;
 
-const AGGREGATES: [(&str, Aggregate); 2] = [("mean", Aggregate::Mean), ("sum", Aggregate::Sum)];
 const METHODS: [(&str, Method); 5] = [
     ("auto", Method::Auto),
     ("metis", Method::Metis),

@@ -6,11 +6,10 @@ use std::slice;
 use std::sync::atomic::AtomicU8;
 
 use hivemem::DType;
-use hivemem::binding::{self, Elements, LentTensor, checked_copy, invalid};
+use hivemem::binding::{self, Elements, checked_copy, invalid};
 use pyo3::buffer::PyBuffer;
 use pyo3::prelude::*;
 
-use crate::array::Array;
 use crate::call::released;
 use crate::convert;
 use crate::error::Result;
@@ -46,7 +45,7 @@ impl Lent {
     }
 
     /// The bytes of an array that other threads and processes may write meanwhile.
-    fn changing_bytes(&self) -> &[AtomicU8] {
+    pub fn changing_bytes(&self) -> &[AtomicU8] {
         match self.buffer.len_bytes() {
             0 => &[],
             // SAFETY: the buffer keeps so many bytes alive and in place, and they are only loaded.
@@ -71,24 +70,6 @@ impl Lent {
     /// A copy, so that no other thread can change an ID between its check and its use.
     pub fn ids(&self) -> Result<Vec<i64>> {
         Ok(checked_copy(&self.integers()?, 0, "a copy of the IDs")?)
-    }
-}
-
-#[pyclass(frozen, module = "hivemem._native")]
-pub struct Gatherer(binding::Gatherer);
-
-#[pymethods]
-impl Gatherer {
-    #[new]
-    fn new() -> Self {
-        Self(binding::Gatherer::default())
-    }
-
-    fn gather(&self, py: Python, values: Lent, ids: Lent, threads: usize) -> Result<Array> {
-        released(py, || {
-            let tensor = LentTensor::new(values.dtype, &values.shape, values.changing_bytes())?;
-            Ok(self.0.gather(&tensor, &ids.integers()?, threads)?.into())
-        })
     }
 }
 

@@ -20,6 +20,7 @@ mod serve;
 mod staged;
 mod store;
 mod tensor;
+mod training;
 
 use pyo3::prelude::*;
 
@@ -40,7 +41,6 @@ fn _native(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<launch::Lifeline>()?;
     module.add_class::<lending::Lender>()?;
     module.add_class::<lending::Loan>()?;
-    module.add_class::<lent::Gatherer>()?;
     module.add_class::<loader::BatchQueue>()?;
     module.add_class::<loader::Epoch>()?;
     module.add_class::<loader::Loader>()?;
@@ -56,6 +56,13 @@ fn _native(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<tensor::Tensor>()?;
     module.add_function(wrap_pyfunction!(import::import_dataset, module)?)?;
     module.add_function(wrap_pyfunction!(import::import_spec, module)?)?;
+    module.add_class::<training::Buffers>()?;
+    module.add_class::<training::OpenMp>()?;
+    module.add_function(wrap_pyfunction!(training::aggregate, module)?)?;
+    module.add_function(wrap_pyfunction!(training::blocks, module)?)?;
+    module.add_function(wrap_pyfunction!(training::group_by_node, module)?)?;
+    module.add_function(wrap_pyfunction!(training::relu_and_drop, module)?)?;
+    module.add_function(wrap_pyfunction!(training::sum_where_equal, module)?)?;
     module.add_function(wrap_pyfunction!(lent::digest, module)?)?;
     module.add_function(wrap_pyfunction!(lent::use_huge_pages, module)?)?;
     module.add_function(wrap_pyfunction!(loader::enter_sampler, module)?)?;

@@ -150,6 +150,11 @@ impl Loader {
     }
 
     #[getter]
+    fn follows_out_edges(&self) -> bool {
+        binding::follows_out_edges(&self.0)
+    }
+
+    #[getter]
     fn buffer_bytes(&self) -> usize {
         self.0.buffer_bytes()
     }

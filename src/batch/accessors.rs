@@ -1,8 +1,9 @@
 //! A batch as its user sees it.
 
 use std::fmt;
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 
+use super::blocks::{Block, BlockPointers, BlockSize};
 use super::columns::Columns;
 use super::fields::{Field, Owner, name};
 use super::pool::Pool;
@@ -18,12 +19,14 @@ pub(crate) struct BatchSchema {
     edge_type_names: Vec<String>,
     /// The node type of the seeds, or of their sources.
     pub seed_type: usize,
+    /// Whether edges were followed from their sources, and not from their destinations.
+    pub follows_out_edges: bool,
 }
 
 impl BatchSchema {
-    pub fn new(graph: &Schema, seed_type: usize) -> Self {
+    pub fn new(graph: &Schema, seed_type: usize, follows_out_edges: bool) -> Self {
         let edge_type_names = graph.edge_types().iter().map(EdgeType::name).collect();
-        Self { graph: graph.clone(), edge_type_names, seed_type }
+        Self { graph: graph.clone(), edge_type_names, seed_type, follows_out_edges }
     }
 }
 
@@ -37,11 +40,13 @@ pub struct Batch {
     /// It is `None` only while the batch is being dropped.
     columns: Option<Columns>,
     pool: Weak<Pool<Columns>>,
+    /// By edge type, once they are asked for.
+    blocks: OnceLock<Vec<OnceLock<Result<BlockPointers>>>>,
 }
 
 impl Batch {
     pub(crate) fn new(step: usize, schema: Arc<BatchSchema>, columns: Columns, pool: &Arc<Pool<Columns>>) -> Self {
-        Self { step, schema, columns: Some(columns), pool: Arc::downgrade(pool) }
+        Self { step, schema, columns: Some(columns), pool: Arc::downgrade(pool), blocks: OnceLock::new() }
     }
 
     pub(crate) fn columns(&self) -> &Columns {
@@ -226,6 +231,49 @@ impl Batch {
         let types = self.schema.edge_type_names.len();
         assert!(types == 1, "the graph has {types} edge types, so one must be named to `Batch::edges`");
         self.edges_at(0)
+    }
+}
+
+/// # Blocks
+impl Batch {
+    /// One block for each hop, in a graph of one edge type. The first is for a model's first layer, and the last gives
+    /// the seeds' outputs. A bidirectional or induced batch has none, which is an error.
+    ///
+    /// ```
+    /// # use hivemem::{Dataset, Graph, NeighborLoader};
+    /// let data = Dataset::new(Graph::from_edges(4, &[1, 2, 3], &[0, 0, 1])?);
+    /// let batch = NeighborLoader::builder(&data).fanout([-1, -1]).build()?.sample([0])?;
+    /// let [first, last] = batch.blocks()?[..] else { unreachable!() };
+    /// assert_eq!((first.indptr(), first.indices(), first.num_sources()), (&[0, 2, 3, 3][..], &[1, 2, 3][..], 4));
+    /// assert_eq!((last.neighbors(0), last.num_sources(), last.num_destinations()), (&[1, 2][..], 3, 1));
+    /// # Ok::<(), hivemem::Error>(())
+    /// ```
+    pub fn blocks(&self) -> Result<Vec<Block<'_>>> {
+        self.blocks_at(only_edge_type(self.schema.edge_type_names.len())?)
+    }
+
+    /// The [`blocks`](Self::blocks) of the edge type of this name.
+    pub fn blocks_of(&self, edge_type: &str) -> Result<Vec<Block<'_>>> {
+        self.blocks_at(self.schema.graph.edge_type_position(edge_type)?)
+    }
+
+    fn blocks_at(&self, edge_type: usize) -> Result<Vec<Block<'_>>> {
+        let edges = self.edges_at(edge_type);
+        let (mut ends, mut node_types) = (edges.edge_index(), self.schema.graph.ends(edge_type));
+        if self.schema.follows_out_edges {
+            ends.reverse();
+            node_types.reverse();
+        }
+        let [sources, destinations] = node_types.map(|node_type| self.nodes_at(node_type).counts);
+        let all = self.blocks.get_or_init(|| self.schema.edge_type_names.iter().map(|_| OnceLock::new()).collect());
+        let pointers = all[edge_type].get_or_init(|| BlockPointers::new(ends[1], edges.counts, sources, destinations));
+        let BlockPointers { indptr, sizes } = pointers.as_ref().map_err(Error::clone)?;
+        let block = |size: &BlockSize| Block {
+            indptr: &indptr[..=size.destinations],
+            indices: &ends[0][..size.edges],
+            num_sources: size.sources,
+        };
+        Ok(sizes.iter().map(block).collect())
     }
 }
 

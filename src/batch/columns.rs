@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use bytemuck::{cast_slice, cast_slice_mut};
 use serde::{Deserialize, Serialize};
-use smallvec::SmallVec;
 
 use super::fields::{Field, Fields, Owner};
 use crate::error::{Error, Result};
@@ -139,23 +138,20 @@ impl Columns {
         self.columns[position].resize(dtype, shape)
     }
 
-    /// Makes the column at `position` a row for each of the IDs in the column `ids`, and has `gather` fill it.
-    pub fn write_rows(
+    /// Has `gather`, which may read the other columns, write all the bytes of the column at `position`.
+    pub fn write_gathered(
         &mut self,
         position: usize,
-        ids: usize,
-        rows_like: &Layout,
-        gather: impl FnOnce(&[i64], &mut [u8]) -> Result<()>,
+        layout: &Layout,
+        gather: impl FnOnce(&Self, &mut [u8]) -> Result<()>,
     ) -> Result<()> {
-        let [column, ids] = self.columns.get_disjoint_mut([position, ids]).map_err(Error::internal)?;
-        let ids: &[i64] = match (ids.memory, &self.lease) {
-            (Memory::Private, _) => &ids.words,
-            (Memory::Leased { offset }, Some(lease)) => cast_slice(&lease.bytes()[offset..][..ids.layout.bytes()]),
-            _ => return Err(Error::internal(format!("a sampler has not written {}", ids.layout.label))),
-        };
-        let mut shape = SmallVec::<[usize; 4]>::from(rows_like.shape());
-        shape[0] = ids.len();
-        gather(ids, column.resize(rows_like.dtype(), &shape)?)
+        let column = &mut self.columns[position];
+        column.resize(layout.dtype(), layout.shape())?;
+        column.memory = Memory::Absent;
+        let mut words = mem::replace(&mut column.words, no_words(&self.fields.list()[position]));
+        gather(self, &mut cast_slice_mut(&mut words)[..layout.bytes()])?;
+        (self.columns[position].words, self.columns[position].memory) = (words, Memory::Private);
+        Ok(())
     }
 
     /// Takes the columns that a sampler process has left in a block.

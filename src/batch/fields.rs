@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::schema::{Key, Schema};
 
-/// PyG's names for the arrays that have an accessor of their own. Other arrays need no entry here.
+/// The names of the arrays that have an accessor, or that a gather reads. Other arrays need no entry here.
 pub(crate) mod name {
     pub const N_ID: &str = "n_id";
     pub const BATCH: &str = "batch";
@@ -14,6 +14,8 @@ pub(crate) mod name {
     pub const EDGE_INDEX: &str = "edge_index";
     pub const E_ID: &str = "e_id";
     pub const NUM_SAMPLED_EDGES: &str = "num_sampled_edges";
+    pub const NEIGHBOR_PTR: &str = "neighbor_ptr";
+    pub const NEIGHBOR_ID: &str = "neighbor_id";
     pub const INPUT_ID: &str = "input_id";
     pub const SEED_TIME: &str = "seed_time";
     pub const EDGE_LABEL_INDEX: &str = "edge_label_index";
@@ -59,7 +61,8 @@ pub(crate) struct Field {
 }
 
 impl Field {
-    pub fn sampled(schema: &Schema, (owner, name): SampledArray) -> Self {
+    /// A sampled array of this owner.
+    pub fn named(schema: &Schema, owner: Owner, name: &str) -> Self {
         let type_name = match owner {
             _ if schema.is_homogeneous() => None,
             Owner::Seeds => None,

@@ -99,6 +99,11 @@ pub fn seed_node_type<K>(loader: &Loader<K>) -> usize {
     loader.seed_node_type()
 }
 
+/// Whether a loader follows edges from their sources.
+pub fn follows_out_edges<K>(loader: &Loader<K>) -> bool {
+    loader.follows_out_edges()
+}
+
 /// The memory of the sampler processes that wait for the next epoch, with each shared page counted once.
 pub fn sampler_pss_bytes<K>(loader: &Loader<K>) -> Result<u64> {
     loader.idle_pids().into_iter().map(pss_bytes).sum()

@@ -2,29 +2,33 @@
 
 mod array;
 mod batch;
+mod buffers;
+mod digest;
 pub mod dlpack;
 mod elements;
 mod errors;
 mod handles;
-mod lent;
 mod loader;
 mod serve;
 #[cfg(test)]
 mod tests;
+mod training;
 mod untyped;
 
 use std::time::Duration;
 
 pub use array::{Array, Segment, segment};
 pub use batch::*;
+pub use buffers::Buffers;
+pub use digest::digest;
 pub use elements::{Elements, change_elements};
 pub use errors::{
     Kind, Language, gone, internal, invalid, invalid_id, not_found, out_of_range, panicked, wrong_dtype, wrong_shape,
 };
 pub use handles::*;
-pub use lent::{Gatherer, digest};
 pub use loader::*;
 pub use serve::*;
+pub use training::*;
 pub use untyped::*;
 
 pub use crate::dataset::{Lender, Loan, Summary};
@@ -45,6 +49,7 @@ pub use crate::os::memory::allocator::ExitingAllocator;
 pub use crate::os::memory::lent::use_huge_pages;
 pub use crate::os::process::lifeline::Lifeline;
 pub use crate::os::sync::interrupt::on_long_wait;
+pub use crate::os::sync::openmp::OpenMp;
 pub use crate::os::sync::threads::start as start_thread;
 pub use crate::tensor::LentTensor;
 use crate::tensor::Tensor;

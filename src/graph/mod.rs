@@ -6,6 +6,7 @@ mod build;
 mod csc;
 mod degrees;
 pub(crate) mod index;
+mod neighbors;
 #[cfg(test)]
 pub(crate) mod tests;
 
@@ -13,13 +14,14 @@ use std::collections::HashMap;
 use std::fmt;
 use std::sync::{Arc, Mutex};
 
-pub use aggregate::Aggregate;
 pub(crate) use bit_set::BitSet;
 pub use build::GraphBuilder;
 pub(crate) use build::{check_edges, repeated_edges, unpaired_edges};
 pub(crate) use csc::{CSC_NAMES, Csc, CscTensors, Id, Ids, with_ids};
 pub use degrees::Degrees;
 pub(crate) use index::write_edge_index;
+pub use neighbors::Aggregate;
+pub(crate) use neighbors::{Neighbors, Rows, total_dtype};
 
 use crate::error::{Error, Result};
 use crate::os::cache_lock::lock_cache;

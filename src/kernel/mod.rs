@@ -1,8 +1,9 @@
-//! Element types, and the loops that gather and sum rows of plain slices.
+//! Element types, and the loops that gather and combine rows of plain slices.
 
+pub(crate) mod combine_rows;
 mod dtype;
 pub(crate) mod gather;
-pub(crate) mod sum_rows;
+pub(crate) mod training;
 
 pub use dtype::{DType, Element};
 pub(crate) use dtype::{Number, Scalar, with_element};

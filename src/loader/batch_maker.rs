@@ -44,9 +44,9 @@ impl BatchMaker {
         sources: Vec<RowSource>,
         pools: Pools,
     ) -> Self {
-        let sampled = sampler.arrays().into_iter().map(|array| Field::sampled(schema, array));
+        let sampled = sampler.arrays().into_iter().map(|(owner, name)| Field::named(schema, owner, name));
         let fields = Arc::new(Fields::new(gathered.into_iter().chain(sampled).collect()));
-        let schema = Arc::new(BatchSchema::new(schema, sampler.node_type()));
+        let schema = Arc::new(BatchSchema::new(schema, sampler.node_type(), sampler.follows_out_edges()));
         Self { sampler, tensors, sources, fields, schema, pools }
     }
 

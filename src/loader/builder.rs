@@ -12,9 +12,10 @@ use super::spec::LoaderSpec;
 use super::values::Values;
 use crate::dataset::Dataset;
 use crate::error::Result;
+use crate::graph::Aggregate;
 use crate::group::Rank;
 use crate::kernel::DType;
-use crate::sample::{Direction, Exclude, MethodOptions, NeighborOptions, SubgraphType, TemporalStrategy};
+use crate::sample::{Direction, Exclude, LastHop, MethodOptions, NeighborOptions, SubgraphType, TemporalStrategy};
 use crate::schema::Key;
 
 /// The options of a [`NeighborLoader`].
@@ -200,6 +201,12 @@ impl<K> LoaderBuilder<'_, K> {
         self.with_neighbors(|o| o.mode.subgraph_type = subgraph_type)
     }
 
+    /// What becomes of the last hop's neighbours. By default they are nodes of the batch, unless rows are
+    /// [aggregated](Self::aggregate).
+    pub fn last_hop(self, last_hop: LastHop) -> Self {
+        self.with_neighbors(|o| o.mode.last_hop = last_hop)
+    }
+
     /// Declares that each of two edge types has the reverses of the other's edges, for bidirectional
     /// subgraphs, for [`Exclude`], and for the check that both have [times](Self::time) if one has.
     ///
@@ -254,6 +261,16 @@ impl<K> LoaderBuilder<'_, K> {
     /// take half the memory, and reach a model as `f32` this way.
     pub fn dtype(self, key: impl Into<Key>, dtype: DType) -> Self {
         self.with(|o| o.gather.dtypes.push((key.into(), dtype)))
+    }
+
+    /// Has the workers combine the rows of a node tensor over each node's sampled neighbours, for a model's first
+    /// layer. The [last hop](LastHop) is then not listed, and its rows are never copied.
+    ///
+    /// The result of `aggregate("x", Aggregate::Mean)` is the batch's tensor `"x.mean"`, with a row of `f32` for each
+    /// node, or of `f64` if `x` is. In a heterogeneous graph each edge type whose sources have an `x` gets one, with a
+    /// row for each node of its destinations' type. A key such as `("author:writes:paper", "x")` asks for one type's.
+    pub fn aggregate(self, key: impl Into<Key>, how: Aggregate) -> Self {
+        self.with(|o| o.gather.aggregate.push((key.into(), how)))
     }
 
     /// Whether batches need their [`e_id`](crate::SampledEdges::e_id), as they do by default. If not,

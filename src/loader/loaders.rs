@@ -129,6 +129,10 @@ impl<K> Loader<K> {
         self.workers.maker.schema.seed_type
     }
 
+    pub(crate) fn follows_out_edges(&self) -> bool {
+        self.workers.maker.schema.follows_out_edges
+    }
+
     /// The sampler processes that wait for the next epoch.
     pub(crate) fn idle_pids(&self) -> Vec<u32> {
         self.workers.idle_pids()

@@ -14,7 +14,7 @@ use crate::batch::Owner;
 use crate::dataset::Dataset;
 use crate::error::{Error, Result};
 use crate::os::poison::Poison;
-use crate::sample::{SeedKind, SeedSampler, TensorTable};
+use crate::sample::{GatherNeeds, SeedKind, SeedSampler, TensorTable};
 use crate::schema::Domain;
 use crate::tensor::Tensor;
 
@@ -61,8 +61,13 @@ impl LoaderSpec {
         let limits = options.prefetch.resolve(options.seeds.shard[1], self.group.is_some())?;
 
         let (kind, mut tensors) = (self.seed_kind(data, &seed_type)?, TensorTable::default());
-        let needs_edge_ids = sources.iter().any(|source| matches!(source.owner, Owner::Edges(_)));
-        let sampler = SeedSampler::new(data.graph(), kind, &options.sampler, &guides, needs_edge_ids, &mut tensors)?;
+        let needs = GatherNeeds {
+            edge_ids: sources
+                .iter()
+                .any(|source| matches!(source.owner, Owner::Edges(_)) && source.aggregate.is_none()),
+            neighbors: sources.iter().any(|source| source.aggregate.is_some()),
+        };
+        let sampler = SeedSampler::new(data.graph(), kind, &options.sampler, &guides, needs, &mut tensors)?;
 
         let times = options.sampler.time.as_deref().zip(guides.times.as_ref());
         let negatives = options.links.negatives.map(|negatives| negatives.mode);

@@ -14,6 +14,9 @@ pub(super) trait Sampler: Send + Sync {
     /// The arrays that [`sample`](Self::sample) writes. The loader gathers rows by `n_id` and `e_id`.
     fn arrays(&self) -> Vec<SampledArray>;
 
+    /// Whether it follows edges from their sources to their destinations, and not back.
+    fn follows_out_edges(&self) -> bool;
+
     /// Writes the subgraph around `roots`, which come first among the nodes of their type.
     fn sample(&self, roots: &Roots, work: &mut Work, out: &mut Columns) -> Result<()>;
 }
@@ -24,8 +27,15 @@ pub(super) struct SamplerInputs<'a> {
     pub guides: &'a Guides,
     /// The edge types in which [`Roots::excluded`] may have edges.
     pub excluded_types: &'a [usize],
-    /// Whether rows are gathered by `e_id`.
-    pub needs_edge_ids: bool,
+    pub needs: GatherNeeds,
+}
+
+/// The arrays that the loader gathers rows by, besides `n_id`.
+#[derive(Clone, Copy)]
+pub(crate) struct GatherNeeds {
+    pub edge_ids: bool,
+    /// `neighbor_ptr` and `neighbor_id`.
+    pub neighbors: bool,
 }
 
 /// The nodes that a subgraph starts from.

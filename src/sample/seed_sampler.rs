@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::guides::Guides;
 use super::link::{LinkOptions, LinkSampler, Links};
 use super::method::{AnySampler, SamplerOptions};
-use super::sampler::{Roots, SamplerInputs, Scratch, Work};
+use super::sampler::{GatherNeeds, Roots, SamplerInputs, Scratch, Work};
 use super::seed_batch::{SeedBatch, SeedIds};
 use super::stop::Stop;
 use super::tensor_table::TensorTable;
@@ -51,7 +51,7 @@ impl SeedSampler {
         kind: SeedKind,
         options: &SamplerOptions,
         guides: &Guides,
-        needs_edge_ids: bool,
+        needs: GatherNeeds,
         tensors: &mut TensorTable,
     ) -> Result<Self> {
         let (start, excluded_types) = match kind {
@@ -70,7 +70,7 @@ impl SeedSampler {
                 (Start::Links(sampler), excluded_types)
             }
         };
-        let inputs = SamplerInputs { graph, guides, excluded_types: &excluded_types, needs_edge_ids };
+        let inputs = SamplerInputs { graph, guides, excluded_types: &excluded_types, needs };
         Ok(Self {
             start,
             method: options.method.build(&inputs, tensors)?,
@@ -85,6 +85,10 @@ impl SeedSampler {
             Start::Nodes(node_type) => *node_type,
             Start::Links(links) => links.node_types[0],
         }
+    }
+
+    pub fn follows_out_edges(&self) -> bool {
+        self.method.get().follows_out_edges()
     }
 
     /// Every array that a batch may have.

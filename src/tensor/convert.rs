@@ -69,6 +69,11 @@ impl Tensor {
     }
 }
 
+/// Rounds floats of one dtype to as many of another. Both arrays are aligned.
+pub(crate) fn convert_floats((from, from_dtype): (&[u8], DType), (to, to_dtype): (&mut [u8], DType)) {
+    converter(from_dtype, to_dtype)(to, from);
+}
+
 /// Both are floats.
 fn converter(from: DType, to: DType) -> Converter {
     fn rounding<S: Element + Pod>(to: DType) -> Converter {

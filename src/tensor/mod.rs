@@ -17,6 +17,7 @@ mod view;
 use std::fmt;
 use std::sync::Arc;
 
+pub(crate) use convert::convert_floats;
 pub(crate) use layout::{Layout, first_out_of_range};
 pub use lent::LentTensor;
 pub(crate) use members::{members, widened};

@@ -4,7 +4,8 @@
 const INCIDENTAL: [&str; 3] = ["::Freeze for", "::UnsafeUnpin for", "UnwindSafe for"];
 
 /// These are encoded only on their way to sampler processes, so how is no promise.
-const NOT_ENCODED: [&str; 5] = ["Direction", "Exclude", "Key", "SubgraphType", "TemporalStrategy"];
+const NOT_ENCODED: [&str; 7] =
+    ["Aggregate", "Direction", "Exclude", "Key", "LastHop", "SubgraphType", "TemporalStrategy"];
 
 fn is_promised(line: &str) -> bool {
     let encodes = |name: &&str| {

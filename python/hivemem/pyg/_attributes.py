@@ -11,6 +11,7 @@ from typing import Any
 import torch
 import torch_geometric.data as pyg
 
+from .. import _native
 from .._dataset import Dataset
 from .._tensor import Tensor
 from . import _graphs
@@ -48,8 +49,15 @@ class Attributes(ABC):
         """Like `times`, but it is the edges' even where there are as many nodes."""
 
     @abstractmethod
-    def begin_epoch(self, graph: Dataset, threads: int) -> dict[Field, Tensor]:
-        """The attributes that the engine's loader can gather, since they are hivemem's tensors."""
+    def whole(self, field: Field) -> Any:
+        """An attribute of nodes or edges as it is now, or a store's name for it, or `None`."""
+
+    @abstractmethod
+    def begin_epoch(self, graph: Dataset, threads: int, buffers: _native.Buffers | None = None) -> dict[Field, Tensor]:
+        """The attributes that the engine's loader can gather, since they are hivemem's tensors.
+
+        The others are gathered by so many `threads`, into the `buffers` if there are any.
+        """
 
     @abstractmethod
     def batch(self, subgraph: Subgraph, custom_cls: Callable[[], Any] | None) -> Any:
@@ -96,8 +104,15 @@ class _InData(Attributes):
     def weights(self, name: str, graph: Dataset) -> dict[Group, Any]:
         return {store._key or EDGES: store[name] for store in self._data.edge_stores if name in store}
 
-    def begin_epoch(self, graph: Dataset, threads: int) -> dict[Field, Tensor]:
-        self._rows.begin_epoch((values for store in self._stores() for *_, values in self._members(store)), threads)
+    def whole(self, field: Field) -> Any:
+        key = None if field[0] == EDGES else field[0]
+        stores = (store for store in self._stores() if store._key == key)
+        return next((values for store in stores for *other, values in self._members(store) if (*other,) == field), None)
+
+    def begin_epoch(self, graph: Dataset, threads: int, buffers: _native.Buffers | None = None) -> dict[Field, Tensor]:
+        self._rows.begin_epoch(
+            (values for store in self._stores() for *_, values in self._members(store)), threads, buffers
+        )
         return {}
 
     def batch(self, subgraph: Subgraph, custom_cls: Callable[[], Any] | None) -> Any:
@@ -213,7 +228,10 @@ class _InStores(Attributes):
             return {EDGES: found[NODES]}
         return {group: values for group, values in found.items() if isinstance(group, tuple)}
 
-    def begin_epoch(self, graph: Dataset, threads: int) -> dict[Field, Tensor]:
+    def whole(self, field: Field) -> Any:
+        return self._listed().get(field)
+
+    def begin_epoch(self, graph: Dataset, threads: int, buffers: _native.Buffers | None = None) -> dict[Field, Tensor]:
         self._sizes, self._plain_groups = sizes(graph), {}
         return {
             field: entry

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -38,11 +39,15 @@ class Rows:
 
     def __init__(self) -> None:
         self._threads = 0
-        self._gatherers: defaultdict[Field, _native.Gatherer] = defaultdict(_native.Gatherer)
+        self._shared: _native.Buffers | None = None
+        # A loop holds one batch while it asks for the next.
+        self._buffers: defaultdict[Field, _native.Buffers] = defaultdict(partial(_native.Buffers, 2))
         # The addresses and sizes of the arrays that have been moved to huge pages.
         self._on_huge_pages: set[tuple[int, int]] = set()
 
-    def begin_epoch(self, all_values: Iterable[object], threads: int) -> None:
+    def begin_epoch(self, all_values: Iterable[object], threads: int, buffers: _native.Buffers | None) -> None:
+        """With a model's `buffers`, the memory of the last batch serves the next step, and that of the step a batch."""
+        self._shared = buffers
         arrays = {(array.array.ctypes.data, array.array.nbytes): array for array in map(as_array, all_values) if array}
         for place in arrays.keys() - self._on_huge_pages:
             _native.use_huge_pages(arrays[place].lend())
@@ -52,7 +57,8 @@ class Rows:
         array = as_array(values) if _is_worth_lending(values, ids, dim) else None
         if array is None:
             return _select(values, ids, dim)
-        return to_torch(self._gatherers[field].gather(array.lend(), lend_ids(id_array(ids)), self._threads))
+        buffers = self._shared or self._buffers[field]
+        return to_torch(buffers.gather(array.lend(), lend_ids(id_array(ids)), self._threads))
 
 
 def _is_worth_lending(values: object, ids: torch.Tensor, dim: int) -> bool:

@@ -25,9 +25,19 @@ pub(crate) fn is_worth_streaming(out_bytes: usize, row_bytes: usize) -> bool {
 
 /// Copies row `ids[i]` of `table` to row `i` of `out`. It panics on an ID out of range.
 pub(crate) fn gather(table: &[u8], row_bytes: usize, ids: &[i64], out: &mut [u8]) {
+    copy_rows(table, row_bytes, ids, out, is_worth_streaming(out.len(), row_bytes));
+}
+
+/// Copies a piece of an output that is too large for the cache, without reading the memory that it replaces.
+pub(crate) fn copy_past_the_cache(piece: &[u8], out: &mut [u8]) {
+    copy_rows(piece, piece.len(), &[0], out, piece.len() >= CACHE_LINE);
+}
+
+#[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
+fn copy_rows(table: &[u8], row_bytes: usize, ids: &[i64], out: &mut [u8], streams: bool) {
     assert_eq!(Some(out.len()), ids.len().checked_mul(row_bytes));
     #[cfg(target_arch = "x86_64")]
-    if is_worth_streaming(out.len(), row_bytes) {
+    if streams {
         if is_x86_feature_detected!("avx") {
             // SAFETY: the processor has AVX.
             return unsafe { streaming::avx(table, row_bytes, ids, out) };

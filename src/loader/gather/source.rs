@@ -2,6 +2,7 @@
 
 use crate::batch::{Columns, Owner, name};
 use crate::error::{Error, Result};
+use crate::graph::{Aggregate, Neighbors, Rows, total_dtype};
 use crate::kernel::DType;
 use crate::sample::Stop;
 use crate::tensor::{Layout, Tensor};
@@ -19,41 +20,76 @@ pub(crate) struct RowSource {
     pub tensor: Tensor,
     /// The tensor's, with the dtype that a batch has.
     pub layout: Layout,
+    /// If there is one, the owner is an edge type, and each of its destinations gets one row for all its neighbours.
+    pub aggregate: Option<Aggregate>,
 }
 
 impl RowSource {
-    /// Floats may be gathered as floats of another `dtype`.
-    pub fn new(column: usize, owner: Owner, tensor: Tensor, dtype: DType) -> Result<Self> {
+    /// Floats may be gathered as floats of another `dtype`. An aggregate has the [dtype of totals](total_dtype).
+    pub fn new(
+        column: usize,
+        owner: Owner,
+        tensor: Tensor,
+        dtype: DType,
+        aggregate: Option<Aggregate>,
+    ) -> Result<Self> {
+        let dtype = if aggregate.is_some() { total_dtype(tensor.layout())? } else { dtype };
         tensor.check_converts_to(dtype)?;
-        Ok(Self { layout: Layout::new(&tensor.layout().label, dtype, tensor.shape())?, column, owner, tensor })
+        let layout = Layout::new(&tensor.layout().label, dtype, tensor.shape())?;
+        Ok(Self { column, owner, tensor, layout, aggregate })
     }
 
     pub fn has_rows_like(&self, other: &Self) -> bool {
         self.layout.dtype() == other.layout.dtype() && self.layout.shape()[1..] == other.layout.shape()[1..]
     }
 
-    /// The position of the column that lists the rows.
-    fn ids_column(&self, batch: &Columns) -> Result<usize> {
-        let name = if matches!(self.owner, Owner::Nodes(_)) { name::N_ID } else { name::E_ID };
+    fn ids<'a>(&self, batch: &'a Columns, name: &str) -> Result<&'a [i64]> {
         let unlisted = || Error::bad_argument(format!("{} cannot be gathered with no {name}", self.layout.label));
-        batch.fields().find_sampled(self.owner, name).ok_or_else(unlisted)
+        batch.ids(self.owner, name).ok_or_else(unlisted)
     }
 
-    /// The IDs of the rows that this batch needs.
-    pub fn ids<'a>(&self, batch: &'a Columns) -> Result<&'a [i64]> {
-        batch.view(self.ids_column(batch)?).map_or(Ok(&[]), |ids| ids.as_slice())
+    fn row_ids<'a>(&self, batch: &'a Columns) -> Result<&'a [i64]> {
+        self.ids(batch, if matches!(self.owner, Owner::Nodes(_)) { name::N_ID } else { name::E_ID })
+    }
+
+    /// The dtype and the shape of its column in this batch.
+    pub fn layout_in(&self, batch: &Columns) -> Result<Layout> {
+        let mut layout = self.layout.clone();
+        layout.set_rows(match self.aggregate {
+            Some(_) => self.ids(batch, name::NEIGHBOR_PTR)?.len() - 1,
+            None => self.row_ids(batch)?.len(),
+        })?;
+        Ok(layout)
     }
 
     /// Fills its column.
     pub fn gather(&self, batch: &mut Columns, stop: &Stop) -> Result<()> {
-        batch.write_rows(self.column, self.ids_column(batch)?, &self.layout, |ids, out| self.copy(ids, out, stop))
+        batch.write_gathered(self.column, &self.layout_in(batch)?, |batch, out| self.fill(batch, out, stop))
+    }
+
+    /// Writes the bytes of its column in this batch to `out`.
+    pub fn fill(&self, batch: &Columns, out: &mut [u8], stop: &Stop) -> Result<()> {
+        let Some(how) = self.aggregate else { return self.copy(self.row_ids(batch)?, out, stop) };
+        let (indptr, indices) = (self.ids(batch, name::NEIGHBOR_PTR)?, self.ids(batch, name::NEIGHBOR_ID)?);
+        let neighbors = Neighbors { indptr: indptr.into(), indices: indices.into(), weights: None };
+        let Some(rows) = self.piece_rows() else { return Ok(()) };
+        for (first, out) in (0..).step_by(rows).zip(out.chunks_mut(rows * self.layout.row_bytes())) {
+            stop.check()?;
+            neighbors.aggregate(Rows::of(&self.tensor), how, first, out)?;
+        }
+        Ok(())
+    }
+
+    /// How many rows to write at a time, unless they have no elements.
+    fn piece_rows(&self) -> Option<usize> {
+        let piece = if self.tensor.is_on_disk() { PIECE_ON_DISK } else { PIECE };
+        piece.checked_div(self.layout.row_bytes()).map(|rows| rows.max(1))
     }
 
     /// Copies the rows `ids`. A negative ID, which no node has, gets zeros.
-    pub fn copy(&self, ids: &[i64], out: &mut [u8], stop: &Stop) -> Result<()> {
+    fn copy(&self, ids: &[i64], out: &mut [u8], stop: &Stop) -> Result<()> {
         let (tensor, dtype, row_bytes) = (&self.tensor, self.layout.dtype(), self.layout.row_bytes());
-        let piece = if tensor.is_on_disk() { PIECE_ON_DISK } else { PIECE };
-        let Some(rows) = piece.checked_div(row_bytes).map(|rows| rows.max(1)) else { return Ok(()) };
+        let Some(rows) = self.piece_rows() else { return Ok(()) };
         for (ids, out) in ids.chunks(rows).zip(out.chunks_mut(rows * row_bytes)) {
             stop.check()?;
             if matches!(self.owner, Owner::Nodes(_)) || ids.iter().fold(0, |all, id| all | id) >= 0 {

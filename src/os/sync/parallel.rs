@@ -7,6 +7,7 @@ use std::{panic, thread};
 use nix::sched::{CpuSet, sched_getaffinity};
 use nix::unistd::Pid;
 
+use crate::os::sync::openmp::OpenMp;
 use crate::os::sync::threads;
 
 /// A thread count that means one for each core.
@@ -78,6 +79,11 @@ pub(crate) fn map_with<I: Send, S, T: Send, E: Send>(
 /// Runs `work` on so many threads, this one among them. It is not generic, since a copy of the code that starts
 /// threads for each loop would be a good part of the build.
 fn on_threads(threads: usize, work: &(dyn Fn() + Sync)) {
+    if threads > 1
+        && let Some(runtime) = OpenMp::with_threads(threads)
+    {
+        return runtime.run(work);
+    }
     thread::scope(|scope| {
         // Where the system has no more threads to give, the ones that exist do all the work.
         let helpers = Vec::from_iter((1..threads).map_while(|_| threads::start_scoped(scope, work).ok()));

@@ -16,6 +16,8 @@ pub(super) struct Walk<'a> {
     pub request: &'a Request<'a>,
     pub naming: Naming,
     pub rng: Rng,
+    /// Whether the edges of the hop in hand need their IDs.
+    pub reads_edge_ids: bool,
 }
 
 pub(super) struct Expander {
@@ -31,13 +33,14 @@ impl Expander {
     /// Appends edges at the nodes `n_id[frontier]`. Their far ends are left as names.
     pub fn expand(
         &mut self,
-        Walk { request, naming, rng }: &mut Walk,
+        walk: &mut Walk,
         relation: &Relation,
         rule: &Rule,
         n_id: &[i64],
         frontier: Range<usize>,
         edges: &mut Edges,
     ) -> Result<()> {
+        let Walk { request, naming, rng, .. } = walk;
         let (first, nodes) = (edges.len(), &n_id[frontier.clone()]);
         let columns = self.columns.find(relation, nodes, *naming, request.limits)?;
         request.stop.check()?;
@@ -49,21 +52,16 @@ impl Expander {
         request.stop.check()?;
         edges.resize(first + picked)?;
 
-        read_picks(request, *naming, relation, n_id, edges.tail(first))
+        read_picks(walk, relation, n_id, edges.tail(first))
     }
 }
 
 /// Reads the edges at the positions in `e_id`, whose near ends are set. Their far ends are left as names.
 #[inline(always)]
-pub(super) fn read_picks(
-    request: &Request,
-    naming: Naming,
-    relation: &Relation,
-    n_id: &[i64],
-    edges: EdgeSlices,
-) -> Result<()> {
+pub(super) fn read_picks(walk: &Walk, relation: &Relation, n_id: &[i64], edges: EdgeSlices) -> Result<()> {
+    let Walk { request, naming, reads_edge_ids, .. } = *walk;
     let (EdgeSlices { far, near, e_id }, csc) = (edges, relation.csc);
-    with_ids!(csc.indices, |indices| match !request.mode.edge_ids || relation.ids_are_positions {
+    with_ids!(csc.indices, |indices| match !reads_edge_ids || relation.ids_are_positions {
         true => read_ends(indices, e_id, far),
         false => with_ids!(csc.edge_ids, |ids| read_edges(indices, ids, e_id, far)),
     });

@@ -1,7 +1,8 @@
 //! The loop over the hops.
 
 use super::expand::{Expander, Walk};
-use super::options::{Direction, SubgraphType};
+use super::last_hop;
+use super::options::{Direction, LastHop, SubgraphType};
 use super::pick::Rule;
 use super::relabel::Relabeller;
 use super::request::{Naming, Request};
@@ -45,7 +46,7 @@ impl NeighborScratch {
         let Request { mode, relations, .. } = *request;
         let trees = request.seeds.iter().map(|(_, seeds)| seeds.len()).sum();
         let naming = Naming::new(mode.disjoint, self.nodes.iter().copied().fold(0, usize::max), trees)?;
-        let mut walk = Walk { request, naming, rng: Rng::new(request.key) };
+        let mut walk = Walk { request, naming, rng: Rng::new(request.key), reads_edge_ids: mode.edge_ids };
         out.clear();
         self.relabellers.iter_mut().for_each(Relabeller::restart);
         let mut trees = 0..;
@@ -67,6 +68,8 @@ impl NeighborScratch {
             if hop == request.hops {
                 break;
             }
+            let is_listed = hop + 1 < request.hops || mode.last_hop == LastHop::Listed;
+            walk.reads_edge_ids &= is_listed || mode.last_hop == LastHop::Places;
             for (relation, edges) in relations.iter().zip(&mut out.edges) {
                 let (first, frontier, most) = (edges.len(), frontiers[relation.near].clone(), relation.fanout[hop]);
                 if most > 0 && !frontier.is_empty() {
@@ -83,12 +86,20 @@ impl NeighborScratch {
                         frontier,
                         edges,
                     )?;
-                    self.relabellers[relation.far].relabel(edges.tail(first).far, &mut out.nodes[relation.far].n_id)?;
+                    if is_listed {
+                        let n_id = &mut out.nodes[relation.far].n_id;
+                        self.relabellers[relation.far].relabel(edges.tail(first).far, n_id)?;
+                    }
                 }
                 edges.counts.push(edges.len() - first);
             }
         }
 
+        match mode.last_hop {
+            LastHop::Listed => {}
+            LastHop::Ids => last_hop::set_aside(relations, naming, None, out)?,
+            LastHop::Places => last_hop::set_aside(relations, naming, Some(&mut self.relabellers), out)?,
+        }
         match mode.subgraph_type {
             SubgraphType::Directional => {}
             SubgraphType::Bidirectional => self.reshaper.mirror(&walk, &mut self.expander.columns, out)?,

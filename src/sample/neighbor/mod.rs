@@ -8,6 +8,7 @@ mod bans;
 mod columns;
 mod expand;
 mod hops;
+mod last_hop;
 mod latest;
 mod options;
 mod pick;
@@ -22,5 +23,5 @@ mod tests;
 mod uniform;
 
 pub(crate) use options::NeighborOptions;
-pub use options::{Direction, SubgraphType, TemporalStrategy};
+pub use options::{Direction, LastHop, SubgraphType, TemporalStrategy};
 pub(super) use sampler::NeighborSampler;

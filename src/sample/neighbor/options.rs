@@ -47,6 +47,25 @@ pub enum TemporalStrategy {
     Last,
 }
 
+/// What becomes of the neighbours that the last hop finds.
+///
+/// A model's first layer often needs only the sum of their rows. They then need not be nodes of the batch, which is
+/// otherwise one of a hop fewer. Each edge type gets arrays that list all the sampled neighbours of each of its
+/// destinations: node `i` has the entries from `neighbor_ptr[i]` up to `neighbor_ptr[i + 1]`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum LastHop {
+    /// They are nodes of the batch, like those of the other hops.
+    #[default]
+    Listed,
+    /// `neighbor_id` has their IDs in the graph.
+    Ids,
+    /// Besides that, `neighbor_place` has their positions among the batch's nodes or else -1, and `neighbor_e_id` the
+    /// IDs of their edges.
+    Places,
+}
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct NeighborOptions {
@@ -64,6 +83,7 @@ pub(crate) struct Mode {
     pub direction: Direction,
     pub subgraph_type: SubgraphType,
     pub temporal_strategy: TemporalStrategy,
+    pub last_hop: LastHop,
     pub replace: bool,
     pub disjoint: bool,
     pub labor: bool,
@@ -77,6 +97,7 @@ impl Default for Mode {
             direction: Direction::default(),
             subgraph_type: SubgraphType::default(),
             temporal_strategy: TemporalStrategy::default(),
+            last_hop: LastHop::default(),
             replace: false,
             disjoint: false,
             labor: false,
@@ -98,8 +119,19 @@ impl NeighborOptions {
         if mode.temporal_strategy == TemporalStrategy::Last && !is_temporal {
             return Err(Error::bad_argument("taking the last edges needs the name of their times"));
         }
-        let edge_ids = mode.edge_ids || inputs.needs_edge_ids || mode.subgraph_type != SubgraphType::Directional;
-        Ok(Mode { disjoint: mode.disjoint || is_temporal, edge_ids, ..mode })
+        let is_directional = mode.subgraph_type == SubgraphType::Directional;
+        let last_hop = match mode.last_hop {
+            LastHop::Listed if inputs.needs.neighbors => LastHop::Ids,
+            chosen => chosen,
+        };
+        if last_hop != LastHop::Listed && !(is_directional && mode.direction == Direction::In && self.hops()? > 0) {
+            return Err(Error::bad_argument(
+                "aggregating neighbours, or leaving the last hop unlisted, needs a directional subgraph of in-edges \
+                 with at least one hop",
+            ));
+        }
+        let edge_ids = mode.edge_ids || inputs.needs.edge_ids || !is_directional || last_hop == LastHop::Places;
+        Ok(Mode { disjoint: mode.disjoint || is_temporal, edge_ids, last_hop, ..mode })
     }
 
     /// The number of hops, on which all the fanouts must agree.

@@ -169,7 +169,7 @@ impl Reshaper {
         let edges = self.read.tail(first);
         edges.e_id.copy_from_slice(&positions);
         edges.near.fill(near as i64);
-        read_picks(walk.request, naming, relation, n_id, edges)
+        read_picks(walk, relation, n_id, edges)
     }
 
     /// Adds each edge's reverse to the reverse type, sorts by near and then far end, and keeps one

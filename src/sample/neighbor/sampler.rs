@@ -4,9 +4,9 @@ use bytemuck::cast_slice;
 use serde::{Deserialize, Serialize};
 
 use super::hops::NeighborScratch;
-use super::options::{Direction, Mode, NeighborOptions, SubgraphType};
+use super::options::{Direction, LastHop, Mode, NeighborOptions, SubgraphType};
 use super::request::{Ban, Relation, Request};
-use super::subgraph::Subgraph;
+use super::subgraph::{Neighbors, Subgraph};
 use crate::batch::{Columns, Owner, SampledArray, name};
 use crate::error::Result;
 use crate::graph::Ids;
@@ -16,6 +16,9 @@ use crate::sample::guides::Times;
 use crate::sample::sampler::{ExcludedEdges, Roots, Sampler, SamplerInputs, Work};
 use crate::sample::tensor_table::{TensorId, TensorTable};
 use crate::tensor::Tensor;
+
+const NEIGHBOR_PLACE: &str = "neighbor_place";
+const NEIGHBOR_E_ID: &str = "neighbor_e_id";
 
 #[derive(Serialize, Deserialize)]
 pub(in crate::sample) struct NeighborSampler {
@@ -53,8 +56,18 @@ impl Sampler for NeighborSampler {
         }
         for owner in (0..self.relations.len()).map(Owner::Edges) {
             arrays.extend([(owner, name::EDGE_INDEX), (owner, name::E_ID), (owner, name::NUM_SAMPLED_EDGES)]);
+            if self.mode.last_hop != LastHop::Listed {
+                arrays.extend([(owner, name::NEIGHBOR_PTR), (owner, name::NEIGHBOR_ID)]);
+            }
+            if self.mode.last_hop == LastHop::Places {
+                arrays.extend([(owner, NEIGHBOR_PLACE), (owner, NEIGHBOR_E_ID)]);
+            }
         }
         arrays
+    }
+
+    fn follows_out_edges(&self) -> bool {
+        self.mode.direction == Direction::Out
     }
 
     fn sample(&self, roots: &Roots, work: &mut Work, out: &mut Columns) -> Result<()> {
@@ -127,6 +140,16 @@ impl NeighborSampler {
             edges.edge_index = out.take_buffer(owner, name::EDGE_INDEX)?;
             edges.e_id = out.take_buffer(owner, name::E_ID)?;
         }
+        if self.mode.last_hop != LastHop::Listed {
+            for owner in (0..self.relations.len()).map(Owner::Edges) {
+                let mut neighbors = Neighbors { ids: out.take_buffer(owner, name::NEIGHBOR_ID)?, ..Neighbors::new() };
+                if self.mode.last_hop == LastHop::Places {
+                    neighbors.places = out.take_buffer(owner, NEIGHBOR_PLACE)?;
+                    neighbors.e_id = out.take_buffer(owner, NEIGHBOR_E_ID)?;
+                }
+                subgraph.neighbors.push(neighbors);
+            }
+        }
         Ok(subgraph)
     }
 
@@ -144,6 +167,15 @@ impl NeighborSampler {
             out.put_ids(owner, name::EDGE_INDEX, edges.edge_index, &[2, count])?;
             out.put_ids(owner, name::E_ID, edges.e_id, &[ids])?;
             out.write_ids(owner, name::NUM_SAMPLED_EDGES, cast_slice(&edges.counts), &[edges.counts.len()])?;
+        }
+        for (neighbors, owner) in subgraph.neighbors.into_iter().zip((0..).map(Owner::Edges)) {
+            let count = neighbors.ids.len();
+            out.write_ids(owner, name::NEIGHBOR_PTR, &neighbors.indptr, &[neighbors.indptr.len()])?;
+            out.put_ids(owner, name::NEIGHBOR_ID, neighbors.ids, &[count])?;
+            if self.mode.last_hop == LastHop::Places {
+                out.put_ids(owner, NEIGHBOR_PLACE, neighbors.places, &[count])?;
+                out.put_ids(owner, NEIGHBOR_E_ID, neighbors.e_id, &[count])?;
+            }
         }
         Ok(())
     }

@@ -9,6 +9,17 @@ const BATCH: &str = "a batch's subgraph";
 pub(super) struct Subgraph {
     pub nodes: Vec<Nodes>,
     pub edges: Vec<Edges>,
+    /// By edge type, where the last hop is not listed.
+    pub neighbors: Vec<Neighbors>,
+}
+
+/// All the sampled neighbours of the nodes, in the order of their edges.
+pub(super) struct Neighbors {
+    pub indptr: Vec<i64>,
+    pub ids: Buffer<i64>,
+    /// These are empty unless they are asked for.
+    pub places: Buffer<i64>,
+    pub e_id: Buffer<i64>,
 }
 
 pub(super) struct Nodes {
@@ -35,6 +46,7 @@ impl Subgraph {
         Self {
             nodes: std::iter::repeat_with(nodes).take(node_types).collect(),
             edges: std::iter::repeat_with(Edges::new).take(edge_types).collect(),
+            neighbors: Vec::new(),
         }
     }
 
@@ -53,6 +65,12 @@ pub(super) struct EdgeSlices<'a> {
     pub far: &'a mut [i64],
     pub near: &'a mut [i64],
     pub e_id: &'a mut [i64],
+}
+
+impl Neighbors {
+    pub fn new() -> Self {
+        Self { indptr: Vec::new(), ids: Buffer::new(BATCH), places: Buffer::new(BATCH), e_id: Buffer::new(BATCH) }
+    }
 }
 
 impl Edges {

@@ -42,11 +42,11 @@ impl WorkerProcesses {
     pub fn start(maker: &BatchMaker, program: &SamplerProgram, count: usize, most_idle: usize) -> Result<Self> {
         let (mut segments, mut sources) = (Vec::new(), Vec::new());
         let tensors = maker.tensors.tensors().iter().filter_map(|tensor| Place::of(tensor, &mut segments)).collect();
-        for RowSource { column, owner, tensor, layout } in &maker.sources {
+        for &RowSource { column, owner, ref tensor, ref layout, aggregate } in &maker.sources {
             if tensor.is_constant()
                 && let Some(tensor) = Place::of(tensor, &mut segments)
             {
-                sources.push(SourceSetup { column: *column, owner: *owner, tensor, dtype: layout.dtype() });
+                sources.push(SourceSetup { column, owner, tensor, dtype: layout.dtype(), aggregate });
             }
         }
         let (sampler, fields) = (encode(&maker.sampler, "the sampler")?, maker.fields.list().into());

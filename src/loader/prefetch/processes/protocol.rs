@@ -7,6 +7,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::batch::{ColumnLocation, Field, Owner};
+use crate::graph::Aggregate;
 use crate::kernel::DType;
 use crate::tensor::Place;
 
@@ -33,6 +34,7 @@ pub(super) struct SourceSetup {
     pub owner: Owner,
     pub tensor: Place,
     pub dtype: DType,
+    pub aggregate: Option<Aggregate>,
 }
 
 /// A batch in one of the worker's blocks. A new block's descriptor comes with it.

@@ -82,8 +82,8 @@ struct Worker {
 impl Worker {
     fn new(setup: WorkerSetup, segments: &[Backing]) -> Result<Self> {
         let tensors = setup.tensors.iter().map(|place| place.tensor("the graph", segments));
-        let source = |SourceSetup { column, owner, tensor, dtype }| {
-            RowSource::new(column, owner, tensor.tensor(&setup.fields[column].key.label(), segments)?, dtype)
+        let source = |SourceSetup { column, owner, tensor, dtype, aggregate }| {
+            RowSource::new(column, owner, tensor.tensor(&setup.fields[column].key.label(), segments)?, dtype, aggregate)
         };
         Ok(Self {
             sampler: decode(&setup.sampler, "the sampler")?,
@@ -113,8 +113,8 @@ impl Worker {
             }
             for source in &self.sources {
                 let Some(location) = &columns[source.column] else { continue };
-                let ids = source.ids(&self.sampled)?;
-                source.copy(ids, &mut block[location.offset..][..ids.len() * source.layout.row_bytes()], &stop)?;
+                let bytes = source.layout_in(&self.sampled)?.bytes();
+                source.fill(&self.sampled, &mut block[location.offset..][..bytes], &stop)?;
             }
             Ok(())
         })?;
@@ -138,8 +138,7 @@ impl Worker {
             }));
         }
         for source in &self.sources {
-            let mut layout = source.layout.clone();
-            layout.set_rows(source.ids(&self.sampled)?.len())?;
+            let layout = source.layout_in(&self.sampled)?;
             let (dtype, shape) = (layout.dtype(), layout.shape().into());
             columns[source.column] = Some(ColumnLocation { dtype, shape, offset: reserve(layout.bytes()) });
         }
