@@ -1,7 +1,7 @@
-"""Classify papers by their authors, with a heterogeneous GraphSAGE. Only the loader's import is hivemem's."""
+"""Classify papers by their authors, with a heterogeneous GraphSAGE."""
 
 import torch
-from hivemem.pyg import NeighborLoader
+from hivemem.pyg import Blockwise, NeighborLoader
 from torch.nn.functional import cross_entropy, one_hot
 from torch_geometric.data import HeteroData
 from torch_geometric.nn import GraphSAGE, to_hetero
@@ -25,29 +25,21 @@ def main() -> None:
     torch.manual_seed(0)
     data, is_training = generate(), torch.rand(PAPERS) < 0.8
     fanouts = {("author", "writes", "paper"): [4, 4], ("paper", "rev_writes", "author"): [0, 5]}
-    training = NeighborLoader(data, fanouts, input_nodes=("paper", is_training), batch_size=128, shuffle=True)
-    testing = NeighborLoader(data, [-1, -1], input_nodes=("paper", ~is_training), batch_size=1024)
+    model = Blockwise(to_hetero(GraphSAGE(-1, 32, 2, FIELDS), data.metadata()))
+    training = NeighborLoader(data, fanouts, ("paper", is_training), batch_size=128, shuffle=True, model=model)
 
-    model = to_hetero(GraphSAGE(-1, 32, 2, FIELDS), data.metadata())
     # A first batch tells the layers their widths.
-    batch = next(iter(training))
-    model(batch.x_dict, batch.edge_index_dict)
+    model(next(iter(training)))
     optimizer = torch.optim.Adam(model.parameters(), lr=0.01)
     for _ in range(3):
         for batch in training:
             optimizer.zero_grad()
-            seeds = batch["paper"].batch_size
-            scores = model(batch.x_dict, batch.edge_index_dict)["paper"][:seeds]
-            cross_entropy(scores, batch["paper"].y[:seeds]).backward()
+            papers = batch["paper"]
+            cross_entropy(model(batch)["paper"], papers.y[: papers.batch_size]).backward()
             optimizer.step()
 
-    right = 0
-    with torch.no_grad():
-        for batch in testing:
-            seeds = batch["paper"].batch_size
-            guesses = model(batch.x_dict, batch.edge_index_dict)["paper"][:seeds].argmax(1)
-            right += int((guesses == batch["paper"].y[:seeds]).sum())
-    print(f"test accuracy {right / len(testing.dataset):.4f}")
+    is_right = model.inference(data)["paper"].argmax(1) == data["paper"].y
+    print(f"test accuracy {is_right[~is_training].float().mean():.4f}")
 
 
 if __name__ == "__main__":

@@ -13,27 +13,26 @@ import tempfile
 import hivemem
 import torch
 import torch.distributed as dist
-from hivemem.pyg import NeighborLoader
+from hivemem.pyg import Blockwise, NeighborLoader
 from torch.nn.functional import cross_entropy, normalize
 from torch_geometric.nn import GraphSAGE
 
 
 def train(rank: hivemem.Rank, args: argparse.Namespace, rendezvous: str) -> None:
     dist.init_process_group("gloo", rendezvous, rank=rank.global_index, world_size=rank.global_size)
-    data = rank.share(lambda: hivemem.Dataset.open(args.dataset) if args.dataset else hivemem.Dataset.generate(4000))
+    data = rank.share(lambda: load(args.dataset))
     torch.manual_seed(args.seed + rank.global_index)
+    sage = Blockwise(GraphSAGE(data["x"].shape[1], 64, 2, int(data["y"].numpy().max()) + 1, dropout=0.5))
     batch_size = max(64 // rank.global_size, 1)
-    training = NeighborLoader(data, [10, 10], "train_idx", batch_size=batch_size, shuffle=True, shard=rank)
-    testing = NeighborLoader(data, [-1, -1], "test_idx", batch_size=1024, shard=rank)
+    training = NeighborLoader(data, [10, 10], "train_idx", batch_size=batch_size, shuffle=True, shard=rank, model=sage)
+    testing = NeighborLoader(data, [-1, -1], "test_idx", batch_size=1024, shard=rank, model=sage)
 
-    sage = GraphSAGE(data["x"].shape[1], 64, 2, int(data["y"].numpy().max()) + 1, dropout=0.5)
     model = torch.nn.parallel.DistributedDataParallel(sage)
     optimizer = torch.optim.Adam(model.parameters(), lr=0.01, weight_decay=5e-4)
     for _ in range(args.epochs):
         for batch in training:
             optimizer.zero_grad()
-            scores = model(features(batch.x), batch.edge_index)[: batch.batch_size]
-            loss = cross_entropy(scores, batch.y[: batch.batch_size].long(), ignore_index=-1, reduction="sum")
+            loss = cross_entropy(model(batch), batch.y[: batch.batch_size].long(), ignore_index=-1, reduction="sum")
             (loss / batch_size).backward()
             optimizer.step()
 
@@ -41,7 +40,7 @@ def train(rank: hivemem.Rank, args: argparse.Namespace, rendezvous: str) -> None
     counts = torch.zeros(2)
     with torch.no_grad():
         for batch in testing:
-            guesses = sage(features(batch.x), batch.edge_index)[: batch.batch_size].argmax(1)
+            guesses = sage(batch).argmax(1)
             counts += torch.tensor([(guesses == batch.y[: batch.batch_size]).sum(), batch.batch_size])
     dist.all_reduce(counts)
     if rank.global_index == 0:
@@ -49,9 +48,13 @@ def train(rank: hivemem.Rank, args: argparse.Namespace, rendezvous: str) -> None
     dist.destroy_process_group()
 
 
-def features(x: torch.Tensor) -> torch.Tensor:
-    """Integers are taken for counts, and scaled to sum to 1."""
-    return x.float() if x.is_floating_point() else normalize(x.float(), p=1)
+def load(folder: str | None) -> hivemem.Dataset:
+    """Integer features are taken for counts, and scaled to sum to 1."""
+    data = hivemem.Dataset.open(folder) if folder else hivemem.Dataset.generate(4000)
+    if not (x := data["x"].torch()).is_floating_point():
+        del data["x"]
+        data.insert("x", normalize(x.float(), p=1), "node")
+    return data
 
 
 def main() -> None:

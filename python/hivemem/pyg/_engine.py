@@ -22,6 +22,7 @@ from . import _copies, _graphs
 from ._groups import Field, Group, domain_of, edge_group, edge_type_of, key_of, node_group, node_type_of
 
 if TYPE_CHECKING:
+    from ._blockwise import FirstLayer, SumKind
     from ._sampler import NeighborSampler
 
 Inputs: TypeAlias = pyg.NodeSamplerInput | pyg.EdgeSamplerInput
@@ -68,8 +69,12 @@ class EngineLoader:
         tensors: Mapping[Field, Tensor],
         prefetching: Mapping[str, Any],
         earlier: EngineLoader | None = None,
+        first_layer: FirstLayer | None = None,
     ) -> None:
-        """The engine gathers the rows of `tensors`. It takes over the batch buffers of an `earlier` loader."""
+        """The engine gathers the rows of `tensors`. It takes over the batch buffers of an `earlier` loader.
+
+        For a model's `first_layer` it leaves the last hop unlisted, and makes those sums that are of its `tensors`.
+        """
         self._negatives, self._prefetching, self._settings = negatives, prefetching, _settings(sampler, negatives)
         graph, self._hetero = sampler._graph, sampler.is_hetero
         self._node_groups = {of: node_group(of, self._hetero) for of in graph.node_types}
@@ -93,6 +98,10 @@ class EngineLoader:
         data: Dataset = copy.copy(graph)
         data.insert_all(node_data=entries["node"], edge_data=entries["edge"])
         self._options = self._sampling(sampler) | {"tensors": list(self.keys.values()), "seed_type": seed_type}
+        self.sums: dict[tuple[Group, SumKind], tuple[Field, Key]] = {}
+        """What each of those sums is of, and its key in a batch."""
+        if first_layer is not None:
+            self._options |= self._summing(first_layer, tensors, graph.is_homogeneous)
         self._drawing = None if negatives is None else self._draw(negatives)
 
         buffers = earlier.loader if earlier and earlier._prefetching == prefetching else None
@@ -133,6 +142,14 @@ class EngineLoader:
             "temporal_strategy": sampler.temporal_strategy if sampler.is_temporal else "uniform",
             "strictly_before": sampler.strictly_before,
         }
+
+    def _summing(self, first_layer: FirstLayer, tensors: Mapping[Field, Tensor], homogeneous: bool) -> dict[str, Any]:
+        aggregate: dict[Key, list[str]] = {}
+        for (group, kind), field in first_layer.of_the_engine(tensors).items():
+            name = key if isinstance(key := self.keys[field], str) else key[1]
+            aggregate.setdefault(key_of(homogeneous, group, name), []).append(kind.reduce)
+            self.sums[group, kind] = field, key_of(homogeneous, group, f"{name}.{kind.reduce}")
+        return {"aggregate": aggregate, "last_hop": "places" if first_layer.needs_places else "ids", "edge_ids": False}
 
     def check(self, inputs: Inputs) -> None:
         """Raises if a seed is out of range, or its time is no number."""

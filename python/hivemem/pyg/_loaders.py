@@ -20,11 +20,13 @@ from .._dataset import Dataset
 from .._group import Rank, shard_of
 from .._keys import EdgeType
 from .._tensor import Tensor
+from ..torch._threads import on_torch_threads
 from . import _graphs, _order, _seeds
 from ._attributes import Attributes, Subgraph, attributes_of, store_of
 from ._batches import Batches, describe, describe_original_edges, subgraph_of
+from ._blockwise import FirstLayer, Sampling
 from ._engine import EngineLoader, Output
-from ._groups import EDGES, Field, Group
+from ._groups import EDGES, Field, Group, domain_of, sizes
 from ._sampler import Exclude, Fanouts, NeighborSampler, random_number
 
 _MOST_DEFAULT_WORKERS = 8
@@ -47,6 +49,7 @@ class _Loader(torch.utils.data.DataLoader[Any]):
     data: Any
     input_data: Any
     custom_cls: Callable[[], Any] | None
+    model: torch.nn.Module | None = None
     transform: Callable[[Any], Any] | None
     transform_sampler_output: Callable[[Output], Output] | None
 
@@ -54,6 +57,8 @@ class _Loader(torch.utils.data.DataLoader[Any]):
     _seen: tuple[object, Attributes] | None = None
     # The latest epoch's. It keeps the indexes and buffers for the next.
     _engine: EngineLoader | None = None
+    # What the model's first layer is, for such batches.
+    _found: tuple[tuple[object, Sampling], FirstLayer | None] | None = None
     _number: int | None = None
     _batches: Callable[[], Batches | None] | None = None
 
@@ -123,21 +128,39 @@ class _Loader(torch.utils.data.DataLoader[Any]):
         """Whatever sees a sampler's output may change its nodes, so their rows cannot be gathered before."""
         return self.transform_sampler_output is not None or self._has_own("filter_fn")
 
-    def _prepare(self) -> tuple[EngineLoader, dict[Field, Tensor]]:
+    def _first_layer(self) -> FirstLayer | None:
+        """The sums that can stand in for a batch's last hop, if nothing but the model looks at that hop."""
+        sampler, whole = self._sampler(), self._attributes().whole
+        if self.model is None or self.transform is not None or self._shows_output() or _has_matrix(self.data):
+            return None
+        is_directional = SubgraphType(sampler.subgraph_type) == SubgraphType.directional
+        if not is_directional or sampler.sample_direction != "forward" or not sampler.num_neighbors.num_hops:
+            return None
+        sampling = Sampling.of(sizes(sampler._graph), sampler.num_neighbors.num_hops, self._seed_group(), whole)
+        if self._found is None or self._found[0] != (self.model, sampling):
+            self._found = (self.model, sampling), FirstLayer.find(FirstLayer.unwrapped(self.model), sampling)
+        found = self._found[1]
+        return found if found is not None and found.suits(whole) else None
+
+    def _prepare(self) -> tuple[EngineLoader, dict[Field, Tensor], FirstLayer | None]:
         if not isinstance(self.data, pyg_data.Data | pyg_data.HeteroData):
             self._seen = None
         sampler, workers = self._sampler(), self._workers()
-        tensors = self._attributes().begin_epoch(sampler._graph, workers)
+        buffers = None if self.model is None else FirstLayer.unwrapped(self.model)._memory
+        tensors, first_layer = self._attributes().begin_epoch(sampler._graph, workers, buffers), self._first_layer()
         if self._shows_output():
             tensors = {}
+        elif first_layer is not None:
+            tensors = {field: tensor for field, tensor in tensors.items() if domain_of(field[0]) == "node"}
         prefetching = {
             "workers": workers,
             "prefetch": self._ahead() if workers else None,
             "in_order": self._is_in_order(),
         }
         options = prefetching | ({"timeout": self.timeout} if self.timeout else {})
-        self._engine = EngineLoader(sampler, self._seed_group(), self._negatives(), tensors, options, self._engine)
-        return self._engine, tensors
+        seeds = self._seed_group(), self._negatives()
+        self._engine = EngineLoader(sampler, *seeds, tensors, options, self._engine, first_layer)
+        return self._engine, tensors, first_layer
 
     def _epoch_number(self) -> int:
         """torch draws a number for each epoch, but for persistent workers only once."""
@@ -160,14 +183,21 @@ class _Loader(torch.utils.data.DataLoader[Any]):
         wants_processes = self.num_workers and (self.worker_init_fn or self.multiprocessing_context)
         if not is_plain or wants_processes or self._has_own("collate_fn"):
             return super().__iter__()
-        engine, tensors = self._prepare()
+        engine, tensors, first_layer = self._prepare()
 
         def finish(sampled: Batch[torch.Tensor], out: Output) -> Any:
             if self._shows_output():
                 return self._pinned(self.filter_fn(out))
             subgraph = subgraph_of(out)
             subgraph.rows, subgraph.sources = {field: sampled[key] for field, key in engine.keys.items()}, tensors
-            return self._pinned(self._batch(subgraph, out))
+            if first_layer is None:
+                return self._pinned(self._batch(subgraph, out))
+            subgraph.ids |= dict.fromkeys(subgraph.edge_index)
+            with on_torch_threads():
+                batch, whole = self._batch(subgraph, out), self._attributes().whole
+            made = {sum_: key for sum_, (field, key) in engine.sums.items() if whole(field) is tensors[field]}
+            first_layer.attach(batch, sampled, made, whole, max(self._workers(), 1))
+            return self._pinned(batch)
 
         batches = Batches(self, engine, _order.positions(self), self._epoch_number(), finish)
         self._batches = weakref.ref(batches)
@@ -191,7 +221,12 @@ class _Loader(torch.utils.data.DataLoader[Any]):
         return batch if self.transform is None else self.transform(batch)
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_seen": None, "_engine": None, "_batches": None}
+        return vars(self) | {"_seen": None, "_engine": None, "_found": None, "_batches": None}
+
+
+def _has_matrix(data: _graphs.Input) -> bool:
+    is_data = isinstance(data, pyg_data.Data | pyg_data.HeteroData)
+    return is_data and any("adj_t" in store or "adj" in store for store in data.edge_stores)  # type: ignore[union-attr]
 
 
 def _graph_for(sampler: BaseSampler, data: _graphs.Input) -> Dataset | None:
@@ -227,6 +262,9 @@ class NeighborLoader(_Loader, pyg.NeighborLoader):
     Workers are threads, by default this process's share of the cores. `shard` takes a rank's share of the seeds, or
     share `(index, count)`, with as many batches as every other. `strictly_before` and `reverse_types` are as for
     `NeighborSampler`.
+
+    `model` is the `Blockwise` that will read the batches. Where that is exact, the loader then sums the last hop's rows
+    for its first layer, and a batch has neither that hop's nodes nor any edges.
     """
 
     def __init__(
@@ -248,6 +286,7 @@ class NeighborLoader(_Loader, pyg.NeighborLoader):
         neighbor_sampler: BaseSampler | None = None,
         directed: bool = True,
         *,
+        model: torch.nn.Module | None = None,
         shard: Rank | tuple[int, int] | None = None,
         reverse_types: Mapping[EdgeType, EdgeType] | None = None,
         strictly_before: bool = False,
@@ -275,7 +314,7 @@ class NeighborLoader(_Loader, pyg.NeighborLoader):
             filter_per_worker = pyg.utils.infer_filter_per_worker(data)
         hooks = transform, transform_sampler_output, filter_per_worker, custom_cls, input_id
         pyg.NodeLoader.__init__(self, seen, neighbor_sampler, seeds, input_time, *hooks, **kwargs)
-        self._begin(data, num_neighbors=num_neighbors, input_nodes=input_nodes, time_attr=time_attr)
+        self._begin(data, model=model, num_neighbors=num_neighbors, input_nodes=input_nodes, time_attr=time_attr)
 
     def _sampler(self) -> Any:
         return self.node_sampler
@@ -320,6 +359,7 @@ class LinkNeighborLoader(_Loader, pyg.LinkNeighborLoader):
         neighbor_sampler: BaseSampler | None = None,
         directed: bool = True,
         *,
+        model: torch.nn.Module | None = None,
         shard: Rank | tuple[int, int] | None = None,
         exclude: Exclude = "nothing",
         reverse_types: Mapping[EdgeType, EdgeType] | None = None,
@@ -351,7 +391,7 @@ class LinkNeighborLoader(_Loader, pyg.LinkNeighborLoader):
         hooks = transform, transform_sampler_output, filter_per_worker, custom_cls, input_id
         pyg.LinkLoader.__init__(self, seen, neighbor_sampler, *links, *hooks, **kwargs)
         given = {"edge_label_index": edge_label_index, "edge_label": edge_label, "edge_label_time": edge_label_time}
-        self._begin(data, num_neighbors=num_neighbors, time_attr=time_attr, input_id=input_id, **given)
+        self._begin(data, model=model, num_neighbors=num_neighbors, time_attr=time_attr, input_id=input_id, **given)
 
     def _sampler(self) -> Any:
         return self.link_sampler

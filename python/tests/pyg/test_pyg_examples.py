@@ -31,6 +31,11 @@ def test_the_heterogeneous_model_learns(capsys):
     assert score(capsys.readouterr().out) > 0.8
 
 
+def test_the_model_that_is_written_over_blocks_learns(capsys):
+    runpy.run_path(EXAMPLES / "blocks.py", run_name="__main__")
+    assert score(capsys.readouterr().out) > 0.6
+
+
 def test_links_are_predicted(capsys, monkeypatch):
     monkeypatch.setattr("sys.argv", ["", "--epochs=2"])
     runpy.run_path(EXAMPLES / "pyg_links.py", run_name="__main__")
