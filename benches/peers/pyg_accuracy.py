@@ -1,6 +1,7 @@
 """Train the same models from hivemem's loader and from PyG's. Run it with a Python that has both, and pyg-lib."""
 
 import argparse
+import functools
 import statistics
 from pathlib import Path
 from typing import Any
@@ -38,15 +39,21 @@ def acm(folder: Path) -> tuple[Any, Any, Any]:
     return ToUndirected()(data), train, test
 
 
-def accuracy(loader: Any, data: Any, train: Any, test: Any, seed: int, epochs: int) -> float:
+def accuracy(loader: Any, data: Any, train: Any, test: Any, seed: int, epochs: int, is_blockwise: bool) -> float:
     torch.manual_seed(seed)
     hetero = isinstance(data, HeteroData)
     model = GraphSAGE(-1, 64, 2, int((data["paper"] if hetero else data).y.max()) + 1, dropout=0.5)
     model = to_hetero(model, data.metadata()) if hetero else model
+    if is_blockwise:
+        model = hivemem.pyg.Blockwise(model)
+        loader = functools.partial(loader, model=model)
 
     def predict(batch: Any) -> tuple[Any, Any]:
-        scores = model(batch.x_dict, batch.edge_index_dict)["paper"] if hetero else model(batch.x, batch.edge_index)
-        nodes = batch["paper"] if hetero else batch
+        if is_blockwise:
+            output = model(batch)
+        else:
+            output = model(batch.x_dict, batch.edge_index_dict) if hetero else model(batch.x, batch.edge_index)
+        scores, nodes = (output["paper"], batch["paper"]) if hetero else (output, batch)
         return scores[: nodes.batch_size], nodes.y[: nodes.batch_size]
 
     training = loader(data, [10, 10], train, batch_size=64, shuffle=True)
@@ -69,10 +76,11 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--epochs", type=int, default=30)
     args = parser.parse_args()
+    ours, theirs = hivemem.pyg.NeighborLoader, torch_geometric.loader.NeighborLoader
     for read in cora, acm:
         task = read(args.folder / read.__name__)
-        for name, loader in ("hivemem", hivemem.pyg.NeighborLoader), ("PyG", torch_geometric.loader.NeighborLoader):
-            runs = [100 * accuracy(loader, *task, seed, args.epochs) for seed in range(args.seeds)]
+        for name, loader in ("Blockwise", ours), ("hivemem", ours), ("PyG", theirs):
+            runs = [100 * accuracy(loader, *task, seed, args.epochs, name == "Blockwise") for seed in range(args.seeds)]
             print(f"{read.__name__}: {name}: {statistics.mean(runs):.1f}%, from {min(runs):.1f} to {max(runs):.1f}")
 
 

@@ -10,9 +10,8 @@ import numpy as np
 import torch
 import torch_geometric
 from torch_geometric.data import Data
-from torch_geometric.nn import GraphSAGE
 
-WARM_UP, CLASSES = 6, 47
+WARM_UP = 6
 
 
 def sorted_graph(workload: Path, features: bool = True) -> Any:
@@ -38,7 +37,6 @@ def main() -> None:
     parser.add_argument(
         "--batches", type=int, help="time only so many, after a warm-up, and not a whole epoch from cold"
     )
-    parser.add_argument("--train", action="store_true", help="train GraphSAGE of width 64 on the batches")
     args = parser.parse_args()
     if args.threads:
         torch.set_num_threads(args.threads)
@@ -63,18 +61,9 @@ def main() -> None:
         loader = torch_geometric.loader.NeighborLoader(
             data, fanout, filter_per_worker=args.gather_in_workers, **options
         )
-    if args.train:
-        model = GraphSAGE(data.num_features, 64, len(fanout), CLASSES)
-        optimizer = torch.optim.Adam(model.parameters())
 
     times, sizes = [time.perf_counter()], []
     for batch in loader:
-        if args.train:
-            optimizer.zero_grad()
-            hops = {f"num_sampled_{kind}_per_hop": batch[f"num_sampled_{kind}"] for kind in ("nodes", "edges")}
-            scores = model(batch.x, batch.edge_index, **hops)[: batch.batch_size]
-            torch.nn.functional.cross_entropy(scores, batch.n_id[: batch.batch_size] % CLASSES).backward()
-            optimizer.step()
         times.append(time.perf_counter())
         sizes.append((len(batch.n_id if args.no_features else batch.x), batch.edge_index.size(1)))
         if args.batches and len(sizes) == WARM_UP + args.batches:

@@ -83,8 +83,9 @@ class Bench:
 
 
 def features(bench: Bench) -> Iterator[Row]:
-    ours = {dtype: bench.ours(SOME, dtype=dtype) for dtype in ("f32", "f16")}
-    ours["wide"] = bench.ours(SOME, "--dtype=x=f32", dtype="f16")
+    """With edge IDs, as a loader has them by default."""
+    ours = {dtype: bench.ours(SOME, "--edge-ids", dtype=dtype) for dtype in ("f32", "f16")}
+    ours["wide"] = bench.ours(SOME, "--edge-ids", "--dtype=x=f32", dtype="f16")
     rates = bench.rates({**ours, "ceiling": bench.ceiling()}, dgl=bench.dgl(), dgl16=bench.dgl("--f16"))
     yield Row("`f32` features", "batches/s", rates["f32"], "DGL", rates["dgl"], 3)
     yield Row("`f32` features", "batches/s", rates["f32"], "`ceiling.c`", rates["ceiling"], 0.9)
@@ -99,9 +100,9 @@ def sampling(bench: Bench) -> Iterator[Row]:
     ours = {"ours": bench.ours(flag), "ids": bench.ours(flag, "--edge-ids"), "small": small}
     runs = bench.run({**ours, "ceiling": bench.ceiling(flag)}, dgl=bench.dgl(flag))
     rates = {name: run[RATE] for name, run in runs.items()}
-    yield Row("Sampling only", "batches/s", rates["ours"], "DGL", rates["dgl"], 5.5)
-    yield Row("Sampling only", "batches/s", rates["ours"], "`ceiling.c`", rates["ceiling"], 0.9)
-    yield Row("Sampling only, with edge IDs", "batches/s", rates["ids"], "`ceiling.c`", rates["ceiling"], 0.9)
+    for work, ours_rate in ("Sampling only", rates["ids"]), ("Sampling only, without edge IDs", rates["ours"]):
+        yield Row(work, "batches/s", ours_rate, "DGL", rates["dgl"], 5.5)
+        yield Row(work, "batches/s", ours_rate, "`ceiling.c`", rates["ceiling"], 0.9)
     full, tenth = (1e9 / runs[name][RATE] / runs[name]["edges_per_batch"] for name in ("ours", "small"))
     yield Row("A sampled edge", "ns", full, "hivemem, scale 0.1", tenth, less_is_better=True)
 
@@ -130,12 +131,26 @@ def distributed(bench: Bench) -> Iterator[Row]:
 
 
 def training(bench: Bench) -> Iterator[Row]:
-    workload = bench.folder / "workload-0.1"
-    ours = bench.python("pyg_loader.py", workload, "hivemem", "--train")
-    runs = bench.run({"ours": [*TUNED, *ours]}, pyg=bench.pyg("--train", workload=workload))
-    yield Row(
-        "An epoch of GraphSAGE, scale 0.1", "s", runs["ours"]["seconds"], "PyG", runs["pyg"]["seconds"], None, True
-    )
+    for width, over_pyg, over_dgl in (256, 12, 1.15), (64, 9, 2.7):
+
+        def side(name: str, steps: int, env: str = "pyg", width: int = width) -> Command:
+            return bench.python("training.py", bench.workload, name, f"--width={width}", f"--steps={steps}", env=env)
+
+        peers = {"PyG": side("pyg", 3), "DGL": side("dgl", 12, "dgl"), "dense": side("dense", 12)}
+        runs = bench.run({"ours": side("blockwise", 24)} | {name: [*TUNED, *peer] for name, peer in peers.items()})
+        work, ours = f"A training step, width {width}", runs["ours"]
+        yield Row(work, "steps/s", ours[RATE], "PyG", runs["PyG"][RATE], over_pyg)
+        yield Row(work, "steps/s", ours[RATE], "DGL", runs["DGL"][RATE], over_dgl)
+        yield Row(work, "steps/s", ours[RATE], "Its matrix products alone", runs["dense"][RATE], 0.9)
+        for peer in "PyG", "DGL":
+            yield Row(work, "GiB", ours["step_bytes"] / 2**30, peer, runs[peer]["step_bytes"] / 2**30, 1, True)
+
+
+def one_seed(bench: Bench) -> Iterator[Row]:
+    workloads = {"full": bench.workload, "tenth": bench.folder / "workload-0.1"}
+    runs = bench.run({name: bench.python("one_seed.py", bench.dataset(path)) for name, path in workloads.items()})
+    full, tenth = (runs[name]["microseconds"] for name in workloads)
+    yield Row("`loader.sample` of one seed, fanout 10,10", "µs", full, "hivemem, scale 0.1", tenth, 0.5, True)
 
 
 def csc(bench: Bench) -> Iterator[Row]:
@@ -213,5 +228,6 @@ def equality(bench: Bench) -> Iterator[Row]:
     yield from ()
 
 
-ALL = [equality, features, sampling, small_batches, ddi, python, distributed, training, csc, attaching, ranks, on_disk]
+ALL = [equality, training, features, sampling, small_batches, one_seed, ddi, python, distributed]
+ALL += [csc, attaching, ranks, on_disk]
 WORKS: dict[str, Callable[[Bench], Iterator[Row]]] = {work.__name__: work for work in ALL}

@@ -55,7 +55,6 @@ def test_pyg(empty):
 
         my_rows, my_edges, labels, papers = torch.eye(4), torch.tensor([[0, 1], [1, 2]]), torch.arange(4), 4
         data, model = Data(my_rows, my_edges, train_mask=labels > 0), SAGEConv(4, 2)
-        # README.md: hivemem.pyg
         # pyg.md: scores
         assert scores.shape == (3, 2)
 
@@ -66,6 +65,26 @@ def test_pyg(empty):
             print([int(batch["paper"].y[0]) for batch in loader])
     """
     assert empty.python(fill(program)) == "[0, 1, 2, 3]\n"
+
+
+def test_training(empty):
+    program = """
+        import hivemem.pyg, hivemem.torch, torch
+        from torch.nn.functional import cross_entropy
+        from torch_geometric.data import Data
+        from torch_geometric.nn import GraphSAGE
+
+        seeds = torch.arange(60) < 10
+        data = Data(torch.randn(60, 100), torch.randint(60, (2, 200)), y=torch.arange(60) % 47, train_mask=seeds)
+        # README.md: hivemem.pyg
+        # training.md: optimizer
+
+        batch = hivemem.NeighborLoader(hivemem.pyg.from_data(data), [5, 5]).sample([7, 9]).torch()
+        layers = [torch.nn.Linear(200, 8), torch.nn.Linear(16, 3)]
+        # training.md: batch.blocks
+        print(loss.requires_grad, *scores.shape, *h.shape)
+    """
+    assert empty.python(fill(program)) == "True 60 47 2 3\n"
 
 
 def test_serving(datasets):
