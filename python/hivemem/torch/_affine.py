@@ -10,10 +10,8 @@ import torch
 from .. import _native
 from ._adjacency import lend_output
 from ._aggregate import empty
+from ._products import Products
 from ._threads import on_torch_threads
-
-# The size of a piece of the output.
-_PIECE_BYTES = 2 << 20
 
 
 class Term(NamedTuple):
@@ -35,27 +33,19 @@ def affine(
     return out
 
 
-def _pieces(count: int, width: int) -> list[slice]:
-    step = max(_PIECE_BYTES // (4 * max(width, 1)), 256)
-    return [slice(first, first + step) for first in range(0, count, step)]
-
-
 class _Affine(torch.autograd.Function):
     @staticmethod
     def forward(
         ctx: Any, activation: Activation, buffers: _native.Buffers, bias: torch.Tensor | None, *parts: torch.Tensor
     ) -> torch.Tensor:
-        all_rows, weights = parts[::2], [weight.t() for weight in parts[1::2]]
-        out = empty((len(all_rows[0]), weights[0].size(1)), torch.float32, buffers)
+        all_rows, weights = parts[::2], parts[1::2]
+        out, products = empty((len(all_rows[0]), len(weights[0])), torch.float32, buffers), Products(len(weights[0]))
         seed = int(torch.randint(1 << 62, (), device="cpu")) if activation.dropout else 0
-        for piece in _pieces(*out.shape):
+        for piece in products.pieces(len(out)):
             total = out[piece]
-            if bias is None:
-                torch.mm(all_rows[0][piece], weights[0], out=total)
-            else:
-                torch.addmm(bias, all_rows[0][piece], weights[0], out=total)
+            products.write(total, all_rows[0][piece], weights[0], bias)
             for rows, weight in zip(all_rows[1:], weights[1:], strict=True):
-                total.addmm_(rows[piece], weight)
+                products.add(total, rows[piece], weight)
             if activation.dropout:
                 with on_torch_threads() as count:
                     _native.relu_and_drop(lend_output(total), 1 - activation.dropout, seed + piece.start, count)
@@ -78,7 +68,8 @@ class _Affine(torch.autograd.Function):
             None if not is_needed else torch.zeros_like(part) if at % 2 else empty(part.shape, part.dtype, ctx.buffers)
             for at, (part, is_needed) in enumerate(zip(parts, needed, strict=True))
         ]
-        pieces = _pieces(*gradient.shape)
+        products = Products(gradient.size(1))
+        pieces, transposed = products.pieces(len(gradient)), [(weight.t() * scale).contiguous() for weight in parts[1::2]]
         masked = empty(gradient[pieces[0]].shape, torch.float32, ctx.buffers) if pieces and out is not None else None
         for piece in pieces:
             above = gradient[piece]
@@ -90,12 +81,12 @@ class _Affine(torch.autograd.Function):
             if of_bias is not None:
                 of_bias.add_(above.sum(0), alpha=scale)
             for rows, weight, of_rows, of_weight in zip(
-                parts[::2], parts[1::2], of_parts[::2], of_parts[1::2], strict=True
+                parts[::2], transposed, of_parts[::2], of_parts[1::2], strict=True
             ):
                 if of_rows is not None:
-                    of_rows[piece].addmm_(above, weight, beta=0, alpha=scale)
+                    products.write(of_rows[piece], above, weight, None)
                 if of_weight is not None:
-                    of_weight.addmm_(above.t(), rows[piece], alpha=scale)
+                    products.add_weight_gradient(of_weight, above, rows[piece], scale)
         return None, None, of_bias, *of_parts
 
 

@@ -6,6 +6,7 @@ import hivemem
 import pytest
 import torch
 from blockwise_twins import EDGE_WIDTH, WIDTH, assert_close, assert_twins, first_batch, graph, typed_graph
+from hivemem.torch._products import Products
 from hivemem.pyg import Blockwise, LinkNeighborLoader, NeighborLoader
 from torch_geometric import nn
 from torch_geometric.data import Data
@@ -99,21 +100,21 @@ def test_the_loader_sums_the_last_hop_wherever_that_is_exact(make, is_summed, is
 
 
 def test_each_layer_computes_only_the_rows_that_the_next_reads(monkeypatch):
-    data, rows, pieces = graph(seeded(3)), [], hivemem.torch._affine._pieces
-    monkeypatch.setattr(
-        hivemem.torch._affine, "_pieces", lambda count, width: rows.append(count) or pieces(count, width)
-    )
+    data, rows, pieces = graph(seeded(3)), [], Products.pieces
+    monkeypatch.setattr(Products, "pieces", lambda self, count: rows.append(count) or pieces(self, count))
     batch = first_batch(NeighborLoader, data, [2, 2, 2], batch_size=4)
     Blockwise(nn.GraphSAGE(WIDTH, 8, 3))(batch)
     assert rows == [sum(batch.num_sampled_nodes[:hops]) for hops in (3, 2, 1)] and rows[0] < batch.num_nodes
 
 
 @pytest.mark.parametrize("kind", [nn.GraphSAGE, nn.GCN])
-def test_batches_of_many_pieces_and_gradients_of_gradients(kind):
+@pytest.mark.parametrize("convolves", [False, True])
+def test_batches_of_many_pieces_and_gradients_of_gradients(kind, convolves, monkeypatch):
+    monkeypatch.setattr("hivemem.torch._products._is_convolution_faster", lambda: convolves)
     torch.manual_seed(0)
     data = Data(torch.randn(6000, WIDTH), torch.randint(6000, (2, 50_000)), edge_weight=torch.rand(50_000))
-    model = kind(WIDTH, 700, 2, 3).double()
-    batch = first_batch(NeighborLoader, data, [8, 2], batch_size=300)
+    model = kind(WIDTH, 700, 3, 3).double()
+    batch = first_batch(NeighborLoader, data, [8, 2, 2], batch_size=300)
 
     def gradients(model, output):
         first = torch.autograd.grad(output.square().mean(), [*model.parameters()], retain_graph=True)
