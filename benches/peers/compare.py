@@ -25,11 +25,11 @@ def shown(number: float) -> str:
 
 
 def table(rows: list[Row]) -> str:
-    lines = [["Work", "hivemem", "Against", "Times better", "Target"], ["---"] * 5]
+    lines = [["Work", "hivemem", "Against", "Times better", "Target", "Processor"], ["---"] * 6]
     for row in rows:
         compared = ["", ""] if row.theirs is None else [f"{row.against}: {shown(row.theirs)}", shown(ratio(row))]
         target = "" if row.target is None else f"{row.target:g}" + (", missed" if ratio(row) < row.target else "")
-        lines.append([row.work, f"{shown(row.ours)} {row.unit}", *compared, target])
+        lines.append([row.work, f"{shown(row.ours)} {row.unit}", *compared, target, row.processor])
     return "".join(f"| {' | '.join(cells)} |\n" for cells in lines)
 
 
@@ -52,12 +52,15 @@ def main() -> None:
     parser.add_argument("--only", nargs="*", choices=WORKS, default=list(WORKS), help="keep the others' last results")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--ddi", type=Path, help="the folder of OGB's ogbl-ddi, to sample that too")
+    model = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    parser.add_argument("--processor", default="".join(model[:1]), help="what the table calls this machine's")
     args = parser.parse_args()
     bench, rows = Bench(args.folder.resolve(), args.rounds, args.ddi), []
     for name, work in WORKS.items():
         results = bench.folder / f"{name}.json"
         if name in args.only:
-            results.write_text(json.dumps(list(map(dataclasses.asdict, work(bench)))))
+            measured = [dataclasses.asdict(row) | {"processor": args.processor} for row in work(bench)]
+            results.write_text(json.dumps(measured))
         if results.exists():
             rows += [Row(**row) for row in json.loads(results.read_text())]
     print(table(rows))

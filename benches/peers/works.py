@@ -26,6 +26,7 @@ class Row:
     # How many times better ours is meant to be.
     target: float | None = None
     less_is_better: bool = False
+    processor: str = ""
 
 
 @dataclass
