@@ -148,7 +148,7 @@ impl<'a> NeighborLists<'a> {
 }
 
 fn check_floats(bytes: &[u8], dtype: DType) -> Result<()> {
-    if dtype.is_float() && (bytes.is_empty() || bytes.as_ptr().addr() % dtype.size() == 0) {
+    if dtype.is_float() && (bytes.is_empty() || bytes.as_ptr().addr().is_multiple_of(dtype.size())) {
         return Ok(());
     }
     Err(Error::bad_argument("rows are combined from and into aligned arrays of floats"))

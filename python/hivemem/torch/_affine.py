@@ -69,7 +69,10 @@ class _Affine(torch.autograd.Function):
             for at, (part, is_needed) in enumerate(zip(parts, needed, strict=True))
         ]
         products = Products(gradient.size(1))
-        pieces, transposed = products.pieces(len(gradient)), [(weight.t() * scale).contiguous() for weight in parts[1::2]]
+        pieces, transposed = (
+            products.pieces(len(gradient)),
+            [(weight.t() * scale).contiguous() for weight in parts[1::2]],
+        )
         masked = empty(gradient[pieces[0]].shape, torch.float32, ctx.buffers) if pieces and out is not None else None
         for piece in pieces:
             above = gradient[piece]

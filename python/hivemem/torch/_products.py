@@ -10,6 +10,7 @@ import functools
 from pathlib import Path
 
 import torch
+from torch.nn.grad import conv2d_weight
 
 # torch gives a convolution over single pixels to oneDNN, with any number of threads, if it has this many images.
 _IMAGES = 16
@@ -56,7 +57,7 @@ class Products:
     def add_weight_gradient(self, total: torch.Tensor, above: torch.Tensor, rows: torch.Tensor, scale: float) -> None:
         """`total += scale * above.T @ rows`."""
         if self._convolves(rows, total):
-            gradient = torch.nn.grad.conv2d_weight(_images(rows), (*total.shape, 1, 1), _images(above))  # type: ignore[no-untyped-call]
+            gradient = conv2d_weight(_images(rows), (*total.shape, 1, 1), _images(above))  # type: ignore[no-untyped-call]
             total.add_(gradient[:, :, 0, 0], alpha=scale)
         else:
             total.addmm_(above.t(), rows, alpha=scale)
@@ -70,4 +71,4 @@ def _convolve(rows: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | Non
 
 def _images(rows: torch.Tensor) -> torch.Tensor:
     """The same memory, with a pixel for each row and a channel for each column."""
-    return rows.unflatten(0, (_IMAGES, -1, _IMAGES)).permute(0, 3, 1, 2)
+    return rows.view(_IMAGES, -1, _IMAGES, rows.size(1)).permute(0, 3, 1, 2)
