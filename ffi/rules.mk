@@ -8,7 +8,7 @@ C_VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' ffi/Cargo.toml)
 C_MAJOR := $(firstword $(subst ., ,$(C_VERSION)))
 C_TEST := $(abspath $(C_TARGET)/c-test)
 C_TOOLS := $(abspath target/c-tools)
-C_SOURCES := include/hivemem.hpp $(wildcard include/hivemem/*.hpp ffi/*/*.c ffi/*/*.h ffi/*/*.cpp) src/os/metis.c benches/peers/c_abi.c tests/manual/program.c tests/manual/program.cpp
+C_SOURCES := include/hivemem.hpp $(wildcard include/hivemem/* ffi/*/*/*.c ffi/*/*/*.cpp ffi/*/*.c ffi/*/*.h ffi/*/*.cpp) src/os/metis.c benches/peers/c_abi.c benches/peers/live.c tests/manual/program.c tests/manual/program.cpp
 CBINDGEN := $(C_TOOLS)/bin/cbindgen --quiet --config ffi/cbindgen.toml ffi/src/lib.rs
 C_FILL = sed -e 's|@PREFIX@|$(abspath $(PREFIX))|' -e 's|@LIBDIR@|$(abspath $(LIBDIR))|' \
 	-e 's|@VERSION@|$(C_VERSION)|' -e 's|@MAJOR@|$(C_MAJOR)|' \
@@ -27,7 +27,7 @@ install: c
 install-built:
 	install -D -m 755 -t '$(DESTDIR)$(PREFIX)/bin' $(C_BUILT)/hivemem
 	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/include' include/hivemem.h include/hivemem.hpp
-	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/include/hivemem' include/hivemem/*.hpp
+	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/include/hivemem' include/hivemem/*
 	install -D -m 755 -t '$(DESTDIR)$(LIBDIR)' $(C_BUILT)/libhivemem.so.$(C_VERSION)
 	install -m 644 -t '$(DESTDIR)$(LIBDIR)' $(C_BUILT)/libhivemem.a
 	cp -P $(C_BUILT)/libhivemem.so $(C_BUILT)/libhivemem.so.$(C_MAJOR) '$(DESTDIR)$(LIBDIR)'
@@ -39,9 +39,9 @@ install-built:
 header: $(C_TOOLS)/bin/cbindgen
 	$(CBINDGEN) --output include/hivemem.h
 
-test-tools: $(C_TOOLS)/bin/cmake
+test-tools: $(C_TOOLS)/bin/cmake target/frameworks/installed
 
-c-dev: build $(C_TOOLS)/bin/cmake
+c-dev: build $(C_TOOLS)/bin/cmake target/frameworks/installed
 	ffi/package/libraries.sh $(C_TARGET)/debug $(C_VERSION)
 
 test-c: c-dev
@@ -57,6 +57,12 @@ lint-c: $(C_TOOLS)/bin/cbindgen $(C_TOOLS)/bin/cmake
 $(C_TOOLS)/bin/cmake:
 	python3 -m venv $(C_TOOLS)
 	$(C_TOOLS)/bin/pip install --quiet clang-format==23.1.5 cmake==4.5.1 pkgconf==3.0.7.post0
+
+# Without micromamba, the tests under GoogleTest and Catch2 say that they are skipped.
+target/frameworks/installed:
+	if command -v micromamba >/dev/null; then \
+		micromamba create --quiet --yes --channel conda-forge --prefix $(abspath $(@D)) gtest=1.18 catch2=3.16 && touch $@; \
+	fi
 
 # Unoptimised, it builds several times as fast and still runs in a moment.
 $(C_TOOLS)/bin/cbindgen:

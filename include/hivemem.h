@@ -66,6 +66,7 @@ enum hivemem_status
     HIVEMEM_ERROR_WRONG_SHAPE = 8,
     // An ID is negative or too large.
     HIVEMEM_ERROR_OUT_OF_RANGE = 9,
+    // The tensor is frozen, or its owner has shared it as read-only.
     HIVEMEM_ERROR_FROZEN = 10,
     HIVEMEM_ERROR_NOT_FROZEN = 11,
     // The channel transport has spread the tensor's rows over the ranks.
@@ -88,6 +89,10 @@ enum hivemem_status
     HIVEMEM_ERROR_TIMEOUT = 22,
     // A service cannot take the request now.
     HIVEMEM_ERROR_UNAVAILABLE = 23,
+    // A test's rank has skipped the test.
+    HIVEMEM_ERROR_SKIPPED = 24,
+    // An assertion has failed in a test's rank.
+    HIVEMEM_ERROR_ASSERTION = 25,
 };
 #ifndef __cplusplus
 #if __STDC_VERSION__ >= 202311L
@@ -292,6 +297,25 @@ typedef int32_t hivemem_domain;
 #endif // __STDC_VERSION__ >= 202311L
 #endif // __cplusplus
 
+// What a host's clients may do with a tensor that it serves live.
+enum hivemem_live
+#if defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+  : int32_t
+#endif // defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+ {
+    // They see every write. The kernel keeps them from writing, and from holding up a writer.
+    HIVEMEM_LIVE_READ_ONLY = 0,
+    // They push too.
+    HIVEMEM_LIVE_WRITABLE = 1,
+};
+#ifndef __cplusplus
+#if __STDC_VERSION__ >= 202311L
+typedef enum hivemem_live hivemem_live;
+#else
+typedef int32_t hivemem_live;
+#endif // __STDC_VERSION__ >= 202311L
+#endif // __cplusplus
+
 // How the parts are chosen.
 enum hivemem_method
 #if defined(__cplusplus) || __STDC_VERSION__ >= 202311L
@@ -431,6 +455,73 @@ typedef int32_t hivemem_field;
 #endif // __STDC_VERSION__ >= 202311L
 #endif // __cplusplus
 
+// Whether a table has a row of column names.
+enum hivemem_header
+#if defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+  : int32_t
+#endif // defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+ {
+    HIVEMEM_HEADER_AUTO = 0,
+    HIVEMEM_HEADER_YES = 1,
+    HIVEMEM_HEADER_NO = 2,
+};
+#ifndef __cplusplus
+#if __STDC_VERSION__ >= 202311L
+typedef enum hivemem_header hivemem_header;
+#else
+typedef int32_t hivemem_header;
+#endif // __STDC_VERSION__ >= 202311L
+#endif // __cplusplus
+
+// The format of an import's sources.
+enum hivemem_format
+#if defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+  : int32_t
+#endif // defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+ {
+    // It is told by their content or their endings.
+    HIVEMEM_FORMAT_AUTO = 0,
+    HIVEMEM_FORMAT_TEXT = 1,
+    HIVEMEM_FORMAT_PARQUET = 2,
+    HIVEMEM_FORMAT_MTX = 3,
+    HIVEMEM_FORMAT_METIS = 4,
+    HIVEMEM_FORMAT_ARRAYS = 5,
+    HIVEMEM_FORMAT_OGB = 6,
+    HIVEMEM_FORMAT_GRAPHBOLT = 7,
+    HIVEMEM_FORMAT_GRAPHML = 8,
+    HIVEMEM_FORMAT_TU = 9,
+    HIVEMEM_FORMAT_GNN_BENCHMARK = 10,
+    HIVEMEM_FORMAT_HETEROPHILOUS = 11,
+};
+#ifndef __cplusplus
+#if __STDC_VERSION__ >= 202311L
+typedef enum hivemem_format hivemem_format;
+#else
+typedef int32_t hivemem_format;
+#endif // __STDC_VERSION__ >= 202311L
+#endif // __cplusplus
+
+// How the IDs in tables become the numbers of nodes.
+enum hivemem_id_rule
+#if defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+  : int32_t
+#endif // defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+ {
+    // Keeps integers if at least 90% of those up to the greatest are in use, and renumbers otherwise.
+    HIVEMEM_IDS_AUTO = 0,
+    HIVEMEM_IDS_KEEP = 1,
+    HIVEMEM_IDS_RENUMBER = 2,
+    // Renumbers, and takes every ID as text.
+    HIVEMEM_IDS_TEXT = 3,
+};
+#ifndef __cplusplus
+#if __STDC_VERSION__ >= 202311L
+typedef enum hivemem_id_rule hivemem_id_rule;
+#else
+typedef int32_t hivemem_id_rule;
+#endif // __STDC_VERSION__ >= 202311L
+#endif // __cplusplus
+
 // Elements together with whatever keeps them alive: a tensor, a batch, or memory of their own.
 typedef struct hivemem_array hivemem_array;
 
@@ -458,7 +549,7 @@ typedef struct hivemem_embedding hivemem_embedding;
 // The batches of one epoch.
 typedef struct hivemem_epoch hivemem_epoch;
 
-// Serves a dataset, frozen, to the processes that attach to it. It has a thread until it is freed.
+// Serves a dataset to the processes that attach to it. It has a thread until it is freed.
 typedef struct hivemem_host hivemem_host;
 
 // A list of keys that owns its text.
@@ -539,7 +630,8 @@ typedef struct hivemem_segment {
     // In bytes.
     size_t length;
     int descriptor;
-    // If true, the memfd is sealed against writes: map it with PROT_READ and MAP_PRIVATE. Otherwise use MAP_SHARED.
+    // If true, the memfd is sealed against writes: map it with PROT_READ and MAP_PRIVATE. Otherwise use MAP_SHARED,
+    // with PROT_WRITE only if hivemem_tensor_is_writable.
     bool frozen;
 } hivemem_segment;
 
@@ -558,6 +650,9 @@ typedef struct hivemem_group_options {
     double join_timeout;
     // How long forked or spawned ranks may go on after the group has failed. The default is 2.
     double grace;
+    // How long forked or spawned ranks may take in all. The error then says what each was waiting for. By default
+    // there is no limit.
+    double deadline;
 } hivemem_group_options;
 
 // What a forked rank runs. It borrows `rank`, and any status but HIVEMEM_OK fails the group.
@@ -746,6 +841,12 @@ typedef struct hivemem_name {
     int64_t integer;
 } hivemem_name;
 
+// A mutable tensor whose own memory a host serves, and not a copy, so that clients see each write at once.
+typedef struct hivemem_live_tensor {
+    struct hivemem_key key;
+    hivemem_live access;
+} hivemem_live_tensor;
+
 // The options of a host.
 typedef struct hivemem_host_options {
     size_t size;
@@ -762,6 +863,9 @@ typedef struct hivemem_host_options {
     size_t on_disk_count;
     // 1 has clients leave the rows that they read from those unverified.
     uint64_t no_verify_on_disk;
+    // Every dataset that the host publishes must have these.
+    const struct hivemem_live_tensor *live;
+    size_t live_count;
 } hivemem_host_options;
 
 // The options of partitioning.
@@ -822,7 +926,7 @@ typedef struct hivemem_reverse_types {
     const char *other;
 } hivemem_reverse_types;
 
-// A tensor of floats that is gathered as floats of another dtype.
+// A tensor, and another dtype for it. A loader gathers any tensor as floats of any dtype.
 typedef struct hivemem_conversion {
     struct hivemem_key key;
     hivemem_dtype dtype;
@@ -963,6 +1067,87 @@ typedef struct hivemem_block {
     uint64_t reserved[2];
 } hivemem_block;
 
+// A table of IDs, features and labels.
+typedef struct hivemem_node_table {
+    // It may be NULL where the edges have only one.
+    const char *node_type;
+    const char *path;
+} hivemem_node_table;
+
+// How to read edge lists or node tables. Whatever is not set is told from the file. A column is given by its name in
+// any case, or by its position, where "1" is the first and "-1" the last. "2-40" is a range.
+typedef struct hivemem_table_options {
+    size_t size;
+    // The columns of an edge list.
+    const char *source;
+    const char *destination;
+    const char *relation;
+    const char *weight;
+    // A column of either kind of table.
+    const char *time;
+    // The columns of a node table.
+    const char *id;
+    const char *label;
+    // The columns of a node table that become "x". Any other then gets a tensor of its own.
+    const char *const *features;
+    size_t feature_count;
+    // Columns whose cells are names of classes, though they look like numbers or dates.
+    const char *const *classes;
+    size_t class_count;
+    // Columns that are not read.
+    const char *const *ignore;
+    size_t ignore_count;
+    // Words that stand for a missing value. Among classes they replace the usual ones, such as N/A and NULL.
+    const char *const *missing;
+    size_t missing_count;
+    // The one character between cells. " " stands for any run of spaces and tabs.
+    const char *delimiter;
+    // The characters that begin a comment line, in place of "#%".
+    const char *comments;
+    // The decimal mark, which is "." or ",".
+    const char *decimal;
+    // The form of the dates, as for strptime, or "spreadsheet" or "number".
+    const char *time_format;
+    // How many lines at the top are no part of the table.
+    uint64_t skip_lines;
+    hivemem_header header;
+    // Each line of an edge list is a column, as when an edge index is saved as two long rows.
+    bool transpose;
+    // A node table has no column of IDs, so its rows are the nodes 0, 1, 2 and so on.
+    bool no_ids;
+} hivemem_table_options;
+
+// The options of an import, which docs/importing.md explains.
+typedef struct hivemem_import_options {
+    size_t size;
+    const struct hivemem_node_table *nodes;
+    size_t node_table_count;
+    const struct hivemem_table_options *edge_options;
+    const struct hivemem_table_options *node_options;
+    // The node types of an edge list's two ends. Set both or neither.
+    const char *source_type;
+    const char *destination_type;
+    // An earlier dataset, whose nodes and classes keep their numbers.
+    const char *ids_from;
+    // Tensors to store as another dtype. Floats are rounded, and any other loss is an error.
+    const struct hivemem_conversion *dtypes;
+    size_t dtype_count;
+    hivemem_format format;
+    hivemem_id_rule ids;
+    // A node that has no row in its table gets zeros for features and the label -1.
+    bool allow_missing_nodes;
+    // Adds the reverse of each edge that has none.
+    bool undirected;
+    // Keeps the edges as they are listed, though the files say that they go both ways.
+    bool directed;
+    bool drop_loops;
+    bool drop_duplicates;
+    // Replaces a dataset that is already in the folder.
+    bool force;
+    // Writes nothing. The report then says what the files are taken to mean.
+    bool dry_run;
+} hivemem_import_options;
+
 // An input or an output of a servable.
 typedef struct hivemem_declared_array {
     const char *name;
@@ -1043,6 +1228,29 @@ typedef struct hivemem_stage_info {
 typedef hivemem_status (*hivemem_batch_function)(const struct hivemem_arrays *inputs,
                                                  struct hivemem_outputs *outputs,
                                                  void *user);
+
+// The options of a test's ranks. Times are in seconds.
+typedef struct hivemem_test_options {
+    size_t size;
+    hivemem_transport transport;
+    // Delays each rank at its start, after each collective, and around each message, as `seed` decides. Without it,
+    // the seed in the variable HIVEMEM_TEST_SEED does so, if there is one.
+    bool random_delays;
+    // Prints the ranks' output even if the test passes.
+    bool show_output;
+    uint64_t seed;
+    // The longest of the random delays. The default is 0.05.
+    double longest_delay;
+    // How long the ranks may take in all. The default is 60.
+    double timeout;
+    // Kills rank `kill_rank` with SIGKILL as it comes to this collective of its own, counted from 1. It is
+    // HIVEMEM_ERROR_INVALID if the ranks finish sooner.
+    uint64_t kill_at;
+    size_t kill_rank;
+} hivemem_test_options;
+
+// A function of a coverage runtime.
+typedef void (*hivemem_coverage_function)(void);
 
 #ifdef __cplusplus
 extern "C" {
@@ -1174,19 +1382,25 @@ hivemem_status hivemem_tensor_to_mutable(const struct hivemem_tensor *tensor, st
 // Ownership: none. Threads: any.
 hivemem_status hivemem_tensor_describe(const struct hivemem_tensor *tensor, struct hivemem_tensor_info *out);
 
-// A tensor's own memory, which is writable unless it is frozen. Accesses take no row lock and run no handler, so
+// Whether this process may write a tensor: it is neither frozen nor shared as read-only.
+//
+// Ownership: none. Threads: any.
+hivemem_status hivemem_tensor_is_writable(const struct hivemem_tensor *tensor, bool *out);
+
+// A tensor's own memory, which is writable if the tensor is. Accesses take no row lock and run no handler, so
 // order them with barriers.
 //
 // Ownership: the view lasts as long as `tensor`. Threads: any.
 hivemem_status hivemem_tensor_view(const struct hivemem_tensor *tensor, struct hivemem_view *out);
 
-// The memory of hivemem_tensor_view as a DLPack 1.x tensor, which is flagged read-only if it is frozen.
+// The memory of hivemem_tensor_view as a DLPack 1.x tensor, which is flagged read-only unless it is writable.
 //
 // Ownership: `*out` keeps the memory until its deleter is called, once, on any thread. Threads: any.
 hivemem_status hivemem_tensor_to_dlpack(const struct hivemem_tensor *tensor, struct DLManagedTensorVersioned **out);
 
 // A tensor's memory as an array that is always writable, for a runtime that ignores read-only flags. A frozen
-// tensor is mapped copy-on-write: its pages are shared until they are written, and only this array sees that.
+// tensor is mapped copy-on-write: its pages are shared until they are written, and only this array sees that. One that
+// is shared as read-only is HIVEMEM_ERROR_FROZEN.
 //
 // Ownership: the caller frees `*out`. Threads: any.
 hivemem_status hivemem_tensor_writable_array(const struct hivemem_tensor *tensor, struct hivemem_array **out);
@@ -1210,7 +1424,8 @@ hivemem_status hivemem_tensor_pull(const struct hivemem_tensor *tensor,
                                    void *out,
                                    size_t capacity);
 
-// Like hivemem_tensor_pull, but floats may be pulled as floats of any dtype.
+// Like hivemem_tensor_pull, but any tensor may be pulled as floats of any dtype. Each element is rounded to the
+// nearest.
 //
 // Ownership: none. Threads: any.
 hivemem_status hivemem_tensor_pull_as(const struct hivemem_tensor *tensor,
@@ -1407,7 +1622,8 @@ hivemem_status hivemem_rank_subgroup(const struct hivemem_rank *rank,
                                      size_t count,
                                      struct hivemem_rank **out);
 
-// Sends `len` bytes to rank `to`. Messages between two ranks keep their order. To Rust they are a `Vec<u8>`.
+// Sends `len` bytes to rank `to`. Messages between two ranks keep their order. To Rust they are a `Vec<u8>`, and
+// to Python `bytes`.
 //
 // Ownership: the bytes are copied. Threads: exclusive `rank`.
 hivemem_status hivemem_rank_send(const struct hivemem_rank *rank, size_t to, const void *bytes, size_t len);
@@ -1836,6 +2052,23 @@ hivemem_status hivemem_dataset_original_ids(const struct hivemem_dataset *datase
                                             const char *node_type,
                                             struct hivemem_names **out);
 
+// Gives each of the `count` nodes of a type its original ID, which is then saved with the dataset. No two may be the
+// same, and the type may have none yet. Where there is only one, `node_type` may be NULL.
+//
+// Ownership: the IDs are copied. Threads: exclusive `dataset`.
+hivemem_status hivemem_dataset_set_original_integers(struct hivemem_dataset *dataset,
+                                                     const char *node_type,
+                                                     const int64_t *ids,
+                                                     size_t count);
+
+// Like hivemem_dataset_set_original_integers, for IDs that are text. `node_type` may be NULL.
+//
+// Ownership: the IDs are copied. Threads: exclusive `dataset`.
+hivemem_status hivemem_dataset_set_original_texts(struct hivemem_dataset *dataset,
+                                                  const char *node_type,
+                                                  const char *const *texts,
+                                                  size_t count);
+
 // What the integers in a tensor stand for, or NULL unless it was imported from text. `group` may be NULL.
 //
 // Ownership: the caller frees `*out`. Threads: any.
@@ -1867,10 +2100,18 @@ hivemem_status hivemem_names_find_integer(const struct hivemem_names *names, int
 // Ownership: frees `names`. Threads: exclusive `names`.
 void hivemem_names_free(struct hivemem_names *names);
 
-// Serves a dataset. A mutable tensor is served as a frozen copy. `options` may be NULL.
+// Serves a dataset. A mutable tensor is served as a frozen copy, unless the options make it live. `options` may be NULL.
 //
 // Ownership: the caller frees `*out`. Threads: any.
 hivemem_status hivemem_host_start(const struct hivemem_dataset *dataset,
+                                  const struct hivemem_host_options *options,
+                                  struct hivemem_host **out);
+
+// Serves one tensor live, with no graph, for hivemem_tensor_attach. `options` may be NULL.
+//
+// Ownership: the caller frees `*out`. Threads: any.
+hivemem_status hivemem_host_share(const struct hivemem_tensor *tensor,
+                                  hivemem_live access,
                                   const struct hivemem_host_options *options,
                                   struct hivemem_host **out);
 
@@ -1906,6 +2147,11 @@ void hivemem_host_free(struct hivemem_host *host);
 //
 // Ownership: the caller frees `*out`. Threads: any.
 hivemem_status hivemem_dataset_attach(const char *name, struct hivemem_dataset **out);
+
+// Like hivemem_dataset_attach, for the tensor that a host shares, or the only one of its dataset.
+//
+// Ownership: the caller frees `*out`. Threads: any.
+hivemem_status hivemem_tensor_attach(const char *name, struct hivemem_tensor **out);
 
 // Like hivemem_dataset_attach, for a process that follows the host's generations.
 //
@@ -2120,6 +2366,17 @@ hivemem_status hivemem_batch_block(const struct hivemem_batch *batch,
 // Ownership: frees `batch`. Its buffers go back to the loader with its last array. Threads: exclusive `batch`.
 void hivemem_batch_free(struct hivemem_batch *batch);
 
+// Writes a dataset to `folder`, from edge lists, matrices or arrays, as `hivemem import` does. If that fails, the
+// folder is as it was. `report` gets, as HIVEMEM_U8, the JSON that the command prints, whose "notes" say what should
+// be checked. `options` and `report` may be NULL.
+//
+// Ownership: the caller frees `*report`. Threads: any.
+hivemem_status hivemem_import(const char *const *files,
+                              size_t file_count,
+                              const char *folder,
+                              const struct hivemem_import_options *options,
+                              struct hivemem_array **report);
+
 // No arrays yet.
 //
 // Ownership: the caller frees `*out`. Threads: any.
@@ -2265,8 +2522,56 @@ hivemem_status hivemem_server_stop(struct hivemem_server *server);
 // Ownership: frees `server`, and first stops it if it runs. Threads: exclusive `server`.
 void hivemem_server_free(struct hivemem_server *server);
 
+// Like hivemem_fork, for a test. Each rank's output is kept apart, and goes to the standard error if the test fails. A
+// rank that crashes, or that is busy at the timeout, prints its stack. The status is HIVEMEM_ERROR_ASSERTION if any
+// rank's was, else the group's error, and else HIVEMEM_ERROR_SKIPPED if a rank skipped the test. `options` and
+// `results` may be NULL.
+//
+// Ownership: the caller frees each result. Threads: the process must have only one.
+hivemem_status hivemem_test_run(size_t ranks,
+                                const struct hivemem_test_options *options,
+                                hivemem_rank_function body,
+                                void *user,
+                                struct hivemem_array **results);
+
+// Like hivemem_fail, with HIVEMEM_ERROR_ASSERTION. The macros of hivemem/testing.h call it.
+//
+// Ownership: the message is copied. Threads: any.
+hivemem_status hivemem_test_fail(const char *message);
+
+// Like hivemem_fail, with HIVEMEM_ERROR_SKIPPED, which a test's rank returns to skip the test.
+//
+// Ownership: the message is copied. Threads: any.
+hivemem_status hivemem_test_skip(const char *message);
+
+// Has forked ranks call `reset` as they start, and `write` as they end. The end of this header does so for gcov and
+// for LLVM, so a program need not. `reset` may be NULL.
+//
+// Ownership: none. Threads: any.
+hivemem_status hivemem_note_coverage(hivemem_coverage_function reset, hivemem_coverage_function write);
+
 #ifdef __cplusplus
 }  // extern "C"
 #endif  // __cplusplus
 
 #endif  /* HIVEMEM_H */
+
+// A forked rank skips the exit handlers that write coverage counts. An instrumented program hides the functions that
+// do so from the library, and so passes them on as it starts. In any other program they are null.
+#if defined(__GNUC__) && !defined(HIVEMEM_NOTES_COVERAGE)
+#define HIVEMEM_NOTES_COVERAGE
+#define HIVEMEM_WEAK(name) __attribute__((weakref(name)))
+static void hivemem_gcov_reset(void) HIVEMEM_WEAK("__gcov_reset");
+static void hivemem_gcov_dump(void) HIVEMEM_WEAK("__gcov_dump");
+static void hivemem_gcov_exit(void) HIVEMEM_WEAK("__gcov_exit");
+static void hivemem_llvm_reset(void) HIVEMEM_WEAK("__llvm_profile_reset_counters");
+static void hivemem_llvm_write(void) HIVEMEM_WEAK("__llvm_profile_write_file");
+static hivemem_status hivemem_weak_note(void (*)(void), void (*)(void)) HIVEMEM_WEAK("hivemem_note_coverage");
+#undef HIVEMEM_WEAK
+
+__attribute__((constructor)) static void hivemem_pass_on_coverage(void) {
+    void (*gcov_write)(void) = hivemem_gcov_dump ? hivemem_gcov_dump : hivemem_gcov_exit;
+    if (hivemem_weak_note && gcov_write) hivemem_weak_note(hivemem_gcov_reset, gcov_write);
+    if (hivemem_weak_note && hivemem_llvm_write) hivemem_weak_note(hivemem_llvm_reset, hivemem_llvm_write);
+}
+#endif

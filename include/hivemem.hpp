@@ -11,3 +11,11 @@
 #include "hivemem/serve.hpp"
 #include "hivemem/store.hpp"
 #include "hivemem/tensor.hpp"
+#include "hivemem/testing.hpp"
+
+// A test framework that is here already is told of what happens in ranks.
+#if defined(GTEST_SKIP)
+#include "hivemem/gtest.hpp"
+#elif defined(CATCH_TEST_MACROS_HPP_INCLUDED) && defined(SKIP)
+#include "hivemem/catch2.hpp"
+#endif

@@ -26,7 +26,7 @@
 //! | Get results out under your own IDs | [`Names`], [`Export`] |
 //! | Share, pull and push rows | [`Tensor`], [`Store`], [`Embedding`] |
 //! | Run ranks | [`Group`], [`Rank`], [`testing`] |
-//! | Share a dataset with other programs | [`Host`], [`Client`] |
+//! | Share a dataset or a live tensor with other programs | [`Host`], [`Client`], [`Live`] |
 //! | Divide a graph into parts | [`Partitioner`], [`PartitionBook`] |
 //! | Sample mini-batches | [`NeighborLoader`], [`LinkNeighborLoader`], [`LoaderBuilder`], [`Batch`] |
 //! | Serve a model | [`serve`] |
@@ -87,7 +87,7 @@ pub mod testing;
 pub mod binding;
 
 pub use batch::{Batch, Block, SampledEdges, SampledNodes};
-pub use dataset::{Client, Communities, Dataset, Host, HostBuilder, Name, Names, OpenOptions};
+pub use dataset::{Client, Communities, Dataset, Host, HostBuilder, Live, Name, Names, OpenOptions};
 pub use embedding::{Duplicates, Embedding, EmbeddingBuilder, Optimizer};
 pub use error::{Error, Failure, Result};
 #[cfg(feature = "formats")]

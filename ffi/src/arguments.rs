@@ -68,6 +68,13 @@ macro_rules! list {
     };
 }
 
+/// A list of texts.
+macro_rules! texts {
+    ($texts:expr, $len:expr) => {
+        list!($texts, $len).and_then(|texts| texts.iter().map(|&text| text!(text)).collect::<hivemem::Result<Vec<_>>>())
+    };
+}
+
 /// The first `$len` places of an output that has `$capacity`.
 macro_rules! room {
     ($out:expr, $capacity:expr, $len:expr) => {

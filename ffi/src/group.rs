@@ -49,6 +49,9 @@ pub struct hivemem_group_options {
     join_timeout: f64,
     /// How long forked or spawned ranks may go on after the group has failed. The default is 2.
     grace: f64,
+    /// How long forked or spawned ranks may take in all. The error then says what each was waiting for. By default
+    /// there is no limit.
+    deadline: f64,
 }
 
 pub unsafe fn configured(group: GroupBuilder, options: *const hivemem_group_options) -> Result<GroupBuilder> {
@@ -58,7 +61,8 @@ pub unsafe fn configured(group: GroupBuilder, options: *const hivemem_group_opti
         .with(optional_text!(options.name)?, GroupBuilder::name)
         .with(given_time(options.timeout, "the timeout")?, GroupBuilder::timeout)
         .with(given_time(options.join_timeout, "the join timeout")?, GroupBuilder::join_timeout)
-        .with(given_time(options.grace, "the grace")?, GroupBuilder::grace))
+        .with(given_time(options.grace, "the grace")?, GroupBuilder::grace)
+        .with(given_time(options.deadline, "the deadline")?, GroupBuilder::deadline))
 }
 
 /// One process of a group, or of a role or subgroup within it. All ranks must call the same collectives in the same

@@ -3,14 +3,16 @@
 use std::ffi::{CString, c_char};
 use std::mem::MaybeUninit;
 
-use hivemem::{Client, Dataset, Host, HostBuilder, Result};
+use hivemem::{Client, Dataset, Host, HostBuilder, Live, Result, Tensor};
 
 use crate::arguments::{Builder, Output, handle};
 use crate::dataset::hivemem_dataset;
 use crate::guarded::{Guarded, free_unused};
+use crate::keys::hivemem_key;
 use crate::status::{c_string, free, guard, hivemem_status};
+use crate::tensor::hivemem_tensor;
 
-/// Serves a dataset, frozen, to the processes that attach to it. It has a thread until it is freed.
+/// Serves a dataset to the processes that attach to it. It has a thread until it is freed.
 pub struct hivemem_host {
     host: Host,
     name: CString,
@@ -24,6 +26,25 @@ impl hivemem_host {
 
 /// A hosted dataset, and the way to its later generations. It holds no connection and no thread.
 pub struct hivemem_client(Guarded<Client>);
+
+/// What a host's clients may do with a tensor that it serves live.
+#[repr(i32)]
+#[derive(Clone, Copy)]
+pub enum hivemem_live {
+    /// They see every write. The kernel keeps them from writing, and from holding up a writer.
+    HIVEMEM_LIVE_READ_ONLY = 0,
+    /// They push too.
+    HIVEMEM_LIVE_WRITABLE = 1,
+}
+
+choices!(hivemem_live => Live { HIVEMEM_LIVE_READ_ONLY => Live::ReadOnly, HIVEMEM_LIVE_WRITABLE => Live::Writable });
+
+/// A mutable tensor whose own memory a host serves, and not a copy, so that clients see each write at once.
+#[repr(C)]
+pub struct hivemem_live_tensor {
+    key: hivemem_key,
+    access: MaybeUninit<hivemem_live>,
+}
 
 /// The options of a host.
 #[repr(C)]
@@ -42,6 +63,9 @@ pub struct hivemem_host_options {
     on_disk_count: usize,
     /// 1 has clients leave the rows that they read from those unverified.
     no_verify_on_disk: u64,
+    /// Every dataset that the host publishes must have these.
+    live: *const hivemem_live_tensor,
+    live_count: usize,
 }
 
 unsafe fn configured(options: *const hivemem_host_options) -> Result<HostBuilder> {
@@ -56,10 +80,14 @@ unsafe fn configured(options: *const hivemem_host_options) -> Result<HostBuilder
     for &name in list!(options.on_disk, options.on_disk_count)? {
         host = host.on_disk(text!(name)?);
     }
+    for live in list!(options.live, options.live_count)? {
+        // SAFETY: the key is the caller's.
+        host = host.live(unsafe { live.key.read() }?, hivemem_live::read(live.access)?);
+    }
     Ok(host.verify_on_disk(options.no_verify_on_disk == 0))
 }
 
-/// Serves a dataset. A mutable tensor is served as a frozen copy. `options` may be NULL.
+/// Serves a dataset. A mutable tensor is served as a frozen copy, unless the options make it live. `options` may be NULL.
 ///
 /// Ownership: the caller frees `*out`. Threads: any.
 #[unsafe(no_mangle)]
@@ -70,6 +98,23 @@ pub unsafe extern "C" fn hivemem_host_start(
 ) -> hivemem_status {
     // SAFETY: the options are the caller's.
     guard(|| need!(out)?.set(hivemem_host::new(unsafe { configured(options) }?.start(&*need!(dataset)?.data.read()?)?)))
+}
+
+/// Serves one tensor live, with no graph, for hivemem_tensor_attach. `options` may be NULL.
+///
+/// Ownership: the caller frees `*out`. Threads: any.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn hivemem_host_share(
+    tensor: Option<&hivemem_tensor>,
+    access: MaybeUninit<hivemem_live>,
+    options: *const hivemem_host_options,
+    out: Option<&mut MaybeUninit<*mut hivemem_host>>,
+) -> hivemem_status {
+    guard(|| {
+        let (tensor, access, out) = (&need!(tensor)?.0, hivemem_live::read(access)?, need!(out)?);
+        // SAFETY: the options are the caller's.
+        out.set(hivemem_host::new(unsafe { configured(options) }?.share(tensor, access)?))
+    })
 }
 
 /// Serves the dataset in a folder, which hivemem_host_reload then reads again. `options` may be NULL.
@@ -135,6 +180,17 @@ pub unsafe extern "C" fn hivemem_dataset_attach(
     out: Option<&mut MaybeUninit<*mut hivemem_dataset>>,
 ) -> hivemem_status {
     guard(|| need!(out)?.set(hivemem_dataset::new(Dataset::attach(text!(name)?)?)))
+}
+
+/// Like hivemem_dataset_attach, for the tensor that a host shares, or the only one of its dataset.
+///
+/// Ownership: the caller frees `*out`. Threads: any.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn hivemem_tensor_attach(
+    name: *const c_char,
+    out: Option<&mut MaybeUninit<*mut hivemem_tensor>>,
+) -> hivemem_status {
+    guard(|| need!(out)?.set(hivemem_tensor::new(Tensor::attach(text!(name)?)?)))
 }
 
 /// Like hivemem_dataset_attach, for a process that follows the host's generations.

@@ -53,6 +53,8 @@ mod loader;
 
 mod batch;
 
+mod import;
+
 mod servable;
 
 mod caller;
@@ -60,6 +62,8 @@ mod caller;
 mod stage;
 
 mod server;
+
+mod testing;
 
 /// The header lets handles of these be used by any threads at once, and of the others by one at a time.
 const _: () = {

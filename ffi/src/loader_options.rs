@@ -63,11 +63,18 @@ pub struct hivemem_fanout {
     hops: usize,
 }
 
-/// A tensor of floats that is gathered as floats of another dtype.
+/// A tensor, and another dtype for it. A loader gathers any tensor as floats of any dtype.
 #[repr(C)]
 pub struct hivemem_conversion {
     key: hivemem_key,
     dtype: MaybeUninit<hivemem_dtype>,
+}
+
+impl hivemem_conversion {
+    pub unsafe fn read(&self) -> Result<(hivemem::Key, hivemem::DType)> {
+        // SAFETY: the key is the caller's.
+        Ok((unsafe { self.key.read() }?, hivemem_dtype::read(self.dtype)?))
+    }
 }
 
 /// Two edge types, of which each has the reverses of the other's edges.
@@ -199,7 +206,8 @@ impl hivemem_loader_options {
         }
         for conversion in list!(options.dtypes, options.dtype_count)? {
             // SAFETY: the key is the caller's.
-            loader = loader.dtype(unsafe { conversion.key.read() }?, hivemem_dtype::read(conversion.dtype)?);
+            let (key, dtype) = unsafe { conversion.read() }?;
+            loader = loader.dtype(key, dtype);
         }
         for types in list!(options.reverse_types, options.reverse_type_count)? {
             loader = loader.reverse_types(text!(types.one)?, text!(types.other)?);

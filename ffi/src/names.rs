@@ -55,6 +55,39 @@ pub unsafe extern "C" fn hivemem_dataset_original_ids(
     })
 }
 
+/// Gives each of the `count` nodes of a type its original ID, which is then saved with the dataset. No two may be the
+/// same, and the type may have none yet. Where there is only one, `node_type` may be NULL.
+///
+/// Ownership: the IDs are copied. Threads: exclusive `dataset`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn hivemem_dataset_set_original_integers(
+    dataset: *mut hivemem_dataset,
+    node_type: *const c_char,
+    ids: *const i64,
+    count: usize,
+) -> hivemem_status {
+    guard(|| {
+        let (node_type, ids) = (optional_text!(node_type)?, list!(ids, count)?);
+        need_changing!(dataset)?.data.write()?.set_original_ids(node_type, ids.iter().copied())
+    })
+}
+
+/// Like hivemem_dataset_set_original_integers, for IDs that are text. `node_type` may be NULL.
+///
+/// Ownership: the IDs are copied. Threads: exclusive `dataset`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn hivemem_dataset_set_original_texts(
+    dataset: *mut hivemem_dataset,
+    node_type: *const c_char,
+    texts: *const *const c_char,
+    count: usize,
+) -> hivemem_status {
+    guard(|| {
+        let (node_type, texts) = (optional_text!(node_type)?, texts!(texts, count)?);
+        need_changing!(dataset)?.data.write()?.set_original_ids(node_type, texts)
+    })
+}
+
 /// What the integers in a tensor stand for, or NULL unless it was imported from text. `group` may be NULL.
 ///
 /// Ownership: the caller frees `*out`. Threads: any.

@@ -243,7 +243,8 @@ pub unsafe extern "C" fn hivemem_rank_subgroup(
     })
 }
 
-/// Sends `len` bytes to rank `to`. Messages between two ranks keep their order. To Rust they are a `Vec<u8>`.
+/// Sends `len` bytes to rank `to`. Messages between two ranks keep their order. To Rust they are a `Vec<u8>`, and
+/// to Python `bytes`.
 ///
 /// Ownership: the bytes are copied. Threads: exclusive `rank`.
 #[unsafe(no_mangle)]

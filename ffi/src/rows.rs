@@ -76,7 +76,8 @@ pub unsafe extern "C" fn hivemem_tensor_pull(
     })
 }
 
-/// Like hivemem_tensor_pull, but floats may be pulled as floats of any dtype.
+/// Like hivemem_tensor_pull, but any tensor may be pulled as floats of any dtype. Each element is rounded to the
+/// nearest.
 ///
 /// Ownership: none. Threads: any.
 #[unsafe(no_mangle)]

@@ -27,6 +27,7 @@ pub enum hivemem_status {
     HIVEMEM_ERROR_WRONG_SHAPE = 8,
     /// An ID is negative or too large.
     HIVEMEM_ERROR_OUT_OF_RANGE = 9,
+    /// The tensor is frozen, or its owner has shared it as read-only.
     HIVEMEM_ERROR_FROZEN = 10,
     HIVEMEM_ERROR_NOT_FROZEN = 11,
     /// The channel transport has spread the tensor's rows over the ranks.
@@ -49,6 +50,10 @@ pub enum hivemem_status {
     HIVEMEM_ERROR_TIMEOUT = 22,
     /// A service cannot take the request now.
     HIVEMEM_ERROR_UNAVAILABLE = 23,
+    /// A test's rank has skipped the test.
+    HIVEMEM_ERROR_SKIPPED = 24,
+    /// An assertion has failed in a test's rank.
+    HIVEMEM_ERROR_ASSERTION = 25,
 }
 
 impl From<&Error> for hivemem_status {
@@ -77,6 +82,8 @@ impl From<&Error> for hivemem_status {
             Kind::CollectiveMismatch => Self::HIVEMEM_ERROR_COLLECTIVE_MISMATCH,
             Kind::Timeout => Self::HIVEMEM_ERROR_TIMEOUT,
             Kind::Unavailable => Self::HIVEMEM_ERROR_UNAVAILABLE,
+            Kind::Skipped => Self::HIVEMEM_ERROR_SKIPPED,
+            Kind::Assertion => Self::HIVEMEM_ERROR_ASSERTION,
         }
     }
 }

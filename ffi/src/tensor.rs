@@ -46,7 +46,8 @@ pub struct hivemem_segment {
     /// In bytes.
     length: usize,
     descriptor: c_int,
-    /// If true, the memfd is sealed against writes: map it with PROT_READ and MAP_PRIVATE. Otherwise use MAP_SHARED.
+    /// If true, the memfd is sealed against writes: map it with PROT_READ and MAP_PRIVATE. Otherwise use MAP_SHARED,
+    /// with PROT_WRITE only if hivemem_tensor_is_writable.
     frozen: bool,
 }
 
@@ -209,7 +210,18 @@ pub extern "C" fn hivemem_tensor_describe(
     })
 }
 
-/// A tensor's own memory, which is writable unless it is frozen. Accesses take no row lock and run no handler, so
+/// Whether this process may write a tensor: it is neither frozen nor shared as read-only.
+///
+/// Ownership: none. Threads: any.
+#[unsafe(no_mangle)]
+pub extern "C" fn hivemem_tensor_is_writable(
+    tensor: Option<&hivemem_tensor>,
+    out: Option<&mut MaybeUninit<bool>>,
+) -> hivemem_status {
+    guard(|| need!(out)?.set(need!(tensor)?.0.is_writable()))
+}
+
+/// A tensor's own memory, which is writable if the tensor is. Accesses take no row lock and run no handler, so
 /// order them with barriers.
 ///
 /// Ownership: the view lasts as long as `tensor`. Threads: any.
@@ -221,7 +233,7 @@ pub extern "C" fn hivemem_tensor_view(
     guard(|| need!(out)?.set(hivemem_view::of(&Array::of_tensor(&need!(tensor)?.0)?)?))
 }
 
-/// The memory of hivemem_tensor_view as a DLPack 1.x tensor, which is flagged read-only if it is frozen.
+/// The memory of hivemem_tensor_view as a DLPack 1.x tensor, which is flagged read-only unless it is writable.
 ///
 /// Ownership: `*out` keeps the memory until its deleter is called, once, on any thread. Threads: any.
 #[unsafe(no_mangle)]
@@ -233,7 +245,8 @@ pub extern "C" fn hivemem_tensor_to_dlpack(
 }
 
 /// A tensor's memory as an array that is always writable, for a runtime that ignores read-only flags. A frozen
-/// tensor is mapped copy-on-write: its pages are shared until they are written, and only this array sees that.
+/// tensor is mapped copy-on-write: its pages are shared until they are written, and only this array sees that. One that
+/// is shared as read-only is HIVEMEM_ERROR_FROZEN.
 ///
 /// Ownership: the caller frees `*out`. Threads: any.
 #[unsafe(no_mangle)]

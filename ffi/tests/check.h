@@ -86,7 +86,7 @@ typedef struct {
 #define CASE(name) {#name, name}
 // Each list ends with an empty case.
 extern const test_case tensor_cases[], group_cases[], store_cases[], dataset_cases[], serving_cases[], misuse_cases[],
-    thread_cases[];
+    thread_cases[], job_cases[];
 // The command line.
 extern char **arguments;
 void enter_spawned_ranks(void);

@@ -71,7 +71,7 @@ static void a_dataset_is_opened_in_part(void) {
     hivemem_key key = {NULL, "z"};
     hivemem_open_options options = {
         .size = sizeof options, .tensors = &key, .tensor_count = 1, .on_disk = &key.name, .on_disk_count = 0};
-    FAILS(HIVEMEM_ERROR_BAD_FILE, "the command `hivemem import` makes one",
+    FAILS(HIVEMEM_ERROR_BAD_FILE, "`hivemem_import` makes one",
           hivemem_dataset_open("data/manifest.json", NULL, &data));
     FAILS(HIVEMEM_ERROR_NOT_FOUND, "\"z\"", hivemem_dataset_open("data", &options, &data));
     key.name = "x", options.on_disk_count = 1;

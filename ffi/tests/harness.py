@@ -108,12 +108,17 @@ def generated():
     return WORK / "generated"
 
 
-def real_data(test, name):
-    """The folder of a real graph. Where it is absent the test is skipped, or fails under `HIVEMEM_FAIL_ON_SKIP`."""
-    folder = Path(os.environ.get("HIVEMEM_TEST_DATA", ROOT / "../shared/data")).resolve() / name
-    if not folder.exists():
+def need(test, is_there, what):
+    """Where something is absent the test is skipped, or fails under `HIVEMEM_FAIL_ON_SKIP`."""
+    if not is_there:
         if "HIVEMEM_FAIL_ON_SKIP" in os.environ:
-            test.fail(f"the test must run and cannot, since {folder} is absent")
-        print(f"skipped, since {folder} is absent", file=sys.stderr)
-        test.skipTest(f"{folder} is absent")
+            test.fail(f"the test must run and cannot, since {what} is absent")
+        print(f"skipped, since {what} is absent", file=sys.stderr)
+        test.skipTest(f"{what} is absent")
+
+
+def real_data(test, name):
+    """The folder of a real graph."""
+    folder = Path(os.environ.get("HIVEMEM_TEST_DATA", ROOT / "../shared/data")).resolve() / name
+    need(test, folder.exists(), folder)
     return folder

@@ -15,7 +15,7 @@ class Function:
 
 def functions(header):
     found = []
-    pattern = r"((?:^//.*\n)*)^(?!typedef|//)([a-z][\w ]*[ *])(hivemem_\w+)\(([^)]*)\);"
+    pattern = r"((?:^//.*\n)*)^(?!typedef|static|//)([a-z][\w ]*[ *])(hivemem_\w+)\(([^)]*)\);"
     for comment, result, name, listed in re.findall(pattern, header, re.MULTILINE):
         pairs = re.findall(r"\s*([^,]*[ *])(\w+)(?:,|$)", listed)
         parameters = {parameter: kind.replace("struct hivemem", "hivemem").strip() for kind, parameter in pairs}

@@ -17,6 +17,8 @@ BY_NAME = {
     **dict.fromkeys(["name", "entry", "text", "message"], '"x"'),
     **dict.fromkeys(["a", "b", "result"], '&(hivemem_key){NULL, "x"}'),
     "folder": '"folder"',
+    **dict.fromkeys(["files", "texts"], '(const char *[]){"a", "b"}'),
+    "file_count": "1",
     "lens": "(size_t[]){4}",
     "dtype": "HIVEMEM_F32",
     "domain": "HIVEMEM_DOMAIN_NODE",

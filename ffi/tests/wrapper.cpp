@@ -2,8 +2,10 @@
 
 #include "check.h"
 
+#include <fstream>
 #include <hivemem.hpp>
 #include <map>
+#include <set>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -120,6 +122,63 @@ static void ranks_give_typed_results_on_both_transports() {
         };
         CHECK(hm::fork(2, body, options) == std::vector{2.0, 3.0});
     }
+}
+
+static void collectives_and_tensors_take_vectors_and_sizes() {
+    hm::fork(2, [](const hm::Rank &rank) {
+        Floats gradients{1, 2};
+        rank.all_reduce(gradients);
+        std::array<size_t, 1> sizes{rank.index() + 5};
+        rank.broadcast(sizes, 1);
+        CHECK(gradients == Floats{2, 4} && sizes[0] == 6 && rank.reduced(sizes[0]) == 12);
+        const size_t own = rank.index() ? SIZE_MAX : 3;
+        CHECK(rank.reduced(own, HIVEMEM_REDUCE_MIN) == 3 && rank.reduced(own, HIVEMEM_REDUCE_MAX) == SIZE_MAX);
+        CHECK(rank.all_gather(std::vector<size_t>{own})[1][0] == SIZE_MAX && rank.reduced(1LL) == 2);
+        CHECK(rank.all_to_all(Floats{7, 8}, std::vector<int>{1, 1})[0][0] == 7 + rank.index());
+    });
+    const int rows = 2;
+    auto tensor = hm::Tensor::copy_of(std::vector<int>{rows, 1}, Floats{1, 2});
+    size_t last = tensor.rows() - 1;
+    tensor.push({last}, Floats{5}, HIVEMEM_UPDATE_ADD);
+    Floats out(2);
+    tensor.pull_into(std::vector<size_t>{1, 0}, out);
+    CHECK(out == Floats{7, 1} && hm::Tensor::frozen({1}, std::vector<size_t>{9}).pull<int64_t>({0}) == Longs{9});
+    auto copied = [narrow = std::vector<int>{1}] {
+        hm::Ids ids = narrow;
+        return hm::Ids(ids);
+    };
+    CHECK(tensor.pull<float>(copied()) == Floats{7});
+    THROWS(HIVEMEM_ERROR_OUT_OF_RANGE, "18446744073709551615", tensor.pull<float>(std::vector<size_t>{SIZE_MAX}));
+    THROWS(HIVEMEM_ERROR_OUT_OF_RANGE, "-1 is no", hm::Tensor::zeros<float>(std::vector<int>{-1}));
+}
+
+static void results_may_be_containers_pairs_and_structs() {
+    struct Score {
+        int hits;
+        double losses[3];
+    };
+    const auto all =
+        std::make_tuple(Floats{1, 2}, std::pair<int, double>{3, 4.5}, std::vector<bool>{true, false},
+                        std::map<std::string, std::vector<std::string>>{{"a", {"", "b"}}}, std::set<int>{2},
+                        std::optional<std::string>("c"), std::array<std::string, 1>{"d"}, Longs{});
+    CHECK(hm::fork(2, [&](const hm::Rank &) { return all; }) == std::vector{all, all});
+    CHECK(hm::fork(1, [](const hm::Rank &) { return std::vector<Score>{{1, {2, 3, 4}}}; })[0][0].losses[2] == 4);
+    THROWS(HIVEMEM_ERROR_WRONG_SHAPE, "another type", hm::detail::decode<Floats>("too short"));
+}
+
+static void a_job_imports_names_and_shares() {
+    std::ofstream("edges.csv") << "source,target\nbob,ann\n";
+    CHECK(hm::import_dataset({"edges.csv"}, "out").find("\"nodes\":2") != std::string::npos);
+    CHECK(hm::Dataset::open("out").original_ids()->at(1) == "bob");
+    auto data = library();
+    data.set_original_texts({"ann", "bob"}, "author");
+    data.set_original_integers({30, 20, 10}, "paper");
+    CHECK(data.original_ids("author")->find("bob") == 1 && data.original_ids("paper")->find(10) == 2);
+
+    auto own = hm::Tensor::zeros<int32_t>({1});
+    auto host = hm::Host::share(own, HIVEMEM_LIVE_WRITABLE);
+    hm::Tensor::attach(host.name()).view<int32_t>()[0] = 4;
+    CHECK(own.pull_as<float>({0}) == Floats{4});
 }
 
 static void a_launchers_rank_knows_its_place_among_all() {
@@ -296,6 +355,9 @@ int main(int count, char **words) {
         CASE(views_are_typed_and_keep_their_memory),
         CASE(an_exception_in_a_callback_comes_back_as_an_error),
         CASE(ranks_give_typed_results_on_both_transports),
+        CASE(collectives_and_tensors_take_vectors_and_sizes),
+        CASE(results_may_be_containers_pairs_and_structs),
+        CASE(a_job_imports_names_and_shares),
         CASE(a_launchers_rank_knows_its_place_among_all),
         CASE(spawned_ranks_attach_to_a_host),
         CASE(a_dataset_has_names_and_parts),

@@ -61,12 +61,21 @@ template <class T> constexpr hivemem_dtype dtype_of() {
     else if constexpr (std::is_same_v<T, int8_t>) return HIVEMEM_I8;
     else if constexpr (std::is_same_v<T, int16_t>) return HIVEMEM_I16;
     else if constexpr (std::is_same_v<T, int32_t>) return HIVEMEM_I32;
-    else if constexpr (std::is_same_v<T, int64_t>) return HIVEMEM_I64;
+    else if constexpr (std::is_same_v<T, int64_t> || std::is_same_v<T, long long>) return HIVEMEM_I64;
     else if constexpr (std::is_same_v<T, f16>) return HIVEMEM_F16;
     else if constexpr (std::is_same_v<T, bf16>) return HIVEMEM_BF16;
     else if constexpr (std::is_same_v<T, float>) return HIVEMEM_F32;
     else if constexpr (std::is_same_v<T, double>) return HIVEMEM_F64;
     else static_assert(sizeof(T) == 0, "hivemem has no dtype for this type");
+}
+
+template <class T>
+inline constexpr bool is_wide_unsigned = std::is_integral_v<T> && std::is_unsigned_v<T> && sizeof(T) > 1;
+
+// Collectives and views also take unsigned integers such as size_t, as the signed ones that have the same bits.
+template <class T> constexpr hivemem_dtype dtype_of_bits() {
+    if constexpr (is_wide_unsigned<T>) return dtype_of<std::make_signed_t<T>>();
+    else return dtype_of<T>();
 }
 
 inline std::string dtype_name(hivemem_dtype dtype) {
@@ -132,6 +141,25 @@ std::optional<Wrapper> make_optional(Function function, Arguments... arguments) 
 inline const char *text_or_null(const std::string &text) { return text.empty() ? nullptr : text.c_str(); }
 
 template <class List> using element_of = std::remove_pointer_t<decltype(std::data(std::declval<List &>()))>;
+template <class List> using value_of = std::remove_cv_t<element_of<List>>;
+// The elements of a tensor that is made from a list. Sizes become int64_t.
+template <class List>
+using stored_value_of = std::conditional_t<std::is_same_v<value_of<List>, size_t>, int64_t, value_of<List>>;
+
+// Whether a list of IDs or of sizes can be copied from one of other integers.
+template <class From, class To>
+inline constexpr bool converts = (std::is_same_v<To, const int64_t> || std::is_same_v<To, const size_t>) &&
+                                 std::is_integral_v<From> && sizeof(From) > 1 && !std::is_same_v<const From, To>;
+
+template <class To, class List> std::shared_ptr<std::vector<To>> converted(const List &list) {
+    auto copy = std::make_shared<std::vector<To>>(std::data(list), std::data(list) + std::size(list));
+    for (size_t at = 0; at < copy->size(); ++at) {
+        // Integers of the other signedness fit only if their top bit is clear.
+        if (std::is_signed_v<To> != std::is_signed_v<value_of<List>> && static_cast<int64_t>((*copy)[at]) < 0)
+            throw Error(HIVEMEM_ERROR_OUT_OF_RANGE, std::to_string(std::data(list)[at]) + " is no ID or size");
+    }
+    return copy;
+}
 
 } // namespace detail
 
@@ -142,19 +170,28 @@ template <class C> struct Options : C {
     Options() : C{} { this->size = sizeof(C); }
 };
 
-// Elements that are borrowed for a call: a pointer and a length, a contiguous container, or a braced list.
+// Elements that are borrowed for a call: a pointer and a length, a contiguous container, or a braced list. IDs and
+// sizes may be integers of any other type too, which are copied.
 template <class T> class Span {
   public:
     Span() = default;
     template <class Pointer, std::enable_if_t<std::is_convertible_v<Pointer, T *>, int> = 0>
     Span(Pointer data, size_t size) : data_(data), size_(size) {}
-    template <class List, std::enable_if_t<std::is_convertible_v<detail::element_of<List> (*)[], T (*)[]>, int> = 0>
+    template <class List, std::enable_if_t<std::is_convertible_v<detail::element_of<List> (*)[], T (*)[]> &&
+                                               !std::is_same_v<std::decay_t<List>, Span>,
+                                           int> = 0>
     Span(List &&list) : Span(std::data(list), std::size(list)) {}
     template <class U = std::remove_const_t<T>, std::enable_if_t<!std::is_same_v<U, bool>, int> = 0>
     Span(std::initializer_list<std::remove_const_t<T>> list) : Span(list.begin(), list.size()) {}
     // Here the type is deduced, since a pointer and a length would convert to two booleans.
     template <class U, std::enable_if_t<std::is_same_v<U, bool> && std::is_same_v<const U, T>, long> = 0>
     Span(std::initializer_list<U> list) : Span(list.begin(), list.size()) {}
+
+    template <class List, std::enable_if_t<detail::converts<detail::value_of<List>, T>, long> = 0>
+    Span(const List &list)
+        : copy_(detail::converted<std::remove_const_t<T>>(list)), data_(copy_->data()), size_(copy_->size()) {}
+    template <class U, std::enable_if_t<detail::converts<U, T> && std::is_signed_v<U> != std::is_signed_v<T>, char> = 0>
+    Span(std::initializer_list<U> list) : Span(std::vector<U>(list)) {}
 
     T *data() const noexcept { return data_; }
     size_t size() const noexcept { return size_; }
@@ -164,6 +201,7 @@ template <class T> class Span {
     T &operator[](size_t index) const noexcept { return data_[index]; }
 
   private:
+    std::shared_ptr<std::vector<std::remove_cv_t<T>>> copy_;
     T *data_ = nullptr;
     size_t size_ = 0;
 };
@@ -176,9 +214,10 @@ template <class T> class View {
   public:
     // Throws unless the elements are of type T, and that is const where they are read-only.
     View(const hivemem_view &view, std::shared_ptr<const void> owner) : view_(view), owner_(std::move(owner)) {
-        if (view.dtype != dtype_of<T>) {
+        constexpr hivemem_dtype needed = detail::dtype_of_bits<std::remove_cv_t<T>>();
+        if (view.dtype != needed) {
             throw Error(HIVEMEM_ERROR_WRONG_DTYPE, "the array holds " + detail::dtype_name(view.dtype) +
-                                                       " values, where " + detail::dtype_name(dtype_of<T>) +
+                                                       " values, where " + detail::dtype_name(needed) +
                                                        " values are needed");
         }
         if (!view.writable && !std::is_const_v<T>) {

@@ -9,6 +9,8 @@ using OpenOptions = Options<hivemem_open_options>;
 using GenerateOptions = Options<hivemem_generate_options>;
 using PartitionOptions = Options<hivemem_partition_options>;
 using HostOptions = Options<hivemem_host_options>;
+using ImportOptions = Options<hivemem_import_options>;
+using TableOptions = Options<hivemem_table_options>;
 
 class Names : public detail::Handle<hivemem_names, hivemem_names_free> {
   public:
@@ -65,6 +67,16 @@ struct EdgeList {
 };
 
 namespace detail {
+
+// They borrow the strings.
+inline std::vector<const char *> c_strings(Span<const std::string> texts) {
+    std::vector<const char *> pointers;
+    for (const auto &text : texts) {
+        if (text.find('\0') != std::string::npos) throw Error(HIVEMEM_ERROR_INVALID, "a name or a path has a NUL");
+        pointers.push_back(text.c_str());
+    }
+    return pointers;
+}
 
 inline size_t pair_count(Ids sources, Ids destinations) {
     if (sources.size() == destinations.size()) return sources.size();
@@ -130,6 +142,13 @@ class Dataset : public detail::Handle<hivemem_dataset, hivemem_dataset_free> {
     std::optional<Names> original_ids(const std::string &node_type = {}) const {
         return detail::make_optional<Names>(hivemem_dataset_original_ids, get(), detail::text_or_null(node_type));
     }
+    void set_original_integers(Ids ids, const std::string &node_type = {}) {
+        check(hivemem_dataset_set_original_integers(get(), detail::text_or_null(node_type), ids.data(), ids.size()));
+    }
+    void set_original_texts(Span<const std::string> ids, const std::string &node_type = {}) {
+        auto texts = detail::c_strings(ids);
+        check(hivemem_dataset_set_original_texts(get(), detail::text_or_null(node_type), texts.data(), texts.size()));
+    }
     std::optional<Names> class_names(const Key &key) const {
         return detail::make_optional<Names>(hivemem_dataset_class_names, get(), key.c().group, key.c().name);
     }
@@ -142,6 +161,13 @@ class Dataset : public detail::Handle<hivemem_dataset, hivemem_dataset_free> {
     }
 };
 
+// It gives the report, as JSON.
+inline std::string import_dataset(Span<const std::string> files, const std::string &folder,
+                                  const ImportOptions &options = {}) {
+    auto paths = detail::c_strings(files);
+    return detail::bytes_of(detail::make<Array>(hivemem_import, paths.data(), paths.size(), folder.c_str(), &options));
+}
+
 inline hivemem_partition_report partition_folder(const std::string &folder, size_t parts,
                                                  const PartitionOptions &options = {}) {
     return detail::get<hivemem_partition_report>(hivemem_partition_folder, folder.c_str(), parts, &options);
@@ -153,6 +179,11 @@ class Host : public detail::Handle<hivemem_host, hivemem_host_free> {
 
     static Host start(const Dataset &dataset, const HostOptions &options = {}) {
         return detail::make<Host>(hivemem_host_start, dataset.get(), &options);
+    }
+    static Host share(const Tensor &tensor, hivemem_live access, const std::string &name = {},
+                      HostOptions options = {}) {
+        if (!name.empty()) options.name = name.c_str();
+        return detail::make<Host>(hivemem_host_share, tensor.get(), access, &options);
     }
     static Host open(const std::string &folder, const HostOptions &options = {}) {
         return detail::make<Host>(hivemem_host_open, folder.c_str(), &options);

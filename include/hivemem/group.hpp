@@ -4,6 +4,8 @@
 #include <iostream>
 
 #include "base.hpp"
+#include "framework.hpp"
+#include "results.hpp"
 
 namespace hivemem {
 
@@ -19,6 +21,13 @@ namespace detail {
 inline std::string bytes_of(const Array &array) {
     auto view = array.view<uint8_t>();
     return {view.begin(), view.end()};
+}
+
+// With their top bits flipped, unsigned integers are in the order of the signed ones that the library takes them for.
+template <class T> void flip_if_unsigned([[maybe_unused]] Span<T> values) {
+    if constexpr (is_wide_unsigned<T>) {
+        for (T &value : values) value ^= T(1) << (8 * sizeof(T) - 1);
+    }
 }
 
 // The library flushes only C's streams around a fork.
@@ -52,7 +61,15 @@ class Rank : public detail::Handle<hivemem_rank, hivemem_rank_free> {
 
     void barrier() const { hivemem::check(hivemem_rank_barrier(get())); }
     template <class T> void all_reduce(Span<T> values, hivemem_reduce reduce = HIVEMEM_REDUCE_SUM) const {
-        hivemem::check(hivemem_rank_all_reduce(get(), dtype_of<T>, values.data(), values.size(), reduce));
+        const bool compares = reduce == HIVEMEM_REDUCE_MIN || reduce == HIVEMEM_REDUCE_MAX;
+        if (compares) detail::flip_if_unsigned(values);
+        auto status = hivemem_rank_all_reduce(get(), detail::dtype_of_bits<T>(), values.data(), values.size(), reduce);
+        if (compares) detail::flip_if_unsigned(values);
+        hivemem::check(status);
+    }
+    template <class List, class T = detail::element_of<List>>
+    void all_reduce(List &&values, hivemem_reduce reduce = HIVEMEM_REDUCE_SUM) const {
+        all_reduce<T>(Span<T>(values), reduce);
     }
     // The all-reduce of one value.
     template <class T> T reduced(T value, hivemem_reduce reduce = HIVEMEM_REDUCE_SUM) const {
@@ -60,17 +77,28 @@ class Rank : public detail::Handle<hivemem_rank, hivemem_rank_free> {
         return value;
     }
     template <class T> void broadcast(Span<T> values, size_t root) const {
-        hivemem::check(hivemem_rank_broadcast(get(), dtype_of<T>, values.data(), values.size(), root));
+        hivemem::check(hivemem_rank_broadcast(get(), detail::dtype_of_bits<T>(), values.data(), values.size(), root));
+    }
+    template <class List, class T = detail::element_of<List>> void broadcast(List &&values, size_t root) const {
+        broadcast<T>(Span<T>(values), root);
+    }
+    template <class List, class T = detail::value_of<List>> auto all_gather(const List &values) const {
+        return all_gather<T>(Span<const T>(values));
+    }
+    template <class List, class T = detail::value_of<List>>
+    auto all_to_all(const List &values, Span<const size_t> lens) const {
+        return all_to_all<T>(Span<const T>(values), lens);
     }
     template <class T> std::vector<View<T>> all_gather(Span<const T> values) const {
         return detail::views<T>(detail::arrays(size(), [&](hivemem_array **out) {
-            return hivemem_rank_all_gather(get(), dtype_of<T>, values.data(), values.size(), out, size());
+            return hivemem_rank_all_gather(get(), detail::dtype_of_bits<T>(), values.data(), values.size(), out,
+                                           size());
         }));
     }
     template <class T> std::vector<View<T>> all_to_all(Span<const T> values, Span<const size_t> lens) const {
         return detail::views<T>(detail::arrays(lens.size(), [&](hivemem_array **out) {
-            return hivemem_rank_all_to_all(get(), dtype_of<T>, values.data(), values.size(), lens.data(), lens.size(),
-                                           out);
+            return hivemem_rank_all_to_all(get(), detail::dtype_of_bits<T>(), values.data(), values.size(), lens.data(),
+                                           lens.size(), out);
         }));
     }
 
@@ -103,40 +131,19 @@ class Rank : public detail::Handle<hivemem_rank, hivemem_rank_free> {
 
 namespace detail {
 
-// What passes between processes: a std::string, or the bytes of a value that is trivially copyable.
-template <class T> std::string_view encode(const T &value) {
-    if constexpr (std::is_same_v<T, std::string>) {
-        return value;
-    } else {
-        static_assert(std::is_trivially_copyable_v<T> && !std::is_pointer_v<T>,
-                      "a rank's result is a std::string, or is trivially copyable and no pointer");
-        return {reinterpret_cast<const char *>(&value), sizeof value};
-    }
-}
-
-template <class T> T decode(std::string bytes) {
-    if constexpr (std::is_same_v<T, std::string>) {
-        return bytes;
-    } else {
-        if (bytes.size() != sizeof(T)) throw Error(HIVEMEM_ERROR_WRONG_SHAPE, "a rank's result is of another type");
-        T value;
-        std::copy(bytes.begin(), bytes.end(), reinterpret_cast<char *>(&value));
-        return value;
-    }
-}
-
 template <class Body, class... Arguments>
 hivemem_status run_rank(void *body, const hivemem_rank *lent, Arguments... arguments) noexcept {
-    auto status = guard([&] {
+    auto run = [&] {
         const Rank rank(lent);
-        auto run = [&] { return (*static_cast<Body *>(body))(rank, arguments...); };
-        if constexpr (std::is_void_v<decltype(run())>) {
-            run();
+        auto call = [&] { return (*static_cast<Body *>(body))(rank, arguments...); };
+        if constexpr (std::is_void_v<decltype(call())>) {
+            call();
         } else {
-            const auto result = run();
-            check(hivemem_rank_set_result(lent, encode(result).data(), encode(result).size()));
+            const std::string result = encode(call());
+            check(hivemem_rank_set_result(lent, result.data(), result.size()));
         }
-    });
+    };
+    auto status = with_framework([&] { return guard(run); });
     guard(flush_streams);
     return status;
 }

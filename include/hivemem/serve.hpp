@@ -16,6 +16,10 @@ class Arrays : public detail::Handle<hivemem_arrays, hivemem_arrays_free> {
                                  values.size()));
         return *this;
     }
+    template <class List, class T = detail::stored_value_of<List>>
+    Arrays &add(const std::string &name, Shape shape, const List &values) {
+        return add<T>(name, shape, Span<const T>(values));
+    }
     Array array(const std::string &name) const {
         return detail::make<Array>(hivemem_arrays_array, get(), name.c_str());
     }
@@ -32,6 +36,10 @@ class Outputs {
     template <class T> void put(const std::string &name, Shape shape, Span<const T> values) {
         check(hivemem_outputs_put(lent_, name.c_str(), dtype_of<T>, shape.data(), shape.size(), values.data(),
                                   values.size()));
+    }
+    template <class List, class T = detail::stored_value_of<List>>
+    void put(const std::string &name, Shape shape, const List &values) {
+        put<T>(name, shape, Span<const T>(values));
     }
 
   private:

@@ -95,6 +95,10 @@ class Store : public detail::Handle<hivemem_store, hivemem_store_free> {
     void push(const Key &key, Ids ids, Span<const T> values, hivemem_update update = HIVEMEM_UPDATE_ASSIGN) const {
         tensor(key).push<T>(ids, values, update);
     }
+    template <class List, class T = detail::stored_value_of<List>>
+    void push(const Key &key, Ids ids, const List &values, hivemem_update update = HIVEMEM_UPDATE_ASSIGN) const {
+        tensor(key).push(ids, values, update);
+    }
 
     // The collectives.
 
@@ -105,6 +109,10 @@ class Store : public detail::Handle<hivemem_store, hivemem_store_free> {
     template <class T> void put(const Rank &rank, const Key &key, Shape shape, Span<const T> values) {
         check(hivemem_store_put(get(), rank.get(), key.c().group, key.c().name, dtype_of<T>, shape.data(), shape.size(),
                                 values.data(), values.size()));
+    }
+    template <class List, class T = detail::stored_value_of<List>>
+    void put(const Rank &rank, const Key &key, Shape shape, const List &values) {
+        put<T>(rank, key, shape, Span<const T>(values));
     }
     void map_shared_data(const Rank &rank) { check(hivemem_store_map_shared_data(get(), rank.get())); }
     void delete_data(const Rank &rank, const Key &key) {

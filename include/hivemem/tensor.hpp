@@ -26,6 +26,10 @@ class Tensor : public detail::Handle<hivemem_tensor, hivemem_tensor_free> {
         return detail::make<Tensor>(hivemem_tensor_frozen, dtype_of<T>, shape.data(), shape.size(), values.data(),
                                     values.size());
     }
+    template <class List, class T = detail::stored_value_of<List>>
+    static Tensor frozen(Shape shape, const List &values) {
+        return frozen<T>(shape, Span<const T>(values));
+    }
     // `fill` gets a Span<T> of zeros to write in place.
     template <class T, class Fill> static Tensor frozen_with(Shape shape, Fill fill) {
         auto call = [](void *values, size_t len, void *user) {
@@ -38,6 +42,11 @@ class Tensor : public detail::Handle<hivemem_tensor, hivemem_tensor_free> {
         return detail::make<Tensor>(hivemem_tensor_mutable, dtype_of<T>, shape.data(), shape.size(), values.data(),
                                     values.size());
     }
+    template <class List, class T = detail::stored_value_of<List>>
+    static Tensor copy_of(Shape shape, const List &values) {
+        return copy_of<T>(shape, Span<const T>(values));
+    }
+    static Tensor attach(const std::string &host) { return detail::make<Tensor>(hivemem_tensor_attach, host.c_str()); }
     template <class T> static Tensor zeros(Shape shape) {
         return detail::make<Tensor>(hivemem_tensor_zeros, dtype_of<T>, shape.data(), shape.size());
     }
@@ -56,13 +65,14 @@ class Tensor : public detail::Handle<hivemem_tensor, hivemem_tensor_free> {
     size_t rows() const { return describe().rows; }
     size_t row_len() const { return describe().row_len; }
     bool is_frozen() const { return describe().frozen; }
+    bool is_writable() const { return detail::get<bool>(hivemem_tensor_is_writable, get()); }
     std::vector<size_t> shape() const {
         auto info = describe();
         return {info.shape, info.shape + info.ndim};
     }
     size_t count_nonzero() const { return detail::get<size_t>(hivemem_tensor_count_nonzero, get()); }
 
-    // T is const for a frozen tensor.
+    // T is const unless the tensor is writable.
     template <class T> View<T> view() const {
         return {detail::get<hivemem_view>(hivemem_tensor_view, get()), pointer_};
     }
@@ -76,10 +86,17 @@ class Tensor : public detail::Handle<hivemem_tensor, hivemem_tensor_free> {
     template <class T> void pull_into(Ids ids, Span<T> out) const {
         check(hivemem_tensor_pull(get(), ids.data(), ids.size(), dtype_of<T>, out.data(), out.size()));
     }
+    template <class List, class T = detail::element_of<List>> void pull_into(Ids ids, List &&out) const {
+        pull_into<T>(ids, Span<T>(out));
+    }
     template <class T> std::vector<T> pull(Ids ids) const { return pull_by<T>(hivemem_tensor_pull, ids); }
     template <class T> std::vector<T> pull_as(Ids ids) const { return pull_by<T>(hivemem_tensor_pull_as, ids); }
     template <class T> void push(Ids ids, Span<const T> values, hivemem_update update = HIVEMEM_UPDATE_ASSIGN) const {
         check(hivemem_tensor_push(get(), ids.data(), ids.size(), dtype_of<T>, values.data(), values.size(), update));
+    }
+    template <class List, class T = detail::stored_value_of<List>>
+    void push(Ids ids, const List &values, hivemem_update update = HIVEMEM_UPDATE_ASSIGN) const {
+        push<T>(ids, Span<const T>(values), update);
     }
     // `change` gets a position in `ids`, and that row as a Span<T>.
     template <class T, class Change> void modify(Ids ids, Change change) const {

@@ -4,6 +4,7 @@ A graph and its tensors live once in shared memory, and any number of processes 
 `hivemem.pyg` has loaders and stores for PyG, and `hivemem.torch` has embeddings. Only those two import torch.
 """
 
+from . import testing
 from ._batch import Batch, SampledEdges, SampledNodes
 from ._blocks import Block
 from ._dataset import Dataset
@@ -63,4 +64,5 @@ __all__ = [
     "import_spec",
     "join",
     "launch",
+    "testing",
 ]

@@ -127,7 +127,7 @@ class Loader(Sendable):
     tensors: Iterable[Key] | None = None
     """What to gather. The default is all node and edge tensors."""
     dtypes: Mapping[Any, DTypeLike] = field(default_factory=dict)
-    """By key, the floats to gather a tensor of floats as, such as float32 for one that is stored as float16."""
+    """By key, the floats to gather a tensor as, such as float32 for one that is stored as float16 or int8."""
     aggregate: Mapping[Any, Aggregate | Sequence[Aggregate]] = field(default_factory=dict)
     """By a node tensor's name, how to combine its rows over each node's neighbours, for a model's first layer.
 

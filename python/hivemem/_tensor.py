@@ -55,6 +55,11 @@ class Tensor(Sendable):
         """A mutable tensor of zeros."""
         return wrap(_native.Tensor.zeros(dtype_name(dtype), shape_of(shape)))
 
+    @staticmethod
+    def attach(name: str) -> Tensor:
+        """The tensor that the host `name` shares, or the only one of its dataset. Pulls see each write at once."""
+        return wrap(_native.Tensor.attach(name))
+
     @property
     def shape(self) -> tuple[int, ...]:
         return tuple(self._native.shape)
@@ -77,6 +82,11 @@ class Tensor(Sendable):
         return self._native.frozen
 
     @property
+    def writable(self) -> bool:
+        """Whether this process may push to it: it is neither frozen nor shared as read-only."""
+        return self._native.writable
+
+    @property
     def on_disk(self) -> bool:
         """Whether it was left in its file. It is then frozen, and read only by copying."""
         return self._native.on_disk
@@ -85,7 +95,8 @@ class Tensor(Sendable):
         return self._native.rows
 
     def __repr__(self) -> str:
-        return f"Tensor({'frozen' if self.frozen else 'mutable'}, {self.dtype}, shape={self.shape})"
+        kind = "frozen" if self.frozen else "mutable" if self.writable else "read-only"
+        return f"Tensor({kind}, {self.dtype}, shape={self.shape})"
 
     def _ids(self, rows: object) -> NDArray:
         count = len(self)
@@ -109,7 +120,7 @@ class Tensor(Sendable):
         """Copies rows, in the order asked for. No row is ever half written.
 
         `ids` are integers of any shape, a slice or a boolean mask. The rows are a torch tensor if `ids` is one, and
-        otherwise a NumPy array. `dtype` converts between floats.
+        otherwise a NumPy array. `dtype` converts any tensor to floats of that type.
         """
         return self._pull(ids, None if dtype is None else dtype_name(dtype)).like(ids)
 

@@ -68,6 +68,7 @@ impl From<Error> for PyErr {
             | Engine::BadFile { .. }
             | Engine::BadLine { .. }
             | Engine::Frozen { .. }
+            | Engine::ReadOnly { .. }
             | Engine::NotFrozen { .. }
             | Engine::Elsewhere { .. } => PyValueError::new_err(text),
             Engine::Refused { .. } => PyConnectionRefusedError::new_err(text),

@@ -2,12 +2,16 @@
 
 use std::path::PathBuf;
 
-use hivemem::binding;
+use hivemem::{HostBuilder, Live, binding};
 use pyo3::prelude::*;
 
 use crate::call::{Exclusive, interruptible, released};
+use crate::convert::{Key, choose, inward};
 use crate::dataset::Dataset;
 use crate::error::{Error, Result};
+use crate::tensor::Tensor;
+
+const ACCESSES: [(&str, Live); 2] = [("read_only", Live::ReadOnly), ("writable", Live::Writable)];
 
 #[pyclass(frozen, module = "hivemem._native")]
 pub struct Host {
@@ -22,6 +26,19 @@ impl From<hivemem::Host> for Host {
     }
 }
 
+fn listening(name: Option<&str>, users: &[String], groups: &[String]) -> HostBuilder {
+    let options = name.into_iter().fold(hivemem::Host::builder(), HostBuilder::name);
+    let options = users.iter().fold(options, |options, user| options.allow_user(user));
+    groups.iter().fold(options, |options, group| options.allow_group(group))
+}
+
+fn started(host: Result<hivemem::Host>) -> Result<Host> {
+    host.map(Host::from).map_err(|error| match error {
+        Error::Engine(hivemem::Error::AlreadyExists { .. }) => error.of_a_place(),
+        _ => error,
+    })
+}
+
 #[pymethods]
 impl Host {
     #[new]
@@ -32,11 +49,13 @@ impl Host {
         groups: Vec<String>,
         on_disk: Vec<String>,
         verify_on_disk: bool,
+        live: Vec<(Key, String)>,
     ) -> Result<Self> {
-        let mut options = name.into_iter().fold(hivemem::Host::builder(), hivemem::HostBuilder::name);
-        options = users.iter().fold(options, |options, user| options.allow_user(user));
-        options = groups.iter().fold(options, |options, group| options.allow_group(group));
+        let mut options = listening(name, &users, &groups);
         options = on_disk.iter().fold(options, |options, name| options.on_disk(name)).verify_on_disk(verify_on_disk);
+        for (key, access) in live {
+            options = options.live(inward(key), choose("a live tensor's access", &access, &ACCESSES)?);
+        }
         let host = match data.cast::<Dataset>().map(|dataset| dataset.get().now(data.py())) {
             Ok(dataset) => released(data.py(), || Ok(options.start(&dataset)?)),
             Err(_) => {
@@ -44,10 +63,20 @@ impl Host {
                 interruptible(data.py(), move |progress| Ok(options.progress(progress).open(folder)?))
             }
         };
-        host.map(Self::from).map_err(|error| match error {
-            Error::Engine(hivemem::Error::AlreadyExists { .. }) => error.of_a_place(),
-            _ => error,
-        })
+        started(host)
+    }
+
+    #[staticmethod]
+    fn share(
+        py: Python,
+        tensor: &Tensor,
+        access: &str,
+        name: Option<&str>,
+        users: Vec<String>,
+        groups: Vec<String>,
+    ) -> Result<Self> {
+        let access = choose("a live tensor's access", access, &ACCESSES)?;
+        started(released(py, || Ok(listening(name, &users, &groups).share(&tensor.0, access)?)))
     }
 
     #[staticmethod]

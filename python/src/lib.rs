@@ -20,6 +20,7 @@ mod serve;
 mod staged;
 mod store;
 mod tensor;
+mod testing;
 mod training;
 
 use pyo3::prelude::*;
@@ -54,6 +55,8 @@ fn _native(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<staged::StagedFolder>()?;
     module.add_class::<store::Store>()?;
     module.add_class::<tensor::Tensor>()?;
+    module.add_class::<testing::Faults>()?;
+    module.add_function(wrap_pyfunction!(testing::expire_group, module)?)?;
     module.add_function(wrap_pyfunction!(import::import_dataset, module)?)?;
     module.add_function(wrap_pyfunction!(import::import_spec, module)?)?;
     module.add_class::<training::Buffers>()?;

@@ -3,7 +3,7 @@
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use hivemem::binding::{self, Membership, invalid, seconds};
+use hivemem::binding::{self, ByteKind, Membership, invalid, seconds};
 use hivemem::{DType, Group, GroupBuilder, Reduce, Transport};
 use pyo3::prelude::*;
 
@@ -14,6 +14,8 @@ use crate::error::{Error, Result};
 use crate::lent::Lent;
 
 pub const TRANSPORTS: [(&str, Transport); 2] = [("shared", Transport::Shared), ("channel", Transport::Channel)];
+const BYTE_KINDS: [(&str, ByteKind); 3] =
+    [("bytes", ByteKind::Bytes), ("bytearray", ByteKind::ByteArray), ("pickle", ByteKind::Pickle)];
 const REDUCTIONS: [(&str, Reduce); 4] =
     [("sum", Reduce::Sum), ("mean", Reduce::Mean), ("min", Reduce::Min), ("max", Reduce::Max)];
 
@@ -136,21 +138,21 @@ impl Rank {
         Ok(self.run(py, |rank| binding::all_to_all(rank, dtype, &parts))?.into_iter().map(Array::from).collect())
     }
 
-    fn send(&self, py: Python, to: i64, message: &[u8]) -> Result<()> {
-        let to = count("a rank", to)?;
-        self.run(py, |rank| rank.send(to, &binding::checked_copy(message, 2, "the message")?))
+    fn send(&self, py: Python, to: i64, kind: &str, message: &[u8]) -> Result<()> {
+        let (to, kind) = (count("a rank", to)?, choose("the kind", kind, &BYTE_KINDS)?);
+        self.run(py, |rank| binding::send_bytes(rank, to, kind, message))
     }
 
-    fn receive(&self, py: Python, source: i64) -> Result<Vec<u8>> {
-        let source = count("a rank", source)?;
-        self.run(py, |rank| rank.receive(source))
-    }
-
-    fn receive_any(&self, py: Python, timeout: Option<f64>) -> Result<Option<(usize, Vec<u8>)>> {
-        self.run(py, |rank| match timeout {
-            Some(timeout) => rank.try_receive(seconds(timeout, "the timeout")?),
-            None => rank.receive_any().map(Some),
-        })
+    fn receive(
+        &self,
+        py: Python,
+        source: Option<i64>,
+        timeout: Option<f64>,
+    ) -> Result<Option<(usize, &'static str, Vec<u8>)>> {
+        let source = source.map(|source| count("a rank", source)).transpose()?;
+        let timeout = timeout.map(|timeout| seconds(timeout, "the timeout")).transpose()?;
+        let received = self.run(py, |rank| binding::receive_bytes(rank, source, timeout))?;
+        Ok(received.map(|(from, kind, bytes)| (from, name_of(kind, &BYTE_KINDS), bytes)))
     }
 
     fn role(&self, py: Python, name: &str) -> Result<Self> {

@@ -7,7 +7,7 @@ use pyo3::prelude::*;
 use crate::array::Array;
 use crate::call::released;
 use crate::convert::{self, DTYPES, choose, name_of};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::lent::Lent;
 
 const UPDATES: [(&str, Update); 4] =
@@ -32,6 +32,16 @@ impl Tensor {
     #[staticmethod]
     fn zeros(py: Python, dtype: &str, shape: Vec<usize>) -> Result<Self> {
         released(py, || Ok(Self(hivemem::Tensor::zeros(convert::dtype(dtype)?, &shape)?)))
+    }
+
+    #[staticmethod]
+    fn attach(py: Python, name: &str) -> Result<Self> {
+        released(py, || Ok(Self(hivemem::Tensor::attach(name)?))).map_err(Error::of_a_place)
+    }
+
+    #[getter]
+    fn writable(&self) -> bool {
+        self.0.is_writable()
     }
 
     #[getter]

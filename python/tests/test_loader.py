@@ -330,3 +330,9 @@ def test_memory_is_flat_over_200_epochs(script, run_python):
     growth, objects, epoch = map(int, run_python(script(source)).split())
     # A pool may still gain a buffer or two. A leak of one batch in each epoch would be 50 epochs' worth.
     assert growth < 10 * epoch and objects < 200
+
+
+def test_integer_features_are_gathered_as_floats():
+    data = hivemem.Dataset([[0], [1]], node_data={"x": np.array([[-3], [100]], np.int8)})
+    rows = hivemem.NeighborLoader(data, [1], dtypes={"x": "float32"}).sample([1])["x"]
+    assert rows.dtype == np.float32 and rows.tolist() == [[100], [-3]]

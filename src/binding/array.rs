@@ -28,18 +28,20 @@ impl Array {
         Self { address: data.expose_provenance(), dtype, shape: shape.into(), writable: true, _owner: owner }
     }
 
-    /// A tensor's own memory, which is read-only if it is frozen. No handler runs and no row is locked.
+    /// A tensor's own memory, which is read-only unless it may be pushed to. No handler runs and no row is locked.
     /// The array counts as a handle to the tensor.
     pub fn of_tensor(tensor: &Tensor) -> Result<Self> {
         let array = Self::new(tensor.address()?, tensor.dtype(), tensor.shape(), Arc::new(tensor.plain()));
-        Ok(Self { writable: !tensor.is_frozen(), ..array })
+        Ok(Self { writable: tensor.is_writable(), ..array })
     }
 
     /// Like [`of_tensor`](Self::of_tensor), but always writable, for a runtime that ignores read-only
     /// flags. A frozen tensor is mapped anew, copy-on-write: its pages are shared until they are written,
     /// and only this array sees that.
     pub fn writable(tensor: &Tensor) -> Result<Self> {
-        let Some((segment, offset)) = tensor.frozen_place() else { return Self::of_tensor(tensor) };
+        let Some((segment, offset)) = tensor.frozen_place() else {
+            return Self::of_tensor(tensor).and_then(|array| tensor.check_mutable().map(|()| array));
+        };
         let copy = segment.map_copy_on_write(offset..offset + tensor.bytes())?;
         Ok(Self::new(copy.start(), tensor.dtype(), tensor.shape(), Arc::new(copy)))
     }

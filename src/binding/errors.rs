@@ -25,6 +25,7 @@ macro_rules! kinds {
                     $(Error::$name { .. } => Self::$name,)*
                     // C has one status for a callback's own error and for a bug.
                     Error::Internal { .. } => Self::Other,
+                    Error::ReadOnly { .. } => Self::Frozen,
                 }
             }
         }
@@ -35,7 +36,7 @@ kinds! {
     Other = 1, Invalid = 2, Os = 3, OutOfMemory = 4, NotFound = 5, AlreadyExists = 6, WrongDType = 7, WrongShape = 8,
     OutOfRange = 9, Frozen = 10, NotFrozen = 11, Elsewhere = 12, TornRow = 13, BadFile = 14, BadLine = 15,
     Refused = 16, Gone = 17, Threaded = 18, RankFailed = 19, SamplerFailed = 20, CollectiveMismatch = 21, Timeout = 22,
-    Unavailable = 23
+    Unavailable = 23, Skipped = 24, Assertion = 25
 }
 
 /// [`Error::Invalid`].

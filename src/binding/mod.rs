@@ -8,8 +8,10 @@ pub mod dlpack;
 mod elements;
 mod errors;
 mod handles;
+mod json;
 mod loader;
 mod serve;
+mod testing;
 #[cfg(test)]
 mod tests;
 mod training;
@@ -26,8 +28,10 @@ pub use errors::{
     Kind, Language, gone, internal, invalid, invalid_id, not_found, out_of_range, panicked, wrong_dtype, wrong_shape,
 };
 pub use handles::*;
+pub use json::*;
 pub use loader::*;
 pub use serve::*;
+pub use testing::*;
 pub use training::*;
 pub use untyped::*;
 
@@ -39,7 +43,7 @@ pub use crate::graph::Degrees;
 use crate::graph::Graph;
 use crate::group::{self, GroupBuilder, Rank};
 pub use crate::group::{
-    Job, Launched, Membership, cores_per_rank, count_ranks_with, launched_job, place_among_machines,
+    ByteKind, Job, Launched, Membership, cores_per_rank, count_ranks_with, launched_job, place_among_machines,
 };
 #[cfg(feature = "formats")]
 pub use crate::import::printable;
@@ -66,6 +70,20 @@ pub const DEFAULT_RELATION: &str = crate::schema::DEFAULT_RELATION;
 /// other ranks, lest their call be paired with this rank's next one.
 pub fn collective_arguments<T>(rank: &Rank, arguments: Result<T>) -> Result<T> {
     arguments.or_else(|error| rank.refuse(error))
+}
+
+/// [`Rank::send`], for bytes that are of a kind.
+pub fn send_bytes(rank: &Rank, to: usize, kind: ByteKind, bytes: &[u8]) -> Result<()> {
+    rank.send_bytes(to, kind, checked_copy(bytes, 2, "the message")?)
+}
+
+/// The next message of any kind of bytes, with its sender. Only with a `timeout` can there be none.
+pub fn receive_bytes(
+    rank: &Rank,
+    from: Option<usize>,
+    timeout: Option<Duration>,
+) -> Result<Option<(usize, ByteKind, Vec<u8>)>> {
+    rank.receive_bytes(from, timeout)
 }
 
 /// The frozen `indptr`, `indices` and `edge_ids` of an edge type, which may be `None` if it is the only one.

@@ -4,6 +4,7 @@ mod generate;
 mod host;
 mod names;
 mod open;
+mod original_ids;
 mod owners;
 mod reserved;
 
@@ -12,7 +13,7 @@ use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 pub use generate::Communities;
-pub use host::{Client, Host, HostBuilder, Lender, Loan};
+pub use host::{Client, Host, HostBuilder, Lender, Live, Loan};
 pub use names::{Name, Names};
 pub use open::{OpenOptions, Summary};
 

@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::{Dataset, TrueOrder};
 use crate::error::{Error, Result};
-use crate::schema::{Key, NameTensors, ORIGINAL_ID};
+use crate::schema::{Key, NameTensors};
 
 /// An ID or a class as it stood in the user's file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -216,33 +216,6 @@ impl fmt::Debug for Names<'_> {
 }
 
 impl Dataset {
-    /// The IDs that the nodes had in the imported files. `node_type` may be `None` in a graph that
-    /// has only one.
-    ///
-    /// The result is `None` where the files numbered the nodes from 0 by their format, as arrays
-    /// do, or where the [tensors that hold the IDs](Names::is_part) were not loaded.
-    pub fn original_ids<'t>(&self, node_type: impl Into<Option<&'t str>>) -> Result<Option<Names<'_>>> {
-        let schema = self.graph().schema();
-        let node_type = match (node_type.into(), schema.node_types()) {
-            (Some(name), _) => schema.node_type(name)?,
-            (None, [only]) => only,
-            (None, types) => {
-                return Err(Error::bad_argument(format!(
-                    "the graph has {} node types, so one must be named",
-                    types.len()
-                )));
-            }
-        };
-        let stem = Key::within((!schema.is_homogeneous()).then_some(&node_type.name), ORIGINAL_ID);
-        match Names::of(self, &stem)? {
-            Some(ids) if ids.len() != node_type.count => {
-                let expected = format!("an ID for each of {} nodes", node_type.count);
-                Err(Error::wrong_shape(format!("the list {stem}"), expected, ids.len()))
-            }
-            ids => Ok(ids),
-        }
-    }
-
     /// What the integers in a tensor stand for, if it was imported from a column of text such as
     /// labels. A value of -1 is an empty cell, and has no name.
     pub fn class_names(&self, key: impl Into<Key>) -> Result<Option<Names<'_>>> {

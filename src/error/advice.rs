@@ -69,7 +69,7 @@ impl Display for Spellings {
 }
 
 impl TableKind {
-    /// The keyword in Python, and the method in Rust, that takes this table's options.
+    /// The keyword in Python, the method in Rust and the field in C that takes this table's options.
     fn options_name(self) -> &'static str {
         match self {
             Self::EdgeList => "edge_options",
@@ -103,7 +103,8 @@ impl OptionName {
         }
         let table = self.table.map(|table| format!("{}.", table.options_name())).unwrap_or_default();
         match language {
-            Language::Command | Language::C => spelling.split(' ').next().unwrap_or_default().into(),
+            Language::Command => spelling.split(' ').next().unwrap_or_default().into(),
+            Language::C => table + spelling.split(' ').next().unwrap_or_default(),
             Language::Python => table + spelling.split('=').next().unwrap_or_default(),
             Language::Rust => table + &spelling.replace(SLOT, ".."),
         }
@@ -139,7 +140,8 @@ impl Advice {
     fn spelled_in(&self, language: Language) -> String {
         let by_table = self.0.chunk_by(|a, b| a.option.table == b.option.table);
         match language {
-            Language::Command | Language::C => Vec::from_iter(self.0.iter().map(|one| flag(one, language))).join(" "),
+            Language::Command => Vec::from_iter(self.0.iter().map(flag)).join(" "),
+            Language::C => Vec::from_iter(self.0.chunk_by(|a, b| a.option == b.option).map(c_field)).join(", "),
             Language::Python => Vec::from_iter(by_table.map(python_keywords)).join(", "),
             Language::Rust => Vec::from_iter(by_table.map(rust_methods)).join("."),
         }
@@ -153,8 +155,8 @@ impl Display for Advice {
 }
 
 /// A flag and its value. Two values make one word, as in `--nodes 'user=users.csv'`.
-fn flag(OptionWithValues { option, values }: &OptionWithValues, language: Language) -> String {
-    let spelling = option.spellings.of(language);
+fn flag(OptionWithValues { option, values }: &OptionWithValues) -> String {
+    let spelling = option.spellings.command;
     let Some((before, rest)) = spelling.split_once(SLOT) else { return spelling.into() };
     let (between, after) = rest.split_once(SLOT).unwrap_or(("", rest));
     let word = Vec::from_iter(values.iter().map(|value| value.written(str::to_owned))).join(between);
@@ -163,16 +165,26 @@ fn flag(OptionWithValues { option, values }: &OptionWithValues, language: Langua
 
 /// The keyword arguments for options of one table, or of none.
 fn python_keywords(options: &[OptionWithValues]) -> String {
-    // A keyword comes only once, so the values of an option that is repeated share its list.
-    let keyword = |repeats: &[OptionWithValues]| {
-        let value = |at: usize| Vec::from_iter(repeats.iter().map(|one| one.values[at].written(python_string)));
-        fill(repeats[0].option.spellings.python, (0..repeats[0].values.len()).map(|at| value(at).join(", ")))
-    };
+    let keyword =
+        |repeats: &[OptionWithValues]| fill_with_all(repeats[0].option.spellings.python, repeats, python_string);
     let keywords = Vec::from_iter(options.chunk_by(|a, b| a.option == b.option).map(keyword)).join(", ");
     match options[0].option.table {
         Some(table) => format!("{}=TableOptions({keywords})", table.options_name()),
         None => keywords,
     }
+}
+
+/// The assignment to the field of one option.
+fn c_field(repeats: &[OptionWithValues]) -> String {
+    let OptionName { table, spellings } = repeats[0].option;
+    let table = table.map(|table| format!("{}.", table.options_name())).unwrap_or_default();
+    table + &fill_with_all(spellings.c, repeats, c_string)
+}
+
+/// A keyword or a field comes only once, so the values of an option that is repeated share its list.
+fn fill_with_all(spelling: &str, repeats: &[OptionWithValues], quote: fn(&str) -> String) -> String {
+    let values = |at: usize| Vec::from_iter(repeats.iter().map(|one| one.values[at].written(quote))).join(", ");
+    fill(spelling, (0..repeats[0].values.len()).map(values))
 }
 
 /// The chain of calls for options of one table, or of none.
@@ -211,9 +223,17 @@ pub(crate) fn shell_word(text: &str) -> String {
 }
 
 fn python_string(text: &str) -> String {
+    quoted(text, |control| format!("\\x{:02x}", u32::from(control)))
+}
+
+fn c_string(text: &str) -> String {
+    quoted(text, |control| control.to_string().bytes().map(|byte| format!("\\{byte:03o}")).collect())
+}
+
+fn quoted(text: &str, escape_control: fn(char) -> String) -> String {
     let escaped = |c: char| match c {
         '"' | '\\' => format!("\\{c}"),
-        _ if c.is_control() => format!("\\x{:02x}", u32::from(c)),
+        _ if c.is_control() => escape_control(c),
         _ => c.to_string(),
     };
     format!("\"{}\"", String::from_iter(text.chars().map(escaped)))
@@ -243,6 +263,10 @@ mod tests {
     fn the_options_of_one_table_share_its_table_options() {
         let table = TableKind::NodeTable;
         let advice = IGNORE.of(table).to("a").and(IGNORE.of(table).to("b c")).and(SKIP_LINES.of(table).to_number(2));
+        assert_eq!(
+            advice.spelled_in(Language::C),
+            r#"node_options.ignore = {"a", "b c"}, node_options.skip_lines = 2"#
+        );
         assert_eq!(
             spellings(advice.and(IDS_TEXT)),
             [

@@ -198,7 +198,8 @@ pub enum Error {
     /// A process with several threads tried to fork a group.
     #[error(
         "cannot fork ranks from a process with {threads} threads, since a lock that one holds \
-         would stay held in every rank; fork before any thread starts, or use spawn"
+         would stay held in every rank; fork before any thread starts, or use spawn; in a Rust test, fork within \
+         hivemem::testing::isolated"
     )]
     #[non_exhaustive]
     Threaded {
@@ -274,6 +275,30 @@ pub enum Error {
     Internal {
         /// What happened.
         reason: String,
+    },
+
+    /// A tensor that its owner has shared [as read-only](crate::Live::ReadOnly) was pushed to.
+    #[error("{what} is shared as read-only; have its owner share it as writable, or push to a mutable copy")]
+    #[non_exhaustive]
+    ReadOnly {
+        /// The tensor.
+        what: String,
+    },
+
+    /// A test's rank has [skipped](crate::testing::skip) the test.
+    #[error("{reason}")]
+    #[non_exhaustive]
+    Skipped {
+        /// Why.
+        reason: String,
+    },
+
+    /// Assertions have failed in a test's ranks.
+    #[error("{message}")]
+    #[non_exhaustive]
+    Assertion {
+        /// Each one's place and values.
+        message: String,
     },
 }
 

@@ -19,8 +19,8 @@ mod start;
 pub(crate) use coordinator::allow_descriptors;
 pub(crate) use coordinator::supervisor::Outcome;
 pub use cores::{cores_per_rank, count_ranks_with};
-pub(crate) use rank::{LeaveGuard, RankState};
-pub use rank::{Membership, Rank};
+pub use rank::{ByteKind, Membership, Rank};
+pub(crate) use rank::{Faults, LeaveGuard, RandomDelays, RankState};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 pub(crate) use shared::call::Call;
@@ -29,7 +29,7 @@ pub(crate) use shared::message::{InboxKind, Topic};
 pub(crate) use shared::protocol::{EXCHANGE, Item};
 pub use shared::reduce::Reduce;
 pub(crate) use shared::wait::Sleeper;
-pub(crate) use start::{Assignment, enter, run_and_exit};
+pub(crate) use start::{Assignment, EnclosingTest, enter, expire, run_and_exit};
 pub use start::{Entry, GroupBuilder, Job, Launched, launched_job, place_among_machines};
 
 use crate::error::Result;
@@ -60,8 +60,8 @@ impl Group {
     /// [`Error::RankFailed`](crate::Error::RankFailed) that names it, and so does this call. No rank outlives this
     /// call, or its supervisor.
     ///
-    /// The calling process must have one thread. A result is any value that
-    /// [`Rank::send`] carries.
+    /// The calling process must have one thread, so a test calls this within [`isolated`](crate::testing::isolated).
+    /// A result is any value that [`Rank::send`] carries.
     pub fn fork<T: Serialize + DeserializeOwned>(size: usize, body: impl FnMut(Rank) -> Result<T>) -> Result<Vec<T>> {
         Self::builder(size).fork(body)
     }

@@ -4,6 +4,7 @@
 //! `os::socket::stamp`.
 
 use std::os::fd::BorrowedFd;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
@@ -27,6 +28,10 @@ pub(crate) enum Hello {
     Serve,
     /// Like `Attach`, for one of a lender's loans.
     Borrow { loan: u64, in_transit: bool },
+    /// For the bytes of a row of a host's live tensor, whose segment has this inode.
+    Row { inode: u64, id: i64 },
+    /// For the error with which a group then fails, since it has passed this deadline, and its busy ranks.
+    Expire(Duration),
 }
 
 #[derive(Debug, Serialize, Deserialize)]

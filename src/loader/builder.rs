@@ -257,7 +257,7 @@ impl<K> LoaderBuilder<'_, K> {
         self.with(|o| o.gather.tensors = Some(Vec::new()))
     }
 
-    /// Gathers a tensor of floats as floats of another type. Features that are stored as `f16` or `bf16`
+    /// Gathers a tensor of any dtype as floats of another. Features that are stored as `f16` or `bf16`
     /// take half the memory, and reach a model as `f32` this way.
     pub fn dtype(self, key: impl Into<Key>, dtype: DType) -> Self {
         self.with(|o| o.gather.dtypes.push((key.into(), dtype)))

@@ -41,3 +41,15 @@ pub(crate) fn require(count: usize) -> io::Result<()> {
     let first = placeholder()?;
     (1..count).map(|_| first.as_fd().try_clone_to_owned()).collect::<io::Result<Vec<_>>>().map(drop)
 }
+
+/// Sends this process's standard output and error to a file. C's streams then hold nothing back that a crash would lose.
+pub(crate) fn redirect_output(file: &std::fs::File) -> crate::error::Result<()> {
+    // SAFETY: every C library defines this.
+    unsafe extern "C" {
+        static stdout: *mut nix::libc::FILE;
+    }
+    // SAFETY: the stream is the C library's own, and is given no buffer.
+    unsafe { nix::libc::setvbuf(stdout, std::ptr::null_mut(), nix::libc::_IONBF, 0) };
+    let redirected = nix::unistd::dup2_stdout(file).and_then(|()| nix::unistd::dup2_stderr(file));
+    crate::error::Context::cannot(redirected, "redirect a rank's output")
+}

@@ -16,3 +16,4 @@ pub(crate) mod process;
 pub(crate) mod ready;
 pub(crate) mod socket;
 pub(crate) mod sync;
+pub(crate) mod valgrind;

@@ -90,7 +90,7 @@ fn shorten(error: &mut Error) {
             known.clear();
             vec![what]
         }
-        Error::Internal { reason } => vec![reason],
+        Error::Internal { reason } | Error::Assertion { message: reason } => vec![reason],
         other => {
             *other = Error::bad_argument(other.to_string());
             return shorten(other);

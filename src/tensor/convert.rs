@@ -1,4 +1,4 @@
-//! Pulling floats as floats of another width.
+//! Pulling a tensor's elements as floats of any width.
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use half::{bf16, f16};
@@ -6,7 +6,7 @@ use half::{bf16, f16};
 use super::{Memory, Tensor};
 use crate::error::{Error, Result};
 use crate::kernel::gather::{Half, gather_widened};
-use crate::kernel::{DType, Element, Number};
+use crate::kernel::{DType, Element, Number, with_element};
 use crate::os::memory::buffer::Buffer;
 
 /// Rows are converted in blocks of about this many bytes, while they are in the cache.
@@ -16,8 +16,8 @@ const BLOCK: usize = 128 << 10;
 type Converter = fn(&mut [u8], &[u8]);
 
 impl Tensor {
-    /// Like [`pull`](Self::pull), but a tensor of floats may be pulled as floats of any type. Each is
-    /// rounded to the nearest.
+    /// Like [`pull`](Self::pull), but any tensor may be pulled as floats of any type. Each element is rounded to the
+    /// nearest.
     pub fn pull_as<T: Element>(&self, ids: &[i64]) -> Result<Vec<T>> {
         let mut out = self.room_for(ids)?;
         self.pull_as_into(ids, &mut out)?;
@@ -33,11 +33,10 @@ impl Tensor {
     }
 
     pub(crate) fn check_converts_to(&self, dtype: DType) -> Result<()> {
-        if dtype == self.dtype() || dtype.is_float() && self.dtype().is_float() {
+        if dtype == self.dtype() || dtype.is_float() {
             return Ok(());
         }
-        let expected = if dtype.is_float() { "float".into() } else { dtype.to_string() };
-        Err(Error::wrong_dtype(&self.layout.label, expected, self.dtype()))
+        Err(Error::wrong_dtype(&self.layout.label, dtype, self.dtype()))
     }
 
     /// Copies the rows `ids`, which are in range, to `out`, which is aligned, as a dtype that they
@@ -74,9 +73,9 @@ pub(crate) fn convert_floats((from, from_dtype): (&[u8], DType), (to, to_dtype):
     converter(from_dtype, to_dtype)(to, from);
 }
 
-/// Both are floats.
+/// `to` is a float.
 fn converter(from: DType, to: DType) -> Converter {
-    fn rounding<S: Element + Pod>(to: DType) -> Converter {
+    fn rounding<S: Element>(to: DType) -> Converter {
         match to {
             DType::F16 => convert::<S, f16>,
             DType::BF16 => convert::<S, bf16>,
@@ -87,15 +86,12 @@ fn converter(from: DType, to: DType) -> Converter {
     match (from, to) {
         (DType::F16, DType::F32) => |to, from| Half::F16.widen(to, from),
         (DType::BF16, DType::F32) => |to, from| Half::BF16.widen(to, from),
-        (DType::F16, _) => rounding::<f16>(to),
-        (DType::BF16, _) => rounding::<bf16>(to),
-        (DType::F32, _) => rounding::<f32>(to),
-        _ => rounding::<f64>(to),
+        _ => with_element!(from, |S| rounding::<S>(to)),
     }
 }
 
-fn convert<S: Element + Pod, T: Element + Pod>(to: &mut [u8], from: &[u8]) {
-    for (to, from) in cast_slice_mut::<_, T>(to).iter_mut().zip(cast_slice::<_, S>(from)) {
-        *to = T::narrow(Number::from_f64(from.widen().to_f64()));
+fn convert<S: Element, T: Element + Pod>(to: &mut [u8], from: &[u8]) {
+    for (to, &from) in cast_slice_mut::<_, T>(to).iter_mut().zip(cast_slice::<_, S::Raw>(from)) {
+        *to = T::narrow(Number::from_f64(S::widen_raw(from).to_f64()));
     }
 }

@@ -22,8 +22,8 @@ pub(crate) use layout::{Layout, first_out_of_range};
 pub use lent::LentTensor;
 pub(crate) use members::{members, widened};
 pub(crate) use place::{Backing, Place};
-pub(crate) use storage::FileFacts;
-use storage::{BlockSums, FileRows, MutableRows};
+pub(crate) use storage::{AskOwner, FileFacts};
+use storage::{BlockSums, FileRows, MutableRows, made_here};
 pub use update::Update;
 pub use view::View;
 
@@ -125,8 +125,9 @@ impl Tensor {
     }
 
     pub(crate) fn mutable_from(layout: Layout, fill: impl FnOnce(&mut [u8]) -> Result<()>) -> Result<Self> {
-        let rows = MutableRows::new(&layout, fill)?;
-        Ok(Self::new(layout, Memory::Mutable(Arc::new(rows))))
+        let rows = Arc::new(MutableRows::new(&layout, fill)?);
+        made_here::note(&layout, &rows);
+        Ok(Self::new(layout, Memory::Mutable(rows)))
     }
 
     pub(crate) fn unnamed_layout(dtype: DType, shape: &[usize]) -> Result<Layout> {
@@ -230,6 +231,14 @@ impl Tensor {
     /// Whether the tensor is frozen, and not mutable.
     pub fn is_frozen(&self) -> bool {
         matches!(self.memory, Memory::Frozen { .. } | Memory::File(_) | Memory::Remote { frozen: true, .. })
+    }
+
+    /// Whether this process may push to it: it is neither frozen nor [shared as read-only](crate::Live::ReadOnly).
+    pub fn is_writable(&self) -> bool {
+        match &self.memory {
+            Memory::Mutable(rows) => rows.segment.is_writable(),
+            _ => !self.is_frozen(),
+        }
     }
 
     /// Whether the tensor was [left on disk](crate::OpenOptions::on_disk).

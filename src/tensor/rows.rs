@@ -88,7 +88,11 @@ impl Tensor {
     }
 
     pub(crate) fn check_mutable(&self) -> Result<()> {
-        if self.is_frozen() { Err(Error::Frozen { what: self.layout.label.to_string() }) } else { Ok(()) }
+        match &self.memory {
+            Memory::Mutable(rows) => rows.check_writable(&self.layout.label),
+            _ if self.is_frozen() => Err(Error::Frozen { what: self.layout.label.to_string() }),
+            _ => Ok(()),
+        }
     }
 
     /// Whether a row is the same whenever it is gathered. A handler may give anything.

@@ -1,12 +1,12 @@
 //! Tensors whose memory comes from, or goes to, another process.
 
-use std::os::fd::BorrowedFd;
+use std::os::fd::{BorrowedFd, OwnedFd};
 use std::sync::Arc;
 
-use super::storage::MutableRows;
+use super::storage::{AskOwner, MutableRows, made_here};
 use super::{Layout, Memory, Remote, Tensor};
 use crate::error::{Error, Result};
-use crate::os::memory::segment::{Frozen, Unmapped};
+use crate::os::memory::segment::{Frozen, Shared, Unmapped};
 
 impl Tensor {
     pub(crate) fn remote(layout: Layout, rows: Arc<dyn Remote>, frozen: bool) -> Self {
@@ -15,10 +15,16 @@ impl Tensor {
 
     /// Maps what was made as a mutable tensor. It is frozen if its segment has been sealed since.
     pub(crate) fn map(layout: Layout, segment: Unmapped) -> Result<Self> {
+        Self::map_live(layout, segment, None)
+    }
+
+    /// Like [`map`](Self::map), for a tensor that its owner may have shared as read-only.
+    pub(crate) fn map_live(layout: Layout, segment: Unmapped, ask_owner: Option<AskOwner>) -> Result<Self> {
         if segment.is_sealed_against_writes() {
             return Self::within(layout, Arc::new(segment.map_frozen()?), 0);
         }
-        let rows = MutableRows::over(&layout, segment.map_shared()?)?;
+        let mut rows = MutableRows::over(&layout, segment.map_as_opened()?)?;
+        rows.ask_owner = ask_owner;
         Ok(Self::new(layout, Memory::Mutable(Arc::new(rows))))
     }
 
@@ -28,6 +34,19 @@ impl Tensor {
             return Err(Error::refused(format!("{} does not lie within its segment", layout.label)));
         }
         Ok(Self::new(layout, Memory::Frozen { segment, offset }))
+    }
+
+    /// The mutable tensors that this thread has made and that still have a handle, oldest first.
+    pub(crate) fn made_on_this_thread() -> Vec<Self> {
+        made_here::all().into_iter().map(|(layout, rows)| Self::new(layout, Memory::Mutable(rows))).collect()
+    }
+
+    /// Has every handle to this mutable tensor use the segment of another, of the same dtype and shape.
+    pub(crate) fn switch_to(&self, segment: OwnedFd) -> Result<()> {
+        match &self.memory {
+            Memory::Mutable(rows) => rows.segment.switch_to(Shared::map(segment)?),
+            _ => Err(Error::internal("only a mutable tensor can change its segment")),
+        }
     }
 
     /// The segment and the offset of a frozen tensor that is all here.

@@ -11,27 +11,31 @@
 //! Each rank is the test binary, run again for this one test. It runs the test from its top, and
 //! becomes a rank on reaching the call. Earlier calls give it the results that they gave the test. So
 //! what comes before a call must take the same path in every process, and is done by each of them.
-//! Ranks share no memory but the group's, and no files but those in [`folder`].
+//! The mutable tensors that the test has made on its own thread are shared with its ranks, as under
+//! [`Group::fork`](crate::Group::fork). Ranks share no other memory, and no files but those in [`folder`].
 
+pub(crate) mod fork;
+mod options;
+mod output;
 mod rerun;
+mod tensors;
+mod verdict;
 
+use std::fmt::Display;
+use std::io::{self, Write};
 use std::path::PathBuf;
-use std::thread;
-use std::time::Duration;
 
+pub use options::Ranks;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::error::{Error, Result};
-use crate::group::{Call, Group, Rank};
-use crate::ipc::Transport;
-use crate::ipc::value::decode;
+use self::verdict::{Verdict, report_on};
+use crate::error::{Error, Failure, Result};
+use crate::group::Rank;
+use crate::ipc::value::{decode, encode};
 use crate::os::process;
 
-/// Long enough for the survivors of a failure to give their results on a busy machine.
-const GRACE: Duration = Duration::from_secs(10);
-
-/// Runs `body` on `size` ranks, and gives their results in order.
+/// Runs `body` on `size` ranks, and gives their results in order, or none if one [skips](skip) the test.
 ///
 /// # Panics
 /// If a rank fails, with its number and its message, or if the ranks take over a minute, with where
@@ -39,6 +43,21 @@ const GRACE: Duration = Duration::from_secs(10);
 #[track_caller]
 pub fn run<T: Serialize + DeserializeOwned>(size: usize, body: impl FnOnce(Rank) -> Result<T>) -> Vec<T> {
     Ranks::new(size).run(body)
+}
+
+/// Runs `body` in a process of its own, in which [`Group::fork`](crate::Group::fork) works though the test harness has
+/// threads. The groups that it forks have the test's timeout and random delays.
+///
+/// # Panics
+/// If `body` fails or [skips](skip). For that, and for options, it is `Ranks::new(1).run(|_| body())`.
+#[track_caller]
+pub fn isolated<T: Serialize + DeserializeOwned>(body: impl FnOnce() -> Result<T>) -> T {
+    run(1, |_| body()).pop().expect("the test was skipped, so there is no result")
+}
+
+/// The error that a rank returns to skip its test. Rust's harness knows no skips, so the test passes and says why.
+pub fn skip(reason: impl Display) -> Error {
+    Error::Skipped { reason: reason.to_string() }
 }
 
 /// A folder that is the same in the test and in all of its ranks, and that goes when the test ends.
@@ -69,97 +88,57 @@ fn expect<T>(result: Result<T>) -> T {
     }
 }
 
-/// A test's ranks, with options.
-#[derive(Clone, Debug)]
-#[must_use]
-pub struct Ranks {
-    size: usize,
-    transport: Transport,
-    timeout: Duration,
-    kills: Vec<(usize, Duration)>,
-    delays: Vec<(usize, Duration)>,
-}
-
 /// How a test's ranks ended.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Outcome<T> {
-    /// The group's error, if it failed.
+    /// The group's error, if it failed, or if a rank that was to be killed has finished.
     pub error: Option<Error>,
     /// The result of each rank that gave one. A rank may give one after the group has failed.
     pub results: Vec<Option<T>>,
+    /// A rank's reason to [skip] the test.
+    pub skipped: Option<String>,
 }
 
 impl Ranks {
-    /// `size` ranks on the shared transport, which have a minute.
-    pub fn new(size: usize) -> Self {
-        Self {
-            size,
-            transport: Transport::Shared,
-            timeout: Duration::from_secs(60),
-            kills: Vec::new(),
-            delays: Vec::new(),
-        }
-    }
-
-    /// The transport.
-    pub fn transport(self, transport: Transport) -> Self {
-        Self { transport, ..self }
-    }
-
-    /// How long the ranks may take in all.
-    pub fn timeout(self, timeout: Duration) -> Self {
-        Self { timeout, ..self }
-    }
-
-    /// Kills a rank with SIGKILL, this long after all have started.
-    pub fn kill(mut self, rank: usize, after: Duration) -> Self {
-        self.kills.push((rank, after));
-        self
-    }
-
-    /// Has a rank start its work this long after the others.
-    pub fn delay(mut self, rank: usize, by: Duration) -> Self {
-        self.delays.push((rank, by));
-        self
-    }
-
     /// Like [`run`], with these options.
     #[track_caller]
     pub fn run<T: Serialize + DeserializeOwned>(&self, body: impl FnOnce(Rank) -> Result<T>) -> Vec<T> {
-        let Outcome { error, results } = self.try_run(body);
-        expect(error.map_or(Ok(results.into_iter().flatten().collect()), Err))
+        match self.try_run(body) {
+            Outcome { error: Some(error), .. } => self.fail_test(&error),
+            Outcome { skipped: Some(reason), .. } => {
+                // The harness would hide what `eprintln` prints in a test that passes.
+                let _ = writeln!(io::stderr(), "skipped: {reason}");
+                Vec::new()
+            }
+            Outcome { results, .. } => results.into_iter().flatten().collect(),
+        }
     }
 
     /// Like [`run`](Self::run), for a group that is meant to fail.
     ///
     /// # Panics
-    /// If the ranks cannot be started.
+    /// If the ranks cannot be started, or if the group fails in another way than by a panic and an assertion then fails
+    /// in a rank that is left. Also if a survivor of a kill or a skip crashes or hangs.
     #[track_caller]
     pub fn try_run<T: Serialize + DeserializeOwned>(&self, body: impl FnOnce(Rank) -> Result<T>) -> Outcome<T> {
-        if let Some((rank, _)) = self.kills.iter().chain(&self.delays).find(|(rank, _)| *rank >= self.size) {
-            panic!("there is no rank {rank} of {} to kill or delay", self.size);
+        let disturbed = |rank: Rank| encode(&self.disturb(&rank).and_then(|()| body(rank))?, "the result");
+        let outcome = self.group().and_then(|group| rerun::call(&group, |rank| report_on(rank, disturbed)));
+        let Verdict { results, error, assertions, skipped } =
+            expect(outcome.and_then(|outcome| Verdict::of(outcome, self)));
+        if let Some(assertions) = assertions
+            && !matches!(error, Some(Error::RankFailed { cause: Failure::Panic(_), .. }))
+        {
+            let first = error.map(|error| format!("\nThe group's first error: {error}")).unwrap_or_default();
+            self.fail_test(&format!("{assertions}{first}"));
         }
-        let group = Group::builder(self.size).transport(self.transport).grace(GRACE);
-        let outcome = expect(rerun::call(&group, self.timeout, |rank| self.disturb(&rank).and_then(|()| body(rank))));
-        let results =
-            outcome.results.iter().map(|bytes| bytes.as_ref().map(|bytes| decode(bytes, "the result")).transpose());
-        Outcome { results: expect(results.collect()), error: outcome.error }
+        let results = results.iter().map(|bytes| bytes.as_ref().map(|bytes| decode(bytes, "the result")).transpose());
+        let error = error.or_else(|| self.missed_kill().filter(|_| skipped.is_none()));
+        Outcome { results: expect(results.collect()), error, skipped }
     }
 
-    fn disturb(&self, rank: &Rank) -> Result<()> {
-        // Unlike a barrier of messages, this lets every rank through, however soon one of them dies.
-        rank.meet_in_memory(Call::Other("the test's start"))?;
-        let own = |times: &[(usize, Duration)]| {
-            times.iter().filter(|(index, _)| *index == rank.index()).map(|&(_, time)| time).min()
-        };
-        if let Some(after) = own(&self.kills) {
-            crate::os::sync::threads::start("hivemem-kill", move || {
-                thread::sleep(after);
-                die()
-            })?;
-        }
-        thread::sleep(own(&self.delays).unwrap_or_default());
-        Ok(())
+    #[track_caller]
+    fn fail_test(&self, error: &dyn Display) -> ! {
+        panic!("{}", format!("{error}\n{}", self.how_to_repeat()).trim_end())
     }
 }

@@ -2,20 +2,20 @@
 
 use std::cell::RefCell;
 use std::collections::VecDeque;
-use std::fs::{self, File};
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
 use std::{env, thread};
 
-use serde::Serialize;
-use serde::de::DeserializeOwned;
-use tempfile::TempDir;
+use serde::{Deserialize, Serialize};
+use tempfile::{NamedTempFile, TempDir, TempPath};
 
+use super::output::Outputs;
+use super::tensors::{MadeTensors, TensorFiles};
 use crate::error::{Context, Error, Result};
 use crate::group::{Assignment, GroupBuilder, LeaveGuard, Outcome, Rank, run_and_exit};
 use crate::ipc::{decode, encode};
+use crate::os::process::{child, stack_trace};
 use crate::os::sync::parallel::lock;
 
 const ENTRY: &str = "a test";
@@ -29,14 +29,29 @@ thread_local! {
 #[derive(Default)]
 struct Test {
     folder: Option<TempDir>,
-    outcomes: Vec<Outcome>,
+    earlier: VecDeque<EarlierCall>,
+    files: Vec<TempPath>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct EarlierCall {
+    outcome: Outcome,
+    /// What its ranks left in the test's tensors.
+    changed: TensorFiles,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Arguments {
+    /// The calls that the rank has yet to pass.
+    earlier: VecDeque<EarlierCall>,
+    /// Those of the test's tensors.
+    segments: TensorFiles,
 }
 
 /// What a process that is one of a test's ranks keeps on its way to its call.
 struct TestRank {
     leave_guard: Arc<LeaveGuard>,
-    /// The outcomes of the calls that it has yet to pass.
-    earlier: VecDeque<Outcome>,
+    arguments: Arguments,
 }
 
 static RANK: Mutex<Option<TestRank>> = Mutex::new(None);
@@ -62,33 +77,40 @@ pub(super) fn folder() -> Result<PathBuf> {
 }
 
 /// In the test, starts the ranks. In a rank, passes an earlier call, or runs `body` and exits.
-pub(super) fn call<T: Serialize + DeserializeOwned>(
-    group: &GroupBuilder,
-    limit: Duration,
-    body: impl FnOnce(Rank) -> Result<T>,
-) -> Result<Outcome> {
+pub(super) fn call(group: &GroupBuilder, body: impl FnOnce(Rank) -> Result<Vec<u8>>) -> Result<Outcome> {
     if let Some(assignment) = assignment() {
+        stack_trace::install();
         let admission = assignment.join();
-        let earlier = decode(&admission.arguments, "the earlier outcomes")?;
-        *lock(&RANK) = Some(TestRank { leave_guard: admission.leave_guard, earlier });
+        child::note_idle_threads(idle_threads());
+        let arguments = decode(&admission.arguments, "the earlier outcomes")?;
+        *lock(&RANK) = Some(TestRank { leave_guard: admission.leave_guard, arguments });
     }
     let mut rank = lock(&RANK);
-    let Some(TestRank { leave_guard, earlier }) = &mut *rank else {
+    let Some(TestRank { leave_guard, arguments }) = &mut *rank else {
         drop(rank);
-        return start(group, limit);
+        return start(group);
     };
-    if let Some(outcome) = earlier.pop_front() {
-        return Ok(outcome);
+    let (leave_guard, mut prepared) = (leave_guard.clone(), Ok(()));
+    if let Some(EarlierCall { outcome, changed }) = arguments.earlier.pop_front() {
+        prepared = MadeTensors::now().fill_from(&changed);
+        if prepared.is_ok() {
+            return Ok(outcome);
+        }
     }
-    let leave_guard = leave_guard.clone();
+    let prepared = prepared.and_then(|()| MadeTensors::now().switch_to(&arguments.segments));
     drop(rank);
-    run_and_exit(&leave_guard, body)
+    run_and_exit(&leave_guard, |rank| prepared.and_then(|()| body(rank)))
 }
 
-fn start(group: &GroupBuilder, limit: Duration) -> Result<Outcome> {
+/// A rank has the thread that watches its supervisor, and the harness's main thread, which waits for the test.
+fn idle_threads() -> usize {
+    if thread::current().name() == Some("main") { 1 } else { 2 }
+}
+
+fn start(group: &GroupBuilder) -> Result<Outcome> {
     // Ranks exit with no destructors, so their temporary files go where the test can remove them.
     let (shared, scratch) = (folder()?, tempfile::tempdir().cannot("make a temporary folder")?);
-    let log = |rank: usize| scratch.path().join(format!("output-{rank}"));
+    let outputs = Outputs::new(group.checked_size()?)?;
     let prepare = |command: &mut Command, rank| {
         match thread::current().name() {
             // A program with no harness, such as a doctest.
@@ -96,29 +118,27 @@ fn start(group: &GroupBuilder, limit: Duration) -> Result<Outcome> {
             Some(test) => command.args(["--exact", test, "--include-ignored", "--nocapture", "--quiet"]),
             None => return Err(Error::bad_argument("ranks must be started from the test's own thread")),
         };
-        let output =
-            File::create(log(rank)).and_then(|file| Ok((file.try_clone()?, file))).cannot_at("create", &log(rank))?;
-        command
-            .env(FOLDER, &shared)
-            .env("TMPDIR", scratch.path())
-            .stdin(Stdio::null())
-            .stdout(output.0)
-            .stderr(output.1);
+        command.env(FOLDER, &shared).env("TMPDIR", scratch.path());
+        command.stdin(Stdio::null()).stdout(outputs.of(rank)?).stderr(outputs.of(rank)?);
         Ok(())
     };
     let reason = "before it came to this call; start ranks from the test's own thread, by the same path in every run";
-    let earlier = TEST.with_borrow(|test| encode(&test.outcomes, "the earlier outcomes"))?;
-    let outcome = group.spawn_with(ENTRY, reason.into(), earlier, limit, prepare)?;
+    let tensors = MadeTensors::now();
+    let (hashes, segments) = (tensors.hashes(), tensors.segments()?);
+    let arguments = Arguments { earlier: TEST.with_borrow(|test| test.earlier.clone()), segments };
+    let outcome = group.spawn_with(ENTRY, reason.into(), encode(&arguments, "the earlier outcomes")?, prepare)?;
 
     // The harness shows this with the test's own output.
-    for rank in 0..outcome.results.len() {
-        let output = fs::read(log(rank)).cannot_at("read", &log(rank))?;
-        let output = String::from_utf8_lossy(&output);
-        output
-            .lines()
-            .filter(|line| !matches!(*line, "" | "running 1 test"))
-            .for_each(|line| println!("[{rank}] {line}"));
-    }
-    TEST.with_borrow_mut(|test| test.outcomes.push(outcome.clone()));
+    print!("{}", outputs.text(|line| !matches!(line, "" | "running 1 test"))?);
+    let changed = tensors.save_changed(hashes, new_file)?;
+    TEST.with_borrow_mut(|test| test.earlier.push_back(EarlierCall { outcome: outcome.clone(), changed }));
     Ok(outcome)
+}
+
+/// An empty file that goes with the test.
+fn new_file() -> Result<PathBuf> {
+    let file = NamedTempFile::new().cannot("make a temporary file")?.into_temp_path();
+    let path = file.to_path_buf();
+    TEST.with_borrow_mut(|test| test.files.push(file));
+    Ok(path)
 }

@@ -71,7 +71,7 @@ fn floats_are_gathered_as_they_are_or_as_another_type() {
         let loader = NeighborLoader::builder(&data).fanout([1]);
         let batch = first(loader.clone().dtype("f64", DType::F16));
         assert_eq!(batch.rows::<f16>("f64")?, batch.rows::<f16>("f16")?);
-        assert_says(loader.clone().dtype("id", DType::F32).build().unwrap_err(), &["\"id\"", "i64", "float"]);
+        assert_says(loader.clone().dtype("id", DType::I32).build().unwrap_err(), &["\"id\"", "i64", "i32"]);
         assert_says(loader.no_tensors().dtype("f16", DType::F32).build().unwrap_err(), &["\"f16\" among the gathered"]);
         Ok(())
     });

@@ -55,6 +55,18 @@ class Folder:
     def start(self, line):
         return subprocess.Popen(["bash", "-c", f"exec {line}"], stdout=subprocess.PIPE, text=True, **self.options)
 
+    def compile(self, source, *frameworks):
+        """A C or C++ program, which may use libraries of GoogleTest or Catch2."""
+        installed, program = ROOT / "target/frameworks", self.path / source.stem
+        if frameworks and not (installed / "include").exists():
+            pytest.skip(f"{installed} is absent")
+        options = [f"-I{ROOT}/include", f"-L{DEV}", f"-Wl,-rpath,{DEV}", "-lhivemem"]
+        if frameworks:
+            options += [f"-I{installed}/include", f"-L{installed}/lib", f"-Wl,-rpath,{installed}/lib"]
+        compiler = ["cc"] if source.suffix == ".c" else ["c++", "-std=c++17"]
+        self.run(*compiler, source, *options, *(f"-l{name}" for name in frameworks), "-o", program)
+        return program
+
     def python(self, program, *launcher):
         (self.path / "program.py").write_text(program)
         return self.run(sys.executable, *launcher, "program.py")

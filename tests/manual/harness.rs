@@ -1,7 +1,8 @@
-//! A test as users write it.
+//! Tests as users write them.
 
-use std::time::Duration;
-
+use hivemem::Reduce;
 use hivemem::testing::Ranks;
 
-// testing.md: #[test]
+// testing.md: fn ranks_add_up
+
+// testing.md: fn survivors

@@ -20,7 +20,32 @@ def test_rust(datasets, port):
 
 def test_a_rust_test(empty, port):
     rustc(empty, "harness.rs", port, "--test")
-    assert "1 passed" in empty.shell("./harness")
+    assert "2 passed" in empty.shell("./harness")
+
+
+def test_tests_in_c_and_cpp(empty):
+    in_c = """
+        // testing.md: hivemem_test_run
+    """
+    in_cpp = """
+        // testing.md: hivemem::test_run
+    """
+    (empty.path / "in_c.c").write_text(fill(in_c))
+    (empty.path / "in_cpp.cpp").write_text(fill(in_cpp))
+    assert empty.run(empty.compile(empty.path / "in_c.c")) == ""
+    assert "[  PASSED  ] 1 test" in empty.run(empty.compile(empty.path / "in_cpp.cpp", "gtest", "gtest_main"))
+
+
+def test_a_whole_job_in_c(files):
+    program = """
+        #include <hivemem/testing.h>
+        int main(void) {
+            // c.md: hivemem_import
+            printf("%ld %g\\n", (long)node, row[0]);
+        }
+    """
+    (files.path / "job.c").write_text(fill(program))
+    assert files.run(files.compile(files.path / "job.c")) == "7 1\n"
 
 
 def test_c_and_cpp(datasets):

@@ -100,3 +100,19 @@ def test_reading_a_folder_with_no_hivemem(datasets):
         print(x.shape, x[5, 0])
     """
     assert datasets.python(fill(program)) == "(1200, 64) 5.0\n"
+
+
+def test_a_test(empty):
+    program = """
+        import hivemem
+        # testing.md: def test_ranks_add_up
+    """
+    assert "1 passed" in empty.python(fill(program), "-m", "pytest")
+
+
+def test_a_live_tensor(empty):
+    program = """
+        import hivemem
+        # hosting.md: Host.share
+    """
+    assert empty.python(fill(program)) == "0.5\n"

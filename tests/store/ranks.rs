@@ -312,7 +312,7 @@ fn floats_are_pulled_as_any_float(transport: Transport) {
         assert_eq!(half.pull_as::<bf16>(&[1])?[0], bf16::from_f32(2.5));
         assert_eq!(double.pull_as::<f32>(&[0, 1])?, [0.1, f32::INFINITY]);
         assert_says(double.pull_as::<i64>(&[0]).unwrap_err(), &["f64", "i64"]);
-        assert_says(store.tensor("count")?.pull_as::<f32>(&[0]).unwrap_err(), &["i32", "float"]);
+        assert_eq!(store.tensor("count")?.pull_as::<f32>(&[0])?, [1.0]);
         assert_says(half.pull_as_into(&[0], &mut [0f32]).unwrap_err(), &["1 rows of 40000 values"]);
         Ok(())
     });

@@ -1,3 +1,4 @@
 //! Tensors, apart from any store.
 
+mod convert;
 mod posix;

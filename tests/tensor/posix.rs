@@ -3,6 +3,7 @@
 use std::process::Command;
 
 use hivemem::{DType, Tensor};
+use shared_memory::ShmemConf;
 
 use crate::common::ranks::fresh_name;
 use crate::common::{assert_says, run};
@@ -54,4 +55,22 @@ fn a_missing_or_short_segment_is_named_and_left_alone() {
     assert_says(Tensor::zeros(DType::U8, &[3]).unwrap().to_posix_segment(&segment.0).unwrap_err(), &["found 2 bytes"]);
     assert_eq!(read(2).unwrap().as_slice::<u8>().unwrap(), [1, 2]);
     assert_says(Tensor::from_posix_segment("a/b", DType::U8, &[1]).unwrap_err(), &["no slash"]);
+}
+
+#[test]
+#[allow(unsafe_code)]
+fn segments_of_the_shared_memory_crate_are_copied_in_and_out() {
+    let mut theirs = ShmemConf::new().size(6).create().unwrap();
+    // SAFETY: nothing else touches the segment meanwhile.
+    unsafe { theirs.as_slice_mut() }.copy_from_slice(&[1, 0, 2, 0, 3, 0]);
+    let tensor = Tensor::from_posix_segment(theirs.get_os_id(), DType::I16, &[3]).unwrap().to_mutable().unwrap();
+    assert_eq!(tensor.pull::<i16>(&[0, 1, 2]).unwrap(), [1, 2, 3]);
+
+    tensor.push(&[1], &[-1i16]).unwrap();
+    let ours = Segment(format!("/{}", fresh_name()));
+    tensor.to_posix_segment(theirs.get_os_id()).and(tensor.to_posix_segment(&ours.0)).unwrap();
+    for segment in [&theirs, &ShmemConf::new().os_id(&ours.0).open().unwrap()] {
+        // SAFETY: as above.
+        assert_eq!(unsafe { segment.as_slice() }, [1, 0, 255, 255, 3, 0]);
+    }
 }

@@ -1,5 +1,9 @@
 //! `hivemem::testing` itself.
 
+mod faults;
+mod like_fork;
+mod reports;
+
 use std::time::{Duration, Instant};
 
 use hivemem::testing::{self, Ranks};

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import operator
 import os
 import pickle
 from collections.abc import Callable, Iterator, Sequence
@@ -184,19 +185,31 @@ class Rank:
         return cast(T, made)
 
     def send(self, to: int, value: object) -> None:
-        """Sends a pickle of any size to a rank. Messages from one rank to another keep their order."""
-        self._native.send(to, pickle.dumps(value))
+        """Sends a value of any size to a rank. Messages from one rank to another keep their order.
+
+        `bytes`, a `bytearray` or a `memoryview` reaches a rank in any language as those bytes. Any other value is pickled.
+        """
+        if type(value) in (bytes, bytearray, memoryview):
+            self._native.send(to, "bytearray" if type(value) is bytearray else "bytes", bytes(cast(bytes, value)))
+        else:
+            self._native.send(to, "pickle", pickle.dumps(value))
 
     def receive(self, source: int) -> Any:
-        """Waits for the next message from a rank."""
-        return pickle.loads(self._native.receive(source))
+        """Waits for the next message from a rank. One from another language is `bytes`."""
+        return self._receive(operator.index(source), None)[1]
 
     def receive_any(self, timeout: float | None = None) -> tuple[int, Any]:
         """The sender and the next message from any rank. After `timeout` seconds it raises `TimeoutError`."""
-        received = self._native.receive_any(timeout)
+        return self._receive(None, timeout)
+
+    def _receive(self, source: int | None, timeout: float | None) -> tuple[int, Any]:
+        received = self._native.receive(source, timeout)
         if received is None:
             raise TimeoutError(f"no message came within {timeout} seconds")
-        return received[0], pickle.loads(received[1])
+        sender, kind, message = received
+        if kind == "pickle":
+            return sender, pickle.loads(message)
+        return sender, bytearray(message) if kind == "bytearray" else message
 
     def role(self, name: str) -> Rank:
         """A collective in which every rank names its role. It gives this process as a rank among those of that role."""

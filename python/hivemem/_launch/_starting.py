@@ -1,4 +1,4 @@
-"""Starting ranks with `multiprocessing`, and watching over them."""
+"""Starting ranks with `multiprocessing`, so that none outlives the call."""
 
 from __future__ import annotations
 
@@ -6,63 +6,64 @@ import contextlib
 import multiprocessing
 import os
 import pickle
-import signal
-import time
-import traceback
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from multiprocessing import reduction
-from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
-from typing import Any, BinaryIO, Literal, TypeAlias, TypeVar
+from typing import Any, BinaryIO, Literal, TypeAlias
 
-from . import _native
-from ._errors import GroupError, RankError
-from ._group import Transport, join, portable, summary
+from .. import _native
+from .._group import Transport
+from ._in_rank import TestSetup, Work, run
+from ._tools import Tools
+from ._watching import Child, Ending, supervise
 
-T = TypeVar("T")
-_Work: TypeAlias = tuple[Callable[..., object], tuple[object, ...]]
+StartMethod: TypeAlias = Literal["spawn", "fork"]
 
 # A rank's pipe and file, the resource tracker's pipe, and the three pipes of a spawn.
 _DESCRIPTORS_TO_START = 10
 
 
-def launch(
-    fn: Callable[..., T],
-    size: int,
-    args: Sequence[object] = (),
-    *,
-    start_method: Literal["spawn", "fork"] = "spawn",
-    name: str | None = None,
-    transport: Transport = "shared",
-    timeout: float | None = None,
-    grace: float = 2,
-) -> list[T]:
-    """Runs `fn(rank, *args)` in each of `size` new processes, and gives their results in rank order.
+@dataclass
+class Options:
+    """Those of `launch`."""
 
-    Datasets, stores and tensors among `args` stay one copy. Under `"spawn"`, `fn` is a function at the top of a module,
-    and a script guards this call with `if __name__ == "__main__"`. Under `"fork"` it may be any callable.
+    size: int
+    start_method: StartMethod
+    name: str | None
+    transport: Transport
+    timeout: float | None
+    deadline: float | None
+    grace: float
 
-    If a rank dies, raises, or returns while others wait for it, the others have `grace` seconds to end, and this raises
-    a `RankError` whose cause is that rank's exception. No rank outlives this call or this process.
-    """
-    if start_method not in ("spawn", "fork"):
-        raise ValueError(f"the start method is 'spawn' or 'fork', not {start_method!r}")
+
+def run_ranks(
+    fn: Callable[..., object], args: Sequence[object], options: Options, test: TestSetup | None = None
+) -> Ending:
+    if options.start_method not in ("spawn", "fork"):
+        raise ValueError(f"the start method is 'spawn' or 'fork', not {options.start_method!r}")
     if not callable(fn):
         raise TypeError(f"launch takes a function and then the number of ranks, not {fn!r}")
-    options: dict[str, Any] = {"name": name or f"launch-{os.urandom(12).hex()}", "size": size}
-    options |= {"transport": transport, "timeout": timeout}
-    _native.Rank.prepare_launch(size, transport, timeout)
-    context: Any = multiprocessing.get_context(start_method)
+    if options.deadline is not None and not options.deadline >= 0:
+        raise ValueError(
+            f"the time for all ranks is a number of seconds that is not negative, unlike {options.deadline}"
+        )
+    _native.Rank.prepare_launch(options.size, options.transport, options.timeout)
+    name = options.name or f"launch-{os.urandom(12).hex()}"
+    group = {"name": name, "size": options.size, "transport": options.transport, "timeout": options.timeout}
+    context: Any = multiprocessing.get_context(options.start_method)
+    setup, work = (test, Tools.of_this_process()), (fn, tuple(args))
     with contextlib.ExitStack() as stack:
-        children = [_start(context, options | {"index": index}, (fn, tuple(args)), stack) for index in range(size)]
+        children = [_start(context, group | {"index": index}, setup, work, stack) for index in range(options.size)]
         # They die side by side, and are then reaped one by one.
         for child in children:
             stack.callback(child.process.kill)
-        return _supervise(children, grace)
+        return supervise(children, name, options.deadline, options.grace, test is not None)
 
 
-def _start(context: Any, options: dict[str, Any], work: _Work, stack: contextlib.ExitStack) -> _Child:
+def _start(
+    context: Any, place: dict[str, Any], setup: tuple[TestSetup | None, Tools], work: Work, stack: contextlib.ExitStack
+) -> Child:
     """Starts a rank, which `stack` ends."""
     # `multiprocessing` leaks descriptors where it runs out of them midway.
     _native.require_descriptors(_DESCRIPTORS_TO_START, "start a rank")
@@ -70,8 +71,8 @@ def _start(context: Any, options: dict[str, Any], work: _Work, stack: contextlib
     ours, theirs = context.Pipe()
     stack.enter_context(ours)
     with theirs, open(_native.anonymous_file(), "wb") as file:
-        arguments = theirs, os.getpid(), options, _InFile(work, file) if is_spawned else work
-        process = context.Process(target=_run, args=arguments, name=f"rank-{options['index']}")
+        arguments = theirs, os.getpid(), place, *setup, _InFile(work, file) if is_spawned else work
+        process = context.Process(target=run, args=arguments, name=f"rank-{place['index']}")
         process.start()
     stack.callback(_end, process)
     ending = _native.open_pidfd(process.pid)
@@ -79,7 +80,7 @@ def _start(context: Any, options: dict[str, Any], work: _Work, stack: contextlib
     if is_spawned:
         # It imports the main script before it can tie itself to this process.
         stack.callback(_native.Lifeline(process.pid).close)
-    return _Child(options["index"], process, ours, ending)
+    return Child(place["index"], process, ours, ending)
 
 
 def _end(process: BaseProcess) -> None:
@@ -109,102 +110,3 @@ def _read_file(descriptor: Any) -> object:
     with open(descriptor.detach(), "rb") as file:
         file.seek(0)
         return pickle.load(file)
-
-
-@dataclass
-class _Failure:
-    error: BaseException
-    trace: str
-
-
-@dataclass
-class _Child:
-    index: int
-    process: BaseProcess
-    pipe: Connection
-    # A pidfd, since a rank's own children inherit the pipe that is its sentinel.
-    ending: int
-    has_result: bool = False
-    result: Any = None
-    failure: _Failure | None = None
-
-    def listen(self) -> None:
-        """Takes the rank's next report. It waits for the answer, so that the handles in its result are still served."""
-        try:
-            report = self.pipe.recv_bytes()
-        except (EOFError, OSError):
-            return self.pipe.close()
-        self.result, self.failure = pickle.loads(report)
-        self.has_result = True
-        with contextlib.suppress(OSError):
-            self.pipe.send_bytes(b"")
-
-    def blame(self, cause: str) -> RankError:
-        return RankError(f"rank {self.index} (pid {self.process.pid}) {cause}", self.index, self.process.pid or 0)
-
-    def death(self) -> RankError | None:
-        """How it ended, if that was with no word of why."""
-        status = self.process.exitcode
-        if status is None or self.failure is not None or status == 0 and self.has_result:
-            return None
-        if status >= 0:
-            return self.blame(f"exited with status {status}" + ("" if self.has_result else ", and gave no result"))
-        names = {number.value: number.name for number in signal.Signals}
-        return self.blame(f"was killed by {names.get(-status, f'signal {-status}')}")
-
-
-def _run(pipe: Connection, parent: int, options: dict[str, Any], work: _Work) -> None:
-    _native.end_with_parent(parent)
-    # A child that kept the pipe would hide a death in the middle of a report.
-    os.set_inheritable(pipe.fileno(), False)
-    os.register_at_fork(after_in_child=pipe.close)
-    fn, args = work
-
-    def report(pickled: bytes) -> None:
-        pipe.send_bytes(pickled)
-        pipe.recv_bytes()
-
-    try:
-        with join(**options) as rank:
-            result = fn(rank, *args)
-            report(pickle.dumps((result, None)))
-    except BaseException as error:  # noqa: BLE001
-        report(pickle.dumps((None, _Failure(portable(error), traceback.format_exc()))))
-
-
-def _supervise(children: list[_Child], grace: float) -> list[Any]:
-    deadline, running = None, list(children)
-    while running and (deadline is None or time.monotonic() < deadline):
-        watched: list[Any] = [child.ending for child in running]
-        watched += [child.pipe for child in running if not child.pipe.closed]
-        ready = wait(watched, None if deadline is None else deadline - time.monotonic())
-        for child in list(running):
-            if child.ending in ready:
-                child.process.join()
-                running.remove(child)
-            elif child.pipe in ready:
-                child.listen()
-            if deadline is None and (child.failure or child.death()):
-                deadline = time.monotonic() + grace
-    if deadline is not None:
-        raise _first_cause(children)
-    return [child.result for child in children]
-
-
-def _first_cause(children: list[_Child]) -> BaseException:
-    """The group's own error says which rank failed first. That rank's report, or its status, says how."""
-    failures = [child.failure for child in children if child.failure is not None]
-    heard = next((failure.error for failure in failures if isinstance(failure.error, GroupError)), None)
-    suspects = children
-    if isinstance(heard, RankError):
-        suspects = sorted(children, key=lambda child: child.index != heard.rank)
-    for child in suspects:
-        if death := child.death():
-            return death
-        if child.failure is not None and not isinstance(child.failure.error, GroupError):
-            error = child.blame(f"failed: {summary(child.failure.error)}")
-            error.__cause__ = child.failure.error
-            error.__cause__.add_note(f"In rank {child.index}:\n{child.failure.trace}")
-            return error
-    assert heard is not None
-    return heard

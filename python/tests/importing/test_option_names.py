@@ -24,14 +24,14 @@ class Row:
     flags: list[str]
     python: str
     rust: str
-    c: str | None
+    c: str
 
 
 def read_rows():
     text, rows = SOURCES[TABLE], []
     for name, kind, arguments in re.findall(r"pub const (\w+): \w+ =\s+(\w+)\((.*?)\);\n", text, re.DOTALL):
         spellings = [raw or plain for raw, plain in re.findall(r'r#"(.*?)"#|"(.*?)"', arguments)]
-        c = spellings.pop() if kind in ("host", "call") else None
+        c = spellings.pop()
         rows.append(Row(name, kind, spellings[:-2], spellings[-2], spellings[-1], c))
     assert len(rows) == text.count("pub const ") > 0
     return rows
@@ -88,11 +88,13 @@ def test_rust_has_each_method_and_variant(row):
     assert all(rust_has(enum, variant) for enum, variant in re.findall(r"(\w+)::(\w+)", row.rust))
 
 
-def test_c_has_each_field():
-    fields = re.search(r"struct hivemem_host_options {.*?}", HEADER, re.DOTALL)[0]
-    for row in ROWS:
-        if row.kind == "host":
-            assert f"*{row.c.removeprefix('hivemem_host_options.')};" in fields
+@options
+def test_c_has_each_field_and_constant(row):
+    owner = {"import": "import", "host": "host"}.get(row.kind, "table")
+    fields = re.search(rf"struct hivemem_{owner}_options {{.*?}}", HEADER, re.DOTALL)[0]
+    for field in re.findall(r"(\w+) = ", row.c) or [row.c.removeprefix("hivemem_host_options.")]:
+        assert re.search(rf"[ *]{field};", fields)
+    assert all(f" {constant} = " in HEADER for constant in re.findall(r"HIVEMEM_\w+", row.c))
 
 
 @pytest.mark.parametrize("row", [row for row in ROWS if row.kind == "call"], ids=lambda row: row.name)
@@ -101,7 +103,7 @@ def test_each_language_has_each_call(row):
     assert f"Usage: {command}" in help_of(command.split()[1])
     assert callable(eval(python, {"hivemem": hivemem, "Dataset": hivemem.Dataset}))
     assert rust_has(*rust.split("::"))
-    assert f" {c}(" in HEADER or row.c == f"the command `{command}`"
+    assert f" {c}(" in HEADER
 
 
 def test_no_message_of_the_library_writes_a_flag_out():

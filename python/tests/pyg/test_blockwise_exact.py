@@ -6,8 +6,8 @@ import hivemem
 import pytest
 import torch
 from blockwise_twins import EDGE_WIDTH, WIDTH, assert_close, assert_twins, first_batch, graph, typed_graph
-from hivemem.torch._products import Products
 from hivemem.pyg import Blockwise, LinkNeighborLoader, NeighborLoader
+from hivemem.torch._products import Products
 from torch_geometric import nn
 from torch_geometric.data import Data
 

@@ -3,14 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use clap::builder::{BoolishValueParser, PossibleValuesParser, TypedValueParser};
+use hivemem::binding::import_json;
 use hivemem::binding::printable;
-use hivemem::{
-    ColumnRole, DType, DecimalMark, Error, FileReport, Format, IdRule, Import, ImportReport, Key, Result, TableOptions,
-};
-use serde_json::json;
+use hivemem::{ColumnRole, DType, DecimalMark, Error, Format, IdRule, Import, ImportReport, Key, Result, TableOptions};
 
 use crate::bars;
-use crate::output::{Output, table, tensor_json, tensor_table};
+use crate::output::{Output, table, tensor_table};
 
 const FORMATS: [(&str, Format); 13] = [
     ("text", Format::Text),
@@ -345,12 +343,6 @@ fn output(report: &ImportReport, out: &Path) -> Output {
             tensor_table(&report.tensors),
             report.notes.iter().map(|note| format!("note: {}\n", printable(note))).collect(),
         ],
-        json: json!({
-            "nodes": nodes, "edges": edges, "node_types": node_types, "edge_types": edge_types,
-            "added_edges": report.added_edges, "dropped_loops": report.dropped_loops,
-            "dropped_duplicates": report.dropped_duplicates, "spec": report.spec.to_json(),
-            "files": Vec::from_iter(report.files.iter().map(FileReport::to_json)),
-            "tensors": tensor_json(&report.tensors), "notes": report.notes,
-        }),
+        json: import_json(report),
     }
 }

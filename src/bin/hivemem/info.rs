@@ -2,12 +2,13 @@
 
 use std::path::PathBuf;
 
+use hivemem::binding::tensors_json;
 use hivemem::binding::{Degrees, Summary};
 use hivemem::{OpenOptions, Result};
 use serde_json::{Value, json};
 
 use crate::bars;
-use crate::output::{Output, size, table, tensor_json, tensor_table};
+use crate::output::{Output, size, table, tensor_table};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -40,7 +41,7 @@ pub fn run(args: &Args) -> Result<Output> {
         ],
         json: json!({
             "nodes": nodes, "edges": edges, "bytes": bytes, "graph_bytes": graph.bytes(),
-            "node_types": node_types, "edge_types": edge_types, "tensors": tensor_json(&tensors),
+            "node_types": node_types, "edge_types": edge_types, "tensors": tensors_json(&tensors),
         }),
     })
 }

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use bytesize::ByteSize;
 use hivemem::TensorInfo;
 use hivemem::binding::printable;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 /// The default prints nothing.
 #[derive(Default)]
@@ -61,14 +61,4 @@ pub fn tensor_table(tensors: &[TensorInfo]) -> String {
         ]
     };
     table(["tensor", "rows", "dtype", "shape", "size", "kind"], tensors.iter().map(row))
-}
-
-pub fn tensor_json(tensors: &[TensorInfo]) -> Value {
-    let object = |info: &TensorInfo| {
-        json!({
-            "name": info.key.name(), "group": info.key.group(), "domain": info.domain, "dtype": info.dtype,
-            "shape": info.shape, "bytes": info.bytes, "frozen": info.frozen,
-        })
-    };
-    tensors.iter().map(object).collect()
 }

@@ -53,7 +53,7 @@ pub struct Args {
     #[arg(long)]
     no_features: bool,
 
-    /// Gather a tensor of floats as another type, as in x=f32
+    /// Gather a tensor as floats of another type, as in x=f32
     #[arg(long, value_name = "TENSOR=DTYPE", value_parser = import::dtype, value_delimiter = ',', conflicts_with = "no_features")]
     dtype: Vec<(String, DType)>,
 

@@ -1,11 +1,12 @@
 //! Attaching to a hosted dataset.
 
-use super::generation::Description;
+use super::generation::{Description, only_key};
 use crate::dataset::Dataset;
 use crate::error::{Error, Result};
 use crate::ipc::Hello;
 use crate::os::socket::address::Address;
 use crate::os::socket::connection::{Connection, PATIENCE};
+use crate::tensor::{AskOwner, Tensor};
 
 /// A [hosted](super::Host) dataset, and the way to its later generations.
 ///
@@ -21,6 +22,21 @@ pub struct Client {
 
 pub(super) fn call(address: &Address) -> Result<Connection> {
     Connection::connect(address, address.user())?.ok_or_else(|| Error::not_found(format!("host {address}"), [""; 0]))
+}
+
+/// A host that has ended, or that serves another tensor by now, copies no row.
+fn owner_at(address: Address, inode: u64) -> AskOwner {
+    Box::new(move |id, row| {
+        let Ok(link) = call(&address) else { return Ok(false) };
+        match link.ask::<Vec<u8>>(&Hello::Row { inode, id }, &[], PATIENCE) {
+            Ok(Ok((bytes, _))) if bytes.len() == row.len() => {
+                row.copy_from_slice(&bytes);
+                Ok(true)
+            }
+            Ok(_) | Err(Error::Gone { .. } | Error::Timeout { .. }) => Ok(false),
+            Err(error) => Err(error),
+        }
+    })
 }
 
 impl Client {
@@ -49,12 +65,9 @@ impl Client {
             let (is_file, mut descriptors) = link.ask(&number, &[], PATIENCE)??;
             Ok((is_file, descriptors.pop().ok_or_else(|| Error::refused("a segment did not come"))?))
         };
-        Ok(Self {
-            address,
-            generation: description.number,
-            id: description.id,
-            dataset: description.into_dataset(segment)?,
-        })
+        let (generation, id) = (description.number, description.id);
+        let dataset = description.into_dataset(segment, |inode| owner_at(address.clone(), inode))?;
+        Ok(Self { address, dataset, generation, id })
     }
 
     /// The generation that this client is on.
@@ -94,5 +107,14 @@ impl Dataset {
     /// The current dataset of the host `name`. [`Client`] can follow its reloads too.
     pub fn attach(name: &str) -> Result<Self> {
         Client::attach(name).map(|client| client.dataset)
+    }
+}
+
+impl Tensor {
+    /// The tensor that the host `name` [shares](super::HostBuilder::share), or the only one of its dataset.
+    pub fn attach(name: &str) -> Result<Self> {
+        let dataset = Dataset::attach(name)?;
+        let key = only_key(dataset.store().keys().cloned().collect())?;
+        Ok(dataset.tensor(key)?.clone().labelled(format_args!("the tensor of host {name:?}")))
     }
 }

@@ -1,25 +1,28 @@
-//! A dataset as a host hands it out: frozen segments and files, and where in them each array lies.
+//! A dataset as a host hands it out: segments and files, and where in them each array lies.
 
-use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd};
+use std::collections::{BTreeMap, BTreeSet};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::live::{Live, LiveTensor};
 use crate::dataset::Dataset;
-use crate::error::{Error, Result};
+use crate::error::{Context, Error, List, Result};
 use crate::graph::Graph;
 use crate::ipc::TensorStatus;
 use crate::kernel::DType;
+use crate::os::memory::buffer::Buffer;
 use crate::os::memory::segment::Unmapped;
 use crate::random;
 use crate::schema::{Domain, EdgeType, Key, NodeType, Schema};
 use crate::store::{self, Entry, Store};
-use crate::tensor::{Backing, Layout, Place, Tensor};
+use crate::tensor::{AskOwner, Backing, Layout, Place, Tensor};
 
 pub(super) struct Generation {
     pub description: Description,
     segments: Vec<Backing>,
-    lent: Vec<Tensor>,
+    live: Vec<LiveTensor>,
     pub tensors: Vec<TensorStatus>,
 }
 
@@ -35,7 +38,7 @@ pub(super) struct Description {
     csc: Vec<Place>,
     tensors: Vec<PlacedTensor>,
     /// Mutable tensors, whose segments follow the frozen ones.
-    lent: Vec<MutableTensor>,
+    live: Vec<MutableTensor>,
 }
 
 /// A tensor's key and domain.
@@ -75,23 +78,38 @@ impl MutableTensor {
     }
 }
 
-/// A client of a host that lends must see what the lender does, so a copy will not do for what may change.
-pub(super) fn check_lendable(tensor: &Tensor) -> Result<()> {
-    let handlers = tensor.handlers();
-    if handlers.pull.is_some() || handlers.push.is_some() {
-        return Err(Error::bad_argument(format!("{} has a handler, which cannot be sent", tensor.layout().label)));
+fn inode_of(segment: BorrowedFd<'_>) -> Result<u64> {
+    Ok(nix::sys::stat::fstat(segment).cannot("look at shared memory")?.st_ino)
+}
+
+/// For a client that has named no tensor of those with these `keys`.
+pub(super) fn only_key(mut keys: Vec<Key>) -> Result<Key> {
+    match keys.len() {
+        0 => Err(Error::bad_argument("the host has no tensors")),
+        1 => Ok(keys.remove(0)),
+        _ => Err(Error::bad_argument(format!("the host has the tensors {}, so one must be named", List(&keys)))),
     }
-    if tensor.is_frozen() || tensor.descriptor().is_some() { Ok(()) } else { tensor.view().map(drop) }
 }
 
 impl Generation {
-    /// Tensors that are not frozen are copied, into one segment between them, unless the host `lends` them.
-    pub fn new(dataset: &Dataset, number: u64, lends: bool) -> Result<Self> {
-        if lends {
-            dataset.store.entries.iter().try_for_each(|(_, entry)| check_lendable(&entry.tensor))?;
-        }
-        let (lent, entries): (Vec<_>, Vec<_>) =
-            dataset.store.entries.iter().partition(|(_, entry)| lends && !entry.tensor.is_frozen());
+    /// For a host. Mutable tensors are copied, into one segment between them, unless they are `live`.
+    pub fn hosted(dataset: &Dataset, number: u64, live: &BTreeMap<Key, Live>) -> Result<Self> {
+        let live = live.iter().map(|(key, &access)| LiveTensor::new(key, dataset.tensor(key)?, access));
+        Self::new(dataset, number, live.filter_map(Result::transpose).collect::<Result<_>>()?)
+    }
+
+    /// For a lender, whose borrowers may do with each tensor what the lender may.
+    pub fn lent(dataset: &Dataset, number: u64) -> Result<Self> {
+        let live = dataset.store.entries.iter().map(|(key, Entry { tensor, .. })| {
+            LiveTensor::new(key, tensor, if tensor.is_writable() { Live::Writable } else { Live::ReadOnly })
+        });
+        Self::new(dataset, number, live.filter_map(Result::transpose).collect::<Result<_>>()?)
+    }
+
+    fn new(dataset: &Dataset, number: u64, live: Vec<LiveTensor>) -> Result<Self> {
+        let live_keys = BTreeSet::from_iter(live.iter().map(|live| &live.key));
+        let entries = Vec::from_iter(dataset.store.entries.iter().filter(|(key, _)| !live_keys.contains(key)));
+        let describe = |live: &LiveTensor| Ok(MutableTensor::new(&live.key, dataset.store.entry(&live.key)?));
         let all = || dataset.graph.tensors().iter().flatten().chain(entries.iter().map(|(_, entry)| &entry.tensor));
         let loose = Vec::from_iter(all().filter(|tensor| tensor.backing().is_none()));
         let fill = |parts: Vec<&mut [u8]>| loose.iter().zip(parts).try_for_each(|(tensor, part)| tensor.copy_to(part));
@@ -113,18 +131,45 @@ impl Generation {
             edge_types: schema.edge_types().into(),
             csc: places,
             tensors: tensors.collect(),
-            lent: lent.iter().map(|(key, entry)| MutableTensor::new(key, entry)).collect(),
+            live: live.iter().map(describe).collect::<Result<_>>()?,
         };
         let tensors =
             entries.iter().map(|(key, entry)| TensorStatus { frozen: true, ..store::status(key, &entry.tensor) });
-        let tensors = tensors.chain(lent.iter().map(|(key, entry)| store::status(key, &entry.tensor))).collect();
-        Ok(Self { description, segments, lent: lent.iter().map(|(_, entry)| entry.tensor.clone()).collect(), tensors })
+        let tensors = tensors.chain(live.iter().map(|live| store::status(&live.key, &live.tensor))).collect();
+        Ok(Self { description, segments, live, tensors })
+    }
+
+    fn keys(&self) -> impl Iterator<Item = Key> {
+        self.tensors.iter().map(|tensor| Key::within(tensor.group.as_deref(), &tensor.name))
+    }
+
+    pub fn only_key(&self) -> Result<Key> {
+        only_key(self.keys().collect())
+    }
+
+    pub fn live(&self, key: &Key) -> Option<&LiveTensor> {
+        self.live.iter().find(|live| live.key == *key)
+    }
+
+    /// A tensor that is not live.
+    pub fn frozen(&self, key: &Key) -> Result<Tensor> {
+        let found = self.description.tensors.iter().find(|tensor| tensor.name.key() == *key);
+        found.ok_or_else(|| Error::not_found(key.label(), self.keys()))?.place.tensor(&key.label(), &self.segments)
+    }
+
+    /// A row of the live tensor whose segment has this inode.
+    pub fn row(&self, inode: u64, id: i64) -> Result<Vec<u8>> {
+        let found = self.live.iter().find(|live| inode_of(live.descriptor()) == Ok(inode));
+        let tensor = &found.ok_or_else(|| Error::refused("the host no longer serves that tensor"))?.tensor;
+        tensor.layout().check_ids(&[id])?;
+        let mut row = Buffer::<u8>::zeroed(tensor.layout().row_bytes(), "a copy of a row")?;
+        tensor.gather(&[id], &mut row).map(|()| row.to_vec())
     }
 
     /// Whether it lends the memory of this mutable tensor.
     pub fn lends(&self, tensor: &Tensor) -> bool {
         let number = |tensor: &Tensor| tensor.descriptor().map(|descriptor| descriptor.as_raw_fd());
-        self.lent.iter().any(|lent| number(lent) == number(tensor))
+        self.live.iter().any(|live| number(&live.tensor) == number(tensor))
     }
 
     /// The memory that it holds.
@@ -133,7 +178,7 @@ impl Generation {
             Backing::Segment(segment) => segment.bytes().len(),
             Backing::File(_) => 0,
         });
-        frozen.chain(self.lent.iter().map(Tensor::bytes)).sum()
+        frozen.chain(self.live.iter().map(|live| live.tensor.bytes())).sum()
     }
 
     /// The memory that nothing else in this process holds.
@@ -142,19 +187,24 @@ impl Generation {
             Backing::Segment(segment) if Arc::strong_count(segment) == 1 => segment.bytes().len(),
             _ => 0,
         });
-        frozen.chain(self.lent.iter().filter(|tensor| !tensor.has_other_handles()).map(Tensor::bytes)).sum()
+        let live = self.live.iter().map(|live| &live.tensor);
+        frozen.chain(live.filter(|tensor| !tensor.has_other_handles()).map(Tensor::bytes)).sum()
     }
 
     /// Each with whether it is a file.
     pub fn descriptors(&self) -> Vec<(bool, BorrowedFd<'_>)> {
         let frozen = self.segments.iter().map(|segment| (segment.is_file(), segment.descriptor()));
-        frozen.chain(self.lent.iter().filter_map(|tensor| Some((false, tensor.descriptor()?)))).collect()
+        frozen.chain(self.live.iter().map(|live| (false, live.descriptor()))).collect()
     }
 }
 
 impl Description {
-    /// `fetch` gets the descriptor of a number, and whether it is a file.
-    pub fn into_dataset(self, fetch: impl Fn(usize) -> Result<(bool, OwnedFd)>) -> Result<Dataset> {
+    /// `fetch` gets the descriptor of a number, and whether it is a file. `owner_of` gets a live tensor's inode.
+    pub fn into_dataset(
+        self,
+        fetch: impl Fn(usize) -> Result<(bool, OwnedFd)>,
+        owner_of: impl Fn(u64) -> AskOwner,
+    ) -> Result<Dataset> {
         let backing = |number| fetch(number).and_then(|(is_file, descriptor)| Backing::open(is_file, Some(descriptor)));
         let segments = &(0..self.segments).map(backing).collect::<Result<Vec<_>>>()?;
         let csc = self.csc.iter().map(|place| place.tensor("the graph", segments)).collect::<Result<Vec<_>>>()?;
@@ -165,9 +215,10 @@ impl Description {
             let key = name.key();
             store.insert_in(name.domain, key.clone(), place.tensor(&key.label(), segments)?)?;
         }
-        for (number, MutableTensor { name, dtype, shape }) in (self.segments..).zip(self.lent) {
-            let key = name.key();
-            let tensor = Tensor::map(Layout::new(key.label(), dtype, &shape)?, Unmapped::new(fetch(number)?.1)?)?;
+        for (number, MutableTensor { name, dtype, shape }) in (self.segments..).zip(self.live) {
+            let (key, (_, descriptor)) = (name.key(), fetch(number)?);
+            let (layout, owner) = (Layout::new(key.label(), dtype, &shape)?, owner_of(inode_of(descriptor.as_fd())?));
+            let tensor = Tensor::map_live(layout, Unmapped::new(descriptor)?, Some(owner))?;
             store.insert_in(name.domain, key, tensor)?;
         }
         Ok(Dataset::with_store(graph, store))

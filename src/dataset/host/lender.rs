@@ -9,7 +9,8 @@ use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use super::MOST_CALLS;
-use super::generation::{Generation, check_lendable};
+use super::generation::Generation;
+use super::live::check_lendable;
 use super::loans::{LoanContents, LoanRecord, Loans};
 use crate::dataset::Dataset;
 use crate::error::{Error, Result};
@@ -66,7 +67,7 @@ impl Lender {
     /// Lends `dataset` with no copy, for messages or else for pickles that [follow](Loan::follow) their handle.
     pub fn lend(&self, dataset: &Dataset, is_for_messages: bool) -> Result<Loan> {
         let contents = if is_for_messages {
-            LoanContents::Sent(Arc::new(Generation::new(dataset, 1, true)?))
+            LoanContents::Sent(Arc::new(Generation::lent(dataset, 1)?))
         } else {
             let mut lent = Dataset::new(dataset.graph.clone());
             dataset.store.keys().try_for_each(|key| copy_entry(dataset, key, &mut lent))?;

@@ -32,7 +32,7 @@ impl LoanContents {
     pub fn generation(&self) -> Result<Arc<Generation>> {
         match self {
             Self::Sent(generation) => Ok(generation.clone()),
-            Self::Followed { dataset, number } => Generation::new(dataset, *number, true).map(Arc::new),
+            Self::Followed { dataset, number } => Generation::lent(dataset, *number).map(Arc::new),
         }
     }
 }

@@ -3,11 +3,14 @@
 mod client;
 mod generation;
 mod lender;
+mod live;
 mod loans;
+mod plain;
 mod server;
 
 pub use client::Client;
 pub use lender::{Lender, Loan};
+pub use live::Live;
 pub use server::{Host, HostBuilder};
 
 /// Further callers wait their turn.

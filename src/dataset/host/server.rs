@@ -1,15 +1,18 @@
 //! Keeping a dataset in memory for other processes.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::path::{self, Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use super::generation::Generation;
-use super::{MOST_CALLS, client};
+use super::live::Live;
+use super::{MOST_CALLS, client, plain};
 use crate::dataset::{Dataset, OpenOptions};
 use crate::error::option_names::{ALLOW_GROUP, ALLOW_USER};
 use crate::error::{Context, Error, Result};
+use crate::graph::Graph;
 use crate::ipc::{Hello, Status, StatusKind, answer};
 use crate::os::ready::Stop;
 use crate::os::socket::address::{self, Address, own_user};
@@ -17,14 +20,18 @@ use crate::os::socket::background::Background;
 use crate::os::socket::connection::{Connection, Listener, PATIENCE};
 use crate::os::sync::parallel::lock;
 use crate::progress::Progress;
+use crate::schema::{Domain, Key};
+use crate::tensor::Tensor;
 
+/// The key of a tensor that is shared alone.
+const SHARED: &str = "tensor";
 const RELOAD_TIMEOUT: Duration = Duration::from_secs(3600);
 
 /// Serves a dataset to the processes that [attach](Dataset::attach) to it, from a thread, until it is
 /// dropped.
 ///
-/// All that it serves is frozen, so no client can harm it or another client. A mutable tensor is served
-/// as a frozen copy.
+/// By default all that it serves is frozen, so no client can harm it or another client. A mutable tensor is served
+/// as a frozen copy, unless it is [live](HostBuilder::live).
 ///
 /// ```
 /// use hivemem::{Communities, Dataset, Host};
@@ -46,6 +53,7 @@ pub struct HostBuilder {
     users: Vec<String>,
     user_groups: Vec<String>,
     on_disk: OnDisk,
+    live: BTreeMap<Key, Live>,
     progress: Progress,
 }
 
@@ -55,6 +63,7 @@ struct Server {
     user_groups: Vec<u32>,
     folder: Option<PathBuf>,
     on_disk: OnDisk,
+    live: BTreeMap<Key, Live>,
     current: Mutex<Arc<Generation>>,
     /// Held from reading a folder to publishing it, so that an older one never follows a newer.
     publishing: Mutex<()>,
@@ -104,6 +113,13 @@ impl HostBuilder {
         self
     }
 
+    /// Serves a mutable tensor's own memory, and not a copy, so that clients see each write at once. Every dataset that
+    /// the host [publishes](Host::publish) must have this key.
+    pub fn live(mut self, key: impl Into<Key>, access: Live) -> Self {
+        self.live.insert(key.into(), access);
+        self
+    }
+
     /// Where to report the progress of [`open`](Self::open).
     pub fn progress(self, progress: Progress) -> Self {
         Self { progress, ..self }
@@ -111,7 +127,25 @@ impl HostBuilder {
 
     /// Serves `dataset`.
     pub fn start(&self, dataset: &Dataset) -> Result<Host> {
-        self.serve(None, || Generation::new(dataset, 1, false))
+        self.serve(None, || Generation::hosted(dataset, 1, &self.live))
+    }
+
+    /// Serves one tensor [live](Self::live), with no graph, for [`Tensor::attach`].
+    ///
+    /// ```
+    /// use hivemem::{DType, Host, Live, Tensor};
+    ///
+    /// let scores = Tensor::zeros(DType::F32, &[100])?;
+    /// let host = Host::builder().share(&scores, Live::ReadOnly)?;
+    /// let seen = Tensor::attach(host.name())?; // in any process
+    /// scores.push(&[7], &[0.5f32])?;
+    /// assert_eq!(seen.pull::<f32>(&[7])?, [0.5]);
+    /// # Ok::<(), hivemem::Error>(())
+    /// ```
+    pub fn share(&self, tensor: &Tensor, access: Live) -> Result<Host> {
+        let mut dataset = Dataset::new(Graph::from_edges(0, &[], &[])?);
+        dataset.insert(SHARED, Domain::Other, tensor.clone())?;
+        self.clone().live(SHARED, access).start(&dataset)
     }
 
     /// Serves the dataset in `folder`, which [`Host::reload`] then reads again.
@@ -119,7 +153,8 @@ impl HostBuilder {
         let folder = folder.as_ref();
         let absolute = path::absolute(folder).cannot_at("open", folder)?;
         self.serve(Some(absolute), || {
-            Generation::new(&self.on_disk.open_options().progress(self.progress.clone()).open(folder)?, 1, false)
+            let dataset = self.on_disk.open_options().progress(self.progress.clone()).open(folder)?;
+            Generation::hosted(&dataset, 1, &self.live)
         })
     }
 
@@ -131,9 +166,17 @@ impl HostBuilder {
         drop(Listener::bind(&address)?);
         let current = Mutex::new(Arc::new(load()?));
         let listener = Listener::bind(&address)?;
-        let on_disk = self.on_disk.clone();
-        let server =
-            Arc::new(Server { address, users, user_groups, folder, on_disk, current, publishing: Mutex::default() });
+        let (on_disk, live) = (self.on_disk.clone(), self.live.clone());
+        let server = Arc::new(Server {
+            address,
+            users,
+            user_groups,
+            folder,
+            on_disk,
+            live,
+            current,
+            publishing: Mutex::default(),
+        });
         let shared = server.clone();
         Ok(Host { server, thread: Background::start("hivemem-host", move |stop| shared.listen(listener, stop))? })
     }
@@ -182,7 +225,7 @@ impl Server {
     fn publish(&self, load: impl FnOnce() -> Result<Dataset>) -> Result<u64> {
         let _publishing = lock(&self.publishing);
         let number = self.current().description.number + 1;
-        let generation = Arc::new(Generation::new(&load()?, number, false)?);
+        let generation = Arc::new(Generation::hosted(&load()?, number, &self.live)?);
         // Freeing the old one takes a while, so the lock is let go first.
         let old = std::mem::replace(&mut *lock(&self.current), generation);
         drop(old);
@@ -209,9 +252,17 @@ impl Server {
 
     fn talk(&self, link: &Connection, stop: &Stop) -> Result<()> {
         let address = &self.address;
+        if !link.await_frame(stop, PATIENCE)? {
+            return Ok(());
+        }
+        if link.next_starts_with(plain::MAGIC) {
+            return plain::answer(link, &self.current());
+        }
         match link.question(stop, PATIENCE)?.map(|(hello, _)| hello) {
             None => Ok(()),
-            Some(Hello::Join(_)) => Err(Error::refused(format!("{address} is a host, and no group"))),
+            Some(Hello::Join(_) | Hello::Expire(_)) => {
+                Err(Error::refused(format!("{address} is a host, and no group")))
+            }
             Some(Hello::Borrow { .. }) => Err(Error::refused(format!("{address} is a host, and serves no pickles"))),
             Some(Hello::Serve) => Err(Error::refused(format!("{address} is a host, and no servable"))),
             Some(Hello::Status) => {
@@ -229,6 +280,7 @@ impl Server {
                     .ok_or_else(|| Error::refused(format!("host {address} has no folder to reload")))?;
                 answer(link, self.publish(|| self.on_disk.open_options().open(folder))?, &[])
             }
+            Some(Hello::Row { inode, id }) => answer(link, self.current().row(inode, id)?, &[]),
             // The call stays on this generation, whatever is published meanwhile.
             Some(Hello::Attach) => self.current().serve(link, stop),
         }

@@ -13,6 +13,7 @@ use crate::group::shared::channels::{into_io, opening};
 use crate::group::shared::control::ControlSegment;
 use crate::group::shared::message::{self, InboxKind, Message, Payload, Receiver, Sender};
 use crate::group::shared::protocol::{Endpoint, Grant, out_of_turn};
+use crate::os::valgrind::without_reports;
 
 const ACTION: &str = "open a channel to a rank";
 
@@ -76,7 +77,8 @@ impl Endpoints {
                 Grant::Sender(self.results.insert(results).sender.clone())
             }
         };
-        self.grants.get(&rank).ok_or_else(out_of_turn)?.send(grant).map_err(into_io).cannot(ACTION)
+        let grants = self.grants.get(&rank).ok_or_else(out_of_turn)?;
+        without_reports(|| grants.send(grant)).map_err(into_io).cannot(ACTION)
     }
 
     fn inbox(&mut self, rank: usize, kind: InboxKind) -> Result<&mut Channel> {

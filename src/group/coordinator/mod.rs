@@ -142,6 +142,17 @@ impl Coordinator {
         self.endpoints.forget(rank);
     }
 
+    /// Fails the group for passing its deadline, and gives its first error and the ranks that were waiting for nothing.
+    pub fn expire(&self, deadline: Duration) -> (Error, Vec<usize>) {
+        let control = &self.control;
+        let is_busy =
+            |&rank: &usize| control.slot(rank).phase() == Phase::Running && control.slot(rank).wait().is_none();
+        let busy = Vec::from_iter((0..control.size).filter(is_busy));
+        let ranks = Vec::from_iter((0..control.size).map(|rank| control.describe(rank))).join(", ");
+        let error = Error::Timeout { what: format!("the ranks to finish: {ranks}"), after: deadline };
+        (control.fail(control.coordinator(), error), busy)
+    }
+
     /// Whether a group that rank 0 coordinates has any more need of that.
     pub fn is_over(&self) -> bool {
         self.listener.is_none()
@@ -208,6 +219,7 @@ impl Coordinator {
                 Err(error) => connection.refuse(error),
             },
             Ok(Received::Value(Hello::Status, _)) => _ = answer(&connection, self.status(), &[]),
+            Ok(Received::Value(Hello::Expire(deadline), _)) => _ = answer(&connection, self.expire(deadline), &[]),
             Ok(Received::Value(Hello::Serve, _)) => {
                 connection.refuse(Error::refused(format!("{} is a group, and no servable", self.address)));
             }

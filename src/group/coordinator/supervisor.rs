@@ -11,6 +11,7 @@ use crate::group::shared::control::Phase;
 use crate::group::shared::message::Message;
 use crate::ipc::Transport;
 use crate::os::process::child::Child;
+use crate::os::process::stack_trace::SHOW_STACK;
 use crate::os::socket::connection::Connection;
 use crate::os::sync::futex::Stopwatch;
 
@@ -22,9 +23,19 @@ pub(in crate::group) struct Supervisor {
     pub ends: Vec<RankEnd>,
     start: Start,
     results: Vec<Option<Vec<u8>>>,
-    grace: Duration,
+    limits: Limits,
     since_failure: Option<Stopwatch>,
 }
+
+#[derive(Clone, Copy, Debug)]
+pub(in crate::group) struct Limits {
+    pub grace: Duration,
+    pub deadline: Option<Duration>,
+    /// A test's ranks that are busy at the deadline or after the grace are asked for their stacks.
+    pub is_test: bool,
+}
+
+const TIME_TO_PRINT_A_STACK: Duration = Duration::from_secs(3);
 
 pub(in crate::group) struct RankEnd {
     pub rank: usize,
@@ -47,6 +58,8 @@ pub(in crate::group) enum Start {
 pub(crate) struct Outcome {
     pub results: Vec<Option<Vec<u8>>>,
     pub error: Option<Error>,
+    /// How each rank's process ended, unless it was killed after the grace.
+    pub ends: Vec<Option<Failure>>,
 }
 
 impl Outcome {
@@ -57,9 +70,9 @@ impl Outcome {
 }
 
 impl Supervisor {
-    pub fn new(coordinator: Coordinator, start: Start, grace: Duration) -> Self {
+    pub fn new(coordinator: Coordinator, start: Start, limits: Limits) -> Self {
         let results = vec![None; coordinator.control.size];
-        Self { children: Vec::new(), coordinator, ends: Vec::new(), start, results, grace, since_failure: None }
+        Self { children: Vec::new(), coordinator, ends: Vec::new(), start, results, limits, since_failure: None }
     }
 
     /// Takes on the next rank.
@@ -75,8 +88,9 @@ impl Supervisor {
     /// Supervises for at most `timeout`, and says whether all ranks have ended.
     pub fn step(&mut self, mut timeout: Duration) -> Result<bool> {
         if self.coordinator.control.poison.check().is_err() {
-            match self.grace.checked_sub(self.since_failure.get_or_insert_with(Stopwatch::start).read()) {
+            match self.limits.grace.checked_sub(self.since_failure.get_or_insert_with(Stopwatch::start).read()) {
                 Some(left) => timeout = timeout.min(left.max(Duration::from_millis(1))),
+                None if self.limits.is_test => self.ask_for_stacks(0..self.children.len()),
                 None => {
                     // Stragglers die side by side, and are then reaped one by one.
                     self.signal(nix::libc::SIGKILL);
@@ -110,6 +124,8 @@ impl Supervisor {
         let Some(end) = self.children[rank].take().map(|mut child| child.end()) else { return };
         let failure = match (&self.start, &end) {
             (Start::Launch, Failure::Exit(0)) => None,
+            // valgrind and the sanitizers report what they have found by the status.
+            (_, Failure::Exit(1..)) if self.results[rank].is_some() => Some(end.clone()),
             _ if self.results[rank].is_some() && !self.is_still_needed(rank, &end) => None,
             (Start::Spawn(reason), Failure::Exit(_)) if !self.coordinator.has_joined(rank) => {
                 Some(Failure::Error(Box::new(Error::bad_argument(format!("it {end} {reason}")))))
@@ -128,18 +144,33 @@ impl Supervisor {
         serving && *end != Failure::Exit(0) && control.before(Phase::Returned).any(|other| other != rank)
     }
 
-    /// Supervises until all ranks have ended. After `limit`, the group fails.
-    pub fn finish(mut self, limit: Duration) -> Result<Outcome> {
+    /// Supervises until all ranks have ended. After the deadline, the group fails.
+    pub fn finish(mut self) -> Result<Outcome> {
         let (control, mut stopwatch) = (self.coordinator.control.clone(), Stopwatch::start());
-        while !self.step(Duration::MAX)? {
-            if stopwatch.read() > limit && control.poison.check().is_ok() {
-                let ranks = Vec::from_iter((0..control.size).map(|rank| control.describe(rank))).join(", ");
-                control.fail(
-                    control.coordinator(),
-                    Error::Timeout { what: format!("the ranks to finish: {ranks}"), after: limit },
-                );
+        let deadline = self.limits.deadline.unwrap_or(Duration::MAX);
+        loop {
+            let left = control.poison.check().map_or(Duration::MAX, |()| deadline.saturating_sub(stopwatch.read()));
+            if left.is_zero() {
+                self.expire(deadline);
+            } else if self.step(left)? {
+                let end_of = |rank| self.ends.iter().find(|end| end.rank == rank).map(|end| end.how.clone());
+                let ends = (0..control.size).map(end_of).collect();
+                return Ok(Outcome { results: self.results, error: control.poison.check().err(), ends });
             }
         }
-        Ok(Outcome { results: self.results, error: control.poison.check().err() })
+    }
+
+    fn expire(&mut self, deadline: Duration) {
+        let (_, busy) = self.coordinator.expire(deadline);
+        if self.limits.is_test {
+            self.ask_for_stacks(busy);
+        }
+    }
+
+    /// They then have a last grace, in which to print them.
+    fn ask_for_stacks(&mut self, ranks: impl IntoIterator<Item = usize>) {
+        let children = ranks.into_iter().filter_map(|rank| self.children[rank].as_ref());
+        children.for_each(|child| child.signal(SHOW_STACK as i32));
+        (self.limits.grace, self.limits.is_test, self.since_failure) = (TIME_TO_PRINT_A_STACK, false, None);
     }
 }

@@ -10,6 +10,7 @@ use crate::error::{Context, Error, Result};
 use crate::group::shared::channels::{into_io, opening};
 use crate::group::shared::protocol::{Endpoint, Grant, Request};
 use crate::os::socket::connection::Connection;
+use crate::os::valgrind::without_reports;
 
 #[derive(Debug)]
 pub(in crate::group) struct CoordinatorClient {
@@ -48,7 +49,9 @@ impl CoordinatorClient {
             None => {
                 let (sender, grants) = opening(2, ipc::channel::<Grant>).cannot(OPEN)?;
                 let (server, _) = self.ask(&Request::OpenGrants, None)?;
-                IpcSender::connect(server).and_then(|server| server.send(sender).map_err(into_io)).cannot(ACTION)?;
+                IpcSender::connect(server)
+                    .and_then(|server| without_reports(|| server.send(sender)).map_err(into_io))
+                    .cannot(ACTION)?;
                 self.ask::<()>(&Request::AcceptGrants, None)?;
                 grants
             }

@@ -7,6 +7,7 @@ mod all_reduce;
 mod catalogue;
 mod client;
 mod communicator;
+mod faults;
 mod leave_guard;
 mod mailboxes;
 mod membership;
@@ -26,8 +27,10 @@ use serde::de::DeserializeOwned;
 
 pub(super) use self::client::CoordinatorClient;
 use self::communicator::Communicator;
+pub(crate) use self::faults::{Faults, RandomDelays};
 pub(crate) use self::leave_guard::LeaveGuard;
 pub use self::membership::Membership;
+pub use self::messages::ByteKind;
 pub(crate) use self::state::RankState;
 pub(super) use self::supervised::run_rank;
 use crate::error::{Error, Result};
@@ -109,7 +112,7 @@ impl Rank {
 
     /// Waits for every rank. What any of them pushed before, all of them can pull after.
     pub fn barrier(&self) -> Result<()> {
-        self.communicator.meet(Call::Barrier)
+        self.state().collective(|| self.communicator.meet(Call::Barrier))
     }
 
     pub(crate) fn meet_in_memory(&self, call: Call) -> Result<()> {
@@ -120,18 +123,18 @@ impl Rank {
     ///
     /// If the group fails meanwhile, a leading part of `values` may have changed.
     pub fn all_reduce<T: Element>(&self, values: &mut [T], reduce: Reduce) -> Result<()> {
-        self.communicator.all_reduce(values, reduce)
+        self.state().collective(|| self.communicator.all_reduce(values, reduce))
     }
 
     /// Copies the array of rank `root` over every other rank's, which is as long.
     pub fn broadcast<T: Element>(&self, values: &mut [T], root: usize) -> Result<()> {
         self.number_in_group(root).or_else(|error| self.refuse(error))?;
-        self.communicator.broadcast(values, root)
+        self.state().collective(|| self.communicator.broadcast(values, root))
     }
 
     /// Gives every rank's array, in rank order. Their lengths may differ.
     pub fn all_gather<T: Element>(&self, values: &[T]) -> Result<Vec<Vec<T>>> {
-        self.communicator.transfer(Call::AllGather(T::DTYPE), &[values])
+        self.state().collective(|| self.communicator.transfer(Call::AllGather(T::DTYPE), &[values]))
     }
 
     /// Sends `parts[i]` to rank `i`, and gives what each rank sent to this one. Any may be empty.
@@ -144,7 +147,7 @@ impl Rank {
             let expected = format!("{} parts, one for each rank", self.size());
             return self.refuse(Error::wrong_shape("an all-to-all", expected, parts.len()));
         }
-        self.communicator.transfer(call, &Vec::from_iter(parts.iter().map(AsRef::as_ref)))
+        self.state().collective(|| self.communicator.transfer(call, &Vec::from_iter(parts.iter().map(AsRef::as_ref))))
     }
 
     /// Fails if the group has. It costs one load, so a long loop with no collective can call it.
@@ -202,7 +205,8 @@ impl Rank {
     /// Gives every rank's value or, on all ranks alike, the first rank's error that there is. Such an
     /// error leaves the ranks in step, so it does not poison the group.
     pub(crate) fn share<T: Serialize + DeserializeOwned>(&self, call: &str, value: Result<T>) -> Result<Vec<T>> {
-        let all = self.communicator.transfer(Call::Other(call), &[&encode(&value, call)?])?;
+        let own = encode(&value, call)?;
+        let all = self.state().collective(|| self.communicator.transfer(Call::Other(call), &[&own]))?;
         all.iter().map(|bytes| decode::<Result<T>>(bytes, call)?).collect()
     }
 

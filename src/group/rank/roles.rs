@@ -32,9 +32,11 @@ impl Rank {
             state.check()?;
             state.control.slot(state.index).set_role(name);
         }
-        let roles = self.share("the choice of roles", named)?;
-        let indices = Vec::from_iter((0..self.size()).filter(|&index| roles[index].name == name));
-        self.form("the choice of roles", &indices, roles[indices[0]].id)
+        state.collective(|| {
+            let roles = self.share("the choice of roles", named)?;
+            let indices = Vec::from_iter((0..self.size()).filter(|&index| roles[index].name == name));
+            self.form("the choice of roles", &indices, roles[indices[0]].id)
+        })
     }
 
     /// The indices of the ranks whose latest [role](Self::role) has this name.
@@ -56,8 +58,7 @@ impl Rank {
             if indices.is_empty() { Err(Error::bad_argument("a subgroup needs a rank")) } else { Ok(random::fresh()) }
         };
         let call = format!("the forming of subgroup {indices:?}");
-        let id = self.share(&call, check())?[0];
-        let formed = self.form(&call, indices, id)?;
+        let formed = self.state().collective(|| self.form(&call, indices, self.share(&call, check())?[0]))?;
         Ok(indices.contains(&self.index()).then_some(formed))
     }
 

@@ -3,10 +3,11 @@
 use std::any::Any;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU32};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use super::client::CoordinatorClient;
+use super::faults::{Faults, Injector};
 use super::mailboxes::{Inbox, Mailboxes};
 use crate::error::{Error, Failure, Result};
 use crate::group::cores;
@@ -44,6 +45,7 @@ pub(crate) struct RankState {
     process: u32,
     /// Rank 0 has left and ended, so nobody watches the others.
     orphaned: AtomicBool,
+    faults: OnceLock<Injector>,
 }
 
 /// A launcher may bind each rank to a core of its own, so it takes all ranks to count the cores.
@@ -88,12 +90,35 @@ impl RankState {
             client: Mutex::new(client),
             process: process::current(),
             orphaned: AtomicBool::new(false),
+            faults: OnceLock::new(),
         }
     }
 
     /// Decides again whether to spin, once all ranks have come and added their cores.
     pub(in crate::group) fn recount_cores(&self) {
         self.spins.store(spins(&self.control), Relaxed);
+    }
+
+    /// Has a test's faults strike from now on.
+    pub fn inject(&self, faults: Faults) {
+        self.faults.get_or_init(|| Injector::new(faults, self.index, self.control.size)).delay();
+    }
+
+    /// A point at which a test may delay the rank.
+    #[inline]
+    pub(super) fn allow_delay(&self) {
+        if let Some(faults) = self.faults.get() {
+            faults.delay();
+        }
+    }
+
+    /// Runs what a test counts as one collective.
+    #[inline]
+    pub(super) fn collective<T>(&self, run: impl FnOnce() -> T) -> T {
+        match self.faults.get() {
+            None => run(),
+            Some(faults) => faults.around_collective(run),
+        }
     }
 
     pub fn is_own_process(&self) -> bool {
@@ -141,7 +166,12 @@ impl RankState {
         if !self.is_own_process() {
             return error;
         }
-        self.control.fail_rank(self.index, self.index, Failure::Error(Box::new(error)))
+        self.end_in(Failure::Error(Box::new(error)))
+    }
+
+    /// Poisons the group with the way in which this rank's function has ended.
+    pub fn end_in(&self, failure: Failure) -> Error {
+        self.control.fail_rank(self.index, self.index, failure)
     }
 
     /// Poisons the group with a timeout.

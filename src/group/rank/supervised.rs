@@ -33,7 +33,7 @@ pub(in crate::group) fn run_rank<T: Serialize + DeserializeOwned>(
         Ok(Ok(())) if state.transport == Transport::Channel => _ = state.wait_for_others(Phase::Returned),
         Ok(Ok(())) => {}
         Ok(Err(error)) => _ = state.fail(error),
-        Err(payload) => _ = state.control.fail_rank(state.index, state.index, Failure::Panic(panic_message(&*payload))),
+        Err(payload) => _ = state.end_in(Failure::Panic(panic_message(&*payload))),
     }
     state.control.advance(state.index, Phase::Gone);
 }

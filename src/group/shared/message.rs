@@ -16,6 +16,7 @@ use super::channels::{guarded, into_io, opening};
 use crate::error::{Context, Result};
 use crate::os::descriptors;
 use crate::os::memory::budget;
+use crate::os::valgrind::without_reports;
 
 /// With its heading, a message then takes 2,304 bytes of a socket's 212,992.
 const MOST_INLINE: usize = 1300;
@@ -62,7 +63,7 @@ pub(in crate::group) enum Payload {
 /// Sends a message. `under_way` counts the bytes that the inbox's reader will have to map.
 pub(in crate::group) fn send(sender: &Sender, message: Message<Payload>, under_way: &AtomicU64) -> io::Result<()> {
     let bytes = message.body.mapped_bytes();
-    let send = || sender.send(message).map_err(into_io);
+    let send = || without_reports(|| sender.send(message)).map_err(into_io);
     if bytes == 0 {
         return send();
     }

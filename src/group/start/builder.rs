@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::error::{Error, Result};
-use crate::group::coordinator::supervisor::{Start, Supervisor};
+use crate::group::coordinator::supervisor::{Limits, Start, Supervisor};
 use crate::group::coordinator::{Coordinator, CoordinatorOptions};
 use crate::group::environment::{self, Placement};
 use crate::group::shared::control::MOST_RANKS;
@@ -20,7 +20,7 @@ pub struct GroupBuilder {
     pub(super) transport: Option<Transport>,
     pub(super) timeout: Option<Duration>,
     pub(super) join_timeout: Duration,
-    grace: Duration,
+    pub(super) limits: Limits,
 }
 
 impl GroupBuilder {
@@ -32,7 +32,7 @@ impl GroupBuilder {
             transport: None,
             timeout: None,
             join_timeout: Duration::from_secs(5 * 60),
-            grace: Duration::from_secs(2),
+            limits: Limits { grace: Duration::from_secs(2), deadline: None, is_test: false },
         }
     }
 
@@ -60,7 +60,18 @@ impl GroupBuilder {
     /// How long supervised ranks may go on after the group has failed, to save their work, before they
     /// are killed. The default is 2 seconds.
     pub fn grace(self, grace: Duration) -> Self {
-        Self { grace, ..self }
+        Self { limits: Limits { grace, ..self.limits }, ..self }
+    }
+
+    /// How long forked or spawned ranks may take in all. The group then fails with an [`Error::Timeout`] that says what
+    /// each rank was waiting for. By default there is no limit.
+    pub fn deadline(self, deadline: Duration) -> Self {
+        Self { limits: Limits { deadline: Some(deadline), ..self.limits }, ..self }
+    }
+
+    /// For ranks that print their stacks when they are asked.
+    pub(crate) fn of_a_test(self) -> Self {
+        Self { limits: Limits { is_test: true, ..self.limits }, ..self }
     }
 
     /// The name under which `hivemem ls` shows a group that is forked, spawned or launched. The default
@@ -94,6 +105,6 @@ impl GroupBuilder {
     /// A supervisor that listens under the group's name, and has no ranks yet.
     pub(super) fn supervisor(&self, start: Start) -> Result<Supervisor> {
         let address = self.name.as_deref().map_or_else(|| Ok(Address::fresh("group")), Address::parse)?;
-        Ok(Supervisor::new(Coordinator::new(self.coordinator_options()?, address, None)?, start, self.grace))
+        Ok(Supervisor::new(Coordinator::new(self.coordinator_options()?, address, None)?, start, self.limits))
     }
 }

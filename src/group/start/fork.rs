@@ -8,9 +8,11 @@ use serde::de::DeserializeOwned;
 
 use super::builder::GroupBuilder;
 use super::launch::Launched;
+use super::within_test::EnclosingTest;
 use crate::error::{Context, Result};
-use crate::group::coordinator::supervisor::{Start, Supervisor};
-use crate::group::rank::{CoordinatorClient, Rank, RankState, run_rank};
+use crate::group::coordinator::supervisor::{Outcome, Start, Supervisor};
+use crate::group::rank::{CoordinatorClient, Faults, Rank, RankState, run_rank};
+use crate::group::shared::call::Call;
 use crate::ipc::value;
 use crate::os::memory::segment::Shared;
 use crate::os::process::child::{Forked, Forker};
@@ -20,7 +22,23 @@ impl GroupBuilder {
     /// Like [`Group::fork`](crate::Group::fork), with these options.
     pub fn fork<T: Serialize + DeserializeOwned>(&self, mut body: impl FnMut(Rank) -> Result<T>) -> Result<Vec<T>> {
         // What the closure owns, such as a temporary folder, outlasts the ranks.
-        self.fork_ranks(&mut body)?.finish(Duration::MAX)?.all(value::decode)
+        let Some(test) = EnclosingTest::current() else { return self.fork_for_outcome(&mut body)?.all(value::decode) };
+        let deadline = self.limits.deadline.unwrap_or(Duration::MAX).min(test.deadline());
+        let mut delayed = |rank: Rank| {
+            if test.delays.is_some() {
+                rank.meet_in_memory(Call::Other("the test's start"))?;
+                rank.state().inject(Faults { delays: test.delays, kill_at: None });
+            }
+            body(rank)
+        };
+        self.clone().deadline(deadline).of_a_test().fork_for_outcome(&mut delayed)?.all(value::decode)
+    }
+
+    pub(crate) fn fork_for_outcome<T: Serialize + DeserializeOwned>(
+        &self,
+        body: &mut impl FnMut(Rank) -> Result<T>,
+    ) -> Result<Outcome> {
+        self.fork_ranks(body)?.finish()
     }
 
     /// Forks ranks that are then supervised as launched ones are.

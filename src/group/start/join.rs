@@ -40,6 +40,9 @@ impl GroupBuilder {
 
     fn join_at(&self, place: &Placement, name: &str) -> Result<Rank> {
         let size = self.checked_size()?;
+        if self.limits.deadline.is_some() {
+            return Err(Error::bad_argument("a deadline is for ranks that are forked or spawned, and not for a join"));
+        }
         if place.index >= size {
             return Err(Error::bad_argument(format!(
                 "there is no rank {} of {size}, since they count from 0",
@@ -96,6 +99,14 @@ fn coordinate(mut coordinator: Coordinator) -> Result<()> {
         }
     };
     threads::start("hivemem-coordinator", run).map(drop)
+}
+
+/// Has the coordinator of a group that this process has started, and is no rank of, [fail it](Coordinator::expire).
+pub(crate) fn expire(name: &str, deadline: Duration) -> Result<(Error, Vec<usize>)> {
+    let address = Address::parse(name)?;
+    let connection = Connection::connect(&address, own_user())?;
+    let connection = connection.ok_or_else(|| Error::not_found(format!("group {address}"), [""; 0]))?;
+    Ok(connection.ask(&Hello::Expire(deadline), &[], Duration::from_secs(2))??.0)
 }
 
 /// What a process has once a coordinator has let it in.

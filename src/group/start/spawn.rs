@@ -4,7 +4,6 @@ use std::os::unix::process::{CommandExt, parent_id};
 use std::process::{self, Command};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Duration;
 use std::{env, fmt};
 
 use serde::de::DeserializeOwned;
@@ -18,6 +17,7 @@ use crate::group::rank::{LeaveGuard, Rank, run_rank};
 use crate::ipc::JoinRequest;
 use crate::ipc::value::{decode, encode};
 use crate::os::process::child::Child;
+use crate::os::process::own_program;
 use crate::os::socket::address::Address;
 use crate::os::socket::connection::PATIENCE;
 
@@ -129,16 +129,15 @@ impl GroupBuilder {
             command.args(env::args_os().skip(1));
             Ok(())
         };
-        self.spawn_with(entry, reason, arguments, Duration::MAX, same_arguments)?.all(decode_result)
+        self.spawn_with(entry, reason, arguments, same_arguments)?.all(decode_result)
     }
 
-    /// `reason` ends the error of a rank that exits before it joins. After `limit`, the group fails.
+    /// `reason` ends the error of a rank that exits before it joins.
     pub(crate) fn spawn_with(
         &self,
         entry: &str,
         reason: String,
         arguments: Vec<u8>,
-        limit: Duration,
         prepare: impl Fn(&mut Command, usize) -> Result<()>,
     ) -> Result<Outcome> {
         let mut supervisor = self.supervisor(Start::Spawn(reason))?;
@@ -147,13 +146,12 @@ impl GroupBuilder {
             let group = supervisor.coordinator.address.text().into();
             let assignment =
                 Assignment { entry: entry.into(), group, index, size: self.size, supervisor: process::id() };
-            // The link leads to this very program, even if its file has been replaced.
-            let mut command = Command::new("/proc/self/exe");
+            let mut command = Command::new(own_program());
             command.arg0(env::args_os().next().unwrap_or_default());
             command.env(VARIABLE, serde_json::to_string(&assignment).map_err(Error::internal)?);
             prepare(&mut command, index)?;
             supervisor.adopt(Child::spawn(command, false)?, None);
         }
-        supervisor.finish(limit)
+        supervisor.finish()
     }
 }

@@ -25,7 +25,7 @@ pub(crate) struct RowSource {
 }
 
 impl RowSource {
-    /// Floats may be gathered as floats of another `dtype`. An aggregate has the [dtype of totals](total_dtype).
+    /// A tensor may be gathered as floats of any `dtype`. An aggregate has the [dtype of totals](total_dtype).
     pub fn new(
         column: usize,
         owner: Owner,

@@ -7,8 +7,9 @@
 use std::collections::BTreeMap;
 use std::ffi::c_void;
 use std::fmt::Display;
+use std::fs::File;
 use std::ops::Range;
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64, AtomicUsize};
@@ -18,8 +19,9 @@ use std::{io, slice, thread};
 
 use memfd::{FileSeal, Memfd, MemfdOptions};
 use nix::errno::Errno;
-use nix::fcntl::{FallocateFlags, fallocate};
+use nix::fcntl::{FallocateFlags, FcntlArg, OFlag, fallocate, fcntl};
 use nix::sys::mman::{MapFlags, ProtFlags};
+use nix::sys::stat::{Mode, fchmod};
 
 use crate::error::{Context, Error, Result};
 use crate::os::cache_lock::lock_cache;
@@ -112,7 +114,7 @@ impl Draft {
     pub fn share(self) -> Result<Shared> {
         let Self { file, mapping, .. } = self;
         mapping.advise(0..mapping.len(), Advice::DoFork).cannot("share memory")?;
-        Ok(Shared { file, mapping })
+        Ok(Shared { file, mapping, is_writable: true })
     }
 }
 
@@ -175,7 +177,17 @@ impl Unmapped {
 
     pub fn map_shared(self) -> Result<Shared> {
         let mapping = self.map(&[FileSeal::SealShrink], READ_WRITE, MapFlags::MAP_SHARED)?;
-        Ok(Shared { file: self.0, mapping })
+        Ok(Shared { file: self.0, mapping, is_writable: true })
+    }
+
+    /// Like [`map_shared`](Self::map_shared), but the descriptor may be [read-only](reopen_read_only).
+    pub fn map_as_opened(self) -> Result<Shared> {
+        let flags = fcntl(self.0.as_file(), FcntlArg::F_GETFL).cannot("map shared memory")?;
+        if flags & OFlag::O_ACCMODE.bits() != OFlag::O_RDONLY.bits() {
+            return self.map_shared();
+        }
+        let mapping = self.map(&[FileSeal::SealShrink], ProtFlags::PROT_READ, MapFlags::MAP_SHARED)?;
+        Ok(Shared { file: self.0, mapping, is_writable: false })
     }
 
     fn map(&self, needed: &[FileSeal], protection: ProtFlags, flags: MapFlags) -> Result<Mapping> {
@@ -192,6 +204,14 @@ impl Unmapped {
         }
         Ok(mapping)
     }
+}
+
+/// Another descriptor of a segment, through which the kernel lets nobody write.
+pub(crate) fn reopen_read_only(segment: BorrowedFd<'_>) -> Result<OwnedFd> {
+    let action = "open shared memory as read-only";
+    // A memfd starts with a mode that would let any holder open it again for writing, in this same way.
+    fchmod(segment, Mode::from_bits_truncate(0o644)).and_then(|()| descriptors::reserve_standard()).cannot(action)?;
+    Ok(File::open(format!("/proc/self/fd/{}", segment.as_raw_fd())).cannot(action)?.into())
 }
 
 fn into_io(error: memfd::Error) -> io::Error {
@@ -266,6 +286,8 @@ impl CopyOnWrite {
 pub(crate) struct Shared {
     file: Memfd,
     mapping: Mapping,
+    /// If not, only relaxed loads may touch it.
+    is_writable: bool,
 }
 
 /// A type that may lie in a [`Shared`] segment.
@@ -315,6 +337,28 @@ impl Shared {
 
     pub fn descriptor(&self) -> BorrowedFd<'_> {
         self.file.as_file().as_fd()
+    }
+
+    pub fn is_writable(&self) -> bool {
+        self.is_writable
+    }
+
+    /// Puts another segment of the same length at this one's address and descriptor.
+    pub fn switch_to(&self, other: Self) -> Result<()> {
+        if other.len() != self.len() || !other.is_writable {
+            return Err(Error::internal("a segment cannot stand in for one of another length"));
+        }
+        let (from, to) = (other.descriptor().as_raw_fd(), self.descriptor().as_raw_fd());
+        // SAFETY: the mapping is as long and allows as much, and the bytes of a shared segment may change at any time.
+        // The descriptor stays open, and this value's.
+        unsafe {
+            other
+                .mapping
+                .replace(&self.mapping)
+                .and_then(|()| Errno::result(nix::libc::dup3(from, to, nix::libc::O_CLOEXEC)))
+        }
+        .map(drop)
+        .cannot("map shared memory")
     }
 
     /// For foreign code, which orders its own accesses.

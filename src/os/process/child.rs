@@ -4,6 +4,7 @@ use std::io::{self, Write};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::panic::{self, AssertUnwindSafe};
 use std::process::{Command, ExitStatus};
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 use std::{ptr, thread};
 
@@ -15,9 +16,12 @@ use nix::unistd::{ForkResult, Pid, getpid, getppid};
 use procfs::process::Process;
 
 use crate::error::{Context, Error, Failure, Result};
+use crate::os::cache_lock::lock_cache;
 use crate::os::descriptors;
 use crate::os::memory::segment;
-use crate::os::process::{self, Watch};
+use crate::os::process::no_fork::NoFork;
+use crate::os::process::{self, Watch, coverage};
+use crate::os::sync::parallel::lock;
 
 /// Has the kernel kill this process when the thread that started it ends.
 ///
@@ -39,7 +43,23 @@ pub(crate) fn keep_statuses() {
     }
 }
 
-/// Proof that the process had one thread, and so may fork. Its holder starts no thread.
+/// The process that has threads which hold no lock, and how many.
+static IDLE_THREADS: Mutex<(u32, i64)> = Mutex::new((0, 0));
+
+/// Lets this process fork beside so many other threads. They must stay asleep, and hold no lock.
+pub(crate) fn note_idle_threads(count: usize) {
+    *lock(&IDLE_THREADS) = (process::current(), count as i64);
+}
+
+fn idle_threads() -> i64 {
+    let noted = lock_cache(&IDLE_THREADS).filter(|noted| noted.0 == process::current()).map_or(0, |noted| noted.1);
+    // SAFETY: the name is a C string, and the result is only compared.
+    let has_thread_sanitizer = !unsafe { libc::dlsym(libc::RTLD_DEFAULT, c"__tsan_init".as_ptr()) }.is_null();
+    // That has a thread of its own, which it prepares for a fork.
+    noted + i64::from(has_thread_sanitizer)
+}
+
+/// Proof that the process had one thread at work, and so may fork. Its holder starts no thread.
 pub(crate) struct Forker(());
 
 impl Forker {
@@ -49,7 +69,7 @@ impl Forker {
         loop {
             let stat = Process::myself().and_then(|me| me.stat()).map_err(process::into_io);
             match stat.cannot("count this process's threads")?.num_threads {
-                1 => break,
+                threads if threads <= 1 + idle_threads() => break,
                 _ if start.elapsed() < Duration::from_millis(500) => thread::sleep(Duration::from_millis(1)),
                 threads => return Err(Error::Threaded { threads: threads as usize }),
             }
@@ -62,12 +82,18 @@ impl Forker {
 
     pub fn fork(&self) -> Result<Forked> {
         let parent = getpid();
+        let socket = Watch::for_a_fork().cannot("watch a rank")?;
         flush_output();
-        // SAFETY: no other thread exists to hold a lock, and no draft, which the child would lack.
-        match unsafe { nix::unistd::fork() }.cannot("fork a rank")? {
-            ForkResult::Parent { child } => Child::watch(child, false).map(Forked::Parent),
-            ForkResult::Child if end_with(parent).is_err() => exit(1),
-            ForkResult::Child => Ok(Forked::Child(InChild(()))),
+        // SAFETY: no other thread holds a lock, and no draft exists, which the child would lack.
+        match (unsafe { nix::unistd::fork() }.cannot("fork a rank")?, socket) {
+            (ForkResult::Parent { child }, None) => Child::watch(child, false).map(Forked::Parent),
+            (ForkResult::Parent { child }, Some((watch, _))) => {
+                Ok(Forked::Parent(Child { pid: child, watch: Some(watch), leads: false, parent: process::current() }))
+            }
+            (ForkResult::Child, _) if end_with(parent).is_err() => exit(1),
+            (ForkResult::Child, socket) => {
+                Ok(Forked::Child(InChild { _watched_end: socket.map(|(_, other_end)| NoFork::new(other_end)) }))
+            }
         }
     }
 }
@@ -78,14 +104,18 @@ pub(crate) enum Forked {
 }
 
 /// The child's side of a fork.
-pub(crate) struct InChild(());
+pub(crate) struct InChild {
+    _watched_end: Option<NoFork>,
+}
 
 impl InChild {
     /// Runs `body` and exits. The parent's destructors and exit handlers do not run here.
     pub fn run(self, body: impl FnOnce()) -> ! {
         let outcome = panic::catch_unwind(AssertUnwindSafe(|| {
+            coverage::reset();
             body();
             flush_output();
+            coverage::write();
         }));
         exit(if outcome.is_ok() { 0 } else { 101 })
     }
@@ -155,8 +185,15 @@ impl Child {
         match &self.watch {
             // SAFETY: the call takes no pointers. Until the child is reaped, the group's ID is its own.
             Some(_) if self.leads => _ = unsafe { libc::killpg(self.pid.as_raw(), signal) },
-            Some(watch) => watch.signal(signal),
+            Some(watch) => self.signal_alone(watch, signal),
             None => {}
+        }
+    }
+
+    fn signal_alone(&self, watch: &Watch, signal: i32) {
+        if watch.signal(signal) == Err(Errno::ENOSYS) {
+            // SAFETY: the call takes no pointers. Until the child is reaped, its ID is its own.
+            unsafe { libc::kill(self.pid.as_raw(), signal) };
         }
     }
 
@@ -165,7 +202,7 @@ impl Child {
         self.signal(libc::SIGKILL);
         let Some(watch) = self.watch.take() else { return Failure::Vanished };
         // It may have left its process group.
-        watch.signal(libc::SIGKILL);
+        self.signal_alone(&watch, libc::SIGKILL);
         reap(self.pid)
     }
 }

@@ -2,24 +2,26 @@
 
 pub(crate) mod ancestors;
 pub(crate) mod child;
+pub(crate) mod coverage;
 pub(crate) mod lifeline;
 pub(crate) mod no_fork;
 pub(crate) mod signals;
+pub(crate) mod stack_trace;
+mod watch;
 
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
+use std::fs::{File, Metadata};
+use std::io;
 use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU32};
-use std::time::Duration;
-use std::{io, ptr};
 
-use nix::errno::Errno;
 use nix::libc;
 use procfs::ProcError;
 use procfs::process::Process;
+pub(crate) use watch::{Watch, has_ended};
 
 use crate::error::{Context, Result};
-use crate::os::{descriptors, ready};
 
 /// This process's ID, without the system call, which would double the time of a barrier.
 pub(crate) fn current() -> u32 {
@@ -59,42 +61,13 @@ pub(crate) fn kill_current() -> ! {
     unsafe { libc::_exit(128 + libc::SIGKILL) }
 }
 
-/// A pidfd, which is readable once its process has ended. It can be sent to another PID namespace.
-#[derive(Debug)]
-pub(crate) struct Watch(pub OwnedFd);
-
-impl Watch {
-    pub fn open(pid: u32) -> nix::Result<Self> {
-        descriptors::reserve_standard()?;
-        // SAFETY: the call takes no pointers.
-        let fd = Errno::result(unsafe { libc::syscall(libc::SYS_pidfd_open, pid, 0) })?;
-        // SAFETY: the descriptor is new, so nothing else owns it.
-        Ok(Self(unsafe { OwnedFd::from_raw_fd(fd as RawFd) }))
-    }
-
-    pub fn current() -> Result<Self> {
-        Self::open(current()).cannot("open a pidfd")
-    }
-
-    pub fn signal(&self, signal: i32) {
-        // SAFETY: the descriptor is open, and the one pointer may be null.
-        unsafe { libc::syscall(libc::SYS_pidfd_send_signal, self.0.as_raw_fd(), signal, ptr::null::<u8>(), 0) };
-    }
-
-    pub fn has_ended(&self) -> bool {
-        ready::wait(&[self.as_fd()], Duration::ZERO).is_ok_and(|ready| !ready.is_empty())
-    }
-}
-
-impl AsFd for Watch {
-    fn as_fd(&self) -> BorrowedFd<'_> {
-        self.0.as_fd()
-    }
-}
-
-/// Whether the process has ended, be it reaped or not.
-pub(crate) fn has_ended(pid: u32) -> bool {
-    Watch::open(pid).map_or_else(|errno| errno == Errno::ESRCH, |watch| watch.has_ended())
+/// The path by which to run this very program again, even if its file has been replaced.
+pub(crate) fn own_program() -> PathBuf {
+    let (link, inode) = ("/proc/self/exe", |file: io::Result<Metadata>| file.map(|file| file.ino()).ok());
+    // Under valgrind the link leads to valgrind, except where it is opened or read.
+    let opened = inode(File::open(link).and_then(|file| file.metadata()));
+    let is_emulated = opened.is_some() && opened != inode(std::fs::metadata(link));
+    std::env::current_exe().ok().filter(|_| is_emulated).unwrap_or(link.into())
 }
 
 /// The system's own error, with its code.

@@ -66,12 +66,20 @@ fn start_call<'scope>(
 }
 
 impl Connection {
+    /// Waits until the caller says something or hangs up, and gives `false` if `patience` runs out or `stop` is raised.
+    pub fn await_frame(&self, stop: &Stop, patience: Duration) -> Result<bool> {
+        let mut stopwatch = Stopwatch::start();
+        while stopwatch.read() < patience {
+            if let Some(&first) = ready::wait(&[stop.as_fd(), self.as_fd()], Stopwatch::LONGEST_SLEEP)?.first() {
+                return Ok(first == 1);
+            }
+        }
+        Ok(false)
+    }
+
     /// The caller's next question, unless it hangs up, `patience` runs out or `stop` is raised.
     pub fn question<T: DeserializeOwned>(&self, stop: &Stop, patience: Duration) -> Result<Option<(T, Vec<OwnedFd>)>> {
-        let mut stopwatch = Stopwatch::start();
-        while stopwatch.read() < patience
-            && !ready::wait(&[stop.as_fd(), self.as_fd()], Stopwatch::LONGEST_SLEEP)?.contains(&0)
-        {
+        while self.await_frame(stop, patience)? {
             match self.receive()? {
                 Received::Value(question, descriptors) => return Ok(Some((question, descriptors))),
                 Received::Closed => break,

@@ -149,15 +149,35 @@ impl Connection {
             large = Some(draft.freeze()?);
         }
         let stamp = stamp::new(large.is_some());
-        let parts = [IoSlice::new(&stamp), IoSlice::new(if large.is_some() { &[] } else { &body })];
-        let descriptors = descriptors.iter().copied().chain(large.as_ref().map(Frozen::descriptor));
-        let descriptors = Vec::from_iter(descriptors.map(|descriptor| descriptor.as_raw_fd()));
+        let descriptors = Vec::from_iter(descriptors.iter().copied().chain(large.as_ref().map(Frozen::descriptor)));
+        self.send_parts(&[IoSlice::new(&stamp), IoSlice::new(if large.is_some() { &[] } else { &body })], &descriptors)
+    }
+
+    /// Sends a frame with no stamp, to a caller that is not hivemem.
+    pub fn send_bytes(&self, frame: &[u8], descriptors: &[BorrowedFd<'_>]) -> Result<()> {
+        self.send_parts(&[IoSlice::new(frame)], descriptors)
+    }
+
+    fn send_parts(&self, parts: &[IoSlice<'_>], descriptors: &[BorrowedFd<'_>]) -> Result<()> {
+        let descriptors = Vec::from_iter(descriptors.iter().map(AsRawFd::as_raw_fd));
         let rights = Vec::from_iter((!descriptors.is_empty()).then_some(ControlMessage::ScmRights(&descriptors)));
-        match sys::sendmsg::<()>(self.socket.as_raw_fd(), &parts, &rights, MsgFlags::MSG_NOSIGNAL, None) {
+        match sys::sendmsg::<()>(self.socket.as_raw_fd(), parts, &rights, MsgFlags::MSG_NOSIGNAL, None) {
             // The next receive finds the close, after any last word.
             Ok(_) | Err(Errno::EPIPE | Errno::ECONNRESET) => Ok(()),
             Err(errno) => Err(errno).cannot(format_args!("send to {}", self.peer)),
         }
+    }
+
+    /// Whether a frame is waiting that starts with these bytes.
+    pub fn next_starts_with(&self, prefix: &[u8]) -> bool {
+        let mut start = vec![0; prefix.len()];
+        sys::recv(self.socket.as_raw_fd(), &mut start, MsgFlags::MSG_PEEK) == Ok(prefix.len()) && start == prefix
+    }
+
+    /// Takes a frame that has no stamp, or nothing if none is waiting.
+    pub fn receive_bytes(&self) -> Result<Vec<u8>> {
+        let frame = self.read().cannot(format_args!("receive from {}", self.peer))?;
+        Ok(frame.map(|(bytes, _)| bytes).unwrap_or_default())
     }
 
     /// Receives without waiting.

@@ -21,9 +21,14 @@ use crate::tensor::layout::Layout;
 const MOST_STRIPES: usize = 4096;
 const ROWS_AHEAD: usize = 8;
 
-#[derive(Debug)]
+/// Has the owner of a read-only tensor copy a row under its lock, and says whether it did.
+pub(crate) type AskOwner = Box<dyn Fn(i64, &mut [u8]) -> Result<bool> + Send + Sync>;
+
 pub(in crate::tensor) struct MutableRows {
     pub segment: Shared,
+    pub ask_owner: Option<AskOwner>,
+    /// The PID namespace of this process.
+    namespace: u64,
     row_bytes: usize,
     locks_at: usize,
     /// A power of two.
@@ -59,10 +64,12 @@ impl MutableRows {
             return Err(Error::refused(format!("the segment of {} is too small", layout.label)));
         }
         let (namespace, own): (&AtomicU64, _) = (segment.atomic(end - size_of::<AtomicU64>()), process::namespace());
-        if namespace.compare_exchange(0, own, Relaxed, Relaxed).is_err_and(|first| first != own) {
+        if segment.is_writable()
+            && namespace.compare_exchange(0, own, Relaxed, Relaxed).is_err_and(|first| first != own)
+        {
             namespace.store(SEVERAL_NAMESPACES, Relaxed);
         }
-        Ok(Self { segment, row_bytes: layout.row_bytes(), locks_at, stripes })
+        Ok(Self { segment, ask_owner: None, namespace: own, row_bytes: layout.row_bytes(), locks_at, stripes })
     }
 
     /// Calls `visit` with the position, offset and lock of each row in `ids`, which are in range.
@@ -85,13 +92,33 @@ impl MutableRows {
     }
 
     pub fn read(&self, label: &str, ids: &[i64], out: &mut [u8]) -> Result<()> {
+        if !self.segment.is_writable() {
+            return self.read_without_taking(label, ids, out);
+        }
         self.visit(label, ids, |i, offset, lock| {
             let row = &mut out[i * self.row_bytes..][..self.row_bytes];
             lock.read(|| self.segment.read(offset, row))
         })
     }
 
+    fn read_without_taking(&self, label: &str, ids: &[i64], out: &mut [u8]) -> Result<()> {
+        // This process could not note its namespace beside the writers'.
+        let is_among_them = self.locks()[self.stripes].load(Relaxed) == self.namespace;
+        let several = AtomicU64::new(SEVERAL_NAMESPACES);
+        self.visit(label, ids, |i, offset, lock| {
+            let lock = if is_among_them { lock } else { RowLock { namespace: &several, ..lock } };
+            let ask_owner = |row: &mut [u8]| self.ask_owner.as_ref().map_or(Ok(false), |ask| ask(ids[i], row));
+            let row = &mut out[i * self.row_bytes..][..self.row_bytes];
+            lock.read_without_taking(row, |row| self.segment.read(offset, row), ask_owner)
+        })
+    }
+
+    pub fn check_writable(&self, label: &str) -> Result<()> {
+        if self.segment.is_writable() { Ok(()) } else { Err(Error::ReadOnly { what: label.into() }) }
+    }
+
     pub fn assign(&self, label: &str, ids: &[i64], values: &[u8]) -> Result<()> {
+        self.check_writable(label)?;
         let pid = process::current();
         self.visit(label, ids, |i, offset, lock| {
             let row = &values[i * self.row_bytes..][..self.row_bytes];
@@ -107,6 +134,7 @@ impl MutableRows {
         ids: &[i64],
         mut change: impl FnMut(usize, &[T::Raw], &mut [T]),
     ) -> Result<()> {
+        self.check_writable(label)?;
         let (pid, row_len) = (process::current(), self.row_bytes / size_of::<T>());
         let (mut old, mut new) = (vec![<T as Scalar>::Raw::zeroed(); row_len], vec![T::default(); row_len]);
         self.visit(label, ids, |i, offset, lock| {
@@ -125,6 +153,7 @@ impl MutableRows {
 
     /// Takes every lock, to overwrite the first `count` rows. It fails if a later row may be torn.
     pub fn lock_all(&self, layout: &Layout, count: usize) -> Result<AllLocks<'_>> {
+        self.check_writable(&layout.label)?;
         let (locks, label, mut dead) = (self.locks(), &*layout.label, Vec::new());
         let mut all = AllLocks { rows: self, pid: process::current(), torn_by: Vec::new() };
         for (stripe, word) in locks[..self.stripes].iter().enumerate() {

@@ -64,6 +64,56 @@ impl RowLock<'_> {
         self.hold(u64::from(process::current()) | READING, copy)
     }
 
+    /// Like [`read`](Self::read), for a process that may not write the word, and so cannot take a turn. Where writers
+    /// never pause, `ask_owner` gets the row from one that can, or says that it could not.
+    pub fn read_without_taking(
+        self,
+        row: &mut [u8],
+        copy: impl Fn(&mut [u8]),
+        ask_owner: impl Fn(&mut [u8]) -> Result<bool>,
+    ) -> Result<()> {
+        if self.copy_between_writes(|| copy(row)) {
+            return Ok(());
+        }
+        let (mut waited, mut held, mut interrupts) = (Stopwatch::start(), Stopwatch::start(), Interrupts::default());
+        let mut releases = SeqLock(self.word).peek_read_only() / RELEASE;
+        while waited.read() < TIMEOUT {
+            poison::check_current()?;
+            interrupts.check(waited.read())?;
+            sleep(if waited.read() < SUSPECT_AFTER { POLL } else { 20 * POLL });
+            if self.copy_between_writes(|| copy(row)) {
+                return Ok(());
+            }
+            let word = SeqLock(self.word).peek_read_only();
+            if std::mem::replace(&mut releases, word / RELEASE) != word / RELEASE {
+                if ask_owner(row)? {
+                    return Ok(());
+                }
+                held = Stopwatch::start();
+            } else if word & HOLDER != 0 {
+                self.is_abandoned(word, held.read())?;
+            }
+        }
+        Err(Error::Timeout { what: format!("a pause in the writes to a row of {}", self.label), after: TIMEOUT })
+    }
+
+    /// Says whether `copy` has seen a whole row. A holder that only reads keeps writers out, and so is no obstacle.
+    fn copy_between_writes(self, mut copy: impl FnMut()) -> bool {
+        let mut copies = 0;
+        for _ in 0..SPINS {
+            let word = SeqLock(self.word).peek_read_only();
+            if word & HOLDER == 0 || word & READING != 0 {
+                copies += 1;
+                let is_whole = SeqLock(self.word).read(word, &mut copy);
+                if is_whole || copies == FREE_READS {
+                    return is_whole;
+                }
+            }
+            spin_loop();
+        }
+        false
+    }
+
     /// Runs `change` with the lock held by process `pid`. If it panics, it has written nothing.
     #[inline]
     pub fn write(self, pid: u32, change: impl FnOnce()) -> Result<()> {
@@ -147,7 +197,7 @@ impl RowLock<'_> {
         let pid = (word & PID) as u32;
         let is_suspect = waited >= SUSPECT_AFTER && self.namespace.load(Relaxed) != SEVERAL_NAMESPACES;
         // The second load tells a holder that died from one that released and then exited.
-        if is_suspect && process::has_ended(pid) && SeqLock(self.word).peek() == word {
+        if is_suspect && process::has_ended(pid) && SeqLock(self.word).peek_read_only() == word {
             return if word & READING != 0 { Ok(true) } else { Err(Error::TornRow { what: self.label.into(), pid }) };
         }
         if waited >= TIMEOUT {

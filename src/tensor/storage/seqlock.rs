@@ -27,8 +27,15 @@ impl SeqLock<'_> {
         self.0.load(Acquire)
     }
 
+    /// Like [`peek`](Self::peek), for a word in memory that is mapped read-only, where Rust allows only relaxed loads.
+    pub fn peek_read_only(self) -> u64 {
+        let word = self.0.load(Relaxed);
+        fence(Acquire);
+        word
+    }
+
     /// Runs `copy`, which only loads, and says whether it saw a whole row. `free` is from a peek that
-    /// found no holder.
+    /// found no writer.
     #[inline]
     pub fn read(self, free: u64, copy: impl FnOnce()) -> bool {
         copy();

@@ -9,6 +9,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::protocol::VARIABLE;
 use crate::error::{Error, Result};
+use crate::os::process::own_program;
 
 static THIS_PROGRAM_ENTERS: AtomicBool = AtomicBool::new(false);
 
@@ -69,7 +70,7 @@ impl SamplerProgram {
 
     pub(super) fn command(&self) -> Command {
         // The link leads to this very program, even if its file has been replaced.
-        let mut command = Command::new(self.path.as_deref().unwrap_or("/proc/self/exe".as_ref()));
+        let mut command = Command::new(self.path.clone().unwrap_or_else(|| own_program().into()));
         command.arg0(self.path.clone().or_else(|| env::args_os().next()).unwrap_or_default());
         command.args(&self.arguments).env(VARIABLE, "1");
         command
