@@ -42,7 +42,7 @@ int main(void) {
     hivemem_dataset *data;
     hivemem_segment segment;
     assert(!hivemem_dataset_open("my-graph", NULL, &data));
-    // c.md: hivemem_tensor_pull
+    // c.md: hivemem_tensor_pull(x
     printf("%g %g, ", rows[0], rows[64]);
     assert(!hivemem_tensor_segment(x, &segment));
     {
