@@ -2534,7 +2534,8 @@ hivemem_status hivemem_test_run(size_t ranks,
                                 void *user,
                                 struct hivemem_array **results);
 
-// Like hivemem_fail, with HIVEMEM_ERROR_ASSERTION. The macros of hivemem/testing.h call it.
+// Like hivemem_fail, with HIVEMEM_ERROR_ASSERTION. A test's rank then fails, whatever it returns. The macros of
+// hivemem/testing.h call it.
 //
 // Ownership: the message is copied. Threads: any.
 hivemem_status hivemem_test_fail(const char *message);

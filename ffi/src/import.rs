@@ -201,6 +201,9 @@ fn decimal_mark(text: &str) -> Result<DecimalMark> {
 }
 
 unsafe fn configured(mut import: Import, options: &hivemem_import_options) -> Result<Import> {
+    if !options.nodes.is_null() && options.node_table_count == 0 {
+        return Err(invalid("`nodes` is set, and `node_table_count` is 0"));
+    }
     for table in list!(options.nodes, options.node_table_count)? {
         import = import.nodes(optional_text!(table.node_type)?, path!(table.path)?);
     }

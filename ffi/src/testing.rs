@@ -3,6 +3,7 @@
 use std::ffi::{c_char, c_void};
 use std::io::{self, Write};
 use std::mem::MaybeUninit;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use hivemem::testing::{self, Ranks};
 use hivemem::{Error, Result, binding};
@@ -11,6 +12,12 @@ use crate::arguments::{Builder, given, given_time};
 use crate::array::hivemem_array;
 use crate::group::{hivemem_rank, hivemem_rank_function, hivemem_transport};
 use crate::status::{guard, hivemem_status};
+
+/// This process's first failed assertion, whose status a helper function or another thread may not have passed on.
+fn first_failure() -> MutexGuard<'static, Option<Error>> {
+    static FIRST: Mutex<Option<Error>> = Mutex::new(None);
+    FIRST.lock().unwrap_or_else(PoisonError::into_inner)
+}
 
 /// The options of a test's ranks. Times are in seconds.
 #[repr(C)]
@@ -61,8 +68,12 @@ pub unsafe extern "C" fn hivemem_test_run(
     guard(|| {
         let (options, body, wanted) = (options!(options)?, need!(body)?, if results.is_null() { 0 } else { ranks });
         let results = room!(results, wanted, wanted)?;
-        // SAFETY: the function gets what its type promises.
-        let run = |rank| hivemem_rank::run(rank, |rank| unsafe { body(rank, user) });
+        let run = |rank| {
+            first_failure().take();
+            // SAFETY: the function gets what its type promises.
+            let result = hivemem_rank::run(rank, |rank| unsafe { body(rank, user) });
+            first_failure().take().map_or(result, Err)
+        };
         let test = binding::fork_test(&options.ranks(ranks)?, run)?;
         if options.show_output || !matches!(test.results, Ok(_) | Err(Error::Skipped { .. })) {
             let _ = io::stderr().write_all(test.output.as_bytes());
@@ -71,12 +82,17 @@ pub unsafe extern "C" fn hivemem_test_run(
     })
 }
 
-/// Like hivemem_fail, with HIVEMEM_ERROR_ASSERTION. The macros of hivemem/testing.h call it.
+/// Like hivemem_fail, with HIVEMEM_ERROR_ASSERTION. A test's rank then fails, whatever it returns. The macros of
+/// hivemem/testing.h call it.
 ///
 /// Ownership: the message is copied. Threads: any.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hivemem_test_fail(message: *const c_char) -> hivemem_status {
-    guard(|| Err(binding::assertion(path!(message)?.display().to_string())))
+    guard(|| {
+        let error = binding::assertion(path!(message)?.display().to_string());
+        first_failure().get_or_insert_with(|| error.clone());
+        Err(error)
+    })
 }
 
 /// Like hivemem_fail, with HIVEMEM_ERROR_SKIPPED, which a test's rank returns to skip the test.

@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import unittest
 from concurrent.futures import ThreadPoolExecutor
+from xml.etree import ElementTree
 
 from harness import COMPILERS, ENVIRONMENT, LIB, ROOT, TESTS, WARNINGS, WORK, flags, need, run
 
@@ -44,6 +45,9 @@ class PlainC(Case):
     def test_an_assertion_shows_its_values_place_and_rank_after_each_ranks_output(self):
         output = r"\[0\] before\n\[0\] after.*\n\[1\] before\n\[1\] after, with no end of line\n"
         self.check([build("plain.c"), "assert"], 1, output, rf"rank 1: .*plain.c:\d+: .* {2**63 - 1} is not 0")
+
+    def test_an_assertion_fails_the_test_though_its_status_is_ignored(self):
+        self.check([build("plain.c"), "ignore"], 1, "rank 1: .* NULL is not bee")
 
     def test_a_skip_is_a_skip(self):
         self.assertEqual(self.check([build("plain.c"), "skip"], 77), "skipped: no GPU\n")
@@ -98,12 +102,13 @@ class Frameworks(Case):
             "gtest.cpp": "gtest_main gtest",
             "gtest_last.cpp": "gtest_main gtest",
             "catch2.cpp": "Catch2Main Catch2",
+            "catch2_last.cpp": "Catch2Main Catch2",
         }
         with ThreadPoolExecutor(2) as pool:
             built = pool.map(
                 lambda name: build(name, *paths, *(f"-l{one}" for one in libraries[name].split())), libraries
             )
-            self.gtest, self.gtest_last, self.catch2 = built
+            self.gtest, self.gtest_last, self.catch2, self.catch2_last = built
 
     def test_googletest(self):
         self.check([self.gtest, "--gtest_output=json:report.json"], 1)
@@ -114,7 +119,8 @@ class Frameworks(Case):
             [(test["result"], test.get("failures")) for test in suites["Passes"]], [("COMPLETED", None)] * 2
         )
         self.assertEqual([(test["result"], test.get("failures")) for test in suites["Skips"]], [("SKIPPED", None)])
-        self.assertEqual(len(suites["Fails"]), 4)
+        self.assertEqual(len(suites["Fails"]), 5)
+        self.assertIn("untested", suites["FailsAsAWhole"][0]["failures"][0]["failure"])
         for test in suites["Fails"]:
             [failure] = test["failures"]
             self.assertRegex(failure["failure"], r"(?s)rank 1\b.*gtest.cpp:\d+: .*(Which is: 42|doesn't throw)")
@@ -129,6 +135,18 @@ class Frameworks(Case):
             status, output = outcome(self.catch2, name, "--reporter=compact")
             self.assertNotEqual(status, 0)
             self.assertRegex(output, r"rank 1\b.*catch2.cpp:\d+: .* 42 == 41")
+
+    def test_what_catch2_would_lose_is_refused(self):
+        for command, message in (
+            ([self.catch2, "has sections in a rank"], "SECTION around"),
+            ([self.catch2_last], "catch2.hpp>"),
+        ):
+            status, output = outcome(*command, "--reporter=compact")
+            self.assertTrue(status and message in output, output)
+
+    def test_ranks_leave_catch2s_report_whole(self):
+        outcome(self.catch2, "--reporter=xml::out=report.xml")
+        self.assertEqual(len(ElementTree.parse(WORK / "report.xml").findall("TestCase")), 6)
 
 
 class Results(Case):

@@ -139,7 +139,8 @@ static void collectives_and_tensors_take_vectors_and_sizes() {
     const int rows = 2;
     auto tensor = hm::Tensor::copy_of(std::vector<int>{rows, 1}, Floats{1, 2});
     size_t last = tensor.rows() - 1;
-    tensor.push({last}, Floats{5}, HIVEMEM_UPDATE_ADD);
+    tensor.push({last}, Floats{4}, HIVEMEM_UPDATE_ADD);
+    tensor.push({1}, {1.f}, HIVEMEM_UPDATE_ADD);
     Floats out(2);
     tensor.pull_into(std::vector<size_t>{1, 0}, out);
     CHECK(out == Floats{7, 1} && hm::Tensor::frozen({1}, std::vector<size_t>{9}).pull<int64_t>({0}) == Longs{9});

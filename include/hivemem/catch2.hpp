@@ -2,9 +2,14 @@
 // it.
 #pragma once
 
+#include <catch2/catch_config.hpp>
 #include <catch2/catch_test_macros.hpp>
+#include <catch2/internal/catch_context.hpp>
 #include <catch2/reporters/catch_reporter_event_listener.hpp>
 #include <catch2/reporters/catch_reporter_registrars.hpp>
+#include <fcntl.h>
+#include <filesystem>
+#include <unistd.h>
 
 #include "../hivemem.hpp"
 
@@ -13,6 +18,11 @@ namespace hivemem::detail {
 class Catch2Listener : public Catch::EventListenerBase {
   public:
     using EventListenerBase::EventListenerBase;
+
+    void sectionStarting(const Catch::SectionInfo &section) override {
+        note_failure(section.lineInfo.file, section.lineInfo.line,
+                     "a rank runs once, so put its SECTION around the ranks");
+    }
 
     void assertionEnded(const Catch::AssertionStats &stats) override {
         const auto &result = stats.assertionResult;
@@ -28,10 +38,25 @@ class Catch2Listener : public Catch::EventListenerBase {
     }
 };
 
+// A rank's copies of the reporters would write into the files of the test's own.
+inline void leave_catch2_reports() {
+    const auto *config = dynamic_cast<const Catch::Config *>(Catch::getCurrentContext().getConfig());
+    if (!config) return;
+    std::error_code ignored;
+    const int nowhere = ::open("/dev/null", O_WRONLY | O_CLOEXEC);
+    for (const auto &descriptor : std::filesystem::directory_iterator("/proc/self/fd", ignored)) {
+        for (const auto &reporter : config->getProcessedReporterSpecs()) {
+            if (std::filesystem::equivalent(descriptor, reporter.outputFilename, ignored))
+                ::dup2(nowhere, std::stoi(descriptor.path().filename()));
+        }
+    }
+    ::close(nowhere);
+}
+
 inline void fail_catch2(const std::string &message) { FAIL(message); }
 inline void skip_catch2(const std::string &reason) { SKIP(reason); }
 
 inline const Catch::ListenerRegistrar<Catch2Listener> catch2_listener("hivemem");
-inline const Framework catch2_framework = framework = {nullptr, fail_catch2, skip_catch2};
+inline const Framework catch2_framework = framework = {leave_catch2_reports, fail_catch2, skip_catch2};
 
 } // namespace hivemem::detail

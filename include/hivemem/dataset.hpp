@@ -168,6 +168,10 @@ inline std::string import_dataset(Span<const std::string> files, const std::stri
     return detail::bytes_of(detail::make<Array>(hivemem_import, paths.data(), paths.size(), folder.c_str(), &options));
 }
 
+inline std::string import_dataset(const char *file, const std::string &folder, const ImportOptions &options = {}) {
+    return import_dataset(std::vector<std::string>{file}, folder, options);
+}
+
 inline hivemem_partition_report partition_folder(const std::string &folder, size_t parts,
                                                  const PartitionOptions &options = {}) {
     return detail::get<hivemem_partition_report>(hivemem_partition_folder, folder.c_str(), parts, &options);

@@ -143,7 +143,7 @@ hivemem_status run_rank(void *body, const hivemem_rank *lent, Arguments... argum
             check(hivemem_rank_set_result(lent, result.data(), result.size()));
         }
     };
-    auto status = with_framework([&] { return guard(run); });
+    auto status = with_framework(lent, [&] { return guard(run); });
     guard(flush_streams);
     return status;
 }

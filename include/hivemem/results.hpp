@@ -46,8 +46,12 @@ struct OwnedField {
     template <class T, std::enable_if_t<points_elsewhere<T>(), long> = 0> operator T() const = delete;
 };
 
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wmissing-braces"
+#pragma GCC diagnostic ignored "-Wmissing-field-initializers"
 template <class T, class Field, size_t... At>
 auto takes(std::index_sequence<At...>) -> decltype(T{(void(At), Field{})...}, std::true_type{});
+#pragma GCC diagnostic pop
 template <class T, class Field> std::false_type takes(...);
 template <class T, class Field, size_t Count>
 inline constexpr bool takes_fields = decltype(takes<T, Field>(std::make_index_sequence<Count>{}))::value;

@@ -98,6 +98,10 @@ class Tensor : public detail::Handle<hivemem_tensor, hivemem_tensor_free> {
     void push(Ids ids, const List &values, hivemem_update update = HIVEMEM_UPDATE_ASSIGN) const {
         push<T>(ids, Span<const T>(values), update);
     }
+    template <class T, std::enable_if_t<std::is_floating_point_v<T>, int> = 0>
+    void push(Ids ids, std::initializer_list<T> values, hivemem_update update = HIVEMEM_UPDATE_ASSIGN) const {
+        push<T>(ids, Span<const T>(values.begin(), values.size()), update);
+    }
     // `change` gets a position in `ids`, and that row as a Span<T>.
     template <class T, class Change> void modify(Ids ids, Change change) const {
         auto call = [](size_t position, void *row, size_t len, void *user) {

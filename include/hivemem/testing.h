@@ -23,7 +23,7 @@
 #define HIVEMEM_ASSERT_STREQ(left, right)                                                                              \
     do {                                                                                                               \
         const char *hivemem_left = (left), *hivemem_right = (right);                                                   \
-        if (strcmp(hivemem_left, hivemem_right) != 0)                                                                  \
+        if (!hivemem_left || !hivemem_right || strcmp(hivemem_left, hivemem_right) != 0)                               \
             return hivemem_assertion_failed(__FILE__, __LINE__, #left " == " #right, hivemem_left, hivemem_right);     \
     } while (0)
 
@@ -50,6 +50,7 @@ static inline int hivemem_test_exit_status(hivemem_status status) {
 static inline hivemem_status hivemem_assertion_failed(const char *file, int line, const char *claim, const char *left,
                                                       const char *right) {
     char message[2048];
+    left = left ? left : "NULL", right = right ? right : "NULL";
     const char *form = *left || *right ? "%s:%d: %s is false: %.700s is not %.700s" : "%s:%d: %s is false";
     snprintf(message, sizeof message, form, file, line, claim, left, right);
     return hivemem_test_fail(message);

@@ -61,11 +61,12 @@ class Host:
         allow_users: Iterable[str | int] = (),
         allow_groups: Iterable[str | int] = (),
     ) -> Host:
-        """Serves one tensor live, with no graph, for `Tensor.attach`. Keep the host for as long as others may attach."""
+        """Serves one tensor live, with no graph, for `Tensor.attach`. It goes on until it is closed, or both are dropped."""
         if not isinstance(tensor, Tensor):
             raise TypeError(f"share takes a hivemem.Tensor, whose memory is shared, and not a {type(tensor).__name__}")
         host = Host.__new__(Host)
         host._native = _native.Host.share(tensor._native, access, name, _ids(allow_users), _ids(allow_groups))
+        tensor._hosts = (*tensor._hosts, host)
         return host
 
     @property

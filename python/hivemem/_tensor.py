@@ -39,6 +39,8 @@ class Tensor(Sendable):
 
     # Whether a dataset or a store has taken it in, and so has a handle of its own.
     _was_inserted = False
+    # Those that share it, which last as long as it does.
+    _hosts: tuple[object, ...] = ()
 
     def __init__(self, values: ArrayLike, dtype: DTypeLike | None = None, *, frozen: bool = False) -> None:
         """Copies `values` into shared memory."""

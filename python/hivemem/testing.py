@@ -35,7 +35,7 @@ class Outcome(Generic[T]):
     """How a test's ranks ended."""
 
     error: BaseException | None
-    """The group's error, if it failed, or if a rank that was to be killed has finished."""
+    """The group's error, if it failed."""
     results: list[T | None]
     """`None` for a rank that gave none. A rank may give one after the group has failed."""
 
@@ -75,7 +75,7 @@ def try_run(
     start_method: StartMethod = "fork",
 ) -> Outcome[T]:
     """Like `run`, for a group that is meant to fail. A failed assertion or a skip in any rank is still raised, and so
-    is the crash or the hang of a kill's survivor.
+    are a kill that never happens, and a survivor's own error, crash or hang.
 
     `timeout` is the seconds that the ranks have in all. `kill_at={1: 3}` kills rank 1 as it comes to its third
     collective. `random_delays` is a seed, by which each rank is delayed at its start, after each collective and around
@@ -98,8 +98,9 @@ def try_run(
             error.add_note(repeat)
     if raised := unexpected or (None if ending.error else ending.skip):
         raise raised
-    missed = faults.missed_kill()
-    return Outcome(ending.error or (ValueError(missed) if missed else None), ending.results)
+    if ending.error is None and (missed := faults.missed_kill()):
+        raise ValueError(missed)
+    return Outcome(ending.error, ending.results)
 
 
 def _print_outputs(test: TestSetup, size: int) -> None:

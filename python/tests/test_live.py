@@ -25,6 +25,15 @@ def test_a_read_only_client_sees_each_write_and_stays_read_only_in_a_pickle():
             handle[0] = 1
 
 
+def test_a_name_lasts_as_long_as_its_tensor():
+    own = hivemem.Tensor([5])
+    name = hivemem.Host.share(own).name
+    assert hivemem.Tensor.attach(name)[0] == 5
+    del own
+    with pytest.raises(FileNotFoundError):
+        hivemem.Tensor.attach(name)
+
+
 def test_a_loader_of_an_attached_dataset_gathers_the_owners_latest_rows():
     data = hivemem.Dataset([[0], [1]])
     memory = data.insert("memory", np.zeros(2), "node", frozen=False)

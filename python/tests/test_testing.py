@@ -1,9 +1,12 @@
 """`hivemem.testing`, and `launch` under a test runner."""
 
+import contextlib
 import ctypes
 import json
+import logging
 import os
 import re
+import threading
 import time
 import unittest
 
@@ -158,6 +161,43 @@ class UnderUnittest(unittest.TestCase):
 def test_a_launch_within_a_test_gives_its_own_ranks_error():
     with pytest.raises(hivemem.RankError, match="3 == 99"):
         testing.run(lambda _: hivemem.launch(miscounts, 3, start_method="fork"), 1)
+
+
+def test_a_failure_on_a_ranks_thread_fails_the_test_and_what_it_logs_is_shown(capsys):
+    def body(rank):
+        logging.getLogger("hive").error("out of honey")
+        thread = threading.Thread(target=miscounts, args=[rank])
+        thread.start()
+        thread.join()
+
+    with pytest.raises(hivemem.RankError, match="rank 1 .*2 == 99"):
+        testing.run(body, 2)
+    assert "[0] out of honey" in capsys.readouterr().out
+
+
+def test_a_survivors_own_error_is_raised_and_an_expected_failure_stays_one():
+    def body(rank):
+        with contextlib.suppress(hivemem.RankError):
+            rank.barrier()
+        raise NameError("typo")
+
+    with pytest.raises(hivemem.RankError, match="rank 0 .*typo"):
+        testing.try_run(body, 2, kill_at={1: 1})
+    with pytest.raises(pytest.xfail.Exception, match="known"):
+        testing.run(lambda _: pytest.xfail("known"), 2)
+
+
+def test_spawned_ranks_find_a_module_that_only_pytest_can_import(script, run_python, tmp_path):
+    (tmp_path / "suite").mkdir()
+    program = """
+        import hivemem
+        def body(rank):
+            return rank.index
+        def test_it():
+            assert hivemem.testing.run(body, 2, start_method="spawn") == [0, 1]
+    """
+    script(program, "suite/test_inner.py")
+    assert "1 passed" in run_python("-P", "-m", "pytest", "--import-mode=importlib", "--rootdir=.", "suite")
 
 
 def test_a_seed_gives_the_order_that_it_gives_in_rust():

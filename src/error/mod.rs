@@ -198,8 +198,8 @@ pub enum Error {
     /// A process with several threads tried to fork a group.
     #[error(
         "cannot fork ranks from a process with {threads} threads, since a lock that one holds \
-         would stay held in every rank; fork before any thread starts, or use spawn; in a Rust test, fork within \
-         hivemem::testing::isolated"
+         would stay held in every rank; fork before any thread starts, such as a host's, or use spawn{}",
+        if Language::current() == Language::Rust { "; in a test, fork within hivemem::testing::isolated" } else { "" }
     )]
     #[non_exhaustive]
     Threaded {

@@ -29,7 +29,7 @@ pub use options::Ranks;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use self::verdict::{Verdict, report_on};
+use self::verdict::Verdict;
 use crate::error::{Error, Failure, Result};
 use crate::group::Rank;
 use crate::ipc::value::{decode, encode};
@@ -123,7 +123,7 @@ impl Ranks {
     #[track_caller]
     pub fn try_run<T: Serialize + DeserializeOwned>(&self, body: impl FnOnce(Rank) -> Result<T>) -> Outcome<T> {
         let disturbed = |rank: Rank| encode(&self.disturb(&rank).and_then(|()| body(rank))?, "the result");
-        let outcome = self.group().and_then(|group| rerun::call(&group, |rank| report_on(rank, disturbed)));
+        let outcome = self.group().and_then(|group| rerun::call(&group, disturbed));
         let Verdict { results, error, assertions, skipped } =
             expect(outcome.and_then(|outcome| Verdict::of(outcome, self)));
         if let Some(assertions) = assertions

@@ -12,6 +12,7 @@ use tempfile::{NamedTempFile, TempDir, TempPath};
 
 use super::output::Outputs;
 use super::tensors::{MadeTensors, TensorFiles};
+use super::verdict::report_on;
 use crate::error::{Context, Error, Result};
 use crate::group::{Assignment, GroupBuilder, LeaveGuard, Outcome, Rank, run_and_exit};
 use crate::ipc::{decode, encode};
@@ -98,8 +99,11 @@ pub(super) fn call(group: &GroupBuilder, body: impl FnOnce(Rank) -> Result<Vec<u
         }
     }
     let prepared = prepared.and_then(|()| MadeTensors::now().switch_to(&arguments.segments));
+    let unpaired = MadeTensors::now().unpaired(&arguments.segments);
     drop(rank);
-    run_and_exit(&leave_guard, |rank| prepared.and_then(|()| body(rank)))
+    run_and_exit(&leave_guard, |rank| {
+        prepared.and_then(|()| report_on(rank, |rank| unpaired.left_alone_by(|| body(rank))))
+    })
 }
 
 /// A rank has the thread that watches its supervisor, and the harness's main thread, which waits for the test.

@@ -81,6 +81,20 @@ impl MadeTensors {
         })
     }
 
+    /// In a rank, those of which the test has none. Another test's thread may have made the test's, as for a `static`.
+    pub fn unpaired(mut self, segments: &TensorFiles) -> Self {
+        self.0.retain(|kind, _| !segments.0.contains_key(kind));
+        self
+    }
+
+    /// Runs a rank's function, which must not write these, since nobody would see that.
+    pub fn left_alone_by<T>(&self, body: impl FnOnce() -> Result<T>) -> Result<T> {
+        let (before, result) = (self.hashes(), body()?);
+        let reason = "this rank has written a tensor that the test did not make on its own thread, such as a static, and \
+                      that is therefore not shared; make it within the test";
+        if self.hashes() == before { Ok(result) } else { Err(Error::bad_argument(reason)) }
+    }
+
     fn pair_with(&self, files: &TensorFiles, visit: impl Fn(&Tensor, &Path) -> Result<()>) -> Result<()> {
         for (kind, tensors) in &self.0 {
             let Some(paths) = files.0.get(kind) else { continue };

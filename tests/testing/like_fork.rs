@@ -1,5 +1,6 @@
 //! Code that was written for `Group::fork`, in a `#[test]`.
 
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use hivemem::testing::{self, Ranks};
@@ -52,4 +53,15 @@ fn tensors_that_cannot_be_paired_are_an_error() {
     let _only_here = (!testing::is_rank()).then(|| Tensor::zeros(DType::U8, &[5]).unwrap());
     let _everywhere = Tensor::zeros(DType::U8, &[5]).unwrap();
     assert_says(Ranks::new(1).try_run(|_| Ok(())).error.unwrap(), &["2 mutable tensors of u8 [5]", "this rank has 1"]);
+}
+
+#[test]
+fn writing_a_static_that_another_thread_has_made_is_an_error() {
+    static SHARED: LazyLock<Tensor> = LazyLock::new(|| Tensor::zeros(DType::U8, &[1]).unwrap());
+    if !testing::is_rank() {
+        std::thread::spawn(|| SHARED.rows()).join().unwrap();
+    }
+    let tensor = &*SHARED;
+    testing::run(1, |_| tensor.pull::<u8>(&[0]));
+    assert_says(Ranks::new(1).try_run(|_| tensor.push(&[0], &[1u8])).error.unwrap(), &["not shared"]);
 }

@@ -27,3 +27,8 @@ TEST_CASE("skips") {
     });
     FAIL("the test went on");
 }
+TEST_CASE("has sections in a rank") {
+    hivemem::test_run(1, [](const Rank &) {
+        SECTION("only this would run") { CHECK(true); }
+    });
+}

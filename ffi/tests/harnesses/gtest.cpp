@@ -26,6 +26,16 @@ TEST(Fails, InASurvivorOfAnExpectedKill) {
     auto body = [](const Rank &rank) { EXPECT_NO_THROW(rank.barrier()); };
     EXPECT_THROW(hivemem::test_run(2, body, hivemem::TestOptions().set_kill_at(0, 1)), hivemem::Error);
 }
+TEST(Fails, InARankThatIsThenKilled) {
+    auto body = [](const Rank &rank) {
+        EXPECT_EQ(rank.index() + 41, 41u);
+        rank.barrier();
+    };
+    EXPECT_THROW(hivemem::test_run(2, body, hivemem::TestOptions().set_kill_at(1, 1)), hivemem::Error);
+}
+TEST(FailsAsAWhole, IfAKillNeverHappens) {
+    EXPECT_THROW(hivemem::test_run(2, [](const Rank &) {}, hivemem::TestOptions().set_kill_at(1, 1)), hivemem::Error);
+}
 TEST(Fails, InAPlainFork) {
     hivemem::fork(2, [](const Rank &rank) { EXPECT_EQ(rank.index() + 41, 41u); });
 }

@@ -15,6 +15,11 @@ __attribute__((noinline)) static void misbehave(const char *how) {
     }
 }
 
+static hivemem_status helper(const char *name) {
+    HIVEMEM_ASSERT_STREQ(name, "bee");
+    return HIVEMEM_OK;
+}
+
 static hivemem_status body(const hivemem_rank *rank, void *how) {
     hivemem_rank_info info;
     HIVEMEM_TRY(hivemem_rank_describe(rank, &info));
@@ -24,6 +29,7 @@ static hivemem_status body(const hivemem_rank *rank, void *how) {
     if (info.index == 1) {
         misbehave(how); // only rank 1
         HIVEMEM_ASSERT_EQ(strcmp(how, "assert") == 0 ? INT64_MAX : 0, 0);
+        if (strcmp(how, "ignore") == 0) helper(NULL);
         if (strstr(how, "skip")) return hivemem_test_skip("no GPU");
     }
     if (strcmp(how, "overflow") == 0) printf("%d", INT32_MAX + (int)info.index);

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import faulthandler
+import logging
 import os
 import pickle
 import signal
 import sys
+import threading
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -41,6 +43,8 @@ class TestSetup:
             os.dup2(output.fileno(), 2)
         # A test runner may have put its own streams there.
         sys.stdout = sys.stderr = open(2, "w", buffering=1, errors="backslashreplace", closefd=False)  # noqa: SIM115
+        if logging.root.handlers:
+            logging.root.addHandler(logging.StreamHandler())
         faulthandler.enable(2)
         faulthandler.register(SHOW_STACK, 2)
         let_subtests_raise()
@@ -73,6 +77,22 @@ class Report:
     skip: Skip | None = None
 
 
+def _with_its_threads(fn: Callable[..., object], *args: object) -> object:
+    """Calls `fn`, and raises what has ended any of its threads meanwhile."""
+    raised: list[threading.ExceptHookArgs] = []
+
+    def note(ended: threading.ExceptHookArgs) -> None:
+        raised.append(ended)
+        threading.__excepthook__(ended)
+
+    threading.excepthook = note
+    result = fn(*args)
+    for ended in raised:
+        if ended.exc_value is not None and not isinstance(ended.exc_value, SystemExit):
+            raise ended.exc_value
+    return result
+
+
 def run(pipe: Connection, parent: int, place: dict[str, Any], test: TestSetup | None, tools: Tools, work: Work) -> None:
     """`place` has the arguments of `join`."""
     _native.end_with_parent(parent)
@@ -92,7 +112,7 @@ def run(pipe: Connection, parent: int, place: dict[str, Any], test: TestSetup | 
             if test is not None:
                 _native.Faults(**test.faults).inject(rank._native)
             try:
-                report = Report(fn(rank, *args))
+                report = Report(fn(rank, *args) if test is None else _with_its_threads(fn, rank, *args))
             except BaseException as error:
                 report = Report(skip=Skip.of(error))
                 if report.skip is None:

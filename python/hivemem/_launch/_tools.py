@@ -10,7 +10,7 @@ import importlib.util
 import sys
 from dataclasses import dataclass
 from types import CodeType
-from typing import Any
+from typing import Any, Literal, cast
 
 _COVERAGE_OPTIONS = ("branch", "source", "source_pkgs", "include", "omit")
 
@@ -42,6 +42,7 @@ class Tools:
         vars(self).update(state)
         if self.rewritten_files:
             sys.meta_path.insert(0, _RewritingFinder(self.rewritten_files))
+            sys.meta_path.append(_ParentFinder(self.rewritten_files))
         if self.has_faulthandler:
             faulthandler.enable(2)
 
@@ -55,6 +56,14 @@ class _RewritingFinder:
             return None
         file = self._files[name]
         return importlib.util.spec_from_file_location(name, file, loader=_RewritingLoader(name, file))
+
+
+class _ParentFinder(_RewritingFinder):
+    """pytest may name a module after folders that cannot be imported. Each then gets an empty package."""
+
+    def find_spec(self, name: str, path: object, target: object = None) -> importlib.machinery.ModuleSpec | None:
+        is_parent = any(module.startswith(f"{name}.") for module in self._files)
+        return importlib.machinery.ModuleSpec(name, None, is_package=True) if is_parent else None
 
 
 class _RewritingLoader(importlib.machinery.SourceFileLoader):
@@ -104,20 +113,21 @@ class Skip:
     """A rank's wish to skip the test. pytest's own exception cannot be pickled."""
 
     reason: str
-    is_of_pytest: bool
+    kind: Literal["skip", "xfail", "unittest"]
 
     @staticmethod
     def of(error: BaseException) -> Skip | None:
-        if "pytest" in sys.modules and isinstance(error, sys.modules["pytest"].skip.Exception):
-            return Skip(error.msg, True)
-        if "unittest" in sys.modules and isinstance(error, sys.modules["unittest"].SkipTest):
-            return Skip(str(error), False)
-        return None
+        pytest, unittest = sys.modules.get("pytest"), sys.modules.get("unittest")
+        if pytest and isinstance(error, pytest.skip.Exception):
+            return Skip(error.msg, "skip")
+        if pytest and isinstance(error, pytest.xfail.Exception):
+            return Skip(error.msg, "xfail")
+        return Skip(str(error), "unittest") if unittest and isinstance(error, unittest.SkipTest) else None
 
     def exception(self) -> BaseException:
-        framework = importlib.import_module("pytest" if self.is_of_pytest else "unittest")
-        error: BaseException = (framework.skip.Exception if self.is_of_pytest else framework.SkipTest)(self.reason)
-        return error
+        if self.kind == "unittest":
+            return cast(BaseException, importlib.import_module("unittest").SkipTest(self.reason))
+        return cast(BaseException, getattr(importlib.import_module("pytest"), self.kind).Exception(self.reason))
 
 
 def let_subtests_raise() -> None:

@@ -32,7 +32,7 @@ class Ending:
     """The first failed assertion of any rank."""
     skip: BaseException | None
     lost: list[RankError]
-    """For each rank that died, or was still running after the grace."""
+    """For each rank that died, raised an error of its own, or was still running after the grace."""
 
 
 @dataclass
@@ -96,7 +96,7 @@ def supervise(children: list[Child], group: str, deadline: float | None, grace: 
         grace = min(grace, _TIME_TO_PRINT_A_STACK) if is_test else grace
     _watch(running, grace, until_failure=False)
     lost = [child.blame("was still running long after the group had failed") for child in running]
-    lost += filter(None, map(Child.death, children))
+    lost += filter(None, (child.death() or child.own_error() for child in children))
     error = expiry or _first_cause(children)
     if is_test and running and expiry is None:
         _ask_for_stacks(running)

@@ -1,5 +1,6 @@
 //! Writing out a forked rank's coverage counts, which the exit handlers that it skips would have done.
 
+use std::fs::File;
 use std::sync::Mutex;
 
 use crate::os::cache_lock::lock_cache;
@@ -46,19 +47,25 @@ pub unsafe fn note_coverage(reset: Option<CoverageFunction>, write: CoverageFunc
     }
 }
 
-fn call_each(choose: impl Fn(&Runtime) -> Option<CoverageFunction>) {
+fn functions(choose: impl Fn(&Runtime) -> Option<CoverageFunction>) -> Vec<CoverageFunction> {
     let noted = lock_cache(&NOTED).map(|noted| noted.clone()).unwrap_or_default();
-    for function in noted.iter().chain([&hivemem_llvm_runtime]).filter_map(choose) {
-        // SAFETY: whoever noted it has vouched for it, and LLVM's take no arguments.
-        unsafe { function() };
-    }
+    noted.iter().chain([&hivemem_llvm_runtime]).filter_map(choose).collect()
+}
+
+fn call(function: CoverageFunction) {
+    // SAFETY: whoever noted it has vouched for it, and LLVM's take no arguments.
+    unsafe { function() };
 }
 
 /// Forgets the counts that the parent will write itself.
 pub(super) fn reset() {
-    call_each(|runtime| runtime.reset);
+    functions(|runtime| runtime.reset).into_iter().for_each(call);
 }
 
 pub(super) fn write() {
-    call_each(|runtime| runtime.write);
+    for function in functions(|runtime| runtime.write) {
+        // LLVM appends to its default file with no lock, so ranks take turns by one on their program.
+        let _turn = File::open("/proc/self/exe").and_then(|program| program.lock().map(|()| program));
+        call(function);
+    }
 }
