@@ -2100,7 +2100,7 @@ hivemem_status hivemem_names_find_integer(const struct hivemem_names *names, int
 // Ownership: frees `names`. Threads: exclusive `names`.
 void hivemem_names_free(struct hivemem_names *names);
 
-// Serves a dataset. A mutable tensor is served as a frozen copy, unless the options make it live. `options` may be NULL.
+// Serves a dataset. A mutable tensor is served as a frozen copy, unless it is live. `options` may be NULL.
 //
 // Ownership: the caller frees `*out`. Threads: any.
 hivemem_status hivemem_host_start(const struct hivemem_dataset *dataset,

@@ -87,7 +87,7 @@ unsafe fn configured(options: *const hivemem_host_options) -> Result<HostBuilder
     Ok(host.verify_on_disk(options.no_verify_on_disk == 0))
 }
 
-/// Serves a dataset. A mutable tensor is served as a frozen copy, unless the options make it live. `options` may be NULL.
+/// Serves a dataset. A mutable tensor is served as a frozen copy, unless it is live. `options` may be NULL.
 ///
 /// Ownership: the caller frees `*out`. Threads: any.
 #[unsafe(no_mangle)]

@@ -1,6 +1,6 @@
 """Maps a host's tensor by the plain handshake, with nothing but the standard library.
 
-`python plain_client.py HOST [POSITION VALUE]` prints the host's only tensor, after writing one element if that is given.
+`python plain_client.py HOST [POSITION VALUE]` prints the host's only tensor, after writing any VALUE at POSITION.
 """
 
 import mmap

@@ -61,7 +61,7 @@ class Host:
         allow_users: Iterable[str | int] = (),
         allow_groups: Iterable[str | int] = (),
     ) -> Host:
-        """Serves one tensor live, with no graph, for `Tensor.attach`. It goes on until it is closed, or both are dropped."""
+        """Serves one tensor live, with no graph, for `Tensor.attach`. It lasts until closed, or both are dropped."""
         if not isinstance(tensor, Tensor):
             raise TypeError(f"share takes a hivemem.Tensor, whose memory is shared, and not a {type(tensor).__name__}")
         host = Host.__new__(Host)

@@ -79,7 +79,7 @@ def try_run(
 
     `timeout` is the seconds that the ranks have in all. `kill_at={1: 3}` kills rank 1 as it comes to its third
     collective. `random_delays` is a seed, by which each rank is delayed at its start, after each collective and around
-    each message, for at most `longest_delay` seconds or else 0.05. By default it is `HIVEMEM_TEST_SEED`, if that is set.
+    each message, for at most `longest_delay` seconds or else 0.05. By default it is any `HIVEMEM_TEST_SEED`.
     """
     __tracebackhide__ = True
     chosen = {"seed": random_delays, "longest_delay": longest_delay, "kills": [*(kill_at or {}).items()]}

@@ -42,7 +42,7 @@ pub(crate) fn require(count: usize) -> io::Result<()> {
     (1..count).map(|_| first.as_fd().try_clone_to_owned()).collect::<io::Result<Vec<_>>>().map(drop)
 }
 
-/// Sends this process's standard output and error to a file. C's streams then hold nothing back that a crash would lose.
+/// Sends this process's standard output and error to a file. C's streams then hold nothing that a crash would lose.
 pub(crate) fn redirect_output(file: &std::fs::File) -> crate::error::Result<()> {
     // SAFETY: every C library defines this.
     unsafe extern "C" {

@@ -90,8 +90,8 @@ impl MadeTensors {
     /// Runs a rank's function, which must not write these, since nobody would see that.
     pub fn left_alone_by<T>(&self, body: impl FnOnce() -> Result<T>) -> Result<T> {
         let (before, result) = (self.hashes(), body()?);
-        let reason = "this rank has written a tensor that the test did not make on its own thread, such as a static, and \
-                      that is therefore not shared; make it within the test";
+        let reason = "this rank has written a tensor that the test did not make on its own thread, such as a static, \
+                      and that is therefore not shared; make it within the test";
         if self.hashes() == before { Ok(result) } else { Err(Error::bad_argument(reason)) }
     }
 
@@ -100,8 +100,8 @@ impl MadeTensors {
             let Some(paths) = files.0.get(kind) else { continue };
             if paths.len() != tensors.len() {
                 return Err(Error::bad_argument(format!(
-                    "the test has {} mutable tensors of {kind} and this rank has {}, so they cannot be paired; make the \
-                     same ones in both, or give one that only the test makes another shape",
+                    "the test has {} mutable tensors of {kind} and this rank has {}, so they cannot be paired; make \
+                     the same ones in both, or give one that only the test makes another shape",
                     paths.len(),
                     tensors.len()
                 )));

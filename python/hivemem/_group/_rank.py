@@ -187,7 +187,7 @@ class Rank:
     def send(self, to: int, value: object) -> None:
         """Sends a value of any size to a rank. Messages from one rank to another keep their order.
 
-        `bytes`, a `bytearray` or a `memoryview` reaches a rank in any language as those bytes. Any other value is pickled.
+        `bytes`, a `bytearray` or a `memoryview` reaches a rank in any language as those bytes. The rest is pickled.
         """
         if type(value) in (bytes, bytearray, memoryview):
             self._native.send(to, "bytearray" if type(value) is bytearray else "bytes", bytes(cast(bytes, value)))

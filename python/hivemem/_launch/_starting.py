@@ -93,8 +93,8 @@ def _end(process: BaseProcess) -> None:
 
 @dataclass
 class _InFile:
-    """A value that reaches a spawned process in a file. `Process.start` would write it to a pipe, and once that is full,
-    wait for ever for a process that has died."""
+    """A value that reaches a spawned process in a file. `Process.start` would write it to a pipe, and once that is
+    full, wait for ever for a process that has died."""
 
     value: object
     file: BinaryIO

@@ -66,7 +66,8 @@ impl Mapping {
     /// Moves this mapping to the addresses of `other`, in one step for all threads.
     ///
     /// # Safety
-    /// It is as long as `other`, shows the same bytes unless those may change, and allows every access that `other` does.
+    /// It is as long as `other`, shows the same bytes unless those may change, and allows every access that `other`
+    /// does.
     pub unsafe fn replace(self, other: &Self) -> nix::Result<()> {
         let flags = MRemapFlags::MREMAP_MAYMOVE | MRemapFlags::MREMAP_FIXED;
         // SAFETY: nothing points into this range, and the caller vouches for what points into the other.
