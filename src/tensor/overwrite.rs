@@ -2,10 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use nix::sys::stat::fstat;
-
 use super::{Memory, Tensor};
-use crate::error::{Context, Result};
+use crate::error::Result;
+use crate::os::memory::segment::inode_of;
 
 impl Tensor {
     /// Copies each pair's first tensor, which is frozen, over the first rows of its second. No handler runs.
@@ -21,7 +20,7 @@ impl Tensor {
         let (mut by_segment, mut elsewhere) = (BTreeMap::new(), Vec::new());
         for &(source, tensor) in pairs {
             if let Memory::Mutable(rows) = &tensor.memory {
-                let segment = fstat(rows.segment.descriptor()).cannot("look at shared memory")?.st_ino;
+                let segment = inode_of(rows.segment.descriptor())?;
                 by_segment.insert(segment, (source, &tensor.layout, rows));
             } else {
                 elsewhere.push((source, tensor));

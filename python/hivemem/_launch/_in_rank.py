@@ -104,7 +104,7 @@ def run(pipe: Connection, parent: int, place: dict[str, Any], test: TestSetup | 
     (fn, args), coverage = work, RankCoverage(tools.coverage_options)
 
     def send(report: Report) -> None:
-        pipe.send_bytes(pickle.dumps((pickle.dumps(report), coverage.take())))
+        pipe.send_bytes(pickle.dumps((report, coverage.stop())))
         pipe.recv_bytes()
 
     try:

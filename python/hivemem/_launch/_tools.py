@@ -92,13 +92,12 @@ class RankCoverage:
             )
             self._coverage.start()
 
-    def take(self) -> bytes | None:
-        """Stops measuring. Only the first call has any data."""
-        coverage, self._coverage = self._coverage, None
-        if coverage is None:
+    def stop(self) -> bytes | None:
+        """Gives all that was measured. A later call gives it again, which is harmless to add twice."""
+        if self._coverage is None:
             return None
-        coverage.stop()
-        return bytes(coverage.get_data().dumps())
+        self._coverage.stop()
+        return bytes(self._coverage.get_data().dumps())
 
 
 def add_coverage(measured: bytes | None) -> None:

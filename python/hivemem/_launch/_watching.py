@@ -51,9 +51,8 @@ class Child:
             message = self.pipe.recv_bytes()
         except (EOFError, OSError):
             return self.pipe.close()
-        pickled, coverage = pickle.loads(message)
+        report, coverage = pickle.loads(message)
         add_coverage(coverage)
-        report: Report = pickle.loads(pickled)
         # After the group has failed, a rank that has given its result still fails to leave.
         if self.has_reported:
             report.result, report.skip = self.report.result, self.report.skip

@@ -8,12 +8,12 @@ use serde::{Deserialize, Serialize};
 
 use super::live::{Live, LiveTensor};
 use crate::dataset::Dataset;
-use crate::error::{Context, Error, List, Result};
+use crate::error::{Error, List, Result};
 use crate::graph::Graph;
 use crate::ipc::TensorStatus;
 use crate::kernel::DType;
 use crate::os::memory::buffer::Buffer;
-use crate::os::memory::segment::Unmapped;
+use crate::os::memory::segment::{Unmapped, inode_of};
 use crate::random;
 use crate::schema::{Domain, EdgeType, Key, NodeType, Schema};
 use crate::store::{self, Entry, Store};
@@ -76,10 +76,6 @@ impl MutableTensor {
     fn new(key: &Key, Entry { domain, tensor }: &Entry) -> Self {
         Self { name: TensorName::new(key, *domain), dtype: tensor.dtype(), shape: tensor.shape().into() }
     }
-}
-
-fn inode_of(segment: BorrowedFd<'_>) -> Result<u64> {
-    Ok(nix::sys::stat::fstat(segment).cannot("look at shared memory")?.st_ino)
 }
 
 /// For a client that has named no tensor of those with these `keys`.

@@ -21,7 +21,7 @@ use memfd::{FileSeal, Memfd, MemfdOptions};
 use nix::errno::Errno;
 use nix::fcntl::{FallocateFlags, FcntlArg, OFlag, fallocate, fcntl};
 use nix::sys::mman::{MapFlags, ProtFlags};
-use nix::sys::stat::{Mode, fchmod};
+use nix::sys::stat::{Mode, fchmod, fstat};
 
 use crate::error::{Context, Error, Result};
 use crate::os::cache_lock::lock_cache;
@@ -204,6 +204,11 @@ impl Unmapped {
         }
         Ok(mapping)
     }
+}
+
+/// What tells a segment from the others that exist now, whichever descriptor leads to it.
+pub(crate) fn inode_of(segment: BorrowedFd<'_>) -> Result<u64> {
+    Ok(fstat(segment).cannot("look at shared memory")?.st_ino)
 }
 
 /// Another descriptor of a segment, through which the kernel lets nobody write.

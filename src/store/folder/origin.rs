@@ -6,10 +6,10 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{self, Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use nix::sys::stat::fstat;
 use serde::{Deserialize, Serialize};
 
 use super::manifest::{Manifest, TensorRecord};
+use crate::os::memory::segment::inode_of;
 use crate::os::sync::parallel::lock;
 use crate::random;
 use crate::schema::Key;
@@ -99,8 +99,8 @@ pub(super) fn place_of(folder: &Path) -> PathBuf {
 
 /// The `saved_by` of a tensor. It names its segment, and so is the same in every process and store that maps that.
 pub(super) fn memory_of(tensor: &Tensor, boot_id: &[u8]) -> String {
-    let segment = tensor.descriptor().and_then(|descriptor| fstat(descriptor).ok());
-    segment.map(|segment| format!("{:016x}", hashed((boot_id, segment.st_ino)))).unwrap_or_default()
+    let inode = tensor.descriptor().and_then(|descriptor| inode_of(descriptor).ok());
+    inode.map(|inode| format!("{:016x}", hashed((boot_id, inode)))).unwrap_or_default()
 }
 
 fn parts(key: &Key) -> (Option<String>, String) {

@@ -23,7 +23,7 @@ from . import _calling, _layers
 from ._calling import EDGE_ATTRIBUTES, Inputs, end_groups
 from ._edges import SumKind, after_each_node
 from ._evaluation import find_needs
-from ._module import Blockwise, device_and_dtype, reads_features
+from ._module import Blockwise, device_and_dtype, keeping_modes, reads_features
 from ._recording import Recording
 from ._steps import Layer, Sum
 from ._summed import ATTRIBUTE, Summed, SummedEdges
@@ -172,14 +172,11 @@ def _array(sampled: Batch[torch.Tensor], group: Group, name: str) -> torch.Tenso
 @contextlib.contextmanager
 def _left_as_it_was(model: torch.nn.Module) -> Iterator[None]:
     """A layer such as batch normalisation counts its calls before it reads any row."""
-    modes = {layer: layer.training for layer in model.modules()}
     counts = [(one, one.clone()) for one in model.buffers() if not torch.nn.parameter.is_lazy(one) and one.numel() == 1]
     try:
-        with torch.random.fork_rng(devices=[]):
+        with keeping_modes(model), torch.random.fork_rng(devices=[]):
             yield
     finally:
-        for layer, is_training in modes.items():
-            layer.training = is_training
         for count, before in counts:
             count.data.copy_(before)
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+import contextlib
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Never, Self
 
 import torch
@@ -63,10 +64,9 @@ class Blockwise(torch.nn.Module):
         """
         graph = as_data(data.data if isinstance(data, torch.utils.data.DataLoader) else data)  # type: ignore[attr-defined]
         everything = {store._key: store.num_nodes for store in graph.node_stores}
-        modes = {layer: layer.training for layer in self.module.modules()}
-        layers = sum(isinstance(layer, MessagePassing) for layer in modes)
+        layers = sum(isinstance(layer, MessagePassing) for layer in self.module.modules())
         shown = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
-        try:
+        with keeping_modes(self.module):
             self.module.eval()
             with torch.no_grad(), tqdm(desc="Inference", total=layers, disable=not progress, bar_format=shown) as bar:
                 # Little of this size would be used again.
@@ -75,9 +75,6 @@ class Blockwise(torch.nn.Module):
                 )
                 bar.update(layers - bar.n)
                 return output
-        finally:
-            for layer, is_training in modes.items():
-                layer.training = is_training
 
     @torch.compiler.disable  # type: ignore[untyped-decorator]
     def _run(
@@ -163,3 +160,14 @@ def reads_features(step: Sum) -> bool:
     if not step.edges.is_partial or not isinstance(source, Given):
         return False
     return source.features_of == (_calling.end_groups(step.edges.group)[0],)
+
+
+@contextlib.contextmanager
+def keeping_modes(model: torch.nn.Module) -> Iterator[None]:
+    """Afterwards each layer is in training or in evaluation as it was before."""
+    modes = {layer: layer.training for layer in model.modules()}
+    try:
+        yield
+    finally:
+        for layer, is_training in modes.items():
+            layer.training = is_training
