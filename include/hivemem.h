@@ -492,6 +492,8 @@ enum hivemem_format
     HIVEMEM_FORMAT_TU = 9,
     HIVEMEM_FORMAT_GNN_BENCHMARK = 10,
     HIVEMEM_FORMAT_HETEROPHILOUS = 11,
+    // A folder that DGL's partition_graph wrote.
+    HIVEMEM_FORMAT_DGL = 12,
 };
 #ifndef __cplusplus
 #if __STDC_VERSION__ >= 202311L
@@ -793,6 +795,8 @@ typedef struct hivemem_open_options {
     size_t on_disk_count;
     // 1 leaves the rows that are read from those unverified. A copy of a whole tensor is verified in any case.
     uint64_t no_verify_on_disk;
+    // The bytes of memory that the tensors on disk may take. The default is half of what is free. 1 is as good as none.
+    size_t memory_budget;
 } hivemem_open_options;
 
 // The options of a generated dataset.
@@ -866,6 +870,8 @@ typedef struct hivemem_host_options {
     // Every dataset that the host publishes must have these.
     const struct hivemem_live_tensor *live;
     size_t live_count;
+    // The bytes of memory that the tensors on disk may take. The default is half of what is free. 1 is as good as none.
+    size_t memory_budget;
 } hivemem_host_options;
 
 // The options of partitioning.
@@ -1028,6 +1034,22 @@ typedef struct hivemem_link_options {
     struct hivemem_values source_weights;
     struct hivemem_values destination_weights;
 } hivemem_link_options;
+
+// Totals since a loader was made, over those of its tensors that are on disk.
+typedef struct hivemem_loader_statistics {
+    // The rows that batches have needed, those that were prepared ahead too.
+    uint64_t rows;
+    // Those of them that are kept in memory.
+    uint64_t hits;
+    // The share of the rows that were hits. It is 1 if there were no rows.
+    double hit_rate;
+    // What has been read from files for the others.
+    uint64_t bytes_read;
+    // The memory that the tensors' kept rows take.
+    uint64_t resident_bytes;
+    // The memory that those, and the rows that are read ahead, may take.
+    uint64_t memory_budget;
+} hivemem_loader_statistics;
 
 // What else hivemem_loader_sample may be told.
 typedef struct hivemem_sample_options {
@@ -2253,6 +2275,12 @@ hivemem_status hivemem_sampler_enter(void);
 //
 // Ownership: none. Threads: any.
 hivemem_status hivemem_loader_len(const struct hivemem_loader *loader, size_t *out);
+
+// The hit rate and the bytes read so far.
+//
+// Ownership: none. Threads: any.
+hivemem_status hivemem_loader_get_statistics(const struct hivemem_loader *loader,
+                                             struct hivemem_loader_statistics *out);
 
 // The batches of epoch `number` from step `first` on, which is 0 unless the epoch is resumed.
 //

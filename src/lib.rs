@@ -55,6 +55,8 @@ mod tensor;
 
 mod ipc;
 
+mod shard;
+
 mod batch;
 
 mod group;
@@ -103,7 +105,7 @@ pub use import::{
 pub use ipc::{RankStatus, Status, StatusKind, TensorStatus, Transport};
 pub use kernel::{DType, Element};
 pub use loader::{
-    Epoch, FromLinks, FromNodes, LinkNeighborLoader, LinkNeighborLoaderBuilder, Loader, LoaderBuilder, Negatives,
+    Epoch, FromLinks, FromNodes, LinkNeighborLoader, LinkNeighborLoaderBuilder, Loader, LoaderBuilder, LoaderStatistics, Negatives,
     NeighborLoader, NeighborLoaderBuilder, SampleRequest, SamplerProgram, Seeds, Values,
 };
 pub use partition::{Balance, Method, Partition, Partitioner};

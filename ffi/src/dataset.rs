@@ -87,6 +87,8 @@ pub struct hivemem_open_options {
     on_disk_count: usize,
     /// 1 leaves the rows that are read from those unverified. A copy of a whole tensor is verified in any case.
     no_verify_on_disk: u64,
+    /// The bytes of memory that the tensors on disk may take. The default is half of what is free. 1 is as good as none.
+    memory_budget: usize,
 }
 
 /// The options of a generated dataset.
@@ -121,6 +123,7 @@ pub unsafe extern "C" fn hivemem_dataset_open(
         for &name in list!(options.on_disk, options.on_disk_count)? {
             open = open.on_disk(text!(name)?);
         }
+        let open = open.memory_budget((options.memory_budget > 0).then_some(options.memory_budget));
         out.set(hivemem_dataset::new(open.verify_on_disk(options.no_verify_on_disk == 0).open(folder)?))
     })
 }

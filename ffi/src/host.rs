@@ -66,6 +66,8 @@ pub struct hivemem_host_options {
     /// Every dataset that the host publishes must have these.
     live: *const hivemem_live_tensor,
     live_count: usize,
+    /// The bytes of memory that the tensors on disk may take. The default is half of what is free. 1 is as good as none.
+    memory_budget: usize,
 }
 
 unsafe fn configured(options: *const hivemem_host_options) -> Result<HostBuilder> {
@@ -84,6 +86,7 @@ unsafe fn configured(options: *const hivemem_host_options) -> Result<HostBuilder
         // SAFETY: the key is the caller's.
         host = host.live(unsafe { live.key.read() }?, hivemem_live::read(live.access)?);
     }
+    host = host.memory_budget((options.memory_budget > 0).then_some(options.memory_budget));
     Ok(host.verify_on_disk(options.no_verify_on_disk == 0))
 }
 

@@ -28,6 +28,8 @@ pub enum hivemem_format {
     HIVEMEM_FORMAT_TU = 9,
     HIVEMEM_FORMAT_GNN_BENCHMARK = 10,
     HIVEMEM_FORMAT_HETEROPHILOUS = 11,
+    /// A folder that DGL's partition_graph wrote.
+    HIVEMEM_FORMAT_DGL = 12,
 }
 
 choices!(hivemem_format => Option<Format> {
@@ -38,6 +40,7 @@ choices!(hivemem_format => Option<Format> {
     HIVEMEM_FORMAT_GRAPHML => Some(Format::GraphMl), HIVEMEM_FORMAT_TU => Some(Format::Tu),
     HIVEMEM_FORMAT_GNN_BENCHMARK => Some(Format::GnnBenchmark),
     HIVEMEM_FORMAT_HETEROPHILOUS => Some(Format::Heterophilous),
+    HIVEMEM_FORMAT_DGL => Some(Format::Dgl),
 });
 
 /// How the IDs in tables become the numbers of nodes.

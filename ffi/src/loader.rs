@@ -97,6 +97,39 @@ pub extern "C" fn hivemem_loader_len(
     guard(|| need!(out)?.set(need!(loader)?.0.len()))
 }
 
+/// Totals since a loader was made, over those of its tensors that are on disk.
+#[repr(C)]
+pub struct hivemem_loader_statistics {
+    /// The rows that batches have needed, those that were prepared ahead too.
+    rows: u64,
+    /// Those of them that are kept in memory.
+    hits: u64,
+    /// The share of the rows that were hits. It is 1 if there were no rows.
+    hit_rate: f64,
+    /// What has been read from files for the others.
+    bytes_read: u64,
+    /// The memory that the tensors' kept rows take.
+    resident_bytes: u64,
+    /// The memory that those, and the rows that are read ahead, may take.
+    memory_budget: u64,
+}
+
+/// The hit rate and the bytes read so far.
+///
+/// Ownership: none. Threads: any.
+#[unsafe(no_mangle)]
+pub extern "C" fn hivemem_loader_get_statistics(
+    loader: Option<&hivemem_loader>,
+    out: Option<&mut MaybeUninit<hivemem_loader_statistics>>,
+) -> hivemem_status {
+    guard(|| {
+        let (statistics, out) = (need!(loader)?.0.statistics(), need!(out)?);
+        let hivemem::LoaderStatistics { rows, hits, bytes_read, resident_bytes, memory_budget, .. } = statistics;
+        let hit_rate = statistics.hit_rate();
+        out.set(hivemem_loader_statistics { rows, hits, hit_rate, bytes_read, resident_bytes, memory_budget })
+    })
+}
+
 /// The batches of epoch `number` from step `first` on, which is 0 unless the epoch is resumed.
 ///
 /// Ownership: the caller frees `*out`, which may outlast `loader`. Threads: any.

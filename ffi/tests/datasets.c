@@ -82,6 +82,20 @@ static void a_dataset_is_opened_in_part(void) {
     CHECK(info.on_disk && info.rows == 600 && info.row_len == 3);
     FAILS(HIVEMEM_ERROR_INVALID, "on disk", hivemem_tensor_segment(x, &segment));
     hivemem_tensor_free(x), hivemem_dataset_free(data);
+
+    options.memory_budget = 4000;
+    OK(hivemem_dataset_open("data", &options, &data));
+    hivemem_loader *loader;
+    hivemem_batch *batch;
+    hivemem_loader_statistics statistics;
+    int64_t fanout = 2, seeds[] = {1, 50, 100, 200, 300, 400, 500, 599};
+    hivemem_loader_options loading = {.size = sizeof loading, .fanout = &fanout, .hops = 1};
+    OK(hivemem_node_loader(data, &loading, &loader));
+    OK(hivemem_loader_sample(loader, seeds, 8, NULL, &batch));
+    OK(hivemem_loader_get_statistics(loader, &statistics));
+    CHECK(statistics.memory_budget == 4000 && statistics.resident_bytes <= 2000 && statistics.bytes_read > 0);
+    CHECK(statistics.rows >= 8 && statistics.hits < statistics.rows && statistics.hit_rate < 1);
+    hivemem_batch_free(batch), hivemem_loader_free(loader), hivemem_dataset_free(data);
     OK(hivemem_dataset_open("data", &(hivemem_open_options){.size = sizeof options, .no_tensors = true}, &data));
     FAILS(HIVEMEM_ERROR_NOT_FOUND, "\"x\"", hivemem_dataset_tensor(data, NULL, "x", &x));
     hivemem_dataset_free(data);

@@ -187,6 +187,10 @@ class Loader : public detail::Handle<hivemem_loader, hivemem_loader_free> {
     }
 
     size_t size() const { return detail::get<size_t>(hivemem_loader_len, get()); }
+    // The hit rate and the bytes read so far, for the tensors that are on disk.
+    hivemem_loader_statistics statistics() const {
+        return detail::get<hivemem_loader_statistics>(hivemem_loader_get_statistics, get());
+    }
     Epoch epoch(uint64_t number, size_t first = 0) const {
         return detail::make<Epoch>(hivemem_loader_epoch, get(), number, first);
     }

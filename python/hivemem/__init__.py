@@ -20,6 +20,7 @@ from ._loader import Epoch, LinkNeighborLoader, Loader, Negatives, NeighborLoade
 from ._names import Names
 from ._native import __version__
 from ._partition import Balance, Partition, PartitionBook, Policy
+from ._statistics import LoaderStatistics
 from ._store import Store
 from ._tensor import Tensor
 
@@ -40,6 +41,7 @@ __all__ = [
     "Key",
     "LinkNeighborLoader",
     "Loader",
+    "LoaderStatistics",
     "Names",
     "Negatives",
     "NeighborLoader",

@@ -17,6 +17,7 @@ from ._lending import Address, Hosted, Loans, borrow
 from ._names import Names
 from ._partition import Balance, Partition, PartitionBook
 from ._sending import Reduced, Sendable
+from ._shards import Machines, machines_of
 from ._tensor import Tensor, as_tensors, wrap
 from ._tensors import Tensors
 
@@ -94,22 +95,44 @@ class Dataset(Tensors, Sendable):
         *,
         tensors: Iterable[Key] | None = None,
         on_disk: Iterable[str] = (),
+        memory_budget: int | str | None = None,
         verify_on_disk: bool = True,
+        sharded: Iterable[str] = (),
+        copies: float = 1 / 6,
         rank: Rank | None = None,
     ) -> Dataset:
         """Loads a saved dataset, and verifies its checksums.
 
-        `tensors` loads only those, beside the original IDs and the partition. Tensors whose names are in `on_disk` stay
-        in their files, and may be larger than memory. Their rows are verified as they are read, unless `verify_on_disk`
-        is false. With a `rank` this is a collective, in which one rank on each machine loads and the others share its
-        copy.
+        `tensors` loads only those, beside the original IDs and the partition. With a `rank` this is a collective, in
+        which one rank on each machine loads and the others share its copy.
+
+        Tensors whose names are in `on_disk` stay in their files, and may be larger than memory. Their most used rows,
+        and those that loaders read ahead, take at most `memory_budget`. That is bytes or a text such as `"8GiB"`, and by
+        default half of what is free. Rows are verified as they are read, unless `verify_on_disk` is false.
+
+        Of the tensors whose names are in `sharded`, each machine loads only its own parts, and `copies` of the most used
+        other rows, as a share of the tensor. The rest comes from their owners through `torch.distributed`.
         """
-        if rank is not None:
-            return rank.share(
-                lambda: Dataset.open(folder, tensors=tensors, on_disk=on_disk, verify_on_disk=verify_on_disk)
-            )
-        wanted = None if tensors is None else [inward(key) for key in several(tensors)]
-        return adopt(_native.Dataset.open(folder, wanted, list(several(on_disk)), verify_on_disk))
+        names, on_disk = set(several(sharded)), list(several(on_disk))
+        if both := names.intersection(on_disk):
+            raise ValueError(f"{min(both)!r} cannot be both sharded and on disk; choose one")
+        if names and rank is None:
+            raise ValueError("sharding is a collective of all machines' ranks; pass rank=hivemem.join()")
+        options: dict[str, object] = {
+            "tensors": None if tensors is None else [inward(key) for key in several(tensors)],
+            "on_disk": on_disk,
+            "memory_budget": size_in_bytes(memory_budget),
+            "verify_on_disk": verify_on_disk,
+            "for_the_machine": rank is not None,
+        }
+        if rank is None:
+            return adopt(_native.Dataset.open(folder, options))
+        if names and (machines := machines_of(rank)) is not None:
+            return _open_shards(folder, options | {"sharding": (names, machines.exchange, copies)}, names, rank, machines)
+        data = rank.share(lambda: adopt(_native.Dataset.open(folder, options)))
+        if tensors is None and (unknown := names - {inward(key)[1] for key in data}):
+            raise _keys.missing(f"tensor {min(unknown)!r} to shard", list(data))
+        return data
 
     @staticmethod
     def generate(
@@ -274,6 +297,30 @@ class Dataset(Tensors, Sendable):
 
 def adopt(native: _native.Dataset, hosted: Hosted | None = None) -> Dataset:
     return Dataset.__new__(Dataset)._hold(native, hosted)
+
+
+def _open_shards(
+    folder: str | os.PathLike[str], options: dict[str, object], names: set[str], rank: Rank, machines: Machines
+) -> Dataset:
+    action = f"opens a dataset with {sorted(names)} sharded"
+    token = machines.meet(action)
+
+    def load() -> tuple[_native.Dataset, list[tuple[_keys.NativeKey, int]]]:
+        of_the_machine = rank.share(lambda: adopt(_native.Dataset.open(folder, options)))
+        return of_the_machine._native.connected(names, machines.exchange, token)
+
+    native, checksums = machines.agree(action, load)
+    for other, theirs in enumerate(machines.all_gather(action, checksums)):
+        if different := set(theirs) ^ set(checksums):
+            raise ValueError(
+                f"machines {machines.own} and {machines.of_ranks[other]} differ in the rows or the partition of "
+                f"{outward(min(different)[0])!r}; open the same folder, or copies of it, on every machine"
+            )
+    return adopt(native)
+
+
+def size_in_bytes(size: int | str | None) -> int | None:
+    return None if size is None else _native.size_in_bytes(str(size))
 
 
 def _unpickle(address: Address, generation: int, hosted: Hosted | None, origin: bytes) -> Dataset:

@@ -20,6 +20,7 @@ from ._dataset import Dataset, several
 from ._group import Rank, check_shard, shard_of
 from ._keys import EdgeType, Key, inward, optional_type_name, type_name
 from ._sending import Reduced, Sendable
+from ._statistics import LoaderStatistics
 from ._tensor import Tensor
 
 Aggregate: TypeAlias = Literal["sum", "mean", "max"]
@@ -100,8 +101,11 @@ class Loader(Sendable):
     random_seed: int = 0
     shard: Rank | tuple[int, int] | None = None
     """Takes a rank's share among the ranks of all machines, or share `(index, count)`. All have as many batches."""
-    local_seeds: bool = False
-    """Keeps each shard of a partitioned dataset to the seeds of its own parts."""
+    local_seeds: bool | None = None
+    """Keeps each shard of a partitioned dataset to the seeds of its own parts, as far as the shards stay even.
+
+    Where a tensor of the seeds' nodes is sharded, that means the seeds of the rank's machine, and is the default.
+    """
     fanout_of: Mapping[EdgeType, Sequence[int]] = field(default_factory=dict)
     """The fanouts of the edge types that differ from `fanout`."""
     direction: Literal["in", "out"] = "in"
@@ -236,6 +240,10 @@ class Loader(Sendable):
         self.set_epoch(self._next_epoch + 1)
         return epoch
 
+    def statistics(self) -> LoaderStatistics:
+        """The hit rate and the traffic so far, for tensors on disk and sharded ones. Batches made ahead count."""
+        return LoaderStatistics(**json.loads(self._native.statistics()))
+
     @property
     def buffer_bytes(self) -> int:
         """The size of the batch buffers that wait to be reused."""
@@ -298,7 +306,7 @@ def request(seeds: object, times: object, random_seed: int | None) -> _native.Re
 def _as_kind(name: str, value: Any, kind: object) -> object:
     """Whatever Python takes for a flag or a number of this annotation, as the built-in type."""
     try:
-        if kind == "bool":
+        if kind == "bool" or kind == "bool | None" and value is not None:
             return bool(value)
         if kind in ("int", "int | None") and value is not None:
             return int(operator.index(value))

@@ -12,12 +12,13 @@ import numpy as np
 
 from . import _native
 from ._arrays import ArrayLike, DTypeLike, Elements, NDArray, dtype_name, elements
-from ._group import Rank, collective
+from ._group import Rank, collective, or_own
 from ._init import Init, native_init
 from ._keys import Key, NativeKey, inward, outward
 from ._lending import Address, Loans, borrow, bundle, take_back
 from ._partition import Policy
 from ._sending import Reduced, Sendable
+from ._shards import Machines, machines_of
 from ._tensor import Tensor, as_tensors, shape_of, wrap
 from ._tensors import Tensors
 
@@ -179,19 +180,45 @@ class Store(Tensors, Sendable):
 
         Tensors of other keys stay in the folder, so several stores may share one. One of the same key is replaced if
         this store saved it or restored it, or with `force`, and otherwise raises `FileExistsError`.
+
+        With a sharded tensor, the ranks of all machines call it, and the first machine writes all the rows.
         """
-        with collective(self._with_embeddings(rank)) as native:
-            self._native.checkpoint(native, folder, force)
+        rank = self._with_embeddings(rank)
+
+        def save() -> None:
+            with collective(rank) as native:
+                self._native.checkpoint(native, folder, force)
+
+        if (machines := self._machines(rank)) is None:
+            return save()
+        machines.meet("saves a checkpoint")
+        machines.agree("saves a checkpoint", save if machines.own == 0 else lambda: None)
 
     def restore(self, folder: str | os.PathLike[str], *, rank: Rank | None = None) -> None:
         """Overwrites every mutable tensor, or none, from a checkpoint that a group of any size may have made.
 
         An embedding or its optimizer that is made afterwards, and before the embedding's next step, starts from the
         checkpoint too. It reads the folder again, which must not have changed.
+
+        With a sharded tensor, the ranks of all machines call it, and each machine reads its own rows from the folder.
         """
-        with collective(self._with_embeddings(rank)) as native:
-            self._native.restore(native, folder)
+        rank = self._with_embeddings(rank)
+
+        def load() -> None:
+            with collective(rank) as native:
+                self._native.restore(native, folder)
+
+        if (machines := self._machines(rank)) is None:
+            load()
+        else:
+            machines.meet("restores a checkpoint")
+            machines.agree("restores a checkpoint", load)
         self._was_restored = True
+
+    def _machines(self, rank: Rank | None) -> Machines | None:
+        """Those that the store's mutable tensors are spread over, if any is."""
+        is_sharded = any(tensor.sharded and not tensor.frozen for tensor in self._tensors.values())
+        return machines_of(or_own(rank)) if is_sharded else None
 
     def _with_embeddings(self, rank: Rank | None) -> Rank | None:
         """The rank for a call on all tensors. Embeddings that were made before the ranks met first follow them."""

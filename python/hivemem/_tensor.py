@@ -93,6 +93,21 @@ class Tensor(Sendable):
         """Whether it was left in its file. It is then frozen, and read only by copying."""
         return self._native.on_disk
 
+    @property
+    def sharded(self) -> bool:
+        """Whether other machines have some of its rows, which pulls and pushes then ask them for."""
+        return self._native.sharded
+
+    @property
+    def resident_bytes(self) -> int:
+        """The memory that it takes on this machine. That is less than `nbytes` if it is on disk or sharded."""
+        return self._native.resident_bytes
+
+    @property
+    def memory_budget(self) -> int | None:
+        """For a tensor on disk, its share of the memory budget."""
+        return self._native.memory_budget
+
     def __len__(self) -> int:
         return self._native.rows
 

@@ -1,8 +1,10 @@
 //! A graph with its tensors.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use hivemem::binding::Sharding;
 use hivemem::{Communities, Graph, Method, OpenOptions, Partitioner, TensorInfo, binding};
 use pyo3::prelude::*;
 
@@ -13,6 +15,7 @@ use crate::error::{Error, Result};
 use crate::lent::Lent;
 use crate::names::{Names, Of};
 use crate::partition::PartitionBook;
+use crate::shards::Exchange;
 use crate::tensor::Tensor;
 
 const METHODS: [(&str, Method); 5] = [
@@ -69,19 +72,28 @@ impl Dataset {
     }
 
     #[staticmethod]
-    fn open(
-        py: Python,
-        folder: PathBuf,
-        wanted: Option<Vec<Key>>,
-        on_disk: Vec<String>,
-        verify_on_disk: bool,
-    ) -> Result<Self> {
-        let wanted = wanted.map(|keys| Vec::from_iter(keys.into_iter().map(inward)));
+    fn open(py: Python, folder: PathBuf, given: Options) -> Result<Self> {
+        let wanted = given.get::<Option<Vec<Key>>>("tensors")?.map(|keys| Vec::from_iter(keys.into_iter().map(inward)));
+        let (on_disk, verifies): (Vec<String>, _) = (given.get("on_disk")?, given.flag("verify_on_disk")?);
+        let (budget, is_for_the_machine): (Option<usize>, _) = (given.get("memory_budget")?, given.flag("for_the_machine")?);
+        let sharding = given.get::<Option<(BTreeSet<String>, Py<Exchange>, f64)>>("sharding")?;
+        let sharding = sharding
+            .map(|(names, exchange, copies)| Sharding { names, machines: exchange.get().0.machines().clone(), copies });
         interruptible(py, move |progress| {
             let options = on_disk.iter().map(String::as_str).fold(OpenOptions::new(), OpenOptions::on_disk);
-            let options = wanted.into_iter().fold(options, OpenOptions::tensors).verify_on_disk(verify_on_disk);
-            Ok(options.progress(progress).open(&folder)?.into())
+            let mut options = wanted.into_iter().fold(options, OpenOptions::tensors).verify_on_disk(verifies);
+            if is_for_the_machine {
+                options = binding::for_the_machine(options, sharding);
+            }
+            Ok(options.memory_budget(budget).progress(progress).open(&folder)?.into())
         })
+    }
+
+    /// A copy whose tensors of these names reach the other machines, and a checksum for each of those.
+    fn connected(&self, py: Python, names: BTreeSet<String>, exchange: &Exchange, token: u64) -> Result<(Self, Vec<(Key, u64)>)> {
+        let mut data = hivemem::Dataset::clone(&self.now(py));
+        let checksums = released(py, || Ok(binding::connect_shards(&mut data, &names, &exchange.0, token)?))?;
+        Ok((data.into(), checksums.iter().map(|(key, checksum)| (outward(key), *checksum)).collect()))
     }
 
     #[staticmethod]
@@ -222,4 +234,9 @@ impl Dataset {
         let data = self.now(py);
         released(py, || Ok(data.partition_book()?.map(PartitionBook)))
     }
+}
+
+#[pyfunction]
+pub fn size_in_bytes(text: &str) -> Result<usize> {
+    Ok(binding::size_in_bytes(text)?)
 }

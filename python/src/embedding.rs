@@ -9,9 +9,8 @@ use crate::call::{Exclusive, released};
 use crate::convert::{Key, Options, inward};
 use crate::error::Result;
 use crate::lent::Lent;
-use crate::partition::Policy;
 use crate::rank::Rank;
-use crate::store::{Init, Store};
+use crate::store::{Init, Owners, Store};
 
 type NewOptimizer = fn(f64) -> Optimizer;
 
@@ -41,12 +40,16 @@ impl Embedding {
         key: Key,
         sizes: [usize; 3],
         init: Init,
-        policy: Option<&Policy>,
+        owners: Option<Owners>,
     ) -> Result<Self> {
         let [rows, width, ranks] = sizes;
         let embedding = store.collective(py, rank, |store, rank| {
             let options = hivemem::Embedding::builder(inward(key), rows, width).optimizer(Optimizer::sgd(0.0));
-            let options = policy.iter().fold(options, |options, policy| options.policy(&policy.0));
+            let options = match &owners {
+                Some(Owners::Ranks(policy)) => options.policy(&policy.get().0),
+                Some(Owners::Machines(shards)) => binding::sharded_embedding(options, shards.get().0.clone()),
+                None => options,
+            };
             options.gathered_from(ranks).init(init.for_dtype(DType::F32)).build(rank, store)
         })?;
         Ok(Self(Exclusive::new("the embedding", embedding)))
@@ -94,6 +97,14 @@ impl Embedding {
             embedding.clear_gradients();
             Ok(())
         })
+    }
+
+    fn count_table_step(&self, py: Python) -> Result<Option<i64>> {
+        released(py, || self.0.with(|embedding| Ok(binding::count_table_step(embedding)?)))
+    }
+
+    fn step_shard(&self, py: Python, rank: &Rank, table_step: Option<i64>) -> Result<()> {
+        self.0.with(|embedding| rank.run(py, |rank| binding::step_shard(embedding, rank, table_step)))
     }
 
     fn step(&self, py: Python, rank: &Rank) -> Result<()> {

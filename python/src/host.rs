@@ -47,12 +47,13 @@ impl Host {
         name: Option<&str>,
         users: Vec<String>,
         groups: Vec<String>,
-        on_disk: Vec<String>,
-        verify_on_disk: bool,
+        on_disk: (Vec<String>, bool, Option<usize>),
         live: Vec<(Key, String)>,
     ) -> Result<Self> {
         let mut options = listening(name, &users, &groups);
-        options = on_disk.iter().fold(options, |options, name| options.on_disk(name)).verify_on_disk(verify_on_disk);
+        let (names, verifies, budget) = on_disk;
+        options = names.iter().fold(options, |options, name| options.on_disk(name));
+        options = options.verify_on_disk(verifies).memory_budget(budget);
         for (key, access) in live {
             options = options.live(inward(key), choose("a live tensor's access", &access, &ACCESSES)?);
         }

@@ -10,7 +10,7 @@ use crate::call::interruptible;
 use crate::convert::{self, EdgeType, Key, Options, choose, inward, outward};
 use crate::error::{Error, Result};
 
-const FORMATS: [(&str, Format); 11] = [
+const FORMATS: [(&str, Format); 12] = [
     ("text", Format::Text),
     ("parquet", Format::Parquet),
     ("mtx", Format::MatrixMarket),
@@ -22,6 +22,7 @@ const FORMATS: [(&str, Format); 11] = [
     ("tu", Format::Tu),
     ("gnn-benchmark", Format::GnnBenchmark),
     ("heterophilous", Format::Heterophilous),
+    ("dgl", Format::Dgl),
 ];
 const ID_RULES: [(&str, IdRule); 4] =
     [("auto", IdRule::Auto), ("keep", IdRule::Keep), ("renumber", IdRule::Renumber), ("text", IdRule::Text)];

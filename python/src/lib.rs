@@ -17,6 +17,7 @@ mod names;
 mod partition;
 mod rank;
 mod serve;
+mod shards;
 mod staged;
 mod store;
 mod tensor;
@@ -52,6 +53,8 @@ fn _native(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<serve::Caller>()?;
     module.add_class::<serve::Servable>()?;
     module.add_class::<serve::Server>()?;
+    module.add_class::<shards::Exchange>()?;
+    module.add_class::<shards::Shards>()?;
     module.add_class::<staged::StagedFolder>()?;
     module.add_class::<store::Store>()?;
     module.add_class::<tensor::Tensor>()?;
@@ -66,6 +69,7 @@ fn _native(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(training::group_by_node, module)?)?;
     module.add_function(wrap_pyfunction!(training::relu_and_drop, module)?)?;
     module.add_function(wrap_pyfunction!(training::sum_where_equal, module)?)?;
+    module.add_function(wrap_pyfunction!(dataset::size_in_bytes, module)?)?;
     module.add_function(wrap_pyfunction!(lent::digest, module)?)?;
     module.add_function(wrap_pyfunction!(lent::use_huge_pages, module)?)?;
     module.add_function(wrap_pyfunction!(loader::enter_sampler, module)?)?;

@@ -159,6 +159,11 @@ impl Loader {
         self.0.buffer_bytes()
     }
 
+    /// As JSON.
+    fn statistics(&self) -> String {
+        self.0.statistics().to_json().to_string()
+    }
+
     fn __len__(&self) -> usize {
         self.0.len()
     }

@@ -84,6 +84,12 @@ impl Rank {
         })
     }
 
+    /// In seconds.
+    #[getter]
+    fn timeout(&self) -> f64 {
+        self.membership.timeout().as_secs_f64()
+    }
+
     #[staticmethod]
     fn prepare_launch(size: i64, transport: &str, timeout: Option<f64>) -> Result<()> {
         let group = configure(Group::builder(count("the number of ranks", size)?), Some(transport), timeout)?;

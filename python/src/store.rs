@@ -13,6 +13,7 @@ use crate::error::{Error, Result};
 use crate::lent::Lent;
 use crate::partition::Policy;
 use crate::rank::Rank;
+use crate::shards::Shards;
 use crate::tensor::Tensor;
 
 /// What the rows of a new tensor start as.
@@ -35,6 +36,13 @@ impl Init {
             }),
         }
     }
+}
+
+/// Who has the rows of a new tensor.
+#[derive(FromPyObject)]
+pub enum Owners {
+    Ranks(Py<Policy>),
+    Machines(Py<Shards>),
 }
 
 /// Copies what a function gave into the rows that it was asked for.
@@ -139,13 +147,17 @@ impl Store {
         key: Key,
         layout: (String, Vec<usize>, bool),
         init: Option<Init>,
-        policy: Option<&Policy>,
+        owners: Option<Owners>,
     ) -> Result<()> {
         let (dtype, shape, graph_data) = (convert::dtype(&layout.0)?, layout.1, layout.2);
         self.collective(py, rank, |store, rank| {
             let mut new = NewTensor::new(dtype, &shape).graph_data(graph_data);
             new = init.iter().fold(new, |new, init| new.init(init.for_dtype(dtype)));
-            new = policy.iter().fold(new, |new, policy| new.policy(&policy.0));
+            new = match &owners {
+                Some(Owners::Ranks(policy)) => new.policy(&policy.get().0),
+                Some(Owners::Machines(shards)) => binding::sharded_tensor(new, shards.get().0.clone()),
+                None => new,
+            };
             store.init_data(rank, inward(key), new)
         })
     }

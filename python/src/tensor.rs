@@ -74,6 +74,29 @@ impl Tensor {
         self.0.is_on_disk()
     }
 
+    #[getter]
+    fn sharded(&self) -> bool {
+        binding::is_sharded(&self.0)
+    }
+
+    #[getter]
+    fn resident_bytes(&self) -> usize {
+        self.0.resident_bytes()
+    }
+
+    #[getter]
+    fn memory_budget(&self) -> Option<usize> {
+        self.0.memory_budget()
+    }
+
+    fn rows_here(&self) -> Self {
+        Self(binding::rows_here(&self.0))
+    }
+
+    fn share_by_owner(&self, py: Python, ids: Lent, place: [usize; 2]) -> Result<Option<Array>> {
+        released(py, || Ok(binding::share_by_owner(&self.0, &ids.ids()?, place)?.map(Array::from)))
+    }
+
     fn pull_into(&self, py: Python, ids: Lent, mut out: Lent) -> Result<()> {
         released(py, || Ok(binding::pull_as_into(&self.0, &ids.ids()?, out.dtype, out.bytes_mut()?)?))
     }

@@ -118,9 +118,13 @@ def test_a_damaged_tensor_on_disk_raises_for_its_rows_unless_told_not_to_and_for
     Dataset([[0], [1]], 300, node_data={"x": np.zeros((300, 1000), "float32")}).save(tmp_path)
     [file] = tmp_path.glob("x.*")
     file.write_bytes(file.read_bytes()[:-1] + b"\x40")
-    with hivemem.Host(tmp_path, on_disk="x") as host, hivemem.Host(tmp_path, on_disk="x", verify_on_disk=False) as lax:
-        verified = [Dataset.open(tmp_path, on_disk="x"), hivemem.attach(host.name)]
-        unverified = [Dataset.open(tmp_path, on_disk="x", verify_on_disk=False), hivemem.attach(lax.name)]
+    with pytest.raises(ValueError, match=f"{file.name}: it is damaged"):
+        Dataset.open(tmp_path, on_disk="x")
+    strict, lax = ({"on_disk": "x", "memory_budget": "1MB", "verify_on_disk": verify} for verify in (True, False))
+    with hivemem.Host(tmp_path, **strict) as strict_host, hivemem.Host(tmp_path, **lax) as lax_host:
+        verified = [Dataset.open(tmp_path, **strict), hivemem.attach(strict_host.name)]
+        unverified = [Dataset.open(tmp_path, **lax), hivemem.attach(lax_host.name)]
+    assert all(data["x"].memory_budget == 1_000_000 > data["x"].resident_bytes > 0 for data in verified + unverified)
     for data in verified:
         assert not data["x"][:299].any()
         with pytest.raises(ValueError, match=f"{file.name}: it is damaged"):

@@ -11,6 +11,7 @@ mod handles;
 mod json;
 mod loader;
 mod serve;
+mod shards;
 mod testing;
 #[cfg(test)]
 mod tests;
@@ -31,6 +32,7 @@ pub use handles::*;
 pub use json::*;
 pub use loader::*;
 pub use serve::*;
+pub use shards::*;
 pub use testing::*;
 pub use training::*;
 pub use untyped::*;
@@ -117,4 +119,10 @@ pub fn seconds(seconds: f64, what: &str) -> Result<Duration> {
         return Ok(Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX));
     }
     Err(invalid(format!("{what} is a number of seconds that is not negative, unlike {seconds}")))
+}
+
+/// The bytes of a size such as `4096`, `500MB` or `1.5 GiB`.
+pub fn size_in_bytes(text: &str) -> Result<usize> {
+    let size = text.trim().parse::<bytesize::ByteSize>().map(|size| size.as_u64() as usize);
+    size.map_err(|_| invalid(format!("a size is a number of bytes, or is like 500MB or 1.5GiB, unlike {text:?}")))
 }

@@ -2,11 +2,14 @@
 
 mod generate;
 mod host;
+mod most_used;
 mod names;
+mod on_disk;
 mod open;
 mod original_ids;
 mod owners;
 mod reserved;
+mod sharded;
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -16,6 +19,7 @@ pub use generate::Communities;
 pub use host::{Client, Host, HostBuilder, Lender, Live, Loan};
 pub use names::{Name, Names};
 pub use open::{OpenOptions, Summary};
+pub use sharded::Sharding;
 
 use crate::error::Result;
 use crate::graph::Graph;

@@ -4,10 +4,13 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::path::Path;
 
+use super::on_disk::default_budget;
+use super::sharded::Sharding;
 use super::{Dataset, Names};
-use crate::error::option_names::ON_DISK;
+use crate::error::option_names::{MEMORY_BUDGET, ON_DISK};
 use crate::error::{Error, Result};
 use crate::graph::Graph;
+use crate::group::ranks_here;
 use crate::progress::Progress;
 use crate::schema::Key;
 use crate::store::folder::{self, Keep, LoadedFolder, SavedFolder};
@@ -20,6 +23,10 @@ pub struct OpenOptions<'a> {
     keys: Option<BTreeSet<Key>>,
     on_disk: BTreeSet<String>,
     verify_on_disk: bool,
+    memory_budget: Option<usize>,
+    /// Whether all the ranks of the machine will use this one copy.
+    is_for_the_machine: bool,
+    sharding: Option<Sharding>,
     progress: Progress,
 }
 
@@ -44,7 +51,7 @@ impl<'a> OpenOptions<'a> {
     /// Options that load everything.
     pub fn new() -> Self {
         let (filter, progress) = (Box::new(|_: &TensorInfo| true), Progress::default());
-        Self { filter, keys: None, on_disk: BTreeSet::new(), verify_on_disk: true, progress }
+        Self { filter, keys: None, on_disk: BTreeSet::new(), verify_on_disk: true, memory_budget: None, is_for_the_machine: false, sharding: None, progress }
     }
 
     /// Loads only these tensors, with the original IDs, the names of classes and the partition. A save back
@@ -61,8 +68,8 @@ impl<'a> OpenOptions<'a> {
     }
 
     /// Leaves the tensors of this name, of any type, in their files, so that they may be larger than
-    /// memory. They are frozen, and are pulled and gathered through the page cache, but lend no slices.
-    /// Rows are verified each time that they are read.
+    /// memory. Their most used rows are kept in shared memory, within a [budget](Self::memory_budget). They are
+    /// frozen, but lend no slices. Rows are verified each time that they are read from the file.
     pub fn on_disk(mut self, name: &str) -> Self {
         self.on_disk.insert(name.into());
         self
@@ -74,6 +81,24 @@ impl<'a> OpenOptions<'a> {
     pub fn verify_on_disk(mut self, verify: bool) -> Self {
         self.verify_on_disk = verify;
         self
+    }
+
+    /// The bytes of memory that the [tensors on disk](Self::on_disk) may take between them, for their most used rows
+    /// and for the rows that loaders read ahead. With 0 every row is read when it is needed.
+    ///
+    /// The default is half of what the machine and the cgroup have free once the rest is loaded. Ranks that each open
+    /// the folder divide that among them. [`Tensor::memory_budget`](crate::Tensor::memory_budget) reports it.
+    pub fn memory_budget(mut self, bytes: impl Into<Option<usize>>) -> Self {
+        self.memory_budget = bytes.into();
+        self
+    }
+
+    pub(crate) fn for_the_machine(self) -> Self {
+        Self { is_for_the_machine: true, ..self }
+    }
+
+    pub(crate) fn sharded(self, sharding: Option<Sharding>) -> Self {
+        Self { sharding, ..self }
     }
 
     /// Where to report progress.
@@ -118,9 +143,15 @@ impl<'a> OpenOptions<'a> {
         if let Some(name) = self.on_disk.iter().find(|name| !known.contains(name.as_str())) {
             return Err(Error::not_found(format!("tensor {name:?} to leave on disk"), known));
         }
+        let sharded = self.sharding.as_ref().map(|sharding| sharding.names.clone()).unwrap_or_default();
+        if let Some(name) = sharded.iter().find(|name| !known.contains(name.as_str())) {
+            return Err(Error::not_found(format!("tensor {name:?} to shard"), known));
+        }
         let keep = |info: &TensorInfo| {
             if !wanted(info) {
                 Keep::Nowhere
+            } else if sharded.contains(info.key.name()) {
+                Keep::OnDisk { verified: true }
             } else if self.on_disk.contains(info.key.name()) {
                 Keep::OnDisk { verified: self.verify_on_disk }
             } else {
@@ -129,7 +160,26 @@ impl<'a> OpenOptions<'a> {
         };
         let LoadedFolder { csc, entries, origin, .. } = saved.load(true, keep, &self.progress).map_err(advise)?;
         let graph = Graph::from_csc(schema, csc).map_err(|error| saved.damaged(error))?;
-        Ok(Dataset::with_store(graph, Store::with_entries(entries, origin)))
+        let mut data = Dataset::with_store(graph, Store::with_entries(entries, origin));
+        if let Some(sharding) = &self.sharding {
+            data.keep_rows(data.choose_shards(sharding)?, &self.progress)?;
+        }
+        self.spend_budget(&mut data).map(|()| data)
+    }
+
+    fn spend_budget(&self, data: &mut Dataset) -> Result<()> {
+        let keys = Vec::from_iter(data.store.keys().filter(|key| self.on_disk.contains(key.name())).cloned());
+        if keys.is_empty() {
+            return Ok(());
+        }
+        let openers = || if self.is_for_the_machine { 1 } else { ranks_here() };
+        let budget = self.memory_budget.unwrap_or_else(|| default_budget(openers()));
+        data.keep_rows(data.choose_within(&keys, budget)?, &self.progress).map_err(|mut error| {
+            if let Error::OutOfMemory { cure, .. } = &mut error {
+                *cure = Some(format!("give the tensors on disk less with {MEMORY_BUDGET}"));
+            }
+            error
+        })
     }
 }
 

@@ -4,6 +4,8 @@ mod gradients;
 mod optimizer;
 mod step;
 
+use std::sync::Arc;
+
 use gradients::Gradients;
 pub use gradients::{CombinedGradients, Duplicates};
 pub use optimizer::Optimizer;
@@ -12,6 +14,7 @@ use crate::error::{Error, Result};
 use crate::group::Rank;
 use crate::kernel::DType;
 use crate::schema::{Key, Policy};
+use crate::shard::Shards;
 use crate::store::{Init, LastRestore, NewTensor, Store};
 use crate::tensor::Tensor;
 
@@ -40,7 +43,9 @@ pub struct Embedding {
     weights: Tensor,
     states: Vec<Tensor>,
     steps: Option<Tensor>,
+    /// Which of this machine's ranks updates each of the rows that it holds.
     policy: Policy,
+    shards: Option<Arc<Shards>>,
     group: u64,
     owners: Vec<usize>,
     optimizer: Optimizer,
@@ -64,6 +69,7 @@ pub struct EmbeddingBuilder<'a> {
     optimizer: Optimizer,
     duplicates: Duplicates,
     gathered_from: Option<usize>,
+    shards: Option<Arc<Shards>>,
 }
 
 impl<'a> EmbeddingBuilder<'a> {
@@ -93,19 +99,27 @@ impl<'a> EmbeddingBuilder<'a> {
         Self { gathered_from: Some(ranks), ..self }
     }
 
+    /// With `shards`, each machine has only its own rows, and must be given only their gradients.
+    pub(crate) fn sharded(self, shards: Option<Arc<Shards>>) -> Self {
+        Self { shards, ..self }
+    }
+
     /// A collective that adds the weights to `store`, and each state as `NAME.STATE` in the same group.
     ///
     /// If the store has been [restored](Store::restore) from a checkpoint that has them, they start from that.
     pub fn build(self, rank: &Rank, store: &mut Store) -> Result<Embedding> {
         let checked = self.check(rank);
-        let Self { key, shape, policy, init, optimizer, duplicates, gathered_from } = self;
+        let Self { key, shape, policy, init, optimizer, duplicates, gathered_from, shards } = self;
         let ranks = gathered_from.unwrap_or(rank.size());
         rank.agree(&format!("the making of embedding {key} ({optimizer:?}, {duplicates:?}, {ranks} ranks)"), checked)?;
-        let policy = policy.map_or_else(|| Policy::even(shape[0], rank.size()), Ok)?;
+        let policy = match (&shards, policy) {
+            (Some(shards), _) => Policy::even(shards.own_rows(), rank.size())?,
+            (None, policy) => policy.map_or_else(|| Policy::even(shape[0], rank.size()), Ok)?,
+        };
 
         let keys = std::slice::from_ref(&key);
-        let saved = store.read_restored(rank, &key, keys)?;
-        let new = NewTensor::new(DType::F32, &shape).init(init).policy(&policy);
+        let saved = store.read_restored(rank, &key, keys, shards.is_some())?;
+        let new = NewTensor::new(DType::F32, &shape).init(init).policy(&policy).sharded(shards.clone());
         store.init_data(rank, &key, new).map_err(with_cure_for_a_taken_name)?;
         let mut embedding = Embedding {
             weights: store.tensor(&key)?.clone(),
@@ -113,6 +127,7 @@ impl<'a> EmbeddingBuilder<'a> {
             states: Vec::new(),
             steps: None,
             policy,
+            shards,
             group: rank.state().group,
             owners: rank.members().into(),
             optimizer: Optimizer::sgd(0.0),
@@ -169,6 +184,7 @@ impl Embedding {
             optimizer,
             duplicates: Duplicates::default(),
             gathered_from: None,
+            shards: None,
         }
     }
 
@@ -191,14 +207,14 @@ impl Embedding {
     ) -> Result<()> {
         rank.agree(&format!("the choice for {} of {optimizer:?} and {duplicates:?}", self.key), optimizer.check())?;
         let (keys, shape) = (self.state_keys(&optimizer), self.weights.shape());
-        let saved = store.read_restored(rank, &self.key, &keys)?;
+        let saved = store.read_restored(rank, &self.key, &keys, self.shards.is_some())?;
         self.state_keys(&self.optimizer).iter().try_for_each(|key| store.delete_data(rank, key))?;
         (self.states, self.steps, self.optimizer) = (Vec::new(), None, Optimizer::sgd(0.0));
 
         for (made, key) in keys.iter().enumerate() {
             let (dtype, shape) =
                 if made < optimizer.states().len() { (DType::F32, shape) } else { (DType::I64, &shape[..1]) };
-            let new = NewTensor::new(dtype, shape).graph_data(false).policy(&self.policy);
+            let new = NewTensor::new(dtype, shape).graph_data(false).policy(&self.policy).sharded(self.shards.clone());
             if let Err(error) = store.init_data(rank, key, new).map_err(with_cure_for_a_taken_name) {
                 return store.unmake(rank, &keys[..made]).and(Err(error));
             }

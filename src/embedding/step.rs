@@ -13,6 +13,15 @@ impl Embedding {
     /// A collective that applies all ranks' gradients, and forgets them. A rank that has none calls it
     /// too. Each row is updated once, by its owner, and every rank sees the result afterwards.
     pub fn step(&mut self, rank: &Rank) -> Result<()> {
+        self.step_with(rank, |embedding, call| embedding.next_table_step(rank, call))
+    }
+
+    /// `table_step` gets the name of the call, and gives every rank the number of this step if the table counts them.
+    pub(crate) fn step_with(
+        &mut self,
+        rank: &Rank,
+        table_step: impl FnOnce(&Self, &str) -> Result<Option<i64>>,
+    ) -> Result<()> {
         let (label, width) = (&self.weights.layout().label, self.weights.row_len());
         if (rank.state().group, rank.members()) != (self.group, &self.owners) {
             return rank.refuse(Error::bad_argument(format!(
@@ -26,7 +35,14 @@ impl Embedding {
         let require_room = |rows| Gradients::require_room(rows, width).map_err(|error| rank.state().fail(error));
         require_room(self.pending.rows.len())?;
         let (mut rows, mut sums) = (vec![Vec::new(); rank.size()], vec![Vec::new(); rank.size()]);
-        for (row, sum) in self.pending.rows.iter().zip(self.pending.sums.chunks(width)) {
+        // From here on, a row is known by its position among those that this machine holds.
+        let mut held = self.pending.rows.clone();
+        if let Some(kept) = self.weights.kept() {
+            let ids = Vec::from_iter(held.iter().map(|row| row[0]));
+            let (_, positions) = kept.find(&ids, label).map_err(|error| rank.state().fail(error))?;
+            held.iter_mut().zip(positions).for_each(|(row, position)| row[0] = position);
+        }
+        for (row, sum) in held.iter().zip(self.pending.sums.chunks(width)) {
             let owner = self.policy.owner_of(row[0] as usize) % rank.size();
             rows[owner].extend_from_slice(row);
             sums[owner].extend_from_slice(sum);
@@ -40,7 +56,7 @@ impl Embedding {
             rows.as_chunks().0.iter().zip(sums.chunks(width)).for_each(|(&row, sum)| self.pending.add(row, sum));
         }
         self.note_trained();
-        self.table_step = self.next_table_step(rank, &text)?;
+        self.table_step = table_step(self, &text)?;
         let mut own = std::mem::take(&mut self.pending);
         let applied = if self.optimizer.moves_every_row() {
             self.apply_to_every_row(rank, &own)
@@ -54,12 +70,16 @@ impl Embedding {
     }
 
     fn next_table_step(&self, rank: &Rank, call: &str) -> Result<Option<i64>> {
-        let Some(counts) = &self.steps else { return Ok(None) };
         if !self.optimizer.counts_table_steps() {
             return Ok(None);
         }
-        let count = if rank.index() == 0 { count_table_step(counts, self.table_step) } else { Ok(0) };
-        Ok(Some(rank.share(call, count)?[0]))
+        Ok(rank.share(call, if rank.index() == 0 { self.count_table_step() } else { Ok(None) })?[0])
+    }
+
+    /// Counts one more step, if the optimizer has one count for the whole table. Only one rank calls it.
+    pub(crate) fn count_table_step(&self) -> Result<Option<i64>> {
+        let counts = self.steps.as_ref().filter(|_| self.optimizer.counts_table_steps());
+        counts.map(|counts| raise_largest(counts, self.table_step)).transpose()
     }
 
     fn apply_to_every_row(&self, rank: &Rank, own: &Gradients) -> Result<()> {
@@ -78,14 +98,14 @@ impl Embedding {
         let (ids, width) = (Vec::from_iter(rows.iter().map(|row| row[0])), self.weights.row_len());
         let mut steps = vec![0; ids.len()];
         if let Some(counts) = &self.steps {
-            counts.modify(&ids, |position, count: &mut [i64]| {
+            counts.rows_here().modify(&ids, |position, count: &mut [i64]| {
                 // The first row has been counted already, if it keeps the table's count.
                 count[0] = count[0].saturating_add(1).min(self.table_step.unwrap_or(i64::MAX));
                 steps[position] = self.table_step.unwrap_or(count[0]);
             })?;
         }
-        let mut states = self.states.iter().map(|state| state.pull::<f32>(&ids)).collect::<Result<Vec<_>>>()?;
-        self.weights.modify(&ids, |position, weights| {
+        let mut states = self.states.iter().map(|state| state.rows_here().pull::<f32>(&ids)).collect::<Result<Vec<_>>>()?;
+        self.weights.rows_here().modify(&ids, |position, weights| {
             let (row, count) = (position * width..(position + 1) * width, rows[position][1]);
             let gradients = &mut sums[row.clone()];
             let divisor = self.duplicates.divisor(count, self.ranks);
@@ -96,14 +116,14 @@ impl Embedding {
                 smallvec::SmallVec::<[_; 2]>::from_iter(states.iter_mut().map(|state| &mut state[row.clone()]));
             self.optimizer.update(weights, gradients, &mut states, steps[position]);
         })?;
-        self.states.iter().zip(&states).try_for_each(|(state, rows)| state.push(&ids, rows))
+        self.states.iter().zip(&states).try_for_each(|(state, rows)| state.rows_here().push(&ids, rows))
     }
 }
 
 /// Counts one more step of a table, and gives the count. That is the largest of any row, and the first row keeps it.
 ///
 /// Unless the first row still has the `last` count that this gave, the counts may have been loaded from anywhere.
-fn count_table_step(counts: &Tensor, last: Option<i64>) -> Result<i64> {
+fn raise_largest(counts: &Tensor, last: Option<i64>) -> Result<i64> {
     if counts.rows() == 0 {
         return Ok(1);
     }

@@ -99,8 +99,10 @@ pub const DECIMAL_POINT: TableOption =
 pub const DECIMAL_COMMA: TableOption =
     table("--decimal comma", "--decimal comma", r#"decimal=",""#, "decimal(DecimalMark::Comma)", r#"decimal = ",""#);
 
-// The options of a host. Opening a dataset has `ON_DISK` too.
+// The options of a host. Opening a dataset has the first two too.
 pub const ON_DISK: OptionName = host("--on-disk {}", "on_disk={}", "on_disk({})", "on_disk");
+pub const MEMORY_BUDGET: OptionName =
+    host("--memory-budget {}", "memory_budget={}", "memory_budget({})", "memory_budget");
 pub const ALLOW_USER: OptionName =
     host("--allow-user {}", "allow_users={}", "allow_user({})", "hivemem_host_options.allow_users");
 pub const ALLOW_GROUP: OptionName =

@@ -17,8 +17,8 @@ use crate::tensor::{Layout, Tensor};
 const MOST_EDGES: usize = 4096;
 /// The size of a piece's results, and of the rows that it copies from a mutable tensor. Both stay in the second cache.
 const PIECE_BYTES: usize = 128 << 10;
-/// The more rows are read from a file in one go, the more of them share a page.
-const PIECE_BYTES_ON_DISK: usize = 64 << 20;
+/// The more rows are fetched in one go, the more of them share a read or a request.
+const PIECE_BYTES_TO_FETCH: usize = 64 << 20;
 
 /// How the rows of a node's neighbours are combined. A node that has none gets zeros.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -71,8 +71,8 @@ pub(crate) enum Rows<'a> {
 
 impl<'a> Rows<'a> {
     pub fn of(tensor: &'a Tensor) -> Self {
-        match tensor.view() {
-            Ok(view) if tensor.is_constant() => Self::InPlace(tensor.layout(), view.as_bytes()),
+        match tensor.whole().map(Tensor::view) {
+            Some(Ok(view)) if tensor.is_constant() => Self::InPlace(tensor.layout(), view.as_bytes()),
             _ => Self::Pulled(tensor),
         }
     }
@@ -104,9 +104,8 @@ impl Neighbors<'_> {
 
     fn aggregate_as<T: Term>(&self, rows: Rows, how: Aggregate, first: usize, out: &mut [T::Total]) -> Result<()> {
         let width = rows.layout().row_len();
-        let is_on_disk = matches!(rows, Rows::Pulled(tensor) if tensor.is_on_disk());
-        let piece_rows = match is_on_disk {
-            true => (PIECE_BYTES_ON_DISK / (width * size_of::<T::Total>())).max(1),
+        let piece_rows = match matches!(rows, Rows::Pulled(tensor) if tensor.may_fetch()) {
+            true => (PIECE_BYTES_TO_FETCH / (width * size_of::<T::Total>())).max(1),
             false => (PIECE_BYTES / (width * size_of::<T::Total>())).clamp(1, MOST_EDGES),
         };
         let piece_edges = if matches!(rows, Rows::InPlace(..)) { MOST_EDGES } else { piece_rows };

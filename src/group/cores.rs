@@ -1,4 +1,4 @@
-//! A process's share of the machine's cores.
+//! A process's share of the machine's cores, and the ranks that it shares them with.
 
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 
@@ -45,6 +45,16 @@ pub fn cores_per_rank() -> usize {
         }
         _ => in_group,
     }
+}
+
+/// The ranks that share this machine's memory, by this process's group, its launcher or its language.
+pub(crate) fn ranks_here() -> usize {
+    let in_group = lock_cache(&GROUP).and_then(|group| group.upgrade()).map_or(1, |control| control.size);
+    if in_group > 1 {
+        return in_group;
+    }
+    let launched = environment::find().ok().flatten().map_or(1, |found| found.place.size);
+    launched.max(COUNT_RANKS.get().map_or(1, |count| count())).max(1)
 }
 
 /// The number of cores that the launcher which set `variable` had to give to its ranks.

@@ -18,6 +18,7 @@ mod start;
 
 pub(crate) use coordinator::allow_descriptors;
 pub(crate) use coordinator::supervisor::Outcome;
+pub(crate) use cores::ranks_here;
 pub use cores::{cores_per_rank, count_ranks_with};
 pub use rank::{ByteKind, Membership, Rank};
 pub(crate) use rank::{Faults, LeaveGuard, RandomDelays, RankState};

@@ -35,7 +35,7 @@ use crate::progress::Progress;
 use crate::schema::Key;
 use crate::store::folder::{Origin, Save, SaveKind};
 
-/// Makes a dataset from edge lists, node tables, GraphML, matrices, arrays, or a folder of OGB, TU or GraphBolt.
+/// Makes a dataset from edge lists, node tables, GraphML, matrices, arrays, or a folder of OGB, TU, GraphBolt or DGL.
 ///
 /// `docs/importing.md` has the formats and their rules. Each option is a flag of `hivemem import` too.
 ///

@@ -62,6 +62,8 @@ pub enum Format {
     GnnBenchmark,
     /// An `.npz` file of heterophilous-graphs, with `edges`, `node_features` and `node_labels`.
     Heterophilous,
+    /// A folder that DGL's `partition_graph` wrote, or its JSON file.
+    Dgl,
 }
 
 impl fmt::Display for Format {

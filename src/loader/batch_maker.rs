@@ -1,14 +1,16 @@
 //! Making one batch from its seeds, on any thread.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::gather::RowSource;
+use super::gather::{Fetched, RowSource, Wanted};
 use crate::batch::{Batch, BatchSchema, ColumnLocation, Columns, Field, Fields, Pool};
 use crate::error::Result;
 use crate::os::memory::lease::Lease;
 use crate::os::sync::parallel;
 use crate::sample::{Scratch, SeedBatch, SeedSampler, Stop, TensorTable};
 use crate::schema::Schema;
+use crate::tensor::{RowCounts, Tensor};
 
 /// A loader's sampler and the tensors that it gathers, with the memory that its batches reuse.
 pub(super) struct BatchMaker {
@@ -17,6 +19,8 @@ pub(super) struct BatchMaker {
     pub sources: Vec<RowSource>,
     pub fields: Arc<Fields>,
     pub schema: Arc<BatchSchema>,
+    /// What the gathers from tensors on disk and from sharded ones have cost.
+    pub counts: Arc<RowCounts>,
     pools: Pools,
 }
 
@@ -47,7 +51,16 @@ impl BatchMaker {
         let sampled = sampler.arrays().into_iter().map(|(owner, name)| Field::named(schema, owner, name));
         let fields = Arc::new(Fields::new(gathered.into_iter().chain(sampled).collect()));
         let schema = Arc::new(BatchSchema::new(schema, sampler.node_type(), sampler.follows_out_edges()));
-        Self { sampler, tensors, sources, fields, schema, pools }
+        let counts = Arc::default();
+        let sources = sources.iter().map(|source| source.over(&source.tensor.counted_in(&counts))).collect();
+        Self { sampler, tensors, sources, fields, schema, counts, pools }
+    }
+
+    /// The distinct tensors that it gathers which are on disk or sharded.
+    pub fn partial_tensors(&self) -> impl Iterator<Item = &Tensor> {
+        let mut seen = HashSet::new();
+        let tensors = self.sources.iter().map(|source| &source.tensor);
+        tensors.filter(move |tensor| tensor.kept().is_some_and(|kept| seen.insert(Arc::as_ptr(kept))))
     }
 
     /// Takes up the pools of `other`, if what is in them suits these batches.
@@ -63,20 +76,34 @@ impl BatchMaker {
         self.pools.columns.each(Columns::peak_bytes).into_iter().sum()
     }
 
+    pub fn empty_columns(&self) -> Result<Columns> {
+        Columns::new(self.fields.clone())
+    }
+
     fn empty_batch(&self, step: usize) -> Result<Batch> {
-        let columns = self.pools.columns.take().map_or_else(|| Columns::new(self.fields.clone()), Ok)?;
+        let columns = self.pools.columns.take().map_or_else(|| self.empty_columns(), Ok)?;
         Ok(Batch::new(step, self.schema.clone(), columns, &self.pools.columns))
     }
 
-    /// Samples a batch, and gathers the tensors that cannot change.
-    pub fn prepare(&self, step: usize, seeds: SeedBatch, stop: &Stop) -> Result<Batch> {
-        let mut batch = self.empty_batch(step)?;
+    /// Writes a batch's subgraph, and no rows.
+    pub fn sample(&self, seeds: SeedBatch, stop: &Stop, columns: &mut Columns) -> Result<()> {
         let mut scratch = self.pools.scratch.take().unwrap_or_default();
-        self.sampler.sample(seeds, &self.tensors, &mut scratch, stop, batch.columns_mut())?;
+        self.sampler.sample(seeds, &self.tensors, &mut scratch, stop, columns)?;
         self.pools.scratch.give_back(scratch);
-        for source in self.sources.iter().filter(|source| source.tensor.is_constant()) {
-            source.gather(batch.columns_mut(), stop)?;
-        }
+        Ok(())
+    }
+
+    /// The size of the batch that has this subgraph, with its rows.
+    pub fn bytes_of(&self, sampled: &Columns) -> usize {
+        let layouts = self.sources.iter().filter_map(|source| source.layout_in(sampled).ok());
+        sampled.peak_bytes() + layouts.map(|layout| layout.bytes()).sum::<usize>()
+    }
+
+    /// Samples a batch, and gathers the tensors that cannot change. `read` has the rows that were read ahead for it.
+    pub fn prepare(&self, step: usize, seeds: SeedBatch, read: Option<&Fetched>, stop: &Stop) -> Result<Batch> {
+        let mut batch = self.empty_batch(step)?;
+        self.sample(seeds, stop, batch.columns_mut())?;
+        self.gather(batch.columns_mut(), |source| source.tensor.is_constant(), read, stop)?;
         Ok(batch)
     }
 
@@ -84,17 +111,36 @@ impl BatchMaker {
     pub fn leased(&self, step: usize, lease: Lease, columns: Vec<Option<ColumnLocation>>) -> Result<Batch> {
         let mut batch = self.empty_batch(step)?;
         batch.columns_mut().lease(lease, columns)?;
+        for source in self.sources.iter().filter(|source| batch.columns().view(source.column).is_some()) {
+            source.tensor.count_hits(source.read_ids(batch.columns())?.len());
+        }
         Ok(batch)
     }
 
-    /// Gathers what the workers left. Mutable tensors wait until the batch is asked for, so that
-    /// prefetching never gives stale rows, and a sampler process cannot ask other ranks for theirs.
-    pub fn hand_over(&self, mut batch: Batch) -> Result<Batch> {
-        for source in &self.sources {
-            if batch.columns().view(source.column).is_none() {
-                source.gather(batch.columns_mut(), &Stop::default())?;
+    /// Gathers what the workers left. Mutable tensors wait until the batch is asked for, so that prefetching never
+    /// gives stale rows, and a sampler process has only the rows that are in shared memory.
+    pub fn hand_over(&self, mut batch: Batch, read: Option<&Fetched>) -> Result<Batch> {
+        self.gather(batch.columns_mut(), |_| true, read, &Stop::default())?;
+        Ok(batch)
+    }
+
+    /// Fills the columns that are absent and `is_due`.
+    fn gather(&self, batch: &mut Columns, is_due: fn(&RowSource) -> bool, read: Option<&Fetched>, stop: &Stop) -> Result<()> {
+        let is_left = |source: &RowSource, batch: &Columns| is_due(source) && batch.view(source.column).is_none();
+        let mut received = Fetched::default();
+        if self.sources.iter().any(|source| source.asks_machines() && is_left(source, batch)) {
+            let mut wanted = Wanted::new(&self.sources, RowSource::asks_machines);
+            wanted.add(batch, usize::MAX)?;
+            received = wanted.fetch(&|| stop.check())?;
+        }
+        for (position, source) in self.sources.iter().enumerate() {
+            if is_left(source, batch) {
+                match received.get(position).or(read.and_then(|read| read.get(position))) {
+                    Some(with_rows) => source.over(with_rows).gather(batch, stop)?,
+                    None => source.gather(batch, stop)?,
+                }
             }
         }
-        Ok(batch)
+        Ok(())
     }
 }

@@ -152,7 +152,7 @@ impl<K> LoaderBuilder<'_, K> {
     /// The shares are those of [`Policy::split`](crate::Policy::split), and are the same in every
     /// epoch. A link belongs to its destination's part.
     pub fn local_seeds(self, local: bool) -> Self {
-        self.with(|o| o.seeds.local_seeds = local)
+        self.with(|o| o.seeds.local_seeds = Some(local))
     }
 }
 

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use super::epoch::Epoch;
 use super::prefetch::{Prefetcher, WorkerConfig};
 use super::seeds::{SampleRequest, SeedSource};
+use super::statistics::LoaderStatistics;
 use crate::batch::{Batch, Field};
 use crate::error::Result;
 use crate::sample::{SeedBatch, Stop};
@@ -94,7 +95,13 @@ impl<K> Loader<K> {
     /// ```
     pub fn sample(&self, seeds: impl Into<SampleRequest>) -> Result<Batch> {
         let maker = &self.workers.maker;
-        maker.hand_over(maker.prepare(0, self.check(seeds.into())?, &Stop::default())?)
+        maker.hand_over(maker.prepare(0, self.check(seeds.into())?, None, &Stop::default())?, None)
+    }
+
+    /// The hit rate and the traffic so far, for the tensors that are [on disk](crate::OpenOptions::on_disk). Batches
+    /// that have been prepared ahead count.
+    pub fn statistics(&self) -> LoaderStatistics {
+        LoaderStatistics::of(&self.workers.maker)
     }
 
     /// The size of the batch buffers that wait to be reused. Between epochs, with no batch held,

@@ -18,6 +18,7 @@ mod options;
 mod prefetch;
 mod seeds;
 mod spec;
+mod statistics;
 #[cfg(test)]
 mod tests;
 mod values;
@@ -32,4 +33,5 @@ pub use prefetch::SamplerProgram;
 pub(crate) use seeds::Pairs;
 pub use seeds::{SampleRequest, Seeds};
 pub(crate) use spec::LoaderSpec;
+pub use statistics::LoaderStatistics;
 pub use values::Values;

@@ -9,7 +9,7 @@ use crate::os::memory::buffer::Buffer;
 use crate::tensor::{Layout, Tensor};
 
 /// It holds all that differs from one batch to the next. Its IDs are in range, and its times are numbers.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct SeedBatch {
     pub ids: SeedIds,
     /// What the batch's `input_id` says of each seed.
@@ -20,7 +20,7 @@ pub(crate) struct SeedBatch {
     pub key: u64,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) enum SeedIds {
     Nodes(Vec<i64>),
     Links {

@@ -2,6 +2,7 @@
 
 mod book;
 mod key;
+mod placement;
 mod policy;
 mod split;
 
@@ -12,6 +13,8 @@ pub use book::PartitionBook;
 use foldhash::HashMap;
 pub use key::Key;
 pub(crate) use key::{NameTensors, ORIGINAL_ID, OWNERS};
+pub use placement::Machines;
+pub(crate) use placement::Placement;
 pub use policy::Policy;
 pub(crate) use policy::{MOST_PARTS, PolicyRecord};
 use serde::{Deserialize, Serialize};

@@ -1,12 +1,13 @@
 //! Saving a group's mutable tensors, and loading them back into a group of any size.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::folder::{self, Keep, Save, SaveKind};
+use super::sharded::{keep_to_restore, own_rows_of};
 use super::{Entries, Store, TensorInfo};
 use crate::error::{Error, Result};
 use crate::group::Rank;
@@ -58,9 +59,11 @@ impl Store {
     pub fn restore(&self, rank: &Rank, folder: impl AsRef<Path>) -> Result<()> {
         let folder = folder.as_ref();
         let (facts, listing) = self.on_first_rank(rank, "a restore", || {
-            let mutable = HashSet::<_>::from_iter(self.mutable_tensors().map(|(key, _)| key));
+            let mutable = HashMap::<_, _>::from_iter(self.mutable_tensors());
             let (loaded, listing) = folder::read(folder, |saved| {
-                let keep = |info: &TensorInfo| if mutable.contains(&info.key) { Keep::Frozen } else { Keep::Nowhere };
+                let keep = |info: &TensorInfo| {
+                    mutable.get(&info.key).map_or(Keep::Nowhere, |tensor| keep_to_restore(tensor.placement().is_some()))
+                };
                 Ok((saved.load(false, keep, &Progress::default())?, saved.listing()))
             })?;
             self.overwrite_from(rank, folder, &loaded.entries, self.mutable_tensors().map(|(key, _)| key))?;
@@ -84,8 +87,12 @@ impl Store {
             let lacking = |_| Error::bad_file(folder, format!("it has no {}", key.label()));
             let (saved, tensor) = (loaded.tensor(key).map_err(lacking)?, self.tensor(key)?);
             check_fit(saved, tensor).map_err(|reason| Error::bad_file(folder, reason))?;
-            pairs.push((saved, tensor));
+            match tensor.placement() {
+                Some(_) => pairs.push((own_rows_of(saved, tensor)?, tensor.rows_here())),
+                None => pairs.push((saved.clone(), tensor)),
+            }
         }
+        let pairs = Vec::from_iter(pairs.iter().map(|(saved, tensor)| (saved, *tensor)));
         Tensor::overwrite_all(&pairs, |remote| {
             // Rows that other ranks have taken cannot be taken back. A failed group lets nobody read them.
             let copied = remote.iter().try_for_each(|(saved, tensor)| copy_rows(saved, &tensor.plain()));

@@ -34,10 +34,13 @@ impl Store {
     /// # Ok::<(), hivemem::Error>(())
     /// ```
     pub fn init_data(&mut self, rank: &Rank, key: impl Into<Key>, new: NewTensor<'_>) -> Result<()> {
-        let (key, NewTensor { dtype, shape, policy, init, graph_data }) = (key.into(), new);
+        let (key, NewTensor { dtype, shape, policy, init, graph_data, shards }) = (key.into(), new);
         let owners = policy.as_ref().map_or(String::new(), |policy| format!(", policy {:08x}", policy.checksum()));
         let flag = if graph_data { "" } else { ", no graph data" };
         let call = format!("init_data of {} ({dtype} {shape:?}, {}{owners}{flag})", key.label(), init.name);
+        if let Some(shards) = shards {
+            return self.init_shard(rank, &call, (key, dtype, &shape), &shards, init.fill);
+        }
         let plan = layout_of(&key, dtype, &shape).and_then(|layout| {
             let policy = policy.map_or_else(|| Policy::even(layout.rows(), rank.size()), Ok)?;
             if policy.len() != layout.rows() {
@@ -128,6 +131,9 @@ impl Store {
     pub fn delete_data(&mut self, rank: &Rank, key: impl Into<Key>) -> Result<()> {
         let key = key.into();
         let call = format!("delete_data of {}", key.label());
+        if self.tensor(&key).is_ok_and(|tensor| tensor.placement().is_some()) {
+            return rank.agree(&call, self.remove(&key).map(drop));
+        }
         let (_, sharing) = rank.agree(&call, self.owned_by(rank, &key))?;
         let mut retracted = Ok(());
         if rank.index() == 0 {

@@ -2,11 +2,13 @@
 
 use std::f64::consts::TAU;
 use std::fmt;
+use std::sync::Arc;
 
 use crate::error::{Error, Result};
 use crate::kernel::{DType, Element, Number, Scalar, with_element};
 use crate::random::{self, Rng};
 use crate::schema::Policy;
+use crate::shard::Shards;
 use crate::tensor::Tensor;
 
 /// A tensor for [`Store::init_data`](super::Store::init_data) to make.
@@ -18,12 +20,13 @@ pub struct NewTensor<'a> {
     pub(super) policy: Option<Policy>,
     pub(super) init: Init<'a>,
     pub(super) graph_data: bool,
+    pub(super) shards: Option<Arc<Shards>>,
 }
 
 impl<'a> NewTensor<'a> {
     /// A tensor of zeros, whose rows the ranks own in even ranges. It has at least one axis.
     pub fn new(dtype: DType, shape: &[usize]) -> Self {
-        Self { dtype, shape: shape.into(), policy: None, init: Init::zeros(), graph_data: true }
+        Self { dtype, shape: shape.into(), policy: None, init: Init::zeros(), graph_data: true, shards: None }
     }
 
     /// Who owns each row.
@@ -41,9 +44,14 @@ impl<'a> NewTensor<'a> {
     pub fn graph_data(self, graph_data: bool) -> Self {
         Self { graph_data, ..self }
     }
+
+    /// With `shards`, each machine makes only its own rows, and the policy does not count.
+    pub(crate) fn sharded(self, shards: Option<Arc<Shards>>) -> Self {
+        Self { shards, ..self }
+    }
 }
 
-type Fill<'a> = dyn FnMut(&Tensor, &[i64]) -> Result<()> + 'a;
+pub(super) type Fill<'a> = dyn FnMut(&Tensor, &[i64]) -> Result<()> + 'a;
 
 /// What a new tensor's rows start as. Each rank writes the rows that it owns.
 ///

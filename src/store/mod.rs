@@ -10,6 +10,7 @@ pub(crate) mod folder;
 mod init;
 mod last_restore;
 mod resume;
+mod sharded;
 mod sharing;
 
 use std::collections::BTreeMap;

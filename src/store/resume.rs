@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::folder::{self, Keep, LoadedFolder, OriginFacts};
+use super::sharded::keep_to_restore;
 use super::{Store, TensorInfo};
 use crate::error::{Error, Result};
 use crate::group::Rank;
@@ -16,18 +17,18 @@ pub(crate) struct SavedRows(Option<(PathBuf, LoadedFolder)>);
 
 impl Store {
     /// A collective that reads the tensors `keys` of the embedding `weights`, if the last restore has them for it.
-    pub(crate) fn read_restored(&self, rank: &Rank, weights: &Key, keys: &[Key]) -> Result<SavedRows> {
+    pub(crate) fn read_restored(&self, rank: &Rank, weights: &Key, keys: &[Key], is_sharded: bool) -> Result<SavedRows> {
         let folder = if rank.index() == 0 { self.last_restore.folder_with(weights, keys) } else { None };
-        let loaded = folder.map(|folder| self.read_again(&folder, keys).map(|loaded| (folder, loaded)));
+        let loaded = folder.map(|folder| self.read_again(&folder, keys, keep_to_restore(is_sharded)).map(|loaded| (folder, loaded)));
         rank.agree(CALL, loaded.transpose()).map(SavedRows)
     }
 
-    fn read_again(&self, folder: &Path, keys: &[Key]) -> Result<LoadedFolder> {
+    fn read_again(&self, folder: &Path, keys: &[Key], kept: Keep) -> Result<LoadedFolder> {
         let loaded = folder::read(folder, |saved| {
             if let Some(key) = keys.iter().find(|key| !saved.has_as_seen_by(&self.origin, key)) {
                 return Err(Error::bad_file(folder, format!("it has no {} as it was then", key.label())));
             }
-            let keep = |info: &TensorInfo| if keys.contains(&info.key) { Keep::Frozen } else { Keep::Nowhere };
+            let keep = |info: &TensorInfo| if keys.contains(&info.key) { kept } else { Keep::Nowhere };
             saved.load(false, keep, &Progress::default())
         });
         loaded.map_err(|error| match error {

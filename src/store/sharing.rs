@@ -67,21 +67,25 @@ impl Sharing {
     }
 
     /// Calls `visit` with the IDs that `rank` owns, a block at a time.
-    pub fn for_own_rows(
-        &self,
-        rank: &Rank,
-        tensor: &Tensor,
-        mut visit: impl FnMut(&[i64]) -> Result<()>,
-    ) -> Result<()> {
+    pub fn for_own_rows(&self, rank: &Rank, tensor: &Tensor, visit: impl FnMut(&[i64]) -> Result<()>) -> Result<()> {
         let parts = (rank.index()..self.policy.parts()).step_by(rank.size());
-        let mut ids = parts.flat_map(|part| self.policy.ids_of(part));
-        loop {
-            let block = Vec::from_iter(ids.by_ref().take(1 + BLOCK / (size_of::<i64>() + tensor.layout().row_bytes())));
-            if block.is_empty() {
-                return Ok(());
-            }
-            rank.check().and_then(|()| visit(&block))?;
+        for_blocks_of(parts.flat_map(|part| self.policy.ids_of(part)), rank, tensor, visit)
+    }
+}
+
+/// Calls `visit` with these IDs of a tensor, a block at a time, unless the group fails.
+pub(super) fn for_blocks_of(
+    mut ids: impl Iterator<Item = i64>,
+    rank: &Rank,
+    tensor: &Tensor,
+    mut visit: impl FnMut(&[i64]) -> Result<()>,
+) -> Result<()> {
+    loop {
+        let block = Vec::from_iter(ids.by_ref().take(1 + BLOCK / (size_of::<i64>() + tensor.layout().row_bytes())));
+        if block.is_empty() {
+            return Ok(());
         }
+        rank.check().and_then(|()| visit(&block))?;
     }
 }
 

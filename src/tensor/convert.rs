@@ -52,11 +52,10 @@ impl Tensor {
             (Some(Memory::Frozen { .. }), Some(half)) => {
                 gather_widened(half, self.view()?.as_bytes(), row_bytes, ids, out)
             }
-            (Some(Memory::File(file)), _) => {
-                file.read(&self.layout, ids, |at, row| convert(&mut out[at * width..][..width], row))?;
-            }
+            (Some(Memory::Partial(partial)), _) => partial.gather(&self.layout, (dtype, convert), ids, out)?,
             _ => {
-                let (rows, mut stored) = ((BLOCK / row_bytes).max(1), Buffer::new("a copy of a tensor's rows"));
+                let rows = if self.may_fetch() { ids.len() } else { BLOCK / row_bytes };
+                let (rows, mut stored) = (rows.max(1), Buffer::new("a copy of a tensor's rows"));
                 for (ids, out) in ids.chunks(rows).zip(out.chunks_mut(rows * width)) {
                     stored.resize(ids.len() * row_bytes)?;
                     self.gather(ids, &mut stored)?;

@@ -2,10 +2,12 @@
 
 mod convert;
 mod handlers;
+mod keeping;
 mod layout;
 mod lent;
 mod members;
 mod overwrite;
+mod partial;
 mod place;
 mod posix;
 mod rows;
@@ -13,19 +15,22 @@ mod sharing;
 mod storage;
 mod update;
 mod view;
+mod wanted;
 
 use std::fmt;
 use std::sync::Arc;
 
 pub(crate) use convert::convert_floats;
+pub(crate) use keeping::{ChosenRows, RowsToKeep};
 pub(crate) use layout::{Layout, first_out_of_range};
 pub use lent::LentTensor;
 pub(crate) use members::{members, widened};
 pub(crate) use place::{Backing, Place};
-pub(crate) use storage::{AskOwner, FileFacts};
-use storage::{BlockSums, FileRows, MutableRows, made_here};
+pub(crate) use storage::{AskOwner, FileFacts, OtherMachines, RowCounts};
+use storage::{BlockSums, FetchedRows, FileRows, MutableRows, Rest, made_here};
 pub use update::Update;
 pub use view::View;
+pub(crate) use wanted::WantedRows;
 
 use crate::error::{Error, Result};
 use crate::kernel::{DType, Element};
@@ -65,9 +70,30 @@ pub struct Tensor {
 #[derive(Clone)]
 enum Memory {
     Frozen { segment: Arc<Frozen>, offset: usize },
-    File(Arc<FileRows>),
+    Partial(PartialRows),
     Mutable(Arc<MutableRows>),
     Remote { rows: Arc<dyn Remote>, frozen: bool },
+}
+
+/// Rows of which only some are in this machine's memory.
+#[derive(Clone)]
+struct PartialRows {
+    kept: Arc<KeptRows>,
+    rest: Rest,
+    /// Further rows that this handle has.
+    fetched: Option<Arc<FetchedRows>>,
+    counts: Arc<RowCounts>,
+}
+
+/// The rows that a partial tensor keeps in shared memory. The default has none.
+#[derive(Default)]
+pub(crate) struct KeptRows {
+    /// The words of the set of their IDs.
+    set: Option<Tensor>,
+    /// In the order of their IDs. They are mutable if the whole tensor is.
+    rows: Option<Tensor>,
+    /// The bytes that these, and the rows that loaders read ahead, may take together.
+    budget: usize,
 }
 
 /// Rows that several processes hold between them. IDs are in range, and `handled` says whether the
@@ -186,7 +212,8 @@ impl Tensor {
             _ => Err(facts.damaged("it does not have one checksum for each block")),
         };
         let block_sums = block_sums.map(checked).transpose()?;
-        Ok(Self::new(layout, Memory::File(Arc::new(FileRows { file, offset, facts, block_sums }))))
+        let rest = Rest::File(Arc::new(FileRows { file, offset, facts, block_sums }));
+        Ok(Self::new(layout, Memory::Partial(PartialRows::new(KeptRows::default(), rest))))
     }
 
     /// Another handle, on which no handler runs.
@@ -230,7 +257,12 @@ impl Tensor {
 
     /// Whether the tensor is frozen, and not mutable.
     pub fn is_frozen(&self) -> bool {
-        matches!(self.memory, Memory::Frozen { .. } | Memory::File(_) | Memory::Remote { frozen: true, .. })
+        match &self.memory {
+            Memory::Frozen { .. } => true,
+            Memory::Partial(partial) => partial.kept.rows.as_ref().is_none_or(Self::is_frozen),
+            Memory::Mutable(_) => false,
+            Memory::Remote { frozen, .. } => *frozen,
+        }
     }
 
     /// Whether this process may push to it: it is neither frozen nor [shared as read-only](crate::Live::ReadOnly).
@@ -241,20 +273,16 @@ impl Tensor {
         }
     }
 
-    /// Whether the tensor was [left on disk](crate::OpenOptions::on_disk).
-    pub fn is_on_disk(&self) -> bool {
-        matches!(self.memory, Memory::File(_))
-    }
-
     /// Borrows a frozen tensor, unless it is on disk or the channel transport has spread it over the ranks.
     pub fn view(&self) -> Result<View<'_>> {
         match &self.memory {
             Memory::Frozen { segment, offset } => {
                 Ok(View::new(&self.layout, &segment.bytes()[*offset..][..self.bytes()]))
             }
-            Memory::File(_) => Err(Error::bad_argument(format!(
-                "{} is on disk, so it lends no memory; pull its rows instead",
-                self.layout.label
+            Memory::Partial(_) => Err(Error::bad_argument(format!(
+                "{} is {}, so it lends no memory; pull its rows instead",
+                self.layout.label,
+                if self.is_on_disk() { "on disk" } else { "sharded" }
             ))),
             Memory::Mutable(_) => Err(Error::NotFrozen { what: self.layout.label.to_string() }),
             Memory::Remote { .. } => Err(Error::Elsewhere { what: self.layout.label.to_string() }),

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::storage::BlockSums;
-use super::{FileFacts, Layout, Memory, Tensor};
+use super::{FileFacts, KeptRows, Layout, Memory, Tensor};
 use crate::error::{Error, Result};
 use crate::kernel::DType;
 use crate::os::memory::row_file::RowFile;
@@ -62,7 +62,7 @@ impl Tensor {
     pub(crate) fn backing(&self) -> Option<(Backing, usize)> {
         match &self.memory {
             Memory::Frozen { segment, offset } => Some((Backing::Segment(segment.clone()), *offset)),
-            Memory::File(on_disk) => Some((Backing::File(on_disk.file.clone()), on_disk.offset)),
+            Memory::Partial(_) => self.file_rows().map(|on_disk| (Backing::File(on_disk.file.clone()), on_disk.offset)),
             Memory::Mutable(_) | Memory::Remote { .. } => None,
         }
     }
@@ -74,9 +74,16 @@ pub(crate) struct Place {
     offset: usize,
     dtype: DType,
     shape: Vec<usize>,
-    /// For a tensor on disk.
-    file: Option<FileFacts>,
-    block_sums: Option<Box<Place>>,
+    on_disk: Option<Box<OnDisk>>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct OnDisk {
+    facts: FileFacts,
+    block_sums: Option<Place>,
+    /// The set of the kept rows, and those.
+    kept: Option<(Place, Place)>,
+    budget: usize,
 }
 
 impl Place {
@@ -84,26 +91,29 @@ impl Place {
     pub fn of(tensor: &Tensor, backings: &mut Vec<Backing>) -> Option<Self> {
         let (own, offset) = tensor.backing()?;
         let backing = own.position_in(backings);
-        let (mut file, mut block_sums) = (None, None);
-        if let Memory::File(on_disk) = &tensor.memory {
-            file = Some(on_disk.facts.clone());
-            block_sums = on_disk.block_sums.as_ref().map(|sums| Box::new(Self::of_block_sums(sums, backings)));
-        }
-        Some(Self { backing, offset, dtype: tensor.dtype(), shape: tensor.shape().into(), file, block_sums })
+        let on_disk = tensor.file_rows().zip(tensor.kept()).map(|(file, kept)| {
+            let mut place = |part: &Option<Tensor>| Self::of(part.as_ref()?, backings);
+            let (set, rows) = (place(&kept.set), place(&kept.rows));
+            let block_sums = file.block_sums.as_ref().map(|sums| Self::of_block_sums(sums, backings));
+            Box::new(OnDisk { facts: file.facts.clone(), block_sums, kept: set.zip(rows), budget: kept.budget })
+        });
+        Some(Self { backing, offset, dtype: tensor.dtype(), shape: tensor.shape().into(), on_disk })
     }
 
     fn of_block_sums(sums: &BlockSums, backings: &mut Vec<Backing>) -> Self {
         let backing = Backing::Segment(sums.segment.clone()).position_in(backings);
-        Self { backing, offset: sums.offset, dtype: DType::I32, shape: vec![sums.count], file: None, block_sums: None }
+        Self { backing, offset: sums.offset, dtype: DType::I32, shape: vec![sums.count], on_disk: None }
     }
 
     pub fn tensor(&self, label: &str, backings: &[Backing]) -> Result<Tensor> {
         let layout = Layout::new(label, self.dtype, &self.shape)?;
-        match (backings.get(self.backing), &self.file) {
+        match (backings.get(self.backing), self.on_disk.as_deref()) {
             (Some(Backing::Segment(segment)), None) => Tensor::within(layout, segment.clone(), self.offset),
-            (Some(Backing::File(file)), Some(facts)) => {
-                let block_sums = self.block_sums.as_ref().map(|sums| sums.tensor(label, backings)).transpose()?;
-                Tensor::on_disk(layout, file.clone(), self.offset, facts.clone(), block_sums)
+            (Some(Backing::File(file)), Some(OnDisk { facts, block_sums, kept, budget })) => {
+                let block_sums = block_sums.as_ref().map(|sums| sums.tensor(label, backings)).transpose()?;
+                let tensor = Tensor::on_disk(layout, file.clone(), self.offset, facts.clone(), block_sums)?;
+                let Some((set, rows)) = kept else { return Ok(tensor) };
+                tensor.with_kept(KeptRows::new(set.tensor(label, backings)?, rows.tensor(label, backings)?, *budget)?)
             }
             _ => Err(Error::refused(format!("the segment of {label} did not come"))),
         }

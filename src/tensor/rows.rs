@@ -60,7 +60,10 @@ impl Tensor {
                 new.iter_mut().zip(old).for_each(|(new, &old)| *new = T::from_raw(old));
                 change(position, new);
             }),
-            Memory::Frozen { .. } | Memory::File(_) => self.check_mutable(),
+            Memory::Partial(partial) => {
+                partial.kept.find(ids, &self.layout.label).and_then(|(own, ids)| own.modify(&ids, change))
+            }
+            Memory::Frozen { .. } => self.check_mutable(),
         }
     }
 
@@ -110,8 +113,8 @@ impl Tensor {
                 gather(self.view()?.as_bytes(), self.layout.row_bytes(), ids, out);
                 Ok(())
             }
-            (Memory::File(file), None) => {
-                file.read(&self.layout, ids, |at, row| out[at * row.len()..][..row.len()].copy_from_slice(row))
+            (Memory::Partial(partial), None) => {
+                partial.gather(&self.layout, (self.dtype(), <[u8]>::copy_from_slice), ids, out)
             }
         }
     }
@@ -124,10 +127,12 @@ impl Tensor {
             return Err(Error::bad_argument(format!("{label} has a push handler, so it takes only plain pushes")));
         }
         match (&self.memory, handler) {
-            (Memory::Frozen { .. } | Memory::File(_), _) => self.check_mutable(),
+            (Memory::Frozen { .. }, _) => self.check_mutable(),
+            (Memory::Partial(_), _) if self.is_frozen() => self.check_mutable(),
             _ if values.is_empty() => Ok(()),
             (Memory::Remote { rows, .. }, handler) => rows.scatter(ids, values, update, handler.is_some()),
             (_, Some(handler)) => handler(&self.plain(), ids, values),
+            (Memory::Partial(partial), None) => partial.scatter(&self.layout, ids, values, update),
             (Memory::Mutable(rows), None) => with_element!(self.dtype(), |T| {
                 let typed = || bytemuck::checked::try_cast_slice::<u8, T>(values).map_err(Error::internal);
                 match update {
@@ -144,9 +149,9 @@ impl Tensor {
     ///
     /// A tensor on disk is always verified. Where the caller has opted out for its rows, the error comes at the end.
     pub(crate) fn for_each_block(&self, block: usize, mut take: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
-        match &self.memory {
-            Memory::Frozen { .. } => self.view()?.as_bytes().chunks(block).try_for_each(take),
-            Memory::File(file) if file.block_sums.is_none() => file.verifying_whole(|sum| {
+        match (&self.memory, self.file_rows()) {
+            (Memory::Frozen { .. }, _) => self.view()?.as_bytes().chunks(block).try_for_each(take),
+            (_, Some(file)) if file.block_sums.is_none() => file.verifying_whole(|sum| {
                 self.gather_blocks(block, |bytes| {
                     sum(bytes);
                     take(bytes)
@@ -158,6 +163,8 @@ impl Tensor {
 
     fn gather_blocks(&self, block: usize, mut take: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
         let (plain, row_bytes) = (self.plain(), self.layout.row_bytes());
+        // A disk keeps up only with several reads in flight, and a request to another machine has a fixed cost.
+        let block = if self.may_fetch() { block.max(4 << 20) } else { block };
         let Some(rows_per_block) = block.checked_div(row_bytes).map(|rows| rows.max(1)) else { return Ok(()) };
         let mut bytes = Buffer::new("a copy of a tensor's rows");
         for first in (0..self.rows()).step_by(rows_per_block) {

@@ -58,7 +58,7 @@ impl Tensor {
         match &self.memory {
             Memory::Frozen { segment, .. } => Some(segment.descriptor()),
             Memory::Mutable(rows) => Some(rows.segment.descriptor()),
-            Memory::File(_) | Memory::Remote { .. } => None,
+            Memory::Partial(_) | Memory::Remote { .. } => None,
         }
     }
 
@@ -74,7 +74,7 @@ impl Tensor {
     pub(crate) fn has_other_handles(&self) -> bool {
         1 < match &self.memory {
             Memory::Frozen { segment, .. } => Arc::strong_count(segment),
-            Memory::File(file) => Arc::strong_count(file),
+            Memory::Partial(partial) => Arc::strong_count(&partial.kept),
             Memory::Mutable(rows) => Arc::strong_count(rows),
             Memory::Remote { rows, .. } => Arc::strong_count(rows),
         }

@@ -6,6 +6,7 @@ mod common;
 mod export;
 
 mod arrays;
+mod dgl_partitions;
 mod edge_lists;
 mod folders;
 mod graphml;

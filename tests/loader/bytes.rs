@@ -60,7 +60,7 @@ fn assert_gathers_f32(data: &Dataset) {
 
 fn on_disk(folder: &Path) -> Dataset {
     let options = ["f16", "bf16", "f64", "mutable", "id"].into_iter().fold(OpenOptions::new(), OpenOptions::on_disk);
-    options.open(folder).unwrap()
+    options.memory_budget(4 << 20).open(folder).unwrap()
 }
 
 #[test]

@@ -10,6 +10,7 @@ mod chance;
 mod command;
 mod leaks;
 mod machines;
+mod on_disk;
 mod options;
 mod pinned;
 mod real;

@@ -141,6 +141,11 @@ fn largest_file(folder: &Path) -> PathBuf {
     paths.max_by_key(|path| path.metadata().unwrap().len()).unwrap()
 }
 
+/// With no row kept in memory.
+fn left_on_disk() -> OpenOptions<'static> {
+    OpenOptions::new().on_disk("x").memory_budget(0)
+}
+
 fn rewrite_as_format_1(folder: &Path) {
     fs::write(folder.join("manifest.json"), common::as_format_1(manifest(folder)).to_string()).unwrap();
 }
@@ -152,7 +157,7 @@ fn rows_on_disk_are_verified_each_time_in_every_process_that_gets_them() {
         if is_format_1 {
             rewrite_as_format_1(folder.path());
         }
-        let (data, file) = (OpenOptions::new().on_disk("x").open(&folder).unwrap(), largest_file(folder.path()));
+        let (data, file) = (left_on_disk().open(&folder).unwrap(), largest_file(folder.path()));
         let host = Host::start(&data).unwrap();
         let handles = [data, Dataset::attach(host.name()).unwrap()];
         let pull = |data: &Dataset, row: i64| data.tensor(("user", "x")).unwrap().pull_as::<f64>(&[row]);
@@ -164,7 +169,7 @@ fn rows_on_disk_are_verified_each_time_in_every_process_that_gets_them() {
             assert_eq!(pull(data, ROWS as i64 - 1).unwrap()[WIDTH - 1], (ROWS * WIDTH - 1) as f64);
         }
         // Opening reads no block of a file whose checksums are stored.
-        assert_eq!(OpenOptions::new().on_disk("x").open(&folder).is_err(), is_format_1);
+        assert_eq!(left_on_disk().open(&folder).is_err(), is_format_1);
     }
 }
 
@@ -175,7 +180,7 @@ fn a_copy_of_a_tensor_on_disk_is_verified_even_where_its_rows_are_not() {
     flip(&file, 8 * 5000);
     let before = contents(folder.path());
     for verify in [true, false] {
-        let data = OpenOptions::new().on_disk("x").verify_on_disk(verify).open(&folder).unwrap();
+        let data = left_on_disk().verify_on_disk(verify).open(&folder).unwrap();
         let x = data.tensor(("user", "x")).unwrap();
         assert_eq!(x.pull::<f32>(&[2]).is_err(), verify);
         let copies = [

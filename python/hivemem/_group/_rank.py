@@ -44,6 +44,8 @@ class Rank:
     transport: Transport
     _at_exit: Finalize[None] | None = None
     _has_left = False
+    # What `machines_of` has made for it.
+    _machines: Any = None
     # The size of the whole group, if the program chose its places, which then say nothing of other machines.
     _chosen_size: int | None = None
 

@@ -52,6 +52,10 @@ class Attributes(ABC):
     def whole(self, field: Field) -> Any:
         """An attribute of nodes or edges as it is now, or a store's name for it, or `None`."""
 
+    def sharded(self, group: Group) -> Tensor | None:
+        """An attribute of this group that is spread over machines, if there is one."""
+        return None
+
     @abstractmethod
     def begin_epoch(self, graph: Dataset, threads: int, buffers: _native.Buffers | None = None) -> dict[Field, Tensor]:
         """The attributes that the engine's loader can gather, since they are hivemem's tensors.
@@ -230,6 +234,11 @@ class _InStores(Attributes):
 
     def whole(self, field: Field) -> Any:
         return self._listed().get(field)
+
+    def sharded(self, group: Group) -> Tensor | None:
+        listed = {} if self._tensors is None else self._listed()
+        of_group = (entry for field, entry in listed.items() if field[0] == group and isinstance(entry, Tensor))
+        return next((tensor for tensor in of_group if tensor.sharded), None)
 
     def begin_epoch(self, graph: Dataset, threads: int, buffers: _native.Buffers | None = None) -> dict[Field, Tensor]:
         self._sizes, self._plain_groups = sizes(graph), {}

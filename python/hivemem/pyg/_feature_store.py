@@ -11,9 +11,10 @@ import torch_geometric.data as pyg
 from .._arrays import ArrayLike, members
 from .._dataset import Dataset
 from .._group import Rank
+from .._shards import machines_of
 from .._tensor import Tensor
 from ._groups import EDGES, Field, Group, fields
-from ._together import assemble, find_rank, shared
+from ._together import assemble, find_rank, shard_whole, shared
 
 
 class FeatureStore(pyg.FeatureStore):
@@ -25,14 +26,16 @@ class FeatureStore(pyg.FeatureStore):
     In a homogeneous graph, the group of node tensors is `None` and that of edge tensors is `(None, None)`.
     """
 
-    def __init__(self, data: Dataset | None = None, *, frozen: bool = False, rank: Rank | None = None) -> None:
+    def __init__(self, data: Dataset | None = None, *, frozen: bool = False, sharded: bool = False, rank: Rank | None = None) -> None:
         """A store of a dataset's node and edge tensors, or an empty one.
 
         What is put in a `frozen` store cannot be pushed to, and loaders gather it ahead of time. `rank` is by default
         this process's place in its hivemem group, among its launcher's processes, or in `torch.distributed`.
+
+        In a `sharded` store the ranks of all machines put each tensor together, and each slice stays on its machine.
         """
         super().__init__()
-        self._frozen, self._rank = frozen, rank
+        self._frozen, self._sharded, self._rank = frozen, sharded, rank
         self._tensors: dict[Field, Tensor] = {}
         if data is not None:
             self._tensors = {field: data[key] for field, key in fields(data).items()}
@@ -42,15 +45,19 @@ class FeatureStore(pyg.FeatureStore):
     ) -> None:
         """Puts the tensor that rank `root` of each machine gives. Every rank calls it, and the others may give `None`.
 
-        A `hivemem.Tensor` is taken as it is.
+        A `hivemem.Tensor` is taken as it is. In a sharded store, each machine copies an even range of the rows.
         """
+        rank = find_rank(self._rank)
+        if self._sharded and rank is not None and (machines := machines_of(rank)) is not None:
+            self._tensors[group_name, attr_name] = shard_whole(rank, machines, tensor, root, self._frozen)
+            return
 
         def make() -> Tensor:
             if tensor is None:
                 raise TypeError(f"rank {root} must give the tensor {attr_name!r}")
             return tensor if isinstance(tensor, Tensor) else Tensor(tensor, frozen=self._frozen)
 
-        self._tensors[group_name, attr_name] = shared(find_rank(self._rank), make, root)
+        self._tensors[group_name, attr_name] = shared(rank, make, root)
 
     def update_tensor(self, tensor: ArrayLike, *args: Any, **kwargs: Any) -> bool:
         """Overwrites the rows at the index, or all rows, for every rank. It is no collective."""
@@ -76,7 +83,8 @@ class FeatureStore(pyg.FeatureStore):
             ids, tensor = [int(ids)], torch.as_tensor(tensor)[None]
         rows = len(ids) if ids is not None and "bool" in str(getattr(ids, "dtype", "")) else 0
         ids = members(ids, rows) if rows else ids
-        self._tensors[field] = assemble(find_rank(self._rank), tensor, ids, frozen=self._frozen, rows=rows)
+        rank = find_rank(self._rank)
+        self._tensors[field] = assemble(rank, tensor, ids, frozen=self._frozen, rows=rows, sharded=self._sharded)
         return True
 
     def _get_tensor(self, attr: pyg.TensorAttr) -> torch.Tensor:

@@ -19,6 +19,7 @@ from .._batch import Batch
 from .._dataset import Dataset
 from .._group import Rank, shard_of
 from .._keys import EdgeType
+from .._statistics import LoaderStatistics
 from .._tensor import Tensor
 from ..torch._threads import on_torch_threads
 from . import _graphs, _order, _seeds
@@ -74,8 +75,13 @@ class _Loader(torch.utils.data.DataLoader[Any]):
     def _negatives(self) -> NegativeSampling | None:
         return None
 
-    def _settle(self, seeds: int, shard: Rank | tuple[int, int] | None, options: dict[str, Any]) -> None:
-        """Takes what is not torch's out of a `DataLoader`'s options."""
+    def _settle(
+        self, seeds: tuple[_graphs.Input, Group, torch.Tensor], shard: Rank | tuple[int, int] | None, options: dict[str, Any]
+    ) -> None:
+        """Takes what is not torch's out of a `DataLoader`'s options.
+
+        `seeds` are the data, and the type and the IDs of the nodes that the seeds belong to.
+        """
         collate = options.get("collate_fn")
         # Frameworks that build a loader again pass it the collation of the first.
         if collate is not None and not isinstance(getattr(collate, "__self__", None), _Loader):
@@ -89,7 +95,9 @@ class _Loader(torch.utils.data.DataLoader[Any]):
         if options.get("sampler") is not None or options.get("batch_sampler") is not None:
             raise ValueError("shard chooses the seeds of each batch, so it takes no sampler or batch_sampler")
         dealing = options.pop("batch_size", 1), options.pop("shuffle", False), options.pop("drop_last", False)
-        options["batch_sampler"] = _order.Share(seeds, shard_of(shard), *dealing, options.get("generator"))
+        data, group, nodes = seeds
+        sharded = attributes_of(data).sharded(group)
+        options["batch_sampler"] = _order.Share(nodes, sharded, shard_of(shard), dealing, options.get("generator"))
 
     def _begin(self, data: object, **arguments: Any) -> None:
         """Checks all seeds and makes the indexes, so that ranks that are forked later inherit them.
@@ -203,6 +211,10 @@ class _Loader(torch.utils.data.DataLoader[Any]):
         self._batches = weakref.ref(batches)
         return batches
 
+    def statistics(self) -> LoaderStatistics:
+        """The hit rate and the traffic of the latest epoch, for tensors on disk and sharded ones."""
+        return (self._engine or self._prepare()[0]).loader.statistics()
+
     def filter_fn(self, out: Output) -> Any:
         """The batch of a sampler's output."""
         if not isinstance(self._sampler(), NeighborSampler):
@@ -309,7 +321,7 @@ class NeighborLoader(_Loader, pyg.NeighborLoader):
             seen = pyg_data.HeteroData() if isinstance(seeds, tuple) else pyg_data.Data()
         seed_type, ids, _ = pyg.utils.get_input_nodes(seen, seeds)
         input_time = _seeds.per_node(input_time, data, seed_type, ids, "input_time")
-        self._settle(len(ids), shard, kwargs)
+        self._settle((data, seed_type, ids), shard, kwargs)
         if filter_per_worker is None:
             filter_per_worker = pyg.utils.infer_filter_per_worker(data)
         hooks = transform, transform_sampler_output, filter_per_worker, custom_cls, input_id
@@ -382,7 +394,7 @@ class LinkNeighborLoader(_Loader, pyg.LinkNeighborLoader):
             seed_type, pairs = pyg.utils.get_edge_label_index(data, edge_label_index)
         edge_label = _seeds.per_link(edge_label, data, seed_type, pairs, "edge_label")
         edge_label_time = _seeds.per_link(edge_label_time, data, seed_type, pairs, "edge_label_time")
-        self._settle(pairs.size(1), shard, kwargs)
+        self._settle((data, seed_type and seed_type[-1], pairs[1]), shard, kwargs)
         if filter_per_worker is None:
             filter_per_worker = pyg.utils.infer_filter_per_worker(data)
         # The seeds are settled, so PyG needs to know only whether they have a type.

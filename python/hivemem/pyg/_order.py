@@ -9,22 +9,36 @@ from typing import Any
 import torch
 from torch.utils.data import BatchSampler, DataLoader, RandomSampler, SequentialSampler
 
+from .._arrays import id_array, lend_ids, to_torch
 from .._group import check_shard
+from .._tensor import Tensor
 from ._sampler import random_number
 
 
 class Share:
-    """A batch sampler over every `count`-th seed. All shares have the same number of batches, and no seed is lost."""
+    """A batch sampler over a share of the seeds. All shares have the same number of batches, and no seed is lost."""
 
     def __init__(
-        self, seeds: int, place: tuple[int, int], batch_size: int, shuffle: bool, drop_last: bool, generator: Any
+        self,
+        nodes: torch.Tensor,
+        sharded: Tensor | None,
+        place: tuple[int, int],
+        dealing: tuple[int, bool, bool],
+        generator: Any,
     ) -> None:
+        """It takes every `count`-th seed, or else those whose `nodes` this machine owns in the `sharded` tensor.
+
+        `dealing` is the batch size, whether to shuffle, and whether to drop the last batch.
+        """
+        seeds, (batch_size, shuffle, drop_last) = len(nodes), dealing
         index, count = map(operator.index, place)
         if not 0 <= index < count:
             raise ValueError(f"there is no shard {index} of {count}, since they count from 0")
         if not isinstance(batch_size, int) or batch_size < 1:
             raise ValueError(f"the batch size must be at least 1, not {batch_size}")
-        self._own, self._batch_size = range(index, seeds, count), batch_size
+        owned = None if sharded is None else sharded._native.share_by_owner(lend_ids(id_array(nodes)), (index, count))
+        self._own: range | torch.Tensor = range(index, seeds, count) if owned is None else to_torch(owned)
+        self._batch_size = batch_size
         self._place, self._shuffle, self._generator = place, shuffle, generator
         self._steps = seeds // (count * batch_size) if drop_last else -(-seeds // (count * batch_size))
 
@@ -35,7 +49,8 @@ class Share:
         check_shard(self._place)
         size, own = self._batch_size, self._own
         order = _permutation(len(own), self._generator) if self._shuffle else torch.arange(len(own), device="cpu")
-        order = own.start + own.step * order[: self._steps * size]
+        order = order[: self._steps * size]
+        order = own.start + own.step * order if isinstance(own, range) else own[order]
         if len(order) > (self._steps - 1) * size or not self._steps:
             yield from _cut(order, size)
             return

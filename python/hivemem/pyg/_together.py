@@ -7,11 +7,16 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from .. import _native
 from .._arrays import Elements, NDArray, elements, id_array
 from .._group import Rank, current_rank, has_peers, join
-from .._tensor import Tensor
+from .._partition import Policy
+from .._shards import Machines, machines_of
+from .._tensor import Tensor, wrap
 
 T = TypeVar("T")
+
+_PUTS = "puts a tensor in a sharded FeatureStore"
 
 
 def find_rank(given: Rank | None) -> Rank | None:
@@ -24,8 +29,10 @@ def shared(rank: Rank | None, make: Callable[[], T], root: int = 0) -> T:
     return make() if rank is None else rank.share(make, root)
 
 
-def gathered(rank: Rank | None, look: Callable[[], T]) -> list[T]:
-    """What `look` gives on each rank. If it raises on any, all of them raise."""
+def gathered(rank: Rank | None, look: Callable[[], T], machines: Machines | None = None) -> list[T]:
+    """What `look` gives on each rank of this machine, or of all `machines`. If it raises on any, all of them raise."""
+    if machines is not None:
+        return machines.all_gather(_PUTS, machines.agree(_PUTS, look))
     if rank is None:
         return [look()]
     value, error = None, None
@@ -40,10 +47,19 @@ def gathered(rank: Rank | None, look: Callable[[], T]) -> list[T]:
     return [value for value, _ in results]
 
 
-def assemble(rank: Rank | None, values: Any, ids: Any = None, *, frozen: bool, rows: int = 0) -> Tensor:
-    """A tensor of the ranks' slices, end to end or at their `ids`. Rows that no rank has, up to `rows`, are zeros."""
-    if rank is not None and rank.size != rank.global_size:
-        raise ValueError("slices are joined within one machine; over several, have each machine put the whole")
+def assemble(
+    rank: Rank | None, values: Any, ids: Any = None, *, frozen: bool, rows: int = 0, sharded: bool = False
+) -> Tensor:
+    """A tensor of the ranks' slices, end to end or at their `ids`. Rows that no rank has, up to `rows`, are zeros.
+
+    If it is `sharded`, the ranks are those of all machines, and each slice stays on its own.
+    """
+    machines = machines_of(rank) if sharded and rank is not None else None
+    if rank is not None and rank.size != rank.global_size and machines is None:
+        raise ValueError(
+            "slices are joined within one machine; over several, have each machine put the whole, or make the store "
+            "with sharded=True"
+        )
     own: list[tuple[Elements, NDArray | None]] = []
 
     def look() -> tuple[tuple[str, tuple[int, ...]], int, int | None]:
@@ -55,7 +71,7 @@ def assemble(rank: Rank | None, values: Any, ids: Any = None, *, frozen: bool, r
             raise ValueError(f"{len(given.array)} rows need as many IDs, none of them negative")
         return (given.dtype, given.array.shape[1:]), len(given.array), None if at is None else at.max(initial=-1) + 1
 
-    kinds, lengths, ends = zip(*gathered(rank, look), strict=True)
+    kinds, lengths, ends = zip(*gathered(rank, look, machines), strict=True)
     given, at = own[0]
     if rank is None and at is None:
         return Tensor(values, frozen=frozen)
@@ -66,10 +82,60 @@ def assemble(rank: Rank | None, values: Any, ids: Any = None, *, frozen: bool, r
     if len({end is None for end in ends}) > 1:
         raise ValueError("either every rank gives the IDs of its rows, or none does")
     dtype, shape = (filled or kinds)[0]
-    whole = shared(rank, lambda: Tensor.zeros((sum(lengths) if at is None else max(rows, *ends), *shape), dtype))
-    if len(given.array):
-        first = sum(lengths[: rank.index if rank else 0])
-        whole.push(np.arange(first, first + len(given.array)) if at is None else at, values)
+    shape = sum(lengths) if at is None else max(rows, *ends), *shape
+    first = sum(lengths[: 0 if rank is None else rank.index if machines is None else rank.global_index])
+    own_ids = np.arange(first, first + len(given.array)) if at is None else at
+
+    def fill(whole: Tensor) -> None:
+        if len(own_ids):
+            whole.push(own_ids, values)
+
+    if rank is not None and machines is not None:
+        owners = np.repeat(np.array(machines.of_ranks, np.int16), lengths)
+        if at is not None:
+            listed, owners = owners, np.resize(np.arange(machines.count, dtype=np.int16), shape[0])
+            owners[np.concatenate(machines.all_gather(_PUTS, at))] = listed
+        return _shard(rank, machines, (dtype, shape), Policy.from_owners(owners, machines.count), fill, frozen)
+    whole = shared(rank, lambda: Tensor.zeros(shape, dtype))
+    fill(whole)
     if rank is not None:
         rank.barrier()
     return shared(rank, whole.to_frozen) if frozen else whole
+
+
+def shard_whole(rank: Rank, machines: Machines, values: Any, root: int, frozen: bool) -> Tensor:
+    """A sharded tensor of the rows that rank `root` of each machine has. It reads only that machine's range of them."""
+
+    def describe() -> tuple[str, tuple[int, ...]]:
+        if values is None or not np.shape(values):
+            raise TypeError(f"rank {root} of each machine must give the tensor, with its rows")
+        return elements(values[:0]).dtype, tuple(np.shape(values))
+
+    layouts = gathered(rank, lambda: rank.share(describe, root), machines)
+    if len(set(layouts)) > 1:
+        raise ValueError(f"the machines must put the same tensor, but there are {sorted(set(layouts))}")
+    policy = Policy.even(layouts[0][1][0], machines.count)
+
+    def fill(whole: Tensor) -> None:
+        if rank.index == root and len(own_ids := policy.ids(machines.own)):
+            whole.push(own_ids, values[int(own_ids[0]) : int(own_ids[-1]) + 1])
+
+    return _shard(rank, machines, layouts[0], policy, fill, frozen)
+
+
+def _shard(
+    rank: Rank,
+    machines: Machines,
+    layout: tuple[str, tuple[int, ...]],
+    owners: Policy,
+    fill: Callable[[Tensor], None],
+    frozen: bool,
+) -> Tensor:
+    shards, store, key = _native.Shards(machines.exchange, layout[1][0], owners._native), _native.Store(), (None, "rows")
+    machines.make(_PUTS, shards, lambda: store.init_data(rank._native, key, (*layout, True), None, shards))
+    whole = wrap(store.tensor(key))
+    machines.agree(_PUTS, lambda: fill(whole))
+    if not frozen:
+        return whole
+    own_rows = wrap(whole._native.rows_here())
+    return wrap(machines.make(_PUTS, shards, lambda: shards.join(rank.share(own_rows.to_frozen)._native)))

@@ -60,11 +60,15 @@ class Embedding(torch.nn.Embedding):
         policy: Policy | None = None,
         store: Store | None = None,
         rank: Rank | None = None,
+        sharded: bool = False,
     ) -> None:
         """A collective. The rows are by default standard normal, and follow from the first rank's `torch.manual_seed`.
 
         `policy` says which rank updates each row. `rank` is by default the one that `hivemem.join()` gives. An
         embedding that is made before the ranks have met joins them afterwards, with the first rank's rows.
+
+        If it is `sharded`, each machine holds only its own rows and their optimizer's state. The parts of `policy` are
+        then dealt to the machines, which by default own even ranges.
         """
         global _unnamed
         # torch's own embedding would make its table.
@@ -72,7 +76,7 @@ class Embedding(torch.nn.Embedding):
         self.key = f"embedding-{_unnamed}" if name is None else name
         _unnamed += name is None
         self.store = Store() if store is None else store
-        self._table = Table(self.key, (num_embeddings, embedding_dim), init, policy, self.store, rank)
+        self._table = Table(self.key, (num_embeddings, embedding_dim), init, (policy, sharded), self.store, rank)
         self.num_embeddings, self.embedding_dim = self._table.shape
         # `register_parameter` refuses the name of a property.
         self._parameters["weight"] = TableParameter(torch.empty(0))
@@ -171,10 +175,11 @@ class Embedding(torch.nn.Embedding):
 
     def _check_loads(self, load: _Load) -> None:
         """DDP would give every rank the first one's weights. Here the last load counts, and on its machine alone."""
-        here = self._table.rank.all_gather_object(load)
+        rank = self._table.rank
+        here = rank.all_gather_object(load) if self._table.shards is None else from_all(rank, load)
         last = max(other.times for other in here)
         checksums = {other.checksum if last else None for other in here if other.times == last}
-        if len(set().union(*from_all(self._table.rank, checksums))) > 1:
+        if len(set().union(*from_all(rank, checksums))) > 1:
             raise RuntimeError(
                 f"the ranks have loaded different weights into embedding {self.key!r}, or a machine has loaded none, "
                 "and DDP does not broadcast them; load the same state dict on at least one rank of every machine"

@@ -15,6 +15,7 @@ import torch
 
 from .._arrays import NDArray, elements, lend_ids
 from .._keys import Key
+from .._shards import Machines
 from ._machines import from_all, meet, spans_machines
 from ._table import Arrival, Purpose, Table, out_of_step
 
@@ -98,6 +99,8 @@ class Gradient:
         # As in torch, a step with no gradient is not counted.
         if not any(arrival.has_gradient for arrival in arrivals):
             return
+        if self.table.machines is not None:
+            return self._step_shards(self.table.machines, lookups, combined)
         # A machine's ranks share out the gradients of all, so each copy of the table gets every one once.
         share = slice(rank.index, None, rank.size)
         try:
@@ -108,6 +111,37 @@ class Gradient:
                 self.table.native.step(native)
         finally:
             self.table.native.clear_gradients()
+
+    def _step_shards(self, machines: Machines, lookups: list[_Lookup], combined: _Combined | None) -> None:
+        """Each gradient goes to the machine that owns its row, and there to the rank that would add it without shards."""
+        table, action = self.table, f"takes a step of embedding {self.key!r}"
+        parts: list[list[_Lookup]] = [[] for _ in machines.of_ranks]
+        takers = [ranks[machines.own_rank % len(ranks)] for ranks in map(machines.ranks_of, range(machines.count))]
+        for lookup in lookups:
+            ids, values = lookup.ids.reshape(-1), lookup.values.reshape(-1, self._width)
+            owners = self._owners(ids)
+            for machine, taker in enumerate(takers):
+                parts[taker].append(_Lookup(ids[owners == machine], values[owners == machine]))
+        table_step = table.native.count_table_step() if machines.own_rank == 0 else None
+        table_steps, received = zip(*machines.all_to_all(action, [(table_step, part) for part in parts]), strict=True)
+        if combined is not None:
+            is_own = self._owners(combined.ids) == machines.own
+            combined = _Combined(combined.ids[is_own], combined.values[is_own], combined.counts[is_own])
+
+        def apply() -> None:
+            with table.rank._collective() as native:
+                share = slice(table.rank.index, None, table.rank.size)
+                self._hand_over([lookup for part in received for lookup in part], combined, share)
+                table.native.step_shard(native, table_steps[0])
+
+        try:
+            machines.agree(action, apply)
+        finally:
+            table.native.clear_gradients()
+
+    def _owners(self, ids: NDArray) -> NDArray:
+        assert self.table.shards is not None
+        return np.asarray(self.table.shards.machines_of(lend_ids(ids)))
 
     def meet(self, purpose: Purpose) -> list[Arrival]:
         """Ranks that have come to take a step first help those that read, so one rank alone may log a norm."""

@@ -21,6 +21,7 @@ from .._group import JOIN_TIMEOUT, Rank, current_rank, has_peers, join, may_star
 from .._init import Init, Normal, native_init
 from .._keys import Key, NativeKey, inward, outward
 from .._partition import Policy
+from .._shards import Machines, machines_of
 from .._store import Store
 from .._tensor import Tensor, shape_of
 from . import _machines
@@ -55,17 +56,21 @@ class Arrival(NamedTuple):
 
 class Table:
     native: _native.Embedding
+    # Both are there while the rows are spread over several machines.
+    machines: Machines | None = None
+    shards: _native.Shards | None = None
 
     def __init__(
         self,
         key: Key,
         shape: tuple[int, int],
         init: Init | None,
-        policy: Policy | None,
+        ownership: tuple[Policy | None, bool],
         store: Store,
         rank: Rank | None,
     ) -> None:
-        self.key, self.store, self._policy = key, store, policy
+        """`ownership` is the policy, and whether to shard the table by it."""
+        self.key, self.store, (self._policy, self._is_to_be_sharded) = key, store, ownership
         self.rank = _rank_for_now(JOIN_TIMEOUT) if rank is None else rank
         self._may_move = rank in (None, current_rank()) and self.rank._is_alone_so_far
         self._pid = os.getpid()
@@ -89,10 +94,21 @@ class Table:
 
     def _make(self, init: Init) -> None:
         key, sizes = inward(self.key), [*self.shape, self.rank.global_size]
-        with self.rank._collective() as native, self.store._changing(key):
-            start = native_init(init, self.shape, "float32")
-            owners = None if self._policy is None else self._policy._native
-            self.native = _native.Embedding(native, self.store._native, key, sizes, start, owners)
+        policy = None if self._policy is None else self._policy._native
+        self.machines = machines_of(self.rank) if self._is_to_be_sharded else None
+        self.shards = None if self.machines is None else _native.Shards(self.machines.exchange, self.shape[0], policy)
+
+        def make() -> None:
+            with self.rank._collective() as native, self.store._changing(key):
+                start = native_init(init, self.shape, "float32")
+                self.native = _native.Embedding(native, self.store._native, key, sizes, start, self.shards or policy)
+
+        self._make_tensors(f"makes embedding {self.key!r} of shape {self.shape}", make)
+
+    def _make_tensors(self, action: str, make: Callable[[], None]) -> None:
+        if self.machines is None or self.shards is None:
+            return make()
+        self.machines.make(action, self.shards, make)
 
     @property
     def rows(self) -> Tensor:
@@ -115,8 +131,11 @@ class Table:
         self._make_state(options, [self._state_key(name) for name in states])
 
     def _make_state(self, options: dict[str, object], keys: list[NativeKey]) -> None:
-        with self.rank._collective() as native, self.store._changing_all(*keys):
-            self.native.set_optimizer(native, self.store._native, options)
+        def make() -> None:
+            with self.rank._collective() as native, self.store._changing_all(*keys):
+                self.native.set_optimizer(native, self.store._native, options)
+
+        self._make_tensors(f"makes an optimizer for embedding {self.key!r} with the state {keys}", make)
         self._options, self._state_keys = options, keys
 
     def rewrite(self, change: Callable[[torch.Tensor], object]) -> None:
@@ -149,7 +168,7 @@ class Table:
         self.may_differ = False
 
     def _copies_differ(self) -> bool:
-        if not spans_machines(self.rank):
+        if self.shards is not None or not spans_machines(self.rank):
             return False
         self.rank.barrier()
         checksum = _checksum(self.rows) if self.rank.index == 0 else None
@@ -163,6 +182,11 @@ class Table:
     def _fill(self, tensor: Tensor, source: Tensor | torch.Tensor) -> None:
         """A collective that gives the tensor of each machine the rows of the first rank's `source`."""
         rank = self.rank
+        if self.machines is not None:
+            action, blocks = f"changes all the rows of {self.key!r}", _blocks(tensor) if rank.global_index == 0 else ()
+            self.machines.meet(action)
+            self.machines.agree(action, lambda: [tensor.push(block, source[block]) for block in blocks])
+            return
         for block in _blocks(tensor):
             rows = source[block] if rank.global_index == 0 else None
             if spans_machines(rank):

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::mpsc;
 
-use hivemem::binding::{Context, start_thread};
+use hivemem::binding::{self, Context, start_thread};
 use hivemem::{Dataset, Host, HostBuilder, Result};
 use nix::sys::signal::{SigSet, Signal};
 use serde_json::json;
@@ -24,6 +24,10 @@ pub struct Args {
     #[arg(long, value_name = "TENSOR", value_delimiter = ',')]
     on_disk: Vec<String>,
 
+    /// The memory that those tensors may take, as in 8GiB [default: half of what is free]
+    #[arg(long, value_name = "SIZE", value_parser = binding::size_in_bytes, requires = "on_disk")]
+    memory_budget: Option<usize>,
+
     /// Do not verify the rows that are read from those files
     #[arg(long, requires = "on_disk")]
     no_verify_on_disk: bool,
@@ -40,7 +44,7 @@ pub struct Args {
 /// Prints one line once clients can attach, and serves until SIGINT or SIGTERM.
 pub fn run(args: &Args, as_json: bool) -> Result<()> {
     let mut builder = Host::builder().name(&args.name).verify_on_disk(!args.no_verify_on_disk).progress(bars::steps());
-    builder = args.on_disk.iter().map(String::as_str).fold(builder, HostBuilder::on_disk);
+    builder = args.on_disk.iter().map(String::as_str).fold(builder, HostBuilder::on_disk).memory_budget(args.memory_budget);
     builder = args.allow_user.iter().map(String::as_str).fold(builder, HostBuilder::allow_user);
     builder = args.allow_group.iter().map(String::as_str).fold(builder, HostBuilder::allow_group);
 
@@ -64,8 +68,11 @@ pub fn run(args: &Args, as_json: bool) -> Result<()> {
 fn announcement(host: &Host) -> Result<Output> {
     let data = Dataset::attach(host.name())?;
     let (name, nodes, edges, bytes) = (host.name(), data.graph().num_nodes(), data.graph().num_edges(), data.bytes());
+    let budgets = data.store().keys().filter_map(|key| data.tensor(key).ok()?.memory_budget());
+    let budget = budgets.reduce(usize::saturating_add);
+    let on_disk = budget.map_or(String::new(), |budget| format!(", whose tensors on disk may take {} of memory", size(budget)));
     Ok(Output {
-        text: vec![format!("hosting {name:?}: {nodes} nodes and {edges} edges in {}\n", size(bytes))],
-        json: json!({ "name": name, "nodes": nodes, "edges": edges, "bytes": bytes }),
+        text: vec![format!("hosting {name:?}: {nodes} nodes and {edges} edges in {}{on_disk}\n", size(bytes))],
+        json: json!({ "name": name, "nodes": nodes, "edges": edges, "bytes": bytes, "memory_budget": budget }),
     })
 }

@@ -10,7 +10,7 @@ use hivemem::{ColumnRole, DType, DecimalMark, Error, Format, IdRule, Import, Imp
 use crate::bars;
 use crate::output::{Output, table, tensor_table};
 
-const FORMATS: [(&str, Format); 13] = [
+const FORMATS: [(&str, Format); 14] = [
     ("text", Format::Text),
     ("csv", Format::Text),
     ("tsv", Format::Text),
@@ -24,6 +24,7 @@ const FORMATS: [(&str, Format); 13] = [
     ("tu", Format::Tu),
     ("gnn-benchmark", Format::GnnBenchmark),
     ("heterophilous", Format::Heterophilous),
+    ("dgl", Format::Dgl),
 ];
 const ID_RULES: [(&str, IdRule); 4] =
     [("auto", IdRule::Auto), ("keep", IdRule::Keep), ("renumber", IdRule::Renumber), ("text", IdRule::Text)];

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use hivemem::{
-    Communities, DType, Dataset, Domain, Error, Group, LoaderBuilder, OpenOptions, Rank, Result, SamplerProgram,
+    Communities, DType, Dataset, Domain, Error, Group, LoaderBuilder, LoaderStatistics, OpenOptions, Rank, Result, SamplerProgram,
     TensorInfo, binding,
 };
 use serde::{Deserialize, Serialize};
@@ -61,6 +61,10 @@ pub struct Args {
     #[arg(long, value_name = "TENSOR", value_delimiter = ',', requires = "dir")]
     on_disk: Vec<String>,
 
+    /// The memory that those tensors may take, as in 8GiB [default: half of what is free]
+    #[arg(long, value_name = "SIZE", value_parser = binding::size_in_bytes, requires = "on_disk")]
+    memory_budget: Option<usize>,
+
     /// Do not verify the rows that are read from those files
     #[arg(long, requires = "on_disk")]
     no_verify_on_disk: bool,
@@ -101,6 +105,8 @@ struct Tally {
     edges: usize,
     buffer_bytes: usize,
     seconds: f64,
+    /// At the end of the warm-up, and of the run.
+    statistics: [LoaderStatistics; 2],
     /// Of its sampler processes and, in rank 0, of the whole group.
     pss_bytes: usize,
 }
@@ -144,7 +150,8 @@ fn sample<K>(args: &Args, data: &Dataset, loader: LoaderBuilder<K>) -> Result<Ou
     let seconds = tallies[0].seconds;
     let [nodes, edges] = [total(|t| t.nodes), total(|t| t.edges)].map(|sum| sum as f64 / batches.max(1) as f64);
     let rate = batches as f64 / seconds;
-    Ok(Output {
+    let on_disk = (!args.on_disk.is_empty()).then(|| on_disk_statistics(&tallies));
+    let mut output = Output {
         text: vec![format!(
             "{batches} batches in {seconds:.2} s: {rate:.1} batches/s (ranks: {}, workers in each: {workers})\n\
              a batch has {nodes:.0} nodes and {edges:.0} edges on average\n\
@@ -158,8 +165,29 @@ fn sample<K>(args: &Args, data: &Dataset, loader: LoaderBuilder<K>) -> Result<Ou
             "batches": batches, "batches_per_s": rate, "nodes_per_batch": nodes, "edges_per_batch": edges,
             "pss_bytes": pss_bytes, "dataset_bytes": data.bytes(), "batch_buffer_bytes": buffer_bytes,
             "seconds": seconds, "ranks": args.ranks, "workers": workers, "parts": parts,
+            "on_disk": on_disk.as_ref().map(LoaderStatistics::to_json),
         }),
-    })
+    };
+    output.text.extend(on_disk.map(|on_disk| {
+        format!(
+            "the tensors on disk keep {} in memory, of a budget of {}; {:.1}% of the rows were there, and {} was read\n",
+            size(on_disk.resident_bytes as usize),
+            size(on_disk.memory_budget as usize),
+            100.0 * on_disk.hit_rate(),
+            size(on_disk.bytes_read as usize),
+        )
+    }));
+    Ok(output)
+}
+
+/// Of all ranks, without their warm-up.
+fn on_disk_statistics(tallies: &[Tally]) -> LoaderStatistics {
+    let total = |count: fn(&LoaderStatistics) -> u64| {
+        tallies.iter().map(|Tally { statistics: [before, after], .. }| count(after) - count(before)).sum()
+    };
+    let mut all = tallies[0].statistics[1];
+    (all.rows, all.hits, all.bytes_read) = (total(|s| s.rows), total(|s| s.hits), total(|s| s.bytes_read));
+    all
 }
 
 impl Args {
@@ -180,7 +208,8 @@ fn open(args: &Args) -> Result<Dataset> {
     let data = match &args.dir {
         Some(dir) => {
             let options = args.on_disk.iter().map(String::as_str).fold(OpenOptions::new(), OpenOptions::on_disk);
-            options.verify_on_disk(!args.no_verify_on_disk).filter(wanted).progress(bars::steps()).open(dir)?
+            let options = options.memory_budget(args.memory_budget).verify_on_disk(!args.no_verify_on_disk);
+            options.filter(wanted).progress(bars::steps()).open(dir)?
         }
         None => {
             Communities::new().generate().inspect(|data| data.store().tensors().for_each(|info| _ = wanted(&info)))?
@@ -202,6 +231,7 @@ fn run_rank<K>(rank: &Rank, loader: LoaderBuilder<K>, args: &Args, files: Option
     if args.warm_up > 0 {
         loader.epoch(0).take(args.warm_up).try_for_each(|batch| batch.map(drop))?;
     }
+    tally.statistics[0] = loader.statistics();
     rank.barrier()?;
     let start = Instant::now();
     for epoch in 0..args.epochs as u64 {
@@ -218,6 +248,7 @@ fn run_rank<K>(rank: &Rank, loader: LoaderBuilder<K>, args: &Args, files: Option
     tally.seconds = start.elapsed().as_secs_f64();
 
     // Every rank still has its buffers, and keeps them until the last barrier.
+    tally.statistics[1] = loader.statistics();
     tally.buffer_bytes = loader.buffer_bytes();
     tally.pss_bytes = (binding::sampler_pss_bytes(&loader)? + if first { rank.group_pss_bytes()? } else { 0 }) as usize;
     rank.barrier()?;

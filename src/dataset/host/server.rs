@@ -74,11 +74,13 @@ struct Server {
 struct OnDisk {
     names: Vec<String>,
     is_unverified: bool,
+    memory_budget: Option<usize>,
 }
 
 impl OnDisk {
     fn open_options(&self) -> OpenOptions<'static> {
         let options = OpenOptions::new().verify_on_disk(!self.is_unverified);
+        let options = options.memory_budget(self.memory_budget).for_the_machine();
         self.names.iter().map(String::as_str).fold(options, OpenOptions::on_disk)
     }
 }
@@ -110,6 +112,12 @@ impl HostBuilder {
     /// Whether clients [verify the rows of those tensors](OpenOptions::verify_on_disk), which is the default.
     pub fn verify_on_disk(mut self, verify: bool) -> Self {
         self.on_disk.is_unverified = !verify;
+        self
+    }
+
+    /// The [memory that those tensors may take](OpenOptions::memory_budget). Clients share the rows that are kept.
+    pub fn memory_budget(mut self, bytes: impl Into<Option<usize>>) -> Self {
+        self.on_disk.memory_budget = bytes.into();
         self
     }
 

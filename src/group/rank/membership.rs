@@ -30,6 +30,11 @@ impl Membership {
         }
     }
 
+    /// How long the rank waits for others that are alive.
+    pub fn timeout(&self) -> std::time::Duration {
+        self.0.timeout
+    }
+
     pub(crate) fn poison(&self) -> Arc<Poison> {
         self.0.control.poison.clone()
     }

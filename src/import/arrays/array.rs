@@ -102,6 +102,10 @@ impl Array {
         self.shape().first().copied()
     }
 
+    pub fn has_rows_like(&self, other: &Self) -> bool {
+        self.values().dtype == other.values().dtype && self.shape().get(1..) == other.shape().get(1..)
+    }
+
     pub fn is_sparse(&self) -> bool {
         matches!(self.storage, Storage::Sparse(_))
     }

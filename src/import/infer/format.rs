@@ -3,7 +3,7 @@
 use std::io::Read;
 use std::path::Path;
 
-use super::{foreign, foreign_content, gnn_benchmark, graphbolt, heterophilous, matrix_market, ogb, tu};
+use super::{dgl, foreign, foreign_content, gnn_benchmark, graphbolt, heterophilous, matrix_market, ogb, tu};
 use crate::error::{Context, Error, Result};
 use crate::import::options::Format;
 use crate::import::table::parquet_folder;
@@ -34,6 +34,7 @@ pub(super) fn of_file(path: &Path) -> Result<Format> {
             return foreign("is a torch pickle; save its tensors as .npy or safetensors");
         }
         "zip" | "tar" | "tgz" | "bz2" => return foreign("is an archive; unpack it"),
+        _ if dgl::is_config(path) => return Ok(Format::Dgl),
         "parquet" | "pq" => return Ok(Format::Parquet),
         _ if head.starts_with(arrays::ZIP) || arrays::is_safetensors(&head) => return Ok(Format::Arrays),
         _ => {}
@@ -80,6 +81,7 @@ pub(super) fn of_arrays(path: &Path) -> Result<Format> {
 pub(super) fn of_folder(path: &Path) -> Format {
     match () {
         () if path.join(graphbolt::METADATA).exists() => Format::GraphBolt,
+        () if !dgl::configs(path).is_empty() => Format::Dgl,
         () if ogb::is_layout(path) => Format::Ogb,
         () if tu::is_layout(path) => Format::Tu,
         () => Format::Arrays,

@@ -9,6 +9,7 @@ mod arrays_beside;
 mod column_types;
 mod dates;
 mod delimiter;
+mod dgl;
 mod direction;
 mod edge_list;
 mod ends;
@@ -75,6 +76,7 @@ pub(crate) fn spec(options: &Options, earlier: Option<&Dataset>) -> Result<Impor
         Format::Metis => metis::stated_graph(&path),
         Format::Ogb => ogb::stated_graph(&path, options),
         Format::GraphBolt => graphbolt::stated_graph(&path),
+        Format::Dgl => dgl::stated_graph(&path),
         Format::Tu => tu::stated_graph(&path, &options.progress),
         Format::GnnBenchmark => gnn_benchmark::stated_graph(&path),
         Format::Heterophilous => heterophilous::stated_graph(&path),

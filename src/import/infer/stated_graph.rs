@@ -83,6 +83,7 @@ pub(super) fn mark_times(graph: &mut GraphSpec) {
         let is_named = speaks_of_time(&tensor.name);
         tensor.is_time = match &tensor.content {
             Content::Array(array) => (is_named || array.holds_times()) && !array.is_sparse() && array.width() <= WIDEST,
+            Content::Stacked(arrays) => is_named && arrays[0].width() <= WIDEST,
             Content::Numbers { file, .. } => is_named && file.width <= WIDEST,
             _ => false,
         };

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use super::tensor;
+use super::{dgl, tensor};
 use crate::error::{Error, Result};
 use crate::graph::check_edges;
 use crate::import::imported::graph::ImportedGraph;
@@ -28,8 +28,11 @@ pub(super) fn read(
         }
     }
     let mut counted = graph.clone();
-    for (set, counted) in graph.edge_sets.iter().zip(&mut counted.edge_sets) {
-        let ends = ends(graph, set, progress)?;
+    let all_ends = match &graph.dgl_parts {
+        Some(parts) => dgl::edges(graph, parts, progress)?,
+        None => graph.edge_sets.iter().map(|set| ends(graph, set, progress)).collect::<Result<_>>()?,
+    };
+    for ((set, counted), ends) in graph.edge_sets.iter().zip(&mut counted.edge_sets).zip(all_ends) {
         counted.count = Some(ends[0].len());
         imported.add_edges(set.types, Some(&set.relation), ends);
     }
@@ -110,7 +113,7 @@ fn ends(graph: &GraphSpec, set: &EdgeSetSpec, progress: &Progress) -> Result<[Id
             check_within_graphs(&ends, edges, graphs, progress)?;
             (ends, edges.as_path())
         }
-        Ends::Tables => return Err(Error::internal("the edges of an edge list were looked for in an array")),
+        Ends::Tables | Ends::DglParts => return Err(Error::internal("edges were looked for in a file of their own")),
     };
     if let Some(declared) = set.count.filter(|&declared| declared != ends[0].len()) {
         return Err(Error::bad_file(

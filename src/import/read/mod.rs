@@ -1,5 +1,6 @@
 //! The readers. They follow a spec, and refuse what does not fit it.
 
+mod dgl;
 mod edge_list;
 mod graph;
 mod matrix_market;

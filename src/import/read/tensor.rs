@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use super::dgl;
 use super::numeric_file::{self, wrong_rows};
 use crate::error::{Error, Result};
 use crate::import::arrays::Array;
@@ -71,6 +72,14 @@ pub(super) fn add(
             let graphs = sizes.flat_map(|(&nodes, graph)| std::iter::repeat_n(graph, nodes as usize));
             LazyTensor::integers(name, owner, IdList::collect(members, graphs)?)
         }
+        Content::Stacked(arrays) => {
+            for column in (0..arrays[0].width()).filter(|_| needs_times) {
+                let of_parts = arrays.iter().map(|array| array.column(column)).collect::<Result<Vec<_>>>()?;
+                times.push(IdList::collect(members, of_parts.iter().flat_map(IdList::iter))?);
+            }
+            dgl::stacked(name, owner, arrays)?
+        }
+        Content::Parts(sizes) => dgl::owners(name, owner, sizes),
         Content::FirstMask(masks) => LazyTensor::integers(name, owner, first_mask(masks)?),
         Content::Names(array) => {
             let changed = || Error::bad_file(array.path(), "it changed while it was being read");

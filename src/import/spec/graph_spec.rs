@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
+use super::dgl_spec::DglParts;
 use crate::import::arrays::Array;
 use crate::import::cells::reading::ReadAs;
 use crate::import::imported::lazy_tensor::Owner;
@@ -19,6 +20,7 @@ pub(crate) struct GraphSpec {
     pub node_sets: Vec<NodeSetSpec>,
     pub edge_sets: Vec<EdgeSetSpec>,
     pub tensors: Vec<TensorSpec>,
+    pub dgl_parts: Option<DglParts>,
     /// The position of each node type, by its name.
     node_positions: HashMap<String, usize>,
 }
@@ -77,6 +79,8 @@ pub(crate) enum Ends {
     },
     /// In the import's edge lists.
     Tables,
+    /// In the graph's [parts](GraphSpec::dgl_parts).
+    DglParts,
 }
 
 #[derive(Clone, Debug)]
@@ -120,6 +124,10 @@ pub(crate) enum Content {
     FirstMask(Array),
     /// The original IDs, or the names of the classes of the tensor that has the same name.
     Names(Array),
+    /// The rows of each part of a partition, end to end. There is at least one.
+    Stacked(Vec<Array>),
+    /// The part of each member, where the parts have so many each.
+    Parts(Vec<usize>),
 }
 
 /// Columns of integers, each of which becomes a column for every value in its range.

@@ -86,6 +86,10 @@ impl GraphSpec {
             Ends::Array(array) => Some(Line::of_array(array, format!("{edges}, in {}", shape(array)))),
             Ends::Csv(path) => Some(Line::of_file(path, edges)),
             Ends::Tu { edges: path, .. } => Some(Line::of_file(path, format!("{edges}, whose ends count from 1"))),
+            Ends::DglParts => {
+                let first = self.dgl_parts.as_ref()?.graphs.first()?;
+                Some(Line::of_file(first, format!("{edges}, with those of the other parts")))
+            }
             Ends::Tables => None,
         }
     }
@@ -120,6 +124,8 @@ impl GraphSpec {
             Content::FirstMask(array) => Line::of_array(array, format!("{role}: the nodes of the first split")),
             Content::Names(array) if name == ORIGINAL_ID => Line::of_array(array, "the original IDs".into()),
             Content::Names(array) => Line::of_array(array, format!("the names of the classes of {name:?}")),
+            Content::Stacked(arrays) => Line::of_array(&arrays[0], format!("{role}, with the rows of the other parts")),
+            Content::Parts(_) => return Vec::new(),
             Content::Features { numbers, labels } => {
                 let first =
                     numbers.iter().map(|file| (&file.path, format!("{role}: its first {} columns", file.width)));

@@ -9,9 +9,10 @@ use crate::tensor::{Layout, Tensor};
 
 /// Between pieces of about this many bytes, a gather looks whether it is still wanted.
 const PIECE: usize = 32 << 20;
-/// The more rows are read from a file in one go, the more of them share a page.
-const PIECE_ON_DISK: usize = 512 << 20;
+/// The more rows are fetched in one go, the more of them share a read or a request.
+const PIECE_TO_FETCH: usize = 512 << 20;
 
+#[derive(Clone)]
 pub(crate) struct RowSource {
     /// Its position among a batch's columns.
     pub column: usize,
@@ -52,6 +53,26 @@ impl RowSource {
         self.ids(batch, if matches!(self.owner, Owner::Nodes(_)) { name::N_ID } else { name::E_ID })
     }
 
+    /// The IDs of the rows that it reads for this batch.
+    pub fn read_ids<'a>(&self, batch: &'a Columns) -> Result<&'a [i64]> {
+        if self.aggregate.is_some() { self.ids(batch, name::NEIGHBOR_ID) } else { self.row_ids(batch) }
+    }
+
+    /// Whether it reads some of its rows from a file, and could do so at any time.
+    pub fn reads_a_file(&self) -> bool {
+        self.tensor.is_constant() && self.tensor.may_fetch() && self.tensor.is_on_disk()
+    }
+
+    /// Whether it asks other machines for some of its rows, and could do so at any time.
+    pub fn asks_machines(&self) -> bool {
+        self.tensor.is_constant() && self.tensor.may_fetch() && !self.tensor.is_on_disk()
+    }
+
+    /// The same source, over another handle to its tensor.
+    pub fn over(&self, tensor: &Tensor) -> Self {
+        Self { tensor: tensor.clone(), ..self.clone() }
+    }
+
     /// The dtype and the shape of its column in this batch.
     pub fn layout_in(&self, batch: &Columns) -> Result<Layout> {
         let mut layout = self.layout.clone();
@@ -73,6 +94,9 @@ impl RowSource {
         let (indptr, indices) = (self.ids(batch, name::NEIGHBOR_PTR)?, self.ids(batch, name::NEIGHBOR_ID)?);
         let neighbors = Neighbors { indptr: indptr.into(), indices: indices.into(), weights: None };
         let Some(rows) = self.piece_rows() else { return Ok(()) };
+        if matches!(Rows::of(&self.tensor), Rows::InPlace(..)) {
+            self.tensor.count_hits(indices.len());
+        }
         for (first, out) in (0..).step_by(rows).zip(out.chunks_mut(rows * self.layout.row_bytes())) {
             stop.check()?;
             neighbors.aggregate(Rows::of(&self.tensor), how, first, out)?;
@@ -82,7 +106,7 @@ impl RowSource {
 
     /// How many rows to write at a time, unless they have no elements.
     fn piece_rows(&self) -> Option<usize> {
-        let piece = if self.tensor.is_on_disk() { PIECE_ON_DISK } else { PIECE };
+        let piece = if self.tensor.may_fetch() { PIECE_TO_FETCH } else { PIECE };
         piece.checked_div(self.layout.row_bytes()).map(|rows| rows.max(1))
     }
 

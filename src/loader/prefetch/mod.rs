@@ -3,6 +3,7 @@
 mod options;
 mod prefetcher;
 mod processes;
+mod read_ahead;
 mod reorder_queue;
 mod threads;
 

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use super::options::Limits;
 use super::processes::{SamplerProgram, WorkerProcesses};
+use super::read_ahead::ReadAhead;
 use super::reorder_queue::{ReorderQueue, Task};
 use super::threads::WorkerThreads;
 use crate::batch::{Batch, Pool};
@@ -57,6 +58,8 @@ pub(crate) struct Prefetcher {
     config: Arc<WorkerConfig>,
     /// More workers than this would have nothing to do.
     most_workers: usize,
+    /// Where rows come from a disk, tasks pass through this on their way to the workers.
+    read_ahead: Option<ReadAhead>,
     workers: Option<Workers>,
     /// The process that the workers work for.
     process: u32,
@@ -77,20 +80,27 @@ impl Prefetcher {
     /// For at most so many batches in all.
     pub(in crate::loader) fn new(config: Arc<WorkerConfig>, batches: usize) -> Self {
         let most_workers = config.limits.workers.min(config.limits.prefetch).min(batches);
-        Self { config, most_workers, workers: None, process: 0, under_way: 0, ready: None }
+        let read_ahead = (config.limits.workers > 0).then(|| ReadAhead::new(&config.maker)).flatten();
+        Self { config, most_workers, read_ahead, workers: None, process: 0, under_way: 0, ready: None }
     }
 
     /// Whether another batch may be submitted.
     pub fn has_room(&self) -> bool {
-        match self.config.limits.workers {
-            0 => self.is_empty(),
+        match (self.config.limits.workers, &self.read_ahead) {
+            (0, _) => self.is_empty(),
+            (_, Some(read_ahead)) => read_ahead.has_room(),
             _ => self.under_way < self.config.limits.prefetch,
         }
     }
 
     /// Whether every batch that was submitted has been taken.
     pub fn is_empty(&self) -> bool {
-        self.under_way == 0 && self.ready.is_none()
+        !self.has_more() && self.ready.is_none()
+    }
+
+    /// Whether a batch is to come, beside the one that is ready.
+    fn has_more(&self) -> bool {
+        self.under_way > 0 || self.read_ahead.as_ref().is_some_and(|read_ahead| read_ahead.len() > 0)
     }
 
     pub fn timeout(&self) -> Duration {
@@ -100,19 +110,25 @@ impl Prefetcher {
     /// Has a batch prepared. Its step is greater than all before.
     pub fn submit(&mut self, step: usize, seeds: SeedBatch) -> Result<()> {
         self.check()?;
-        let workers = match &mut self.workers {
-            Some(workers) => workers,
-            none => {
-                self.process = process::current();
-                none.insert(Workers::start(&self.config, self.most_workers)?)
-            }
-        };
+        if self.workers.is_none() {
+            self.process = process::current();
+            self.workers = Some(Workers::start(&self.config, self.most_workers)?);
+        }
+        let task = Task { step, seeds, fetched: None };
+        match &mut self.read_ahead {
+            Some(read_ahead) => read_ahead.submit(task),
+            None => self.give_to_workers(task)?,
+        }
+        Ok(())
+    }
+
+    fn give_to_workers(&mut self, task: Task) -> Result<()> {
         self.under_way += 1;
-        let task = Task { step, seeds };
-        match workers {
-            Workers::Caller(queue) => queue.submit(task),
-            Workers::Threads(threads) => threads.submit(task)?,
-            Workers::Processes(processes, queue) => {
+        match &mut self.workers {
+            None => return Err(Error::internal("a task came before the workers")),
+            Some(Workers::Caller(queue)) => queue.submit(task),
+            Some(Workers::Threads(threads)) => threads.submit(task)?,
+            Some(Workers::Processes(processes, queue)) => {
                 queue.submit(task);
                 processes.deal(queue)?;
             }
@@ -120,20 +136,30 @@ impl Prefetcher {
         Ok(())
     }
 
+    /// Keeps the disk busy, and gives the workers the tasks whose rows have been read. It waits for up to `timeout` for
+    /// some.
+    fn advance_reading(&mut self, timeout: Duration) -> Result<()> {
+        let Some(read_ahead) = &mut self.read_ahead else { return Ok(()) };
+        read_ahead.advance(if read_ahead.has_read() { Duration::ZERO } else { timeout })?;
+        let room = read_ahead.most_under_way().min(self.config.limits.prefetch).saturating_sub(self.under_way);
+        let tasks = Vec::from_iter(std::iter::from_fn(|| read_ahead.take()).take(room));
+        tasks.into_iter().try_for_each(|task| self.give_to_workers(task))
+    }
+
     /// Waits for up to `timeout` until [`next`](Self::next) need not wait for a worker, and says whether that is so.
     ///
     /// With no workers, this makes the batch, however long that takes.
     pub fn wait(&mut self, timeout: Duration) -> bool {
         let mut waited = Stopwatch::start();
-        while self.under_way > 0 && self.ready.is_none() {
+        while self.has_more() && self.ready.is_none() {
             let patience = timeout.saturating_sub(waited.read());
             self.ready = self.poll(patience.min(CHECK_EVERY)).transpose();
-            self.under_way -= usize::from(self.ready.is_some());
+            self.under_way = self.under_way.saturating_sub(usize::from(self.ready.is_some()));
             if patience.is_zero() {
                 break;
             }
         }
-        self.under_way == 0 || self.ready.is_some()
+        !self.has_more() || self.ready.is_some()
     }
 
     /// Hands the next batch over, unless none was submitted.
@@ -141,7 +167,15 @@ impl Prefetcher {
         if !self.wait(self.timeout()) {
             return Err(self.timed_out());
         }
-        self.ready.take().map(|batch| self.config.maker.hand_over(batch?)).transpose()
+        let Some(batch) = self.ready.take().transpose()? else { return Ok(None) };
+        let read = self.read_ahead.as_mut().and_then(|read_ahead| read_ahead.finish(batch.step()));
+        let batch = self.config.maker.hand_over(batch, read.as_deref())?;
+        drop(read);
+        // An error there belongs to a later batch, so it waits for the next call.
+        if self.read_ahead.is_some() {
+            self.ready = self.check().and_then(|()| self.advance_reading(Duration::ZERO)).err().map(Err);
+        }
+        Ok(Some(batch))
     }
 
     pub fn timed_out(&self) -> Error {
@@ -161,11 +195,13 @@ impl Prefetcher {
 
     /// Ends the workers at once, and drops the batches that are under way.
     pub fn stop(&mut self) {
-        if let Some(Workers::Threads(threads)) = self.workers.take()
-            && self.process != process::current()
-        {
-            // The threads are not in this process, and their lock may have been held at the fork.
-            std::mem::forget(threads);
+        let (read_ahead, workers) = (self.read_ahead.take(), self.workers.take());
+        if workers.is_some() && self.process != process::current() {
+            // The threads are not in this process, and their locks may have been held at the fork.
+            std::mem::forget(read_ahead);
+            if let Some(Workers::Threads(threads)) = workers {
+                std::mem::forget(threads);
+            }
         }
         (self.under_way, self.ready) = (0, None);
     }
@@ -182,12 +218,14 @@ impl Prefetcher {
 
     fn poll(&mut self, timeout: Duration) -> Result<Option<Batch>> {
         self.check()?;
+        self.advance_reading(if self.under_way == 0 { timeout } else { Duration::ZERO })?;
         let maker = &self.config.maker;
         match &mut self.workers {
             None => Ok(None),
+            Some(_) if self.under_way == 0 => Ok(None),
             Some(Workers::Caller(queue)) => {
-                if let Some(Task { step, seeds }) = queue.claim() {
-                    queue.put(step, maker.prepare(step, seeds, &Stop::default()));
+                if let Some(Task { step, seeds, .. }) = queue.claim() {
+                    queue.put(step, maker.prepare(step, seeds, None, &Stop::default()));
                 }
                 queue.take().transpose()
             }

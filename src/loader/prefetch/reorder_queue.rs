@@ -1,15 +1,19 @@
 //! The batches that are under way, and the order in which they are handed over.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
 
 use crate::batch::Batch;
 use crate::error::Result;
+use crate::loader::gather::Fetched;
 use crate::sample::SeedBatch;
 
 /// One batch to prepare.
 pub(super) struct Task {
     pub step: usize,
     pub seeds: SeedBatch,
+    /// The rows that have been read ahead for it.
+    pub fetched: Option<Arc<Fetched>>,
 }
 
 pub(super) struct ReorderQueue {
@@ -58,7 +62,7 @@ mod tests {
         let mut queue = ReorderQueue::new(in_order);
         for step in 0..3 {
             let seeds = SeedBatch { ids: SeedIds::Nodes(Vec::new()), input_id: Vec::new(), times: None, key: 0 };
-            queue.submit(Task { step, seeds });
+            queue.submit(Task { step, seeds, fetched: None });
         }
         [&[2, 1][..], &[0]].map(|done| {
             done.iter().for_each(|&step| queue.put(step, Err(Error::other(step))));

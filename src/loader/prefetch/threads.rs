@@ -58,8 +58,8 @@ impl WorkerThreads {
 impl Shared {
     /// Every claim ends in a result, so that no wait for one is in vain.
     fn work(&self) {
-        while let Some(Task { step, seeds }) = self.claim() {
-            let prepare = AssertUnwindSafe(|| self.maker.prepare(step, seeds, &self.stop));
+        while let Some(Task { step, seeds, fetched }) = self.claim() {
+            let prepare = AssertUnwindSafe(move || self.maker.prepare(step, seeds, fetched.as_deref(), &self.stop));
             let batch = panic::catch_unwind(prepare).unwrap_or_else(|payload| {
                 Err(Error::internal(format!("a loader's worker panicked: {}", panic_message(&*payload))))
             });

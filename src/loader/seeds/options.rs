@@ -16,7 +16,8 @@ pub(crate) struct SeedOptions {
     pub random_seed: u64,
     /// The index of this loader's share of the seeds, and the number of shares.
     pub shard: [usize; 2],
-    pub local_seeds: bool,
+    /// The default is to keep to the machine's own seeds where a tensor of theirs is sharded.
+    pub local_seeds: Option<bool>,
 }
 
 impl Default for SeedOptions {
@@ -28,7 +29,7 @@ impl Default for SeedOptions {
             drop_last: false,
             random_seed: 0,
             shard: [0, 1],
-            local_seeds: false,
+            local_seeds: None,
         }
     }
 }

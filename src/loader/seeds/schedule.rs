@@ -6,13 +6,11 @@ use super::options::SeedOptions;
 use super::shuffle::Shuffle;
 use super::steps::Steps;
 use crate::error::{Error, Result};
-use crate::schema;
 
 pub(super) struct SeedSchedule {
     steps: Steps,
     seeds: usize,
     rank: usize,
-    ranks: usize,
     shuffle: bool,
     /// The positions of the seeds that this rank keeps to, if it does.
     own: Option<Vec<i64>>,
@@ -27,12 +25,12 @@ impl SeedSchedule {
         if batch_size == 0 {
             return Err(Error::bad_argument("the batch size must be at least 1"));
         }
-        Ok(Self { steps: Steps::new(seeds, ranks, batch_size, drop_last), seeds, rank, ranks, shuffle, own: None })
+        Ok(Self { steps: Steps::new(seeds, ranks, batch_size, drop_last), seeds, rank, shuffle, own: None })
     }
 
-    /// Keeps to this rank's share of the seeds, by their `owners`.
-    pub fn keep_local(&mut self, owners: &[u16], parts: usize) {
-        self.own = Some(schema::share(owners, parts, self.rank, self.ranks));
+    /// Keeps to the seeds at these positions, which are this rank's even share.
+    pub fn keep_to(&mut self, own: Vec<i64>) {
+        self.own = Some(own);
     }
 
     pub fn steps(&self) -> usize {

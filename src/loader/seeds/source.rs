@@ -20,7 +20,7 @@ use crate::os::memory::buffer::Buffer;
 use crate::os::process;
 use crate::random;
 use crate::sample::{NegativeMode, SeedBatch, SeedIds, SeedRows, Times};
-use crate::schema::Domain;
+use crate::schema::{self, Domain, Placement};
 use crate::tensor::{Layout, first_out_of_range};
 
 /// It keeps the keys of requests apart from those of epochs.
@@ -90,8 +90,13 @@ impl SeedSource {
             requests: AtomicU64::new(0),
             process: process::current(),
         };
-        if options.local_seeds {
-            source.keep_to_own_parts(data)?;
+        match (options.local_seeds, source.placement(data, options.shard[1])) {
+            (None | Some(true), Some(placement)) => {
+                let mut owners = source.owners(|node| placement.machine_of(node))?;
+                source.schedule.keep_to(placement.share(&mut owners, options.shard[0]));
+            }
+            (Some(true), None) => source.keep_to_own_parts(data, options.shard)?,
+            _ => {}
         }
         if source.links.is_some() || source.list.may_repeat()? {
             source.repeats = source.find_repeats()?;
@@ -138,24 +143,43 @@ impl SeedSource {
         Ok(Some(SeedTimes { name: name.into(), rows }))
     }
 
-    /// Has the schedule deal the seeds by their parts. A link belongs to its destination's.
-    fn keep_to_own_parts(&mut self, data: &Dataset) -> Result<()> {
-        const BLOCK: usize = 1 << 16;
-        let policies = data.node_policies()?;
-        let policies = policies.ok_or_else(|| {
+    /// The type of the nodes that own the seeds. A link belongs to its destination.
+    fn owning_type(&self) -> usize {
+        self.links.as_ref().map_or(&self.seed_type, |links| &links.end_types[1]).position
+    }
+
+    /// Which machines own those nodes, if a tensor of theirs is sharded among so many `ranks`.
+    fn placement<'a>(&self, data: &'a Dataset, ranks: usize) -> Option<&'a Placement> {
+        let type_name = &data.graph().schema().node_types()[self.owning_type()].name;
+        let of_type = data.store().entries.iter().filter(|(key, entry)| {
+            entry.domain == Domain::Node && key.group().is_none_or(|group| group == type_name)
+        });
+        of_type.filter_map(|(_, entry)| entry.tensor.placement()).find(|placement| placement.ranks() == ranks)
+    }
+
+    /// Has the schedule deal the seeds by their parts.
+    fn keep_to_own_parts(&mut self, data: &Dataset, [rank, ranks]: [usize; 2]) -> Result<()> {
+        let policies = data.node_policies()?.ok_or_else(|| {
             Error::bad_argument(format!("local seeds need a partitioned dataset; {PARTITION} makes one"))
         })?;
-        let policy = &policies[self.links.as_ref().map_or(&self.seed_type, |links| &links.end_types[1]).position];
+        let policy = &policies[self.owning_type()];
+        let owners = self.owners(|node| policy.owner_of(node))?;
+        self.schedule.keep_to(schema::share(&owners, policy.parts(), rank, ranks));
+        Ok(())
+    }
+
+    /// For each seed, the owner of its node.
+    fn owners(&self, owner_of: impl Fn(usize) -> usize) -> Result<Buffer<u16>> {
+        const BLOCK: usize = 1 << 16;
         let mut owners = Buffer::<u16>::zeroed(self.list.len(), "the owners of the seeds")?;
         for (first, owners) in (0..).step_by(BLOCK).zip(owners.chunks_mut(BLOCK)) {
             let mut nodes = self.list.ids(&Vec::from_iter(first..first + owners.len() as i64))?;
             if let Some(links) = &self.links {
                 [_, nodes] = links.ends.of(&nodes)?;
             }
-            owners.iter_mut().zip(nodes).for_each(|(owner, node)| *owner = policy.owner_of(node as usize) as u16);
+            owners.iter_mut().zip(nodes).for_each(|(owner, node)| *owner = owner_of(node as usize) as u16);
         }
-        self.schedule.keep_local(&owners, policy.parts());
-        Ok(())
+        Ok(owners)
     }
 
     fn find_repeats(&self) -> Result<Repeats> {

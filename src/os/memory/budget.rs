@@ -50,7 +50,7 @@ pub(crate) fn allow_descriptors(count: u64) -> u64 {
 }
 
 /// The tightest of the limits that can be read.
-pub(in crate::os) fn available() -> u64 {
+pub(crate) fn available() -> u64 {
     let machine = Meminfo::current().ok().and_then(|info| info.mem_available);
     let cgroups = cgroup::folders("memory").into_iter().filter_map(|folder| cgroup_room(&folder));
     // The last bound keeps callers' rounding from overflowing where no limit can be read.

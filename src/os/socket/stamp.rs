@@ -8,7 +8,7 @@ use crate::error::{Error, Result};
 const MAGIC: &[u8; 7] = b"hivemem";
 /// It covers the frames, what they say, and the layout of every segment that they hand over. It tells apart builds
 /// between two releases.
-const VERSION: u32 = 5;
+const VERSION: u32 = 6;
 /// Earlier stamps end with the version.
 const FIRST_VERSION_WITH_RELEASE: u32 = 4;
 const RELEASE: &str = env!("CARGO_PKG_VERSION");

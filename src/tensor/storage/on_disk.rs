@@ -1,7 +1,7 @@
 //! A tensor that stays in its file. Its rows are verified each time that they are read.
 
 use std::io::{self, ErrorKind};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use crc32fast::Hasher;
 use serde::{Deserialize, Serialize};
@@ -53,23 +53,23 @@ impl FileFacts {
 }
 
 impl FileRows {
-    /// Shows `take` each position in `ids`, which are in range, with its row.
-    pub fn read(&self, layout: &Layout, ids: &[i64], take: impl FnMut(usize, &[u8])) -> Result<()> {
+    /// Copies the rows `ids`, which are in range and ascend, and gives the number of bytes that were read for them.
+    pub fn read(&self, layout: &Layout, ids: &[i64], out: &mut [u8]) -> Result<usize> {
         let sums = self.block_sums.as_ref().map(BlockSums::as_slice);
         let block_bytes = if sums.is_some() { self.facts.block_bytes } else { 1 };
         let table = Table { start: self.offset, bytes: layout.bytes(), row_bytes: layout.row_bytes(), block_bytes };
-        let mut damaged_at = None;
+        let damaged_at = OnceLock::new();
         let verify = |at: usize, bytes: &[u8]| {
             let Some(sums) = sums else { return Ok(()) };
             for (number, block) in (at / block_bytes..).zip(bytes.chunks(block_bytes)) {
                 if crc32fast::hash(block) != sums[number] {
-                    damaged_at = Some(number * block_bytes);
+                    damaged_at.get_or_init(|| number * block_bytes);
                     return Err(io::Error::from(ErrorKind::InvalidData));
                 }
             }
             Ok(())
         };
-        match (self.file.read(&table, ids, verify, take), damaged_at) {
+        match (self.file.read(&table, ids, out, &verify), damaged_at.into_inner()) {
             (_, Some(at)) => {
                 let (first, last) = (at / table.row_bytes, (table.bytes.min(at + block_bytes) - 1) / table.row_bytes);
                 Err(self.facts.damaged(&format!("the checksum of rows {first} to {last} of {} is wrong", layout.label)))

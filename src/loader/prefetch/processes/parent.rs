@@ -44,7 +44,7 @@ impl WorkerProcesses {
         let tensors = maker.tensors.tensors().iter().filter_map(|tensor| Place::of(tensor, &mut segments)).collect();
         for &RowSource { column, owner, ref tensor, ref layout, aggregate } in &maker.sources {
             if tensor.is_constant()
-                && let Some(tensor) = Place::of(tensor, &mut segments)
+                && let Some(tensor) = tensor.whole().and_then(|whole| Place::of(whole, &mut segments))
             {
                 sources.push(SourceSetup { column, owner, tensor, dtype: layout.dtype(), aggregate });
             }
