@@ -9,6 +9,7 @@ from pathlib import Path
 
 os.environ["DGLBACKEND"] = "pytorch"
 
+import capped
 import dgl
 import numpy as np
 import torch
@@ -25,6 +26,7 @@ def main() -> None:
     parser.add_argument("--fanout", default="15,10,5")
     parser.add_argument("--no-features", action="store_true")
     parser.add_argument("--f16", action="store_true")
+    parser.add_argument("--mapped", choices=["normal", "random"], help="map the features, with this advice")
     args = parser.parse_args()
     torch.set_num_threads(args.threads)
     dgl.utils.set_num_threads(args.threads)
@@ -33,21 +35,26 @@ def main() -> None:
         return torch.from_numpy(np.load(args.workload / f"{name}.npy"))
 
     graph = dgl.graph(("csc", (load("csc/indptr"), load("csc/indices").long(), torch.empty(0).long()))).formats("csc")
-    x = None if args.no_features else load("arrays/x").to(torch.float16 if args.f16 else torch.float32)
+    if args.mapped:
+        x = torch.from_numpy(capped.mapped(args.workload / "arrays" / "x.npy", args.mapped))
+    else:
+        x = None if args.no_features else load("arrays/x").to(torch.float16 if args.f16 else torch.float32)
     # DGL lists the seeds' hop last.
     sampler = dgl.dataloading.NeighborSampler([int(most) for most in reversed(args.fanout.split(","))])
     options = {"batch_size": args.batch_size, "num_workers": args.workers, "persistent_workers": args.workers > 0}
     loader = dgl.dataloading.DataLoader(graph, load("arrays/seeds"), sampler, **options)
 
     ends, nodes = [], []
+    warm_up, batches = (1, 2) if args.mapped else (WARM_UP, BATCHES)
+    capped.begin()
     for n_id, _, _ in itertools.chain.from_iterable(itertools.repeat(loader)):
         if x is not None:
             x.index_select(0, n_id)
         ends.append(time.perf_counter())
         nodes.append(len(n_id))
-        if len(ends) >= WARM_UP + BATCHES and ends[-1] > ends[WARM_UP - 1] + SECONDS:
+        if len(ends) >= warm_up + batches and ends[-1] > ends[warm_up - 1] + SECONDS:
             break
-    rate = (len(ends) - WARM_UP) / (ends[-1] - ends[WARM_UP - 1])
+    rate = (len(ends) - warm_up) / (ends[-1] - ends[warm_up - 1])
     print(json.dumps({"batches_per_s": rate, "nodes_per_batch": sum(nodes) / len(nodes)}))
 
 

@@ -6,12 +6,13 @@ import time
 from pathlib import Path
 from typing import Any
 
+import capped
 import numpy as np
 import torch
 import torch_geometric
 from torch_geometric.data import Data
 
-WARM_UP = 6
+WARM_UP, SECONDS = 6, 4
 
 
 def sorted_graph(workload: Path, features: bool = True) -> Any:
@@ -37,10 +38,13 @@ def main() -> None:
     parser.add_argument(
         "--batches", type=int, help="time only so many, after a warm-up, and not a whole epoch from cold"
     )
+    parser.add_argument("--mapped", choices=["normal", "random"], help="map the features, and time a few seconds")
     args = parser.parse_args()
     if args.threads:
         torch.set_num_threads(args.threads)
-    data, fanout = sorted_graph(args.workload, not args.no_features), [int(most) for most in args.fanout.split(",")]
+    data, fanout = sorted_graph(args.workload, not args.no_features and not args.mapped), [int(most) for most in args.fanout.split(",")]
+    if args.mapped:
+        data.x = torch.from_numpy(capped.mapped(args.workload / "arrays" / "x.npy", args.mapped))
     seeds = np.load(args.workload / "arrays" / "seeds.npy")
     if args.batches:
         # The workers are still busy when the last timed batch comes.
@@ -62,10 +66,14 @@ def main() -> None:
             data, fanout, filter_per_worker=args.gather_in_workers, **options
         )
 
+    capped.begin()
     times, sizes = [time.perf_counter()], []
     for batch in loader:
         times.append(time.perf_counter())
         sizes.append((len(batch.n_id if args.no_features else batch.x), batch.edge_index.size(1)))
+        if args.mapped and len(sizes) > 2 and times[-1] > times[1] + SECONDS:
+            del times[0]
+            break
         if args.batches and len(sizes) == WARM_UP + args.batches:
             del times[:WARM_UP]
             break

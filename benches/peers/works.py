@@ -13,6 +13,7 @@ from alternate import TUNED, Command, Figures, cores, figures, medians
 HERE = Path(__file__).parent
 RATE = "batches_per_s"
 SOME = "--batches=80"
+ADVICE = ["normal", "random"]
 SMALL = ["--batch-size=128", "--fanout=15,10"]
 
 
@@ -185,20 +186,46 @@ def ranks(bench: Bench) -> Iterator[Row]:
 
 
 def on_disk(bench: Bench) -> Iterator[Row]:
-    script, work = (
-        bench.python("on_disk.py", bench.dataset(bench.workload)),
-        "Features on disk, 128 seeds, fanout 15,10",
-    )
-    yield Row(f"{work}, all cached", "batches/s", bench.rates({"cached": script})["cached"])
-    try:
-        capped = bench.run({"capped": [*script, "--cached=0.33"]})["capped"]
-    except subprocess.CalledProcessError as error:
-        # With this status the script has said that it may not cap memory.
-        if error.returncode == 3:
-            return
-        raise
-    yield Row(f"{work}, memory for a third", "batches/s", capped[RATE])
-    yield Row(f"{work}, memory for a third", "MB/s from the disk", capped["disk_mb_per_s"])
+    dataset = bench.dataset(bench.workload)
+    [features] = dataset.glob("x.*.safetensors")
+    for work, flags, buffers in ("128 seeds, fanout 15,10", SMALL, 64), ("1,024 seeds", [], 640):
+        ours, some = bench.ours(*flags, "--on-disk=x"), [] if flags else ["--batches=40"]
+        rates = bench.rates({"memory": bench.ours(*flags), "disk": ours})
+        yield Row(f"On disk with room for all, {work}", "batches/s", rates["disk"], "In memory", rates["memory"], 0.7)
+
+        # Each side gets a third of the features, and the memory of three batches.
+        limit, mapped = str(features.stat().st_size // 3 + (buffers << 20)), bench.workload / "arrays" / "x.npy"
+        graph = sum(file.stat().st_size for file in dataset.glob("*.safetensors") if file != features)
+        ours = bench.python("capped.py", f"--graph={graph}", features, limit, "--", *ours, *some)
+        peers = {
+            name: [bench.python("capped.py", mapped, limit, "--", *peer(*flags, f"--mapped={advice}")[0]) for advice in ADVICE]
+            for name, peer in (("DGL", bench.dgl), ("PyG", bench.pyg))
+        }
+        try:
+            runs = bench.run({"ours": ours}, **peers)
+        except subprocess.CalledProcessError as error:
+            # With this status the script has said that it may not cap memory.
+            if error.returncode == 3:
+                continue
+            raise
+        best = max(peers, key=lambda name: runs[name][RATE])
+        work = f"On disk with room for a third, {work}"
+        yield Row(work, "batches/s", runs["ours"][RATE], best, runs[best][RATE], 2)
+        yield Row(work, "% of rows in memory", 100 * runs["ours"]["hit_rate"])
+        yield Row(work, "MB/s from the disk", runs["ours"]["mb_per_s"], "The disk alone", runs["ours"]["disk_mb_per_s"])
+
+
+def sharded(bench: Bench) -> Iterator[Row]:
+    peer = bench.python("pyg_dist.py", bench.workload)
+    subprocess.run([*peer, "partition"], check=True)
+    two, four = (bench.python("sharded.py", bench.dataset(bench.workload), str(machines)) for machines in (2, 4))
+    runs = bench.run({"ours": two, "pyg": [*TUNED, *peer, "pyg", "--batches=8"]})
+    yield Row("Sharded over 2 machines", "batches/s", runs["ours"][RATE], "PyG", runs["pyg"][RATE], 4)
+    for machines, run in (2, runs["ours"]), (4, figures(four)):
+        work = f"Sharded over {machines} machines"
+        yield Row(work, "% of the features on each", 100 * run["resident_share"])
+        yield Row(work, "% of rows in memory", 100 * run["hit_rate"])
+        yield Row(work, "MB sent for a batch", run["bytes_per_batch"] / 1e6)
 
 
 def ddi(bench: Bench) -> Iterator[Row]:
@@ -230,5 +257,5 @@ def equality(bench: Bench) -> Iterator[Row]:
 
 
 ALL = [equality, training, features, sampling, small_batches, one_seed, ddi, python, distributed]
-ALL += [csc, attaching, ranks, on_disk]
+ALL += [csc, attaching, ranks, on_disk, sharded]
 WORKS: dict[str, Callable[[Bench], Iterator[Row]]] = {work.__name__: work for work in ALL}

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import os
 import weakref
+import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -38,6 +40,7 @@ class Store(Tensors, Sendable):
         # Those of its embeddings, each of which gives the group of one that its table is in, if it is in any.
         self._early_ranks: list[weakref.WeakMethod[Callable[[], Rank | None]]] = []
         self._was_restored = False
+        self._restored_id: int | None = None
         for key, values in (tensors or {}).items():
             self.insert(key, values)
 
@@ -211,9 +214,10 @@ class Store(Tensors, Sendable):
         if (machines := self._machines(rank)) is None:
             load()
         else:
-            machines.meet("restores a checkpoint")
-            machines.agree("restores a checkpoint", load)
-        self._was_restored = True
+            action = "restores a checkpoint"
+            check_same_checkpoint(machines, action, machines.agree(action, lambda: _checkpoint_id(folder)))
+            machines.agree(action, load)
+        self._was_restored, self._restored_id = True, _checkpoint_id(folder)
 
     def _machines(self, rank: Rank | None) -> Machines | None:
         """Those that the store's mutable tensors are spread over, if any is."""
@@ -245,6 +249,20 @@ class Store(Tensors, Sendable):
     def _reduce(self, is_message: bool) -> Reduced:
         address, _ = self._loans.lend(self._contents, is_message)
         return _unpickle, (address, self._native.origin())
+
+
+def _checkpoint_id(folder: str | os.PathLike[str]) -> int:
+    """Each save writes another manifest."""
+    return zlib.crc32(Path(folder, "manifest.json").read_bytes())
+
+
+def check_same_checkpoint(machines: Machines, action: str, checkpoint_id: int | None) -> None:
+    """A collective that keeps the shards of a tensor from coming from different checkpoints."""
+    if len(set(machines.all_gather(action, checkpoint_id))) > 1:
+        raise ValueError(
+            f"this rank {action}, and the ranks have different checkpoints for it; restore on every rank, from a shared "
+            "file system or from a fresh copy of the first machine's folder"
+        )
 
 
 def _with_origin(store: Store, origin: bytes) -> Store:

@@ -206,9 +206,11 @@ fn next(py: Python, batches: &Exclusive<impl Batches + Send>) -> Result<Option<B
         let mut open = batches.lock()?;
         let Some(batches) = open.as_mut() else { return Ok(None) };
         let (timeout, timed_out) = batches.patience();
-        if !wait(batches, timeout)? {
-            *open = None;
-            return Err(timed_out.into());
+        while !wait(batches, timeout)? {
+            if !batches.has_advanced() {
+                *open = None;
+                return Err(timed_out.into());
+            }
         }
         Ok(batches.next_batch()?.map(arrays_of))
     })

@@ -25,8 +25,9 @@ impl Exchange {
 #[pymethods]
 impl Exchange {
     #[new]
-    fn new(machine_of_each_rank: Vec<usize>, own_rank: usize) -> Result<Self> {
-        Ok(Self(Arc::new(binding::Exchange::new(Machines::new(&machine_of_each_rank, own_rank)?))))
+    fn new(machine_of_each_rank: Vec<usize>, own_rank: usize, timeout: f64) -> Result<Self> {
+        let machines = Machines::new(&machine_of_each_rank, own_rank)?;
+        Ok(Self(Arc::new(binding::Exchange::new(machines, seconds(timeout, "the timeout")?))))
     }
 
     fn servers(&self) -> Vec<(usize, usize)> {

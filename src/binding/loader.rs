@@ -125,6 +125,8 @@ pub trait Batches {
     fn wait(&mut self, timeout: Duration) -> bool;
     /// How long a batch is waited for in all, and the error after that.
     fn patience(&self) -> (Duration, Error);
+    /// Whether that wait may start anew, since rows have been read meanwhile.
+    fn has_advanced(&self) -> bool;
     /// The next batch, unless there is none to come.
     fn next_batch(&mut self) -> Result<Option<Batch>>;
 }
@@ -138,6 +140,10 @@ impl Batches for Epoch {
         Epoch::patience(self)
     }
 
+    fn has_advanced(&self) -> bool {
+        Epoch::has_advanced(self)
+    }
+
     fn next_batch(&mut self) -> Result<Option<Batch>> {
         self.next().transpose()
     }
@@ -148,12 +154,14 @@ pub struct BatchQueue {
     loader: Loader<()>,
     prefetcher: Prefetcher,
     submitted: usize,
+    /// It has cost a batch, so no later one is given.
+    failure: Option<Error>,
 }
 
 impl BatchQueue {
     /// No worker starts until it is given seeds.
     pub fn new<K>(loader: &Loader<K>) -> Self {
-        Self { loader: loader.handle(), prefetcher: loader.prefetcher(usize::MAX), submitted: 0 }
+        Self { loader: loader.handle(), prefetcher: loader.prefetcher(usize::MAX), submitted: 0, failure: None }
     }
 
     /// Whether the loader's `prefetch` allows another batch.
@@ -178,7 +186,14 @@ impl Batches for BatchQueue {
         (self.prefetcher.timeout(), self.prefetcher.timed_out())
     }
 
+    fn has_advanced(&self) -> bool {
+        self.prefetcher.has_advanced()
+    }
+
     fn next_batch(&mut self) -> Result<Option<Batch>> {
-        self.prefetcher.next()
+        if let Some(error) = &self.failure {
+            return Err(error.clone());
+        }
+        self.prefetcher.next().inspect_err(|error| self.failure = Some(error.clone()))
     }
 }

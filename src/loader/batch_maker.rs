@@ -52,7 +52,7 @@ impl BatchMaker {
         let fields = Arc::new(Fields::new(gathered.into_iter().chain(sampled).collect()));
         let schema = Arc::new(BatchSchema::new(schema, sampler.node_type(), sampler.follows_out_edges()));
         let counts = Arc::default();
-        let sources = sources.iter().map(|source| source.over(&source.tensor.counted_in(&counts))).collect();
+        let sources = sources.iter().map(|source| source.over(&source.tensor.for_a_loader(&counts))).collect();
         Self { sampler, tensors, sources, fields, schema, counts, pools }
     }
 
@@ -71,9 +71,10 @@ impl BatchMaker {
         }
     }
 
-    /// The size of the columns that wait to be reused.
+    /// The size of the buffers that wait to be reused.
     pub fn idle_bytes(&self) -> usize {
-        self.pools.columns.each(Columns::peak_bytes).into_iter().sum()
+        let spares = self.sources.iter().map(|source| source.tensor.spare_bytes());
+        self.pools.columns.each(Columns::peak_bytes).into_iter().chain(spares).sum()
     }
 
     pub fn empty_columns(&self) -> Result<Columns> {

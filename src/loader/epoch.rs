@@ -55,6 +55,11 @@ impl Epoch {
         (self.prefetcher.timeout(), self.prefetcher.timed_out())
     }
 
+    /// Whether the wait for a batch may start anew, since rows for it have been read meanwhile.
+    pub(crate) fn has_advanced(&self) -> bool {
+        self.prefetcher.has_advanced()
+    }
+
     /// Gives the prefetcher as many steps as it has room for.
     fn fill(&mut self) {
         while self.prefetcher.has_room()
@@ -80,8 +85,10 @@ impl Iterator for Epoch {
         if self.left == 0 {
             return None;
         }
-        if !self.wait(self.prefetcher.timeout()) {
-            self.fail(self.prefetcher.timed_out());
+        while !self.wait(self.prefetcher.timeout()) {
+            if !self.has_advanced() {
+                self.fail(self.prefetcher.timed_out());
+            }
         }
         let batch = self.prefetcher.next().unwrap_or_else(|error| {
             self.fail(error);

@@ -3,15 +3,16 @@
 use std::collections::{HashMap, VecDeque};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::message::{self, Kind, Request};
 use crate::error::{Error, Result};
 use crate::os::process;
+use crate::os::sync::futex::Stopwatch;
 use crate::os::sync::interrupt::Interrupts;
 use crate::os::sync::parallel::lock;
 use crate::schema::Machines;
-use crate::tensor::KeptRows;
+use crate::tensor::{KeptRows, StopCheck};
 
 /// How soon a wait for a reply notices a signal.
 const TICK: Duration = Duration::from_millis(50);
@@ -27,6 +28,7 @@ pub struct Exchange {
     lines: Vec<Line>,
     /// By the number of each tensor.
     served: Mutex<HashMap<u64, ServedRows>>,
+    timeout: Duration,
     /// The carrier's threads are in no other.
     process: u32,
 }
@@ -51,13 +53,17 @@ struct ServedRows {
     clients: usize,
 }
 
-pub(super) struct AwaitedReply(Receiver<Reply>);
+pub(super) struct AwaitedReply {
+    reply: Receiver<Reply>,
+    machine: usize,
+    patience: Duration,
+}
 
 impl Exchange {
-    /// The exchange of the rank whose place `machines` has.
-    pub fn new(machines: Machines) -> Self {
+    /// The exchange of the rank whose place `machines` has. The carrier waits for up to `timeout` for a reply.
+    pub fn new(machines: Machines, timeout: Duration) -> Self {
         let lines = (0..machines.count()).map(|_| Line::default()).collect();
-        Self { machines, lines, served: Mutex::default(), process: process::current() }
+        Self { machines, lines, served: Mutex::default(), timeout, process: process::current() }
     }
 
     /// The machines, and this rank's place among them.
@@ -140,18 +146,21 @@ impl Exchange {
         state.unsent.push_back(request);
         state.askers.push_back(asker);
         line.has_news.notify_one();
-        Ok(AwaitedReply(reply))
+        // The carrier's own error tells more, so this wait is the longer.
+        Ok(AwaitedReply { reply, machine, patience: self.timeout.saturating_mul(2) })
     }
 }
 
 impl AwaitedReply {
-    /// The carrier bounds the wait.
-    pub fn wait(self) -> Reply {
-        let (start, mut interrupts) = (Instant::now(), Interrupts::default());
+    pub fn wait(self, stop: StopCheck) -> Reply {
+        let (mut waited, mut interrupts) = (Stopwatch::start(), Interrupts::default());
         loop {
-            match self.0.recv_timeout(TICK) {
+            match self.reply.recv_timeout(TICK) {
                 Ok(reply) => return reply,
-                Err(RecvTimeoutError::Timeout) => interrupts.check(start.elapsed())?,
+                Err(RecvTimeoutError::Timeout) if waited.read() < self.patience => stop().and_then(|()| interrupts.check(waited.read()))?,
+                Err(RecvTimeoutError::Timeout) => {
+                    return Err(Error::Timeout { what: format!("rows from machine {}", self.machine), after: self.patience });
+                }
                 Err(RecvTimeoutError::Disconnected) => return Err(Error::internal("a request was dropped")),
             }
         }

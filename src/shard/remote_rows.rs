@@ -7,7 +7,7 @@ use super::exchange::Exchange;
 use super::message::{self, Kind, Request};
 use crate::error::Result;
 use crate::schema::Placement;
-use crate::tensor::{Layout, OtherMachines, RowCounts, Update};
+use crate::tensor::{Layout, NEVER_STOP, OtherMachines, RowCounts, StopCheck, Update};
 
 pub(super) struct RemoteRows {
     pub exchange: Arc<Exchange>,
@@ -23,7 +23,7 @@ impl RemoteRows {
         &self,
         layout: &Layout,
         (kind, ids, values): (Kind, &[i64], &[u8]),
-        counts: &RowCounts,
+        (counts, stop): (&RowCounts, StopCheck),
         mut take: impl FnMut(&[usize], &[u8]) -> Result<()>,
     ) -> Result<()> {
         let mut places = BTreeMap::<usize, Vec<usize>>::new();
@@ -41,7 +41,7 @@ impl RemoteRows {
             awaited.push((places, self.exchange.ask(machine, request, &layout.label)?));
         }
         for (places, reply) in awaited {
-            let reply = reply.wait()?;
+            let reply = reply.wait(stop)?;
             counts.bytes_received.add(size_of_val(&reply[..]));
             take(places, message::contents(&reply)?)?;
         }
@@ -54,9 +54,9 @@ impl OtherMachines for RemoteRows {
         &self.placement
     }
 
-    fn pull(&self, layout: &Layout, ids: &[i64], out: &mut [u8], counts: &RowCounts) -> Result<()> {
+    fn pull(&self, layout: &Layout, ids: &[i64], out: &mut [u8], counts: &RowCounts, stop: StopCheck) -> Result<()> {
         let row_bytes = layout.row_bytes();
-        self.ask_owners(layout, (Kind::Pull, ids, &[]), counts, |places, rows| {
+        self.ask_owners(layout, (Kind::Pull, ids, &[]), (counts, stop), |places, rows| {
             if rows.len() != places.len() * row_bytes {
                 return Err(message::malformed());
             }
@@ -68,7 +68,7 @@ impl OtherMachines for RemoteRows {
     }
 
     fn push(&self, layout: &Layout, ids: &[i64], values: &[u8], update: Update) -> Result<()> {
-        self.ask_owners(layout, (Kind::Push(update), ids, values), &RowCounts::default(), |_, _| Ok(()))
+        self.ask_owners(layout, (Kind::Push(update), ids, values), (&RowCounts::default(), NEVER_STOP), |_, _| Ok(()))
     }
 }
 

@@ -146,6 +146,7 @@ impl Store {
     /// The keys, in order, but for those of tensors that were made as [no graph
     /// data](super::NewTensor::graph_data).
     pub fn graph_data_keys(&self) -> impl Iterator<Item = &Key> {
-        self.keys().filter(|key| self.sharing.get(key).is_none_or(|sharing| sharing.graph_data))
+        let is_graph_data = |key: &&Key| self.sharing.get(key).is_none_or(|sharing| sharing.graph_data);
+        self.keys().filter(is_graph_data).filter(|key| !self.sharded_states.contains(key))
     }
 }

@@ -39,7 +39,9 @@ impl Store {
         let flag = if graph_data { "" } else { ", no graph data" };
         let call = format!("init_data of {} ({dtype} {shape:?}, {}{owners}{flag})", key.label(), init.name);
         if let Some(shards) = shards {
-            return self.init_shard(rank, &call, (key, dtype, &shape), &shards, init.fill);
+            self.init_shard(rank, &call, (key.clone(), dtype, &shape), &shards, init.fill)?;
+            self.sharded_states.extend((!graph_data).then_some(key));
+            return Ok(());
         }
         let plan = layout_of(&key, dtype, &shape).and_then(|layout| {
             let policy = policy.map_or_else(|| Policy::even(layout.rows(), rank.size()), Ok)?;

@@ -13,7 +13,7 @@ mod resume;
 mod sharded;
 mod sharing;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 pub use entries::TensorInfo;
@@ -54,6 +54,8 @@ pub struct Store {
     pub(crate) entries: Entries,
     /// For those entries that ranks made together.
     sharing: BTreeMap<Key, Sharing>,
+    /// The keys of sharded entries that are no graph data.
+    sharded_states: BTreeSet<Key>,
     pub(crate) origin: Origin,
     pub(crate) last_restore: LastRestore,
 }
@@ -72,7 +74,7 @@ impl Store {
     }
 
     pub(crate) fn with_entries(entries: Entries, origin: Origin) -> Self {
-        Self { entries, sharing: BTreeMap::new(), origin, last_restore: LastRestore::default() }
+        Self { entries, origin, ..Self::default() }
     }
 
     /// Saves the store to a folder that is new or empty, or that it was opened from or has saved to. There it replaces
@@ -118,6 +120,7 @@ impl Store {
     /// Like [`remove`](Self::remove), but a save does not drop the tensor from its folder for it.
     pub(crate) fn take_out(&mut self, key: &Key) -> Result<Tensor> {
         self.sharing.remove(key);
+        self.sharded_states.remove(key);
         self.entries.remove(key)
     }
 

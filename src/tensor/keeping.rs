@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::storage::{RowCounts, RowSet};
+use super::storage::{NEVER_STOP, RowCounts, RowSet};
 use super::{KeptRows, Layout, Memory, PartialRows, Tensor};
 use crate::error::{Error, Result};
 use crate::kernel::DType;
@@ -80,7 +80,7 @@ impl Tensor {
                 // A narrow row's ID is larger than the row.
                 for out in rows.chunks_mut(PIECE.div_ceil(row_bytes + size_of::<i64>()) * row_bytes) {
                     let piece = Vec::from_iter(ids.by_ref().take(out.len() / row_bytes));
-                    rest.read(layout, &piece, out, &RowCounts::default())?;
+                    rest.read(layout, &piece, out, &RowCounts::default(), NEVER_STOP)?;
                     step.advance(out.len());
                 }
             }

@@ -26,8 +26,8 @@ pub(crate) use layout::{Layout, first_out_of_range};
 pub use lent::LentTensor;
 pub(crate) use members::{members, widened};
 pub(crate) use place::{Backing, Place};
-pub(crate) use storage::{AskOwner, FileFacts, OtherMachines, RowCounts};
-use storage::{BlockSums, FetchedRows, FileRows, MutableRows, Rest, made_here};
+pub(crate) use storage::{AskOwner, FileFacts, NEVER_STOP, OtherMachines, RowCounts, StopCheck};
+use storage::{BlockSums, FetchedRows, FileRows, MutableRows, Rest, Spare, made_here};
 pub use update::Update;
 pub use view::View;
 pub(crate) use wanted::WantedRows;
@@ -83,6 +83,8 @@ struct PartialRows {
     /// Further rows that this handle has.
     fetched: Option<Arc<FetchedRows>>,
     counts: Arc<RowCounts>,
+    /// Only a loader's handles have one.
+    spare: Option<Arc<Spare>>,
 }
 
 /// The rows that a partial tensor keeps in shared memory. The default has none.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::storage::{FetchedRows, FileRows, OtherMachines, Rest, RowCounts, RowSet};
+use super::storage::{FetchedRows, FileRows, NEVER_STOP, OtherMachines, Rest, RowCounts, RowSet, StopCheck};
 use super::{KeptRows, Layout, Memory, PartialRows, Tensor, Update};
 use crate::error::{Error, Result};
 use crate::kernel::DType;
@@ -34,7 +34,7 @@ impl KeptRows {
 
 impl PartialRows {
     pub(super) fn new(kept: KeptRows, rest: Rest) -> Self {
-        Self { kept: Arc::new(kept), rest, fetched: None, counts: Arc::default() }
+        Self { kept: Arc::new(kept), rest, fetched: None, counts: Arc::default(), spare: None }
     }
 
     /// The kept rows, if those are all that a tensor of this layout has.
@@ -77,23 +77,23 @@ impl PartialRows {
         for piece in missing.chunks(PIECE.div_ceil(row_bytes)) {
             let mut ids = Vec::from_iter(piece.iter().map(|&(id, _)| id));
             ids.dedup();
-            self.fetch(layout, ids, &|| Ok(()))?.serve(&mut piece.into(), row_bytes, &mut write);
+            self.fetch(layout, ids, NEVER_STOP)?.serve(&mut piece.into(), row_bytes, &mut write);
         }
         Ok(())
     }
 
-    /// `ids` ascend. Between pieces of a file, an error of `is_stopped` ends the work.
-    pub(super) fn fetch(&self, layout: &Layout, ids: Vec<i64>, is_stopped: &dyn Fn() -> Result<()>) -> Result<FetchedRows> {
-        let row_bytes = layout.row_bytes().max(1);
-        let mut bytes = Buffer::zeroed(ids.len() * layout.row_bytes(), "rows from a disk or another machine")?;
+    /// `ids` ascend.
+    pub(super) fn fetch(&self, layout: &Layout, ids: Vec<i64>, stop: StopCheck) -> Result<FetchedRows> {
         let rows_in_a_piece = match self.rest {
             Rest::File(_) => ROWS_IN_A_PIECE_OF_A_FILE,
             Rest::Machines(_) => ids.len().max(1),
         };
-        for (ids, out) in ids.chunks(rows_in_a_piece).zip(bytes.chunks_mut(rows_in_a_piece * row_bytes)) {
-            is_stopped().and_then(|()| self.rest.read(layout, ids, out, &self.counts))?;
+        let mut fetched = FetchedRows::new(ids, layout.row_bytes(), self.spare.clone())?;
+        let outputs = fetched.bytes.chunks_mut(rows_in_a_piece * layout.row_bytes().max(1));
+        for (ids, out) in fetched.ids.chunks(rows_in_a_piece).zip(outputs) {
+            stop().and_then(|()| self.rest.read(layout, ids, out, &self.counts, stop))?;
         }
-        Ok(FetchedRows { ids, bytes })
+        Ok(fetched)
     }
 
     /// Pushes to a mutable tensor, which keeps only the rows that this machine owns.
@@ -192,15 +192,20 @@ impl Tensor {
 
     /// A tensor of which this machine has the `kept` rows.
     pub(crate) fn sharded(layout: Layout, kept: Arc<KeptRows>, others: Arc<dyn OtherMachines>) -> Self {
-        let partial = PartialRows { kept, rest: Rest::Machines(others), fetched: None, counts: Arc::default() };
+        let partial = PartialRows { kept, rest: Rest::Machines(others), fetched: None, counts: Arc::default(), spare: None };
         Self::new(layout, Memory::Partial(partial))
     }
 
-    /// Another handle, whose gathers are noted in `counts` if the tensor is partial.
-    pub(crate) fn counted_in(&self, counts: &Arc<RowCounts>) -> Self {
+    /// The memory that this handle keeps for its next fetch.
+    pub(crate) fn spare_bytes(&self) -> usize {
+        self.partial().and_then(|partial| partial.spare.as_ref()).map_or(0, |spare| spare.bytes())
+    }
+
+    /// Another handle. If the tensor is partial, it notes its gathers in `counts`, and reuses the memory of its fetches.
+    pub(crate) fn for_a_loader(&self, counts: &Arc<RowCounts>) -> Self {
         let mut handle = self.clone();
         if let Memory::Partial(partial) = &mut handle.memory {
-            partial.counts = counts.clone();
+            (partial.counts, partial.spare) = (counts.clone(), Some(Arc::default()));
         }
         handle
     }

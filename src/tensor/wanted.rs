@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use foldhash::HashSet;
 
-use super::{Memory, Tensor};
+use super::{Memory, StopCheck, Tensor};
 use crate::error::Result;
 
 /// What the lists of IDs take for each row while it is fetched.
@@ -52,13 +52,13 @@ impl WantedRows {
         self.ids.len() * (self.tensor.layout.row_bytes() + BYTES_FOR_AN_ID)
     }
 
-    /// A handle to the tensor that has private copies of these rows. An error of `is_stopped` ends the work.
-    pub fn fetch(self, is_stopped: &dyn Fn() -> Result<()>) -> Result<Tensor> {
+    /// A handle to the tensor that has private copies of these rows.
+    pub fn fetch(self, stop: StopCheck) -> Result<Tensor> {
         let Self { mut tensor, seen, mut ids } = self;
         drop(seen);
         ids.sort_unstable();
         if let Memory::Partial(partial) = &mut tensor.memory {
-            partial.fetched = Some(Arc::new(partial.fetch(&tensor.layout, ids, is_stopped)?));
+            partial.fetched = Some(Arc::new(partial.fetch(&tensor.layout, ids, stop)?));
         }
         Ok(tensor)
     }

@@ -26,7 +26,7 @@ _REQUEST, _REPLY, _NEVER_SENT = 1, 2, 1 << 20
 _GOODBYE = -1
 # gloo has no wait without a limit.
 FOREVER = timedelta(days=3650)
-# The seconds for which a rank that has ended keeps the connections of torch's own group.
+# The seconds for which a rank that has ended keeps the connections of its other groups.
 _GRACE = 5
 
 
@@ -61,14 +61,15 @@ class _Line:
 class Carrier:
     """It works until the process ends, and keeps the process for as long as other machines still ask it for rows."""
 
-    def __init__(self, group: Any, torchs_group: Any, exchange: _native.Exchange, timeout: timedelta) -> None:
-        self._group, self._torchs_group = group, weakref.ref(torchs_group)
+    def __init__(self, group: Any, others: list[Any], exchange: _native.Exchange, timeout: timedelta) -> None:
+        """`others` are the groups in whose collectives a rank may wait for this one."""
+        self._group, self._others = group, [weakref.ref(other) for other in others]
         self._exchange, self._timeout = exchange, timeout
         self._last_request = time.monotonic()
         self._askers = [_start(self._ask, machine, server) for machine, server in exchange.servers()]
         self._answerers = [_start(self._answer, client) for client in exchange.clients()]
-        # Unlike `atexit`, this also runs in the children of `multiprocessing`. It comes before the rank leaves its group.
-        Finalize(None, self._end, exitpriority=1)
+        # Unlike `atexit`, this also runs in the children of `multiprocessing`. It comes after the rank has left its group.
+        Finalize(None, self._end, exitpriority=-1)
 
     def _ask(self, machine: int, server: int) -> None:
         line, start = _Line(self._group, server, self._timeout), time.monotonic()
@@ -110,9 +111,11 @@ class Carrier:
     def _linger(self) -> None:
         """Answers until the other machines have ended too, or have asked nothing for as long as the timeout."""
         self._last_request, threads = time.monotonic(), self._askers + self._answerers
-        if not _join(threads, _GRACE) and (torchs_group := self._torchs_group()) is not None:
+        if not _join(threads, _GRACE):
             # Ranks that wait for this one in a collective get the error that its exit would have given them.
-            _disconnect(torchs_group)
+            for other in self._others:
+                if (group := other()) is not None:
+                    _disconnect(group)
         while (left := self._last_request + self._timeout.total_seconds() - time.monotonic()) > 0:
             if _join(threads, left):
                 return

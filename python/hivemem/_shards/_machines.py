@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import pickle
 import secrets
@@ -32,15 +33,16 @@ class Machines:
         # Unlike `new_group`, this needs no device under NCCL, and outlasts `destroy_process_group`.
         store = dist.distributed_c10d._get_default_store()
         attempt = store.add(f"hivemem/exchanges/{self.own_rank}", 1)
-        own_store = dist.PrefixStore(f"hivemem/exchange/{attempt}", store)
-        self._group: Any = dist.ProcessGroupGloo(own_store, self.own_rank, size, self._timeout)
+        stores = (dist.PrefixStore(f"hivemem/{purpose}/{attempt}", store) for purpose in ("collectives", "rows"))
+        groups: list[Any] = [dist.ProcessGroupGloo(own, self.own_rank, size, self._timeout) for own in stores]
+        self._group = groups[0]
 
         firsts = self.all_gather("meets the other machines", first_here)
         self.of_ranks: list[int] = np.unique(firsts, return_inverse=True)[1].tolist()
         """The machine of each rank."""
         self.own, self.count = self.of_ranks[self.own_rank], max(self.of_ranks) + 1
-        self.exchange = _native.Exchange(self.of_ranks, self.own_rank)
-        Carrier(self._group, dist.group.WORLD, self.exchange, self._timeout)
+        self.exchange = _native.Exchange(self.of_ranks, self.own_rank, self._timeout.total_seconds())
+        Carrier(groups[1], [self._group, dist.group.WORLD], self.exchange, self._timeout)
 
     def ranks_of(self, machine: int) -> list[int]:
         return [rank for rank, other in enumerate(self.of_ranks) if other == machine]
@@ -81,7 +83,7 @@ class Machines:
         try:
             result = work()
         except Exception as error:
-            if not isinstance(error, GroupError | TimeoutError):
+            with contextlib.suppress(GroupError, TimeoutError):
                 self.all_gather(action, portable(error))
             raise
         for rank, failure in enumerate(self.all_gather(action, None)):

@@ -22,7 +22,7 @@ from .._init import Init, Normal, native_init
 from .._keys import Key, NativeKey, inward, outward
 from .._partition import Policy
 from .._shards import Machines, machines_of
-from .._store import Store
+from .._store import Store, check_same_checkpoint
 from .._tensor import Tensor, shape_of
 from . import _machines
 from ._machines import from_all, from_first, meet, spans_machines
@@ -108,6 +108,7 @@ class Table:
     def _make_tensors(self, action: str, make: Callable[[], None]) -> None:
         if self.machines is None or self.shards is None:
             return make()
+        check_same_checkpoint(self.machines, action, self.store._restored_id)
         self.machines.make(action, self.shards, make)
 
     @property

@@ -137,10 +137,12 @@ def check_training(rank, data, whole):
     for sharded in False, True:
         runs.append(train(rank, data, "nodes", range(STEPS // 2, STEPS), "checkpoint", sharded=sharded))
     assert not torch.equal(expected["nodes.weight"], Model(data, "untrained").nodes.weight.torch())
-    for number, weights in enumerate(runs):
-        for key in expected:
-            # DDP orders the sums of its first step in another way, and a run that resumes has another first step.
-            torch.testing.assert_close(weights[key], expected[key], rtol=0, atol=1e-4 if number else 0)
+    stale = hivemem.Store()
+    stale.restore(FOLDER / ("checkpoint" if rank.size == 1 else "data"))
+    with pytest.raises(ValueError, match="different checkpoints"):
+        Model(data, "stale", sharded=True, store=stale)
+    for weights in runs:
+        torch.testing.assert_close(weights, expected, rtol=0, atol=1e-5)
 
 
 def work():

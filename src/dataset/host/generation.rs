@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::live::{Live, LiveTensor};
+use super::live::{Live, LiveTensor, refuse_sharded};
 use crate::dataset::Dataset;
 use crate::error::{Error, List, Result};
 use crate::graph::Graph;
@@ -87,28 +87,16 @@ pub(super) fn only_key(mut keys: Vec<Key>) -> Result<Key> {
     }
 }
 
-fn refuse_sharded(dataset: &Dataset) -> Result<()> {
-    match dataset.store.entries.iter().find(|(_, entry)| entry.tensor.placement().is_some()) {
-        Some((_, Entry { tensor, .. })) => Err(Error::bad_argument(format!(
-            "{} is sharded, and only its ranks can reach the other machines, so it cannot go to another process; open \
-             or make it in each rank",
-            tensor.layout().label
-        ))),
-        None => Ok(()),
-    }
-}
-
 impl Generation {
     /// For a host. Mutable tensors are copied, into one segment between them, unless they are `live`.
     pub fn hosted(dataset: &Dataset, number: u64, live: &BTreeMap<Key, Live>) -> Result<Self> {
-        refuse_sharded(dataset)?;
+        dataset.store.entries.iter().try_for_each(|(_, entry)| refuse_sharded(&entry.tensor))?;
         let live = live.iter().map(|(key, &access)| LiveTensor::new(key, dataset.tensor(key)?, access));
         Self::new(dataset, number, live.filter_map(Result::transpose).collect::<Result<_>>()?)
     }
 
     /// For a lender, whose borrowers may do with each tensor what the lender may.
     pub fn lent(dataset: &Dataset, number: u64) -> Result<Self> {
-        refuse_sharded(dataset)?;
         let live = dataset.store.entries.iter().map(|(key, Entry { tensor, .. })| {
             LiveTensor::new(key, tensor, if tensor.is_writable() { Live::Writable } else { Live::ReadOnly })
         });

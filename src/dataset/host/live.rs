@@ -24,8 +24,21 @@ pub(super) struct LiveTensor {
     read_only: Option<OwnedFd>,
 }
 
+/// Another process would get a copy of all its rows.
+pub(super) fn refuse_sharded(tensor: &Tensor) -> Result<()> {
+    if tensor.placement().is_none() {
+        return Ok(());
+    }
+    Err(Error::bad_argument(format!(
+        "{} is sharded, and only its ranks can reach the other machines, so it cannot go to another process; open or \
+         make it in each rank",
+        tensor.layout().label
+    )))
+}
+
 /// A client must see what the owner does, so a copy will not do for what may change.
 pub(super) fn check_lendable(tensor: &Tensor) -> Result<()> {
+    refuse_sharded(tensor)?;
     let handlers = tensor.handlers();
     if handlers.pull.is_some() || handlers.push.is_some() {
         return Err(Error::bad_argument(format!("{} has a handler, which cannot be sent", tensor.layout().label)));

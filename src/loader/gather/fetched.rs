@@ -3,7 +3,7 @@
 use super::source::RowSource;
 use crate::batch::Columns;
 use crate::error::Result;
-use crate::tensor::{Tensor, WantedRows};
+use crate::tensor::{StopCheck, Tensor, WantedRows};
 
 /// The rows that some batches will lack, for each distinct tensor.
 pub(in crate::loader) struct Wanted<'a> {
@@ -53,8 +53,8 @@ impl<'a> Wanted<'a> {
         self.tensors.iter().map(WantedRows::bytes).sum()
     }
 
-    pub fn fetch(self, is_stopped: &dyn Fn() -> Result<()>) -> Result<Fetched> {
-        let tensors = self.tensors.into_iter().map(|wanted| wanted.fetch(is_stopped)).collect::<Result<Vec<_>>>()?;
+    pub fn fetch(self, stop: StopCheck) -> Result<Fetched> {
+        let tensors = self.tensors.into_iter().map(|wanted| wanted.fetch(stop)).collect::<Result<Vec<_>>>()?;
         Ok(Fetched(self.positions.iter().map(|position| position.map(|at| tensors[at].clone())).collect()))
     }
 }

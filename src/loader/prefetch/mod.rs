@@ -1,6 +1,7 @@
 //! Preparing batches ahead of their use, on threads or in sampler processes.
 
 mod options;
+mod pass;
 mod prefetcher;
 mod processes;
 mod read_ahead;

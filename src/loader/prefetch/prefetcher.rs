@@ -162,11 +162,23 @@ impl Prefetcher {
         !self.has_more() || self.ready.is_some()
     }
 
+    /// Whether rows have been read ahead since this was last asked. A pass may take longer than the timeout for a batch.
+    pub fn has_advanced(&self) -> bool {
+        self.read_ahead.as_ref().is_some_and(ReadAhead::has_advanced)
+    }
+
+    fn wait_in_full(&mut self) -> Result<()> {
+        while !self.wait(self.timeout()) {
+            if !self.has_advanced() {
+                return Err(self.timed_out());
+            }
+        }
+        Ok(())
+    }
+
     /// Hands the next batch over, unless none was submitted.
     pub fn next(&mut self) -> Result<Option<Batch>> {
-        if !self.wait(self.timeout()) {
-            return Err(self.timed_out());
-        }
+        self.wait_in_full()?;
         let Some(batch) = self.ready.take().transpose()? else { return Ok(None) };
         let read = self.read_ahead.as_mut().and_then(|read_ahead| read_ahead.finish(batch.step()));
         let batch = self.config.maker.hand_over(batch, read.as_deref())?;

@@ -6,24 +6,25 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
+use super::pass::{Order, Pass, Share, Signals, Sizes};
 use super::reorder_queue::Task;
 use crate::error::{Error, Result};
-use crate::group::ranks_here;
 use crate::loader::batch_maker::BatchMaker;
-use crate::loader::gather::{Fetched, RowSource, Wanted};
-use crate::os::memory::budget;
+use crate::loader::gather::Fetched;
 use crate::os::sync::threads;
-use crate::sample::Stop;
 
 const MOST_IN_A_WINDOW: usize = 256;
 /// An epoch's first window is short, so that its first batch does not wait for hundreds of others.
 const MOST_IN_THE_FIRST: usize = 16;
-/// The memory of so many batches is left free: one that is prepared, and two that the caller holds.
-const BATCHES_BESIDE: usize = 3;
+
+/// The epochs of this process that read ahead, and so divide the room among them.
+static EPOCHS: AtomicUsize = AtomicUsize::new(0);
 
 /// Seeds wait here until their rows have been read. Dropping it stops its thread, and joins it.
 pub(super) struct ReadAhead {
@@ -40,39 +41,14 @@ pub(super) struct ReadAhead {
     /// Whether the caller takes longer over a window than the disk does. The next is then read meanwhile, and each gets
     /// half of the room. Otherwise one window of all the room saves more.
     overlaps: bool,
-    stop: Arc<Stop>,
+    signals: Arc<Signals>,
 }
 
 struct Reader {
     thread: JoinHandle<()>,
     result: Receiver<Result<Pass>>,
     tasks: usize,
-}
-
-/// One of the machine's `ranks` has this much of what the tensors' budgets leave beside their kept rows.
-#[derive(Clone, Copy)]
-struct Share {
-    budgeted: usize,
-    ranks: usize,
-}
-
-#[derive(Clone, Copy)]
-struct Sizes {
-    /// For all windows together.
-    room: usize,
-    batch_bytes: usize,
-}
-
-/// What a reader has done.
-struct Pass {
-    /// All that it was given. The first `count` have their rows in `fetched`.
-    tasks: Vec<Task>,
-    count: usize,
-    fetched: Fetched,
-    bytes: usize,
-    sizes: Sizes,
-    had_all_the_room: bool,
-    took: Duration,
+    overlaps: bool,
 }
 
 struct Window {
@@ -86,9 +62,10 @@ struct Window {
 }
 
 impl ReadAhead {
-    /// There is none unless a tensor on disk lacks rows, and has memory to read ahead.
     pub fn new(maker: &Arc<BatchMaker>) -> Option<Self> {
-        Share::of(maker).map(|share| Self {
+        let share = Share::of(maker)?;
+        EPOCHS.fetch_add(1, Relaxed);
+        Some(Self {
             maker: maker.clone(),
             share,
             unread: VecDeque::new(),
@@ -97,7 +74,7 @@ impl ReadAhead {
             read: VecDeque::new(),
             sizes: None,
             overlaps: false,
-            stop: Arc::default(),
+            signals: Arc::default(),
         })
     }
 
@@ -120,6 +97,11 @@ impl ReadAhead {
             Some(Sizes { batch_bytes, .. }) => (self.share.budgeted / batch_bytes.max(1)).max(1),
             None => 1,
         }
+    }
+
+    /// Whether the reader has got further since this was last asked.
+    pub fn has_advanced(&self) -> bool {
+        self.signals.progress.swap(0, Relaxed) > 0
     }
 
     pub fn has_read(&self) -> bool {
@@ -156,15 +138,16 @@ impl ReadAhead {
             Err(RecvTimeoutError::Timeout) => return Ok(()),
             Err(RecvTimeoutError::Disconnected) => Err(Error::internal("the thread that reads ahead has panicked")),
         };
+        let overlapped = reader.overlaps;
         self.join_reader();
-        self.receive(pass?);
+        self.receive(pass?, overlapped);
         self.start_reader()
     }
 
-    fn receive(&mut self, Pass { mut tasks, count, fetched, bytes, sizes, had_all_the_room, took }: Pass) {
+    fn receive(&mut self, Pass { mut tasks, count, fetched, bytes, sizes, took }: Pass, overlapped: bool) {
         tasks.split_off(count).into_iter().rev().for_each(|task| self.unread.push_front(task));
         // A window of one batch saves nothing. Two may still fit in all of the room, if this had only a half.
-        let is_useless = count == 0 && had_all_the_room;
+        let is_useless = count == 0 && !overlapped;
         self.sizes = Some(if is_useless { Sizes { room: 0, ..sizes } } else { sizes });
         if count == 0 {
             self.overlaps = false;
@@ -179,21 +162,30 @@ impl ReadAhead {
         if self.reader.is_some() || self.unread.is_empty() {
             return Ok(());
         }
-        let (held, parts) = (self.windows.iter().map(|window| window.bytes).sum::<usize>(), 1 + usize::from(self.overlaps));
+        let (epochs, overlaps) = (EPOCHS.load(Relaxed).max(1), self.overlaps);
         let count = match self.sizes {
             None => self.unread.len().min(MOST_IN_THE_FIRST),
             Some(Sizes { room: 0, .. }) => {
                 self.read.append(&mut self.unread);
                 return Ok(());
             }
-            Some(Sizes { room, .. }) if self.windows.len() >= parts || held > room - room / parts => return Ok(()),
+            Some(Sizes { room, .. }) if !self.has_room_for_a_window(room / epochs) => return Ok(()),
             Some(_) => self.unread.len().min(MOST_IN_A_WINDOW),
         };
-        let (tasks, sizes) = (Vec::from_iter(self.unread.drain(..count)), (self.share, self.sizes));
-        let (maker, stop, (sender, result)) = (self.maker.clone(), self.stop.clone(), mpsc::channel());
-        let read = move || drop(sender.send(read_window(&maker, tasks, sizes, parts, &stop)));
-        self.reader = Some(Reader { thread: threads::start("hivemem-reader", read)?, result, tasks: count });
+        let (tasks, parts) = (self.unread.drain(..count).collect(), epochs * (1 + usize::from(overlaps)));
+        let order = Order { tasks, share: self.share, sizes: self.sizes, parts };
+        let (maker, signals, (sender, result)) = (self.maker.clone(), self.signals.clone(), mpsc::channel());
+        let read = move || drop(sender.send(order.carry_out(&maker, &signals)));
+        self.reader = Some(Reader { thread: threads::start("hivemem-reader", read)?, result, tasks: count, overlaps });
         Ok(())
+    }
+
+    fn has_room_for_a_window(&self, room: usize) -> bool {
+        match self.windows.len() {
+            0 => true,
+            1 => self.overlaps && self.windows[0].bytes <= room / 2,
+            _ => false,
+        }
     }
 
     fn join_reader(&mut self) {
@@ -205,48 +197,8 @@ impl ReadAhead {
 
 impl Drop for ReadAhead {
     fn drop(&mut self) {
-        self.stop.set();
+        EPOCHS.fetch_sub(1, Relaxed);
+        self.signals.stop.set();
         self.join_reader();
     }
-}
-
-impl Share {
-    fn of(maker: &BatchMaker) -> Option<Self> {
-        let tensors = maker.partial_tensors().filter(|tensor| tensor.may_fetch());
-        let left = tensors.map(|tensor| tensor.memory_budget().unwrap_or(0).saturating_sub(tensor.resident_bytes()));
-        let bytes = Some(left.sum::<usize>()).filter(|&bytes| bytes > 0)?;
-        let ranks = ranks_here();
-        Some(Self { budgeted: bytes / ranks, ranks })
-    }
-
-    /// The budget may be more than is free by now.
-    fn sizes(self, maker: &BatchMaker, batch_bytes: usize) -> Sizes {
-        let free = budget::available() as usize / self.ranks + maker.idle_bytes();
-        Sizes { room: self.budgeted.min(free.saturating_sub(BATCHES_BESIDE * batch_bytes) / 4 * 3), batch_bytes }
-    }
-}
-
-/// Reads the rows of as many of the first `tasks` as fit in one of so many `parts` of the room.
-fn read_window(maker: &BatchMaker, tasks: Vec<Task>, (share, mut sizes): (Share, Option<Sizes>), parts: usize, stop: &Stop) -> Result<Pass> {
-    let (start, mut wanted, mut count) = (Instant::now(), Wanted::new(&maker.sources, RowSource::reads_a_file), 0);
-    let mut sampled = maker.empty_columns()?;
-    for task in &tasks {
-        sampled.clear();
-        // An error comes again when a worker samples this batch, and so reaches the caller after the earlier batches.
-        if maker.sample(task.seeds.clone(), stop, &mut sampled).is_ok() {
-            let Sizes { room, .. } = *sizes.get_or_insert_with(|| share.sizes(maker, maker.bytes_of(&sampled)));
-            if !wanted.add(&sampled, room / parts)? {
-                break;
-            }
-        }
-        stop.check()?;
-        count += 1;
-    }
-    drop(sampled);
-    let sizes = sizes.unwrap_or(Sizes { room: 0, batch_bytes: 0 });
-    if count == 1 && tasks.len() > 1 {
-        return Ok(Pass { tasks, count: 0, fetched: Fetched::default(), bytes: 0, sizes, had_all_the_room: parts == 1, took: start.elapsed() });
-    }
-    let (bytes, fetched) = (wanted.bytes(), wanted.fetch(&|| stop.check())?);
-    Ok(Pass { tasks, count, fetched, bytes, sizes, had_all_the_room: parts == 1, took: start.elapsed() })
 }

@@ -15,6 +15,6 @@ pub(crate) use mutable::AskOwner;
 pub(super) use mutable::MutableRows;
 pub(crate) use on_disk::FileFacts;
 pub(super) use on_disk::{BlockSums, FileRows};
-pub(super) use rest::{FetchedRows, Rest};
-pub(crate) use rest::{OtherMachines, RowCounts};
+pub(super) use rest::{FetchedRows, Rest, Spare};
+pub(crate) use rest::{NEVER_STOP, OtherMachines, RowCounts, StopCheck};
 pub(super) use row_set::RowSet;
