@@ -105,8 +105,8 @@ pub use import::{
 pub use ipc::{RankStatus, Status, StatusKind, TensorStatus, Transport};
 pub use kernel::{DType, Element};
 pub use loader::{
-    Epoch, FromLinks, FromNodes, LinkNeighborLoader, LinkNeighborLoaderBuilder, Loader, LoaderBuilder, LoaderStatistics, Negatives,
-    NeighborLoader, NeighborLoaderBuilder, SampleRequest, SamplerProgram, Seeds, Values,
+    Epoch, FromLinks, FromNodes, LinkNeighborLoader, LinkNeighborLoaderBuilder, Loader, LoaderBuilder,
+    LoaderStatistics, Negatives, NeighborLoader, NeighborLoaderBuilder, SampleRequest, SamplerProgram, Seeds, Values,
 };
 pub use partition::{Balance, Method, Partition, Partitioner};
 pub use progress::Progress;

@@ -59,7 +59,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("features", type=Path)
     parser.add_argument("limit", type=int, help="in bytes")
-    parser.add_argument("--graph", type=int, help="cap the command from its start, with so many more bytes for its graph")
+    parser.add_argument(
+        "--graph", type=int, help="cap the command from its start, with so many more bytes for its graph"
+    )
     parser.add_argument("command", nargs="+")
     args = parser.parse_args()
     with args.features.open("rb") as file:

@@ -42,7 +42,10 @@ def main() -> None:
     args = parser.parse_args()
     if args.threads:
         torch.set_num_threads(args.threads)
-    data, fanout = sorted_graph(args.workload, not args.no_features and not args.mapped), [int(most) for most in args.fanout.split(",")]
+    data, fanout = (
+        sorted_graph(args.workload, not args.no_features and not args.mapped),
+        [int(most) for most in args.fanout.split(",")],
+    )
     if args.mapped:
         data.x = torch.from_numpy(capped.mapped(args.workload / "arrays" / "x.npy", args.mapped))
     seeds = np.load(args.workload / "arrays" / "seeds.npy")

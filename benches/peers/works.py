@@ -198,7 +198,10 @@ def on_disk(bench: Bench) -> Iterator[Row]:
         graph = sum(file.stat().st_size for file in dataset.glob("*.safetensors") if file != features)
         ours = bench.python("capped.py", f"--graph={graph}", features, limit, "--", *ours, *some)
         peers = {
-            name: [bench.python("capped.py", mapped, limit, "--", *peer(*flags, f"--mapped={advice}")[0]) for advice in ADVICE]
+            name: [
+                bench.python("capped.py", mapped, limit, "--", *peer(*flags, f"--mapped={advice}")[0])
+                for advice in ADVICE
+            ]
             for name, peer in (("DGL", bench.dgl), ("PyG", bench.pyg))
         }
         try:

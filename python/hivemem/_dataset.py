@@ -128,7 +128,9 @@ class Dataset(Tensors, Sendable):
         if rank is None:
             return adopt(_native.Dataset.open(folder, options))
         if names and (machines := machines_of(rank)) is not None:
-            return _open_shards(folder, options | {"sharding": (names, machines.exchange, copies)}, names, rank, machines)
+            return _open_shards(
+                folder, options | {"sharding": (names, machines.exchange, copies)}, names, rank, machines
+            )
         data = rank.share(lambda: adopt(_native.Dataset.open(folder, options)))
         if tensors is None and (unknown := names - {inward(key)[1] for key in data}):
             raise _keys.missing(f"tensor {min(unknown)!r} to shard", list(data))

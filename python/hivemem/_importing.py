@@ -17,7 +17,18 @@ from ._keys import EdgeType, Key, inward, outward
 Path: TypeAlias = str | os.PathLike[str]
 Column: TypeAlias = str | int
 Format: TypeAlias = Literal[
-    "text", "parquet", "mtx", "metis", "arrays", "ogb", "graphbolt", "graphml", "tu", "gnn-benchmark", "heterophilous", "dgl"
+    "text",
+    "parquet",
+    "mtx",
+    "metis",
+    "arrays",
+    "ogb",
+    "graphbolt",
+    "graphml",
+    "tu",
+    "gnn-benchmark",
+    "heterophilous",
+    "dgl",
 ]
 IdRule: TypeAlias = Literal["auto", "keep", "renumber", "text"]
 _ROLES = ("source", "destination", "relation", "weight", "time", "id", "label", "features", "classes", "ignore")

@@ -75,10 +75,14 @@ impl Dataset {
     fn open(py: Python, folder: PathBuf, given: Options) -> Result<Self> {
         let wanted = given.get::<Option<Vec<Key>>>("tensors")?.map(|keys| Vec::from_iter(keys.into_iter().map(inward)));
         let (on_disk, verifies): (Vec<String>, _) = (given.get("on_disk")?, given.flag("verify_on_disk")?);
-        let (budget, is_for_the_machine): (Option<usize>, _) = (given.get("memory_budget")?, given.flag("for_the_machine")?);
+        let (budget, is_for_the_machine): (Option<usize>, _) =
+            (given.get("memory_budget")?, given.flag("for_the_machine")?);
         let sharding = given.get::<Option<(BTreeSet<String>, Py<Exchange>, f64)>>("sharding")?;
-        let sharding = sharding
-            .map(|(names, exchange, copies)| Sharding { names, machines: exchange.get().0.machines().clone(), copies });
+        let sharding = sharding.map(|(names, exchange, copies)| Sharding {
+            names,
+            machines: exchange.get().0.machines().clone(),
+            copies,
+        });
         interruptible(py, move |progress| {
             let options = on_disk.iter().map(String::as_str).fold(OpenOptions::new(), OpenOptions::on_disk);
             let mut options = wanted.into_iter().fold(options, OpenOptions::tensors).verify_on_disk(verifies);
@@ -90,7 +94,13 @@ impl Dataset {
     }
 
     /// A copy whose tensors of these names reach the other machines, and a checksum for each of those.
-    fn connected(&self, py: Python, names: BTreeSet<String>, exchange: &Exchange, token: u64) -> Result<(Self, Vec<(Key, u64)>)> {
+    fn connected(
+        &self,
+        py: Python,
+        names: BTreeSet<String>,
+        exchange: &Exchange,
+        token: u64,
+    ) -> Result<(Self, Vec<(Key, u64)>)> {
         let mut data = hivemem::Dataset::clone(&self.now(py));
         let checksums = released(py, || Ok(binding::connect_shards(&mut data, &names, &exchange.0, token)?))?;
         Ok((data.into(), checksums.iter().map(|(key, checksum)| (outward(key), *checksum)).collect()))

@@ -32,7 +32,11 @@ impl Dataset {
             let kept_bytes = share - (share / 2).min(size(tensor) - share);
             let room = kept_bytes.saturating_sub(ChosenRows::bytes_for(tensor.rows()));
             let count = room.checked_div(tensor.layout().row_bytes()).unwrap_or(0);
-            Ok(Choice { key: key.clone(), chosen: self.most_used_rows(key, count, |_| false, |_, _| 1)?, budget: Some(share) })
+            Ok(Choice {
+                key: key.clone(),
+                chosen: self.most_used_rows(key, count, |_| false, |_, _| 1)?,
+                budget: Some(share),
+            })
         };
         keys.iter().map(choose).collect()
     }

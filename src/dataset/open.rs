@@ -51,7 +51,16 @@ impl<'a> OpenOptions<'a> {
     /// Options that load everything.
     pub fn new() -> Self {
         let (filter, progress) = (Box::new(|_: &TensorInfo| true), Progress::default());
-        Self { filter, keys: None, on_disk: BTreeSet::new(), verify_on_disk: true, memory_budget: None, is_for_the_machine: false, sharding: None, progress }
+        Self {
+            filter,
+            keys: None,
+            on_disk: BTreeSet::new(),
+            verify_on_disk: true,
+            memory_budget: None,
+            is_for_the_machine: false,
+            sharding: None,
+            progress,
+        }
     }
 
     /// Loads only these tensors, with the original IDs, the names of classes and the partition. A save back

@@ -37,7 +37,9 @@ impl Dataset {
         let (schema, domain) = (self.graph.schema(), self.store.entry(key)?.domain);
         let position = match domain {
             Domain::Node => key.group().map_or(Ok(0), |name| schema.node_type_position(name))?,
-            Domain::Edge => schema.node_types().len() + key.group().map_or(Ok(0), |name| schema.edge_type_position(name))?,
+            Domain::Edge => {
+                schema.node_types().len() + key.group().map_or(Ok(0), |name| schema.edge_type_position(name))?
+            }
             _ => return Ok(None),
         };
         Ok(book.and_then(|book| book.policies().nth(position)).cloned())
@@ -62,10 +64,14 @@ impl Dataset {
         let choose = |key: &Key| {
             let rows = self.tensor(key)?.rows();
             if self.tensor(key)?.shape().is_empty() || key.is_reserved() {
-                return Err(Error::bad_argument(format!("{} cannot be sharded, since every machine needs all of it", key.label())));
+                return Err(Error::bad_argument(format!(
+                    "{} cannot be sharded, since every machine needs all of it",
+                    key.label()
+                )));
             }
             let placement = Placement::new(rows, self.policy_of(key, book.as_ref())?, machines)?;
-            let chosen = self.most_used_rows(key, (rows as f64 * copies) as usize, |id| placement.is_own(id), weight_of)?;
+            let chosen =
+                self.most_used_rows(key, (rows as f64 * copies) as usize, |id| placement.is_own(id), weight_of)?;
             Ok(Choice { key: key.clone(), chosen, budget: None })
         };
         keys.iter().map(choose).collect()

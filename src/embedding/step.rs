@@ -104,7 +104,8 @@ impl Embedding {
                 steps[position] = self.table_step.unwrap_or(count[0]);
             })?;
         }
-        let mut states = self.states.iter().map(|state| state.rows_here().pull::<f32>(&ids)).collect::<Result<Vec<_>>>()?;
+        let mut states =
+            self.states.iter().map(|state| state.rows_here().pull::<f32>(&ids)).collect::<Result<Vec<_>>>()?;
         self.weights.rows_here().modify(&ids, |position, weights| {
             let (row, count) = (position * width..(position + 1) * width, rows[position][1]);
             let gradients = &mut sums[row.clone()];

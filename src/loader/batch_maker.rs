@@ -126,7 +126,13 @@ impl BatchMaker {
     }
 
     /// Fills the columns that are absent and `is_due`.
-    fn gather(&self, batch: &mut Columns, is_due: fn(&RowSource) -> bool, read: Option<&Fetched>, stop: &Stop) -> Result<()> {
+    fn gather(
+        &self,
+        batch: &mut Columns,
+        is_due: fn(&RowSource) -> bool,
+        read: Option<&Fetched>,
+        stop: &Stop,
+    ) -> Result<()> {
         let is_left = |source: &RowSource, batch: &Columns| is_due(source) && batch.view(source.column).is_none();
         let mut received = Fetched::default();
         if self.sources.iter().any(|source| source.asks_machines() && is_left(source, batch)) {

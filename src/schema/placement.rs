@@ -69,7 +69,11 @@ impl Placement {
     pub fn new(rows: usize, policy: Option<Policy>, machines: &Machines) -> Result<Self> {
         let policy = policy.map_or_else(|| Policy::even(rows, machines.count()), Ok)?;
         if policy.len() != rows {
-            return Err(Error::wrong_shape("a sharded tensor", format!("{} rows, as its policy has", policy.len()), rows));
+            return Err(Error::wrong_shape(
+                "a sharded tensor",
+                format!("{} rows, as its policy has", policy.len()),
+                rows,
+            ));
         }
         Ok(Self { policy, machines: machines.clone() })
     }
@@ -129,7 +133,10 @@ mod tests {
         let of_ranks = [0, 1, 0, 0, 2, 1];
         let all = Vec::from_iter((0..6).map(|rank| Machines::new(&of_ranks, rank).unwrap()));
         for (client, server) in (0..6).flat_map(|client| (0..6).map(move |server| (client, server))) {
-            assert_eq!(all[client].servers().contains(&(of_ranks[server], server)), all[server].clients().contains(&client));
+            assert_eq!(
+                all[client].servers().contains(&(of_ranks[server], server)),
+                all[server].clients().contains(&client)
+            );
         }
         assert!(all.iter().all(|machines| machines.servers().len() == 2));
     }

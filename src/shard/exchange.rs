@@ -98,7 +98,9 @@ impl Exchange {
 
     /// The reply to another machine's request.
     pub fn answer(&self, request: &[i64]) -> Vec<i64> {
-        Request::read(request).and_then(|request| self.carry_out(request)).unwrap_or_else(|error| message::refusal(&error))
+        Request::read(request)
+            .and_then(|request| self.carry_out(request))
+            .unwrap_or_else(|error| message::refusal(&error))
     }
 
     fn carry_out(&self, Request { kind, tensor, ids, rows }: Request) -> Reply {
@@ -157,9 +159,14 @@ impl AwaitedReply {
         loop {
             match self.reply.recv_timeout(TICK) {
                 Ok(reply) => return reply,
-                Err(RecvTimeoutError::Timeout) if waited.read() < self.patience => stop().and_then(|()| interrupts.check(waited.read()))?,
+                Err(RecvTimeoutError::Timeout) if waited.read() < self.patience => {
+                    stop().and_then(|()| interrupts.check(waited.read()))?
+                }
                 Err(RecvTimeoutError::Timeout) => {
-                    return Err(Error::Timeout { what: format!("rows from machine {}", self.machine), after: self.patience });
+                    return Err(Error::Timeout {
+                        what: format!("rows from machine {}", self.machine),
+                        after: self.patience,
+                    });
                 }
                 Err(RecvTimeoutError::Disconnected) => return Err(Error::internal("a request was dropped")),
             }

@@ -17,9 +17,16 @@ pub(crate) struct SavedRows(Option<(PathBuf, LoadedFolder)>);
 
 impl Store {
     /// A collective that reads the tensors `keys` of the embedding `weights`, if the last restore has them for it.
-    pub(crate) fn read_restored(&self, rank: &Rank, weights: &Key, keys: &[Key], is_sharded: bool) -> Result<SavedRows> {
+    pub(crate) fn read_restored(
+        &self,
+        rank: &Rank,
+        weights: &Key,
+        keys: &[Key],
+        is_sharded: bool,
+    ) -> Result<SavedRows> {
         let folder = if rank.index() == 0 { self.last_restore.folder_with(weights, keys) } else { None };
-        let loaded = folder.map(|folder| self.read_again(&folder, keys, keep_to_restore(is_sharded)).map(|loaded| (folder, loaded)));
+        let loaded = folder
+            .map(|folder| self.read_again(&folder, keys, keep_to_restore(is_sharded)).map(|loaded| (folder, loaded)));
         rank.agree(CALL, loaded.transpose()).map(SavedRows)
     }
 

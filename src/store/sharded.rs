@@ -1,9 +1,9 @@
 //! A store's mutable tensors whose rows are spread over machines.
 
+use super::Store;
 use super::folder::Keep;
 use super::init::Fill;
 use super::sharing::for_blocks_of;
-use super::Store;
 use crate::error::Result;
 use crate::group::Rank;
 use crate::kernel::DType;

@@ -71,7 +71,8 @@ impl Tensor {
             }
             layouts.extend([chosen.layout()?, rows]);
         }
-        let step = progress.step("loading the most used rows", layouts.iter().skip(1).step_by(2).map(Layout::bytes).sum());
+        let step =
+            progress.step("loading the most used rows", layouts.iter().skip(1).step_by(2).map(Layout::bytes).sum());
         let packed = Self::pack("the rows that are kept in memory", layouts, |mut parts| {
             for (keep, [set, rows]) in all.iter().zip(parts.as_chunks_mut().0) {
                 let (layout, rest) = (&keep.tensor.layout, &keep.tensor.on_disk_rows()?.rest);

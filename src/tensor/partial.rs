@@ -192,7 +192,8 @@ impl Tensor {
 
     /// A tensor of which this machine has the `kept` rows.
     pub(crate) fn sharded(layout: Layout, kept: Arc<KeptRows>, others: Arc<dyn OtherMachines>) -> Self {
-        let partial = PartialRows { kept, rest: Rest::Machines(others), fetched: None, counts: Arc::default(), spare: None };
+        let partial =
+            PartialRows { kept, rest: Rest::Machines(others), fetched: None, counts: Arc::default(), spare: None };
         Self::new(layout, Memory::Partial(partial))
     }
 

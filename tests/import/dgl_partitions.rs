@@ -49,7 +49,8 @@ fn every_edge_joins_the_nodes_that_it_joined_before_and_every_row_is_with_its_me
             }
         }
         for of in schema.edge_types() {
-            let [sources, destinations] = [&of.source, &of.destination].map(|end| integers(&data, key(&data, end, "before")));
+            let [sources, destinations] =
+                [&of.source, &of.destination].map(|end| integers(&data, key(&data, end, "before")));
             let ends = edges(&data, Some(&of.name())).into_iter();
             let ends = ends.flat_map(|(u, v)| [sources[u as usize], destinations[v as usize]]);
             assert_eq!(Vec::from_iter(ends), integers(&data, key(&data, &of.name(), "ends")), "{name}");
@@ -74,7 +75,9 @@ fn files_that_do_not_fit_together_are_refused_with_the_cause() {
         files.iter_mut().filter(|(other, _)| other == path).for_each(|(_, bytes)| *bytes = change(bytes));
         import_in(copy_of(&files).path(), ".").unwrap_err()
     };
-    let edited = |from: &'static str, to: &'static str| move |bytes: &[u8]| String::from_utf8_lossy(bytes).replace(from, to).into_bytes();
+    let edited = |from: &'static str, to: &'static str| {
+        move |bytes: &[u8]| String::from_utf8_lossy(bytes).replace(from, to).into_bytes()
+    };
     let of_part_0 = |name: &'static str| move |_: &[u8]| std::fs::read(folder("typed/part0").join(name)).unwrap();
     assert_says(refusal("graph.json", &edited("\"part_graph\"", "\"part_graph_graphbolt\"")), &["use_graphbolt=False"]);
     assert_says(refusal("graph.json", &edited("user:buys:item", "buys")), &["\"buys\"", "DGL 1.0"]);

@@ -18,8 +18,10 @@ const BYTES: usize = NODES * WIDTH * size_of::<f32>();
 /// Four in five edges start at the tenth of the nodes whose IDs end in 7.
 fn saved() -> (Dataset, tempfile::TempDir) {
     let mut rng = fastrand::Rng::with_seed(3);
-    let mut node = |is_hub: bool| if is_hub { rng.i64(0..NODES as i64 / 10) * 10 + 7 } else { rng.i64(0..NODES as i64) };
-    let (sources, destinations): (Vec<_>, Vec<_>) = (0..5 * NODES).map(|edge| (node(edge % 5 > 0), node(false))).unzip();
+    let mut node =
+        |is_hub: bool| if is_hub { rng.i64(0..NODES as i64 / 10) * 10 + 7 } else { rng.i64(0..NODES as i64) };
+    let (sources, destinations): (Vec<_>, Vec<_>) =
+        (0..5 * NODES).map(|edge| (node(edge % 5 > 0), node(false))).unzip();
     let mut data = Dataset::new(Graph::from_edges(NODES, &sources, &destinations).unwrap());
     let x = Vec::from_iter((0..NODES * WIDTH).map(|at| at as f32));
     data.insert("x", Domain::Node, Tensor::frozen(&[NODES, WIDTH], &x).unwrap()).unwrap();
@@ -78,7 +80,8 @@ fn batches_are_those_from_memory_with_any_budget_and_any_workers() {
 fn the_most_used_rows_are_kept_and_one_pass_serves_many_batches() {
     let (_, folder) = saved();
     let statistics = |budget: Option<usize>, workers| {
-        let loader = loader(&open(folder.path(), budget)).tensors(["x"]).batch_size(5).workers(workers).build().unwrap();
+        let loader =
+            loader(&open(folder.path(), budget)).tensors(["x"]).batch_size(5).workers(workers).build().unwrap();
         let rows: usize = loader.epoch(0).map(|batch| batch.unwrap().n_id().len()).sum();
         assert_eq!(loader.statistics().rows, rows as u64);
         loader.statistics()
@@ -124,7 +127,8 @@ fn an_epoch_that_reads_ahead_can_be_dropped_at_any_batch() {
 #[test]
 fn the_command_takes_a_budget_and_reports_it_with_the_hit_rate() {
     let (_, folder) = saved();
-    let sample = |flags: &str| run(hivemem(&format!("sample {{}} --ranks 2 --fanout 3 --on-disk x {flags}"), &[folder.path()]));
+    let sample =
+        |flags: &str| run(hivemem(&format!("sample {{}} --ranks 2 --fanout 3 --on-disk x {flags}"), &[folder.path()]));
     let on_disk = &sample("--memory-budget 500kB --json").json()["on_disk"];
     assert_eq!(on_disk["memory_budget"], 500_000);
     assert!((0.3..0.9).contains(&on_disk["hit_rate"].as_f64().unwrap()) && on_disk["bytes_read"].as_u64() > Some(0));

@@ -33,11 +33,22 @@ def test_a_store_and_an_embedding(empty):
     assert empty.python(fill(program)) == "[4]\n"
 
 
+def test_features_on_disk(datasets):
+    program = """
+        import hivemem
+        train_on = print
+        # scaling.md: on_disk
+    """
+    assert datasets.python(fill(program)).endswith("100% of the rows were in memory\n")
+
+
 def test_torchrun(datasets, port):
     program = """
         import hivemem, os, torch
         model = torch.nn.Linear(2, 2)
         # python.md: init_process_group
+        torch.distributed.init_process_group = lambda backend: None
+        # scaling.md: sharded
         os.write(1, b"%d " % sum(batch.batch_size for batch in loader))
         torch.distributed.barrier()
         torch.distributed.destroy_process_group()

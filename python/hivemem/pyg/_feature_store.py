@@ -26,7 +26,9 @@ class FeatureStore(pyg.FeatureStore):
     In a homogeneous graph, the group of node tensors is `None` and that of edge tensors is `(None, None)`.
     """
 
-    def __init__(self, data: Dataset | None = None, *, frozen: bool = False, sharded: bool = False, rank: Rank | None = None) -> None:
+    def __init__(
+        self, data: Dataset | None = None, *, frozen: bool = False, sharded: bool = False, rank: Rank | None = None
+    ) -> None:
         """A store of a dataset's node and edge tensors, or an empty one.
 
         What is put in a `frozen` store cannot be pushed to, and loaders gather it ahead of time. `rank` is by default

@@ -76,7 +76,10 @@ class _Loader(torch.utils.data.DataLoader[Any]):
         return None
 
     def _settle(
-        self, seeds: tuple[_graphs.Input, Group, torch.Tensor], shard: Rank | tuple[int, int] | None, options: dict[str, Any]
+        self,
+        seeds: tuple[_graphs.Input, Group, torch.Tensor],
+        shard: Rank | tuple[int, int] | None,
+        options: dict[str, Any],
     ) -> None:
         """Takes what is not torch's out of a `DataLoader`'s options.
 

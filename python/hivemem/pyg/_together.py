@@ -131,7 +131,11 @@ def _shard(
     fill: Callable[[Tensor], None],
     frozen: bool,
 ) -> Tensor:
-    shards, store, key = _native.Shards(machines.exchange, layout[1][0], owners._native), _native.Store(), (None, "rows")
+    shards, store, key = (
+        _native.Shards(machines.exchange, layout[1][0], owners._native),
+        _native.Store(),
+        (None, "rows"),
+    )
     machines.make(_PUTS, shards, lambda: store.init_data(rank._native, key, (*layout, True), None, shards))
     whole = wrap(store.tensor(key))
     machines.agree(_PUTS, lambda: fill(whole))

@@ -44,7 +44,8 @@ pub struct Args {
 /// Prints one line once clients can attach, and serves until SIGINT or SIGTERM.
 pub fn run(args: &Args, as_json: bool) -> Result<()> {
     let mut builder = Host::builder().name(&args.name).verify_on_disk(!args.no_verify_on_disk).progress(bars::steps());
-    builder = args.on_disk.iter().map(String::as_str).fold(builder, HostBuilder::on_disk).memory_budget(args.memory_budget);
+    builder =
+        args.on_disk.iter().map(String::as_str).fold(builder, HostBuilder::on_disk).memory_budget(args.memory_budget);
     builder = args.allow_user.iter().map(String::as_str).fold(builder, HostBuilder::allow_user);
     builder = args.allow_group.iter().map(String::as_str).fold(builder, HostBuilder::allow_group);
 
@@ -70,7 +71,8 @@ fn announcement(host: &Host) -> Result<Output> {
     let (name, nodes, edges, bytes) = (host.name(), data.graph().num_nodes(), data.graph().num_edges(), data.bytes());
     let budgets = data.store().keys().filter_map(|key| data.tensor(key).ok()?.memory_budget());
     let budget = budgets.reduce(usize::saturating_add);
-    let on_disk = budget.map_or(String::new(), |budget| format!(", whose tensors on disk may take {} of memory", size(budget)));
+    let on_disk =
+        budget.map_or(String::new(), |budget| format!(", whose tensors on disk may take {} of memory", size(budget)));
     Ok(Output {
         text: vec![format!("hosting {name:?}: {nodes} nodes and {edges} edges in {}{on_disk}\n", size(bytes))],
         json: json!({ "name": name, "nodes": nodes, "edges": edges, "bytes": bytes, "memory_budget": budget }),

@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use hivemem::{
-    Communities, DType, Dataset, Domain, Error, Group, LoaderBuilder, LoaderStatistics, OpenOptions, Rank, Result, SamplerProgram,
-    TensorInfo, binding,
+    Communities, DType, Dataset, Domain, Error, Group, LoaderBuilder, LoaderStatistics, OpenOptions, Rank, Result,
+    SamplerProgram, TensorInfo, binding,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::json;

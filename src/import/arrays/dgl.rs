@@ -61,7 +61,9 @@ pub(crate) fn dgl_graph(path: &Path) -> Result<DglGraph> {
         fields.expect(GRAPH_FILE, "a file of DGL's graphs")?;
         let [version, _kind, graphs] = [fields.number()?, fields.number()?, fields.number()?];
         if (version, graphs) != (2, 1) {
-            return Err(invalid(format!("it has {graphs} graphs in version {version}, and a part has one in version 2")));
+            return Err(invalid(format!(
+                "it has {graphs} graphs in version {version}, and a part has one in version 2"
+            )));
         }
         fields.skip(GRAPH_FILE_HEADER - fields.position)?;
         let start = fields.number()?;
@@ -99,7 +101,8 @@ impl<'a> Fields<'a> {
     }
 
     fn skip(&mut self, bytes: u64) -> io::Result<()> {
-        self.position = self.position.checked_add(bytes).filter(|&end| end <= self.len).ok_or(ErrorKind::UnexpectedEof)?;
+        self.position =
+            self.position.checked_add(bytes).filter(|&end| end <= self.len).ok_or(ErrorKind::UnexpectedEof)?;
         self.reader.seek_relative(bytes as i64)
     }
 
@@ -134,7 +137,11 @@ impl<'a> Fields<'a> {
             (2, 32, 1) => DType::F32,
             (2, 64, 1) => DType::F64,
             (4, 16, 1) => DType::BF16,
-            _ => return Err(invalid(format!("{name:?} has elements of kind {kind} and {bits} bits, which no tensor holds"))),
+            _ => {
+                return Err(invalid(format!(
+                    "{name:?} has elements of kind {kind} and {bits} bits, which no tensor holds"
+                )));
+            }
         };
         if !(0..=MOST_AXES).contains(&axes) {
             return Err(damaged());

@@ -79,7 +79,8 @@ pub(super) fn stated_graph(source: &Path) -> Result<StatedGraph> {
     if !(1..=MOST_PARTS).contains(&config.num_parts) {
         return Err(bad(format!("a partition has from 1 to {MOST_PARTS} parts, not {}", config.num_parts)));
     }
-    let part_files = (0..config.num_parts).map(|part| config.files_of(part)).collect::<Result<Vec<_>, _>>().map_err(bad)?;
+    let part_files =
+        (0..config.num_parts).map(|part| config.files_of(part)).collect::<Result<Vec<_>, _>>().map_err(bad)?;
     let (node_names, nodes) = ranges(&config.ntypes, &config.node_map, config.num_parts).map_err(bad)?;
     let (edge_names, edges) = ranges(&config.etypes, &config.edge_map, config.num_parts).map_err(bad)?;
 
@@ -108,7 +109,8 @@ impl Config {
         let name = format!("part-{part}");
         let entry = self.others.get(&name).ok_or_else(|| format!("it has no {name:?}"))?;
         let files = PartFiles::deserialize(entry).map_err(|error| format!("its {name:?} is damaged: {error}"))?;
-        let only_pickled = "its graphs are only in GraphBolt's form, which is a pickle; partition with use_graphbolt=False";
+        let only_pickled =
+            "its graphs are only in GraphBolt's form, which is a pickle; partition with use_graphbolt=False";
         Ok([files.node_feats, files.edge_feats, files.part_graph.ok_or(only_pickled)?])
     }
 }
@@ -124,8 +126,10 @@ fn ranges(
     let mut names = Vec::from_iter(numbers.keys().cloned());
     names.sort_by_key(|name| numbers[name]);
     let of_type = |name: &String| {
-        let pairs = map.get(name).filter(|pairs| pairs.len() == parts && pairs[0][0] >= 0 && pairs.as_flattened().is_sorted());
-        let pairs = pairs.ok_or_else(|| format!("it does not give {name:?} one ascending range of IDs for each part"))?;
+        let pairs =
+            map.get(name).filter(|pairs| pairs.len() == parts && pairs[0][0] >= 0 && pairs.as_flattened().is_sorted());
+        let pairs =
+            pairs.ok_or_else(|| format!("it does not give {name:?} one ascending range of IDs for each part"))?;
         Ok(pairs.iter().map(|&[start, end]| start..end).collect())
     };
     let all = names.iter().map(of_type).collect::<Result<_, String>>()?;
@@ -138,7 +142,8 @@ fn edge_type<'a>(name: &'a str, graph: &GraphSpec) -> Result<([usize; 2], &'a st
         _ => ([None; 2], name),
     };
     let types = graph.find_node_type(ends[0]).zip(graph.find_node_type(ends[1]));
-    let unknown = || format!("its edge type {name:?} is not SOURCE:RELATION:DESTINATION of its node types, as since DGL 1.0");
+    let unknown =
+        || format!("its edge type {name:?} is not SOURCE:RELATION:DESTINATION of its node types, as since DGL 1.0");
     Ok((types.ok_or_else(unknown)?.into(), relation))
 }
 
@@ -151,24 +156,36 @@ fn add_features(
     owner_of: fn(usize) -> Owner,
 ) -> Result<()> {
     let of_parts = files.iter().map(|path| dgl_tensors(path)).collect::<Result<Vec<_>>>()?;
-    let keys = BTreeMap::from_iter(files.iter().zip(&of_parts).flat_map(|(path, arrays)| arrays.keys().map(move |key| (key, path))));
+    let keys = BTreeMap::from_iter(
+        files.iter().zip(&of_parts).flat_map(|(path, arrays)| arrays.keys().map(move |key| (key, path))),
+    );
     for (key, first_path) in keys {
-        let typed = types.iter().enumerate().filter_map(|(at, name)| Some((at, key.strip_prefix(name)?.strip_prefix('/')?)));
-        let untyped = || Error::bad_file(first_path, format!("its tensor {key:?} is of no type that the JSON file has"));
+        let typed =
+            types.iter().enumerate().filter_map(|(at, name)| Some((at, key.strip_prefix(name)?.strip_prefix('/')?)));
+        let untyped =
+            || Error::bad_file(first_path, format!("its tensor {key:?} is of no type that the JSON file has"));
         let (position, name) = typed.min_by_key(|(_, name)| name.len()).ok_or_else(untyped)?;
         let mut arrays = Vec::<Array>::new();
         for ((path, of_part), ids) in files.iter().zip(&of_parts).zip(&ids[position]) {
             let lacking = || Error::bad_file(path, format!("it lacks {key:?}, which {} has", first_path.display()));
             let array = of_part.get(key).ok_or_else(lacking)?;
             if array.rows() != Some(count(ids)) || arrays.first().is_some_and(|first| !first.has_rows_like(array)) {
-                let reason = format!("its {key:?} has shape {:?}, and should have {} rows like the other parts'", array.shape(), count(ids));
+                let reason = format!(
+                    "its {key:?} has shape {:?}, and should have {} rows like the other parts'",
+                    array.shape(),
+                    count(ids)
+                );
                 return Err(Error::bad_file(path, reason));
             }
             arrays.push(array.clone());
         }
         // Nodes and edges may each have a `feat`, and in a homogeneous graph no type tells them apart.
         let is_taken = graph.is_homogeneous() && graph.tensors.iter().any(|tensor| tensor.name == name);
-        graph.add_tensor(if is_taken { format!("edge_{name}") } else { name.into() }, owner_of(position), Content::Stacked(arrays));
+        graph.add_tensor(
+            if is_taken { format!("edge_{name}") } else { name.into() },
+            owner_of(position),
+            Content::Stacked(arrays),
+        );
     }
     Ok(())
 }

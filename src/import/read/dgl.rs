@@ -24,11 +24,19 @@ pub(super) fn edges(graph: &GraphSpec, parts: &DglParts, progress: &Progress) ->
     for (part, path) in parts.graphs.iter().enumerate() {
         let own = Vec::from_iter(parts.edges.iter().map(|ranges| ranges[part].clone()));
         let (first, mut pairs) = own_edges(path, &own)?;
-        for ((ids, set), lists) in own.iter().zip(&graph.edge_sets).zip(&mut all).filter(|((ids, _), _)| !ids.is_empty()) {
+        for ((ids, set), lists) in
+            own.iter().zip(&graph.edge_sets).zip(&mut all).filter(|((ids, _), _)| !ids.is_empty())
+        {
             for (end, list) in lists.iter_mut().enumerate() {
-                let (nodes, numbering) = (&mut pairs[end][(ids.start - first) as usize..][..count(ids)], &numberings[set.types[end]]);
+                let (nodes, numbering) =
+                    (&mut pairs[end][(ids.start - first) as usize..][..count(ids)], &numberings[set.types[end]]);
                 for (edge, node) in ids.clone().zip(nodes.iter_mut()) {
-                    let misfit = || Error::bad_file(path, format!("it lacks edge {edge}, or that joins other types than the JSON file says"));
+                    let misfit = || {
+                        Error::bad_file(
+                            path,
+                            format!("it lacks edge {edge}, or that joins other types than the JSON file says"),
+                        )
+                    };
                     *node = numbering.typed_id(*node).ok_or_else(misfit)?;
                 }
                 list.extend(nodes, (part + 1) as f64 / parts.graphs.len() as f64)?;
@@ -44,16 +52,22 @@ pub(super) fn edges(graph: &GraphSpec, parts: &DglParts, progress: &Progress) ->
 fn own_edges(path: &Path, own: &[Range<i64>]) -> Result<(i64, [Buffer<i64>; 2])> {
     let graph = dgl_graph(path)?;
     let damaged = || Error::bad_file(path, "it is damaged: its edges do not fit its nodes or their IDs");
-    let [node_ids, edge_ids] = [&graph.node_data, &graph.edge_data].map(|data| data.get(GLOBAL_ID).ok_or_else(damaged)?.integers());
+    let [node_ids, edge_ids] =
+        [&graph.node_data, &graph.edge_data].map(|data| data.get(GLOBAL_ID).ok_or_else(damaged)?.integers());
     let (node_ids, edge_ids, rows) = (node_ids?, edge_ids?, graph.edges.rows.integers()?);
     let ends = local_ends(&graph.edges, edge_ids.len())?.ok_or_else(damaged)?;
 
     let filled = || own.iter().filter(|ids| !ids.is_empty());
     let span = filled().map(|ids| ids.start).min().unwrap_or(0)..filled().map(|ids| ids.end).max().unwrap_or(0);
     if count(&span) > edge_ids.len() {
-        return Err(Error::bad_file(path, format!("it has {} edges, and the JSON file gives its part {}", edge_ids.len(), count(&span))));
+        return Err(Error::bad_file(
+            path,
+            format!("it has {} edges, and the JSON file gives its part {}", edge_ids.len(), count(&span)),
+        ));
     }
-    let look_up = |list: &IdList, at: i64| ((at as usize) < list.len()).then(|| list.ids().get(at as usize) as i64).ok_or_else(damaged);
+    let look_up = |list: &IdList, at: i64| {
+        ((at as usize) < list.len()).then(|| list.ids().get(at as usize) as i64).ok_or_else(damaged)
+    };
     let mut pairs = [Buffer::zeroed(count(&span), "a part's edges")?, Buffer::zeroed(count(&span), "a part's edges")?];
     for (local, global) in ends.iter().zip(&mut pairs) {
         global.fill(-1);
@@ -109,7 +123,9 @@ pub(super) fn stacked(name: &str, owner: Owner, arrays: &[Array]) -> Result<Lazy
     let (mut dtype, mut shape) = (parts[0].dtype, parts[0].shape.clone());
     shape[0] = parts.iter().map(|part| part.shape[0]).sum();
     if dtype == DType::U8 && (shape.len() == 1 || name.contains("mask")) {
-        let greatest = arrays.iter().try_fold(0, |greatest, array| array.integers().map(|values| values.greatest.max(greatest)))?;
+        let greatest = arrays
+            .iter()
+            .try_fold(0, |greatest, array| array.integers().map(|values| values.greatest.max(greatest)))?;
         dtype = if greatest <= 1 { DType::Bool } else { dtype };
     }
     Ok(LazyTensor::new(name, owner, dtype, shape, move |sink| parts.iter().try_for_each(|part| (part.read)(sink))))

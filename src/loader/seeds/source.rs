@@ -151,9 +151,10 @@ impl SeedSource {
     /// Which machines own those nodes, if a tensor of theirs is sharded among so many `ranks`.
     fn placement<'a>(&self, data: &'a Dataset, ranks: usize) -> Option<&'a Placement> {
         let type_name = &data.graph().schema().node_types()[self.owning_type()].name;
-        let of_type = data.store().entries.iter().filter(|(key, entry)| {
-            entry.domain == Domain::Node && key.group().is_none_or(|group| group == type_name)
-        });
+        let of_type =
+            data.store().entries.iter().filter(|(key, entry)| {
+                entry.domain == Domain::Node && key.group().is_none_or(|group| group == type_name)
+            });
         of_type.filter_map(|(_, entry)| entry.tensor.placement()).find(|placement| placement.ranks() == ranks)
     }
 

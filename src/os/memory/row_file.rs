@@ -70,7 +70,9 @@ impl RowFile {
     /// Has all later reads bypass the page cache, in every process that gets this descriptor, if the file system
     /// allows it. A file that cannot stay in that cache only churns it, which costs more than the reads do.
     pub fn bypass_page_cache(&self) {
-        let try_read = || PageBuffer::new(2 * PAGE).and_then(|mut pages| self.file.read_at(&mut pages.bytes()[PAGE..], PAGE as u64));
+        let try_read = || {
+            PageBuffer::new(2 * PAGE).and_then(|mut pages| self.file.read_at(&mut pages.bytes()[PAGE..], PAGE as u64))
+        };
         if fcntl(&self.file, FcntlArg::F_SETFL(OFlag::O_DIRECT)).is_ok() && try_read().is_err() {
             let _ = fcntl(&self.file, FcntlArg::F_SETFL(OFlag::empty()));
         }
@@ -138,7 +140,11 @@ fn runs<'a>(table: &Table, mut ids: &'a [i64], mut out: &'a mut [u8], largest_ga
         let (run, rows);
         (run, ids) = ids.split_at(count);
         (rows, out) = out.split_at_mut(count * row_bytes);
-        runs.push(Run { ids: run, out: rows, bytes: table.blocks_of(first).start..table.blocks_of(run[count - 1]).end });
+        runs.push(Run {
+            ids: run,
+            out: rows,
+            bytes: table.blocks_of(first).start..table.blocks_of(run[count - 1]).end,
+        });
     }
     runs
 }
@@ -176,7 +182,8 @@ mod tests {
             for row_bytes in [1, 400, PAGE, LONGEST_RUN + 1] {
                 for count in [0, 1, 30, 31, 20_000] {
                     let rows = (bytes.len() / row_bytes) as i64;
-                    let ids = Vec::from_iter(BTreeSet::from_iter((0..count).map(|_| rng.i64(0..rows + 1).min(rows - 1))));
+                    let ids =
+                        Vec::from_iter(BTreeSet::from_iter((0..count).map(|_| rng.i64(0..rows + 1).min(rows - 1))));
                     let mut found = vec![0; ids.len() * row_bytes];
                     let table = Table { start: 8, bytes: bytes.len(), row_bytes, block_bytes: [1, 1024][count % 2] };
                     let verify = |at: usize, read: &[u8]| {

@@ -34,7 +34,14 @@ pub(crate) trait OtherMachines: Send + Sync {
 
 impl Rest {
     /// Copies the rows `ids`, which ascend.
-    pub fn read(&self, layout: &Layout, ids: &[i64], out: &mut [u8], counts: &RowCounts, stop: StopCheck) -> Result<()> {
+    pub fn read(
+        &self,
+        layout: &Layout,
+        ids: &[i64],
+        out: &mut [u8],
+        counts: &RowCounts,
+        stop: StopCheck,
+    ) -> Result<()> {
         match self {
             Self::File(file) => file.read(layout, ids, out).map(|bytes| counts.bytes_read.add(bytes)),
             Self::Machines(machines) => machines.pull(layout, ids, out, counts, stop),
