@@ -45,6 +45,9 @@ struct DLManagedTensorVersioned;
 // As a servable's `max_restarts`: the server gives up when a rank first dies.
 #define HIVEMEM_NO_RESTARTS -1
 
+// In the place of a declared array's dtype, it says that the array holds text.
+#define HIVEMEM_TEXT 64
+
 // How a call ended. The numbers never change, and later releases may add more.
 enum hivemem_status
 #if defined(__cplusplus) || __STDC_VERSION__ >= 202311L
@@ -494,6 +497,8 @@ enum hivemem_format
     HIVEMEM_FORMAT_HETEROPHILOUS = 11,
     // A folder that DGL's partition_graph wrote.
     HIVEMEM_FORMAT_DGL = 12,
+    // A YAML schema of related tables, or their folder.
+    HIVEMEM_FORMAT_TABLES = 13,
 };
 #ifndef __cplusplus
 #if __STDC_VERSION__ >= 202311L
@@ -1164,6 +1169,8 @@ typedef struct hivemem_import_options {
     bool directed;
     bool drop_loops;
     bool drop_duplicates;
+    // Leaves out the references of related tables that lead to no row.
+    bool drop_dangling;
     // Replaces a dataset that is already in the folder.
     bool force;
     // Writes nothing. The report then says what the files are taken to mean.
@@ -1176,6 +1183,7 @@ typedef struct hivemem_declared_array {
     // It leaves out the batch dimension, and has -1 for an axis of any length.
     const int64_t *shape;
     size_t ndim;
+    // It may also be HIVEMEM_TEXT.
     hivemem_dtype dtype;
     // For an input: it has no batch dimension, and requests share a batch only if it is the same in them.
     bool no_batch_dim;
@@ -2421,6 +2429,22 @@ hivemem_status hivemem_arrays_add(struct hivemem_arrays *arrays,
                                   const void *values,
                                   size_t len);
 
+// Adds an array of text, as `count` strings in row-major order.
+//
+// Ownership: the texts are copied. Threads: exclusive `arrays`.
+hivemem_status hivemem_arrays_add_texts(struct hivemem_arrays *arrays,
+                                        const char *name,
+                                        const size_t *shape,
+                                        size_t ndim,
+                                        const char *const *texts,
+                                        size_t count);
+
+// The elements of the array of text that has this name, in row-major order, as keys with no group. A text with a NUL in
+// it is refused, which in a stage blames the request.
+//
+// Ownership: the caller frees `*out`. Threads: any.
+hivemem_status hivemem_arrays_texts(const struct hivemem_arrays *arrays, const char *name, struct hivemem_keys **out);
+
 // The array of this name, where it lies.
 //
 // Ownership: the view lasts as long as `arrays`. Threads: any.
@@ -2503,6 +2527,16 @@ hivemem_status hivemem_outputs_put(struct hivemem_outputs *outputs,
                                    size_t ndim,
                                    const void *values,
                                    size_t len);
+
+// Like hivemem_outputs_put, for `count` strings.
+//
+// Ownership: the texts are copied. Threads: exclusive `outputs`.
+hivemem_status hivemem_outputs_put_texts(struct hivemem_outputs *outputs,
+                                         const char *name,
+                                         const size_t *shape,
+                                         size_t ndim,
+                                         const char *const *texts,
+                                         size_t count);
 
 // Starts a server with forked ranks that each run `body`, and waits until it is ready. Ranks inherit the handles and
 // the memory that exist now, after a restart too.

@@ -24,6 +24,7 @@
 //! |---|---|
 //! | Make a dataset | [`Import`], [`Dataset`], [`Graph`], [`Communities`] |
 //! | Get results out under your own IDs | [`Names`], [`Export`] |
+//! | Split nodes or links, or take a subgraph | [`Splitter`], [`Dataset::subgraph`] |
 //! | Share, pull and push rows | [`Tensor`], [`Store`], [`Embedding`] |
 //! | Run ranks | [`Group`], [`Rank`], [`testing`] |
 //! | Share a dataset or a live tensor with other programs | [`Host`], [`Client`], [`Live`] |
@@ -81,6 +82,8 @@ mod sample;
 
 mod loader;
 
+mod split;
+
 pub mod serve;
 
 pub mod testing;
@@ -112,5 +115,6 @@ pub use partition::{Balance, Method, Partition, Partitioner};
 pub use progress::Progress;
 pub use sample::{Direction, Exclude, LastHop, SubgraphType, TemporalStrategy};
 pub use schema::{Domain, EdgeType, Key, NodeType, PartitionBook, Policy, Schema};
+pub use split::{Split, Splitter};
 pub use store::{Init, NewTensor, Store, TensorInfo};
 pub use tensor::{Tensor, Update, View};

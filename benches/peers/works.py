@@ -2,6 +2,7 @@
 
 import gzip
 import shutil
+import statistics
 import subprocess
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
@@ -231,6 +232,36 @@ def sharded(bench: Bench) -> Iterator[Row]:
         yield Row(work, "MB sent for a batch", run["bytes_per_batch"] / 1e6)
 
 
+def tables(bench: Bench) -> Iterator[Row]:
+    shop, small = bench.folder / "shop", bench.folder / "shop-0.01"
+    for folder, scale in (shop, "1"), (small, "0.01"):
+        if not (folder / "parquet.yaml").exists():
+            subprocess.run(bench.python("tables.py", folder, "write", "--scale", scale), check=True)
+    for ending, name in ("csv", "CSV"), ("parquet", "Parquet"):
+        ours: Command = [bench.command, "import", shop / f"{ending}.yaml", "--out", shop / "out", "--json"]
+        sides = {"ours": ours, "peer": bench.python("tables.py", shop, ending)}
+        runs = medians(
+            {side: bench.python("importing.py", "--measure", *run) for side, run in sides.items()}, bench.rounds
+        )
+        for key, unit, target in ("seconds", "s", 3), ("peak_gib", "GiB", 2):
+            work = f"Importing 10 million rows of {name}"
+            yield Row(work, unit, runs["ours"][key], "RelBench", runs["peer"][key], target, less_is_better=True)
+
+    script = bench.python("tables.py", shop, "load")
+    peers: list[Command] = [[*TUNED, *script, f"--workers={workers}"] for workers in (0, cores())]
+    rates = bench.rates({side: [*script, f"--side={side}"] for side in ("dataset", "data")}, pyg=peers)
+    yield Row("Temporal batches with frames", "batches/s", rates["dataset"], "PyG", rates["pyg"], 5)
+    yield Row("The same from a `HeteroData`", "batches/s", rates["data"], "PyG", rates["pyg"])
+    scores = [
+        statistics.mean(
+            figures(bench.python("tables.py", small, "quality", f"--side={side}", f"--seed={seed}"))["auc"]
+            for seed in range(bench.rounds)
+        )
+        for side in ("dataset", "pyg")
+    ]
+    yield Row("RelBench's model", "% AUC", 100 * scores[0], "From PyG's loader", 100 * scores[1])
+
+
 def ddi(bench: Bench) -> Iterator[Row]:
     if bench.ddi is None:
         return
@@ -260,5 +291,5 @@ def equality(bench: Bench) -> Iterator[Row]:
 
 
 ALL = [equality, training, features, sampling, small_batches, one_seed, ddi, python, distributed]
-ALL += [csc, attaching, ranks, on_disk, sharded]
+ALL += [csc, attaching, ranks, on_disk, sharded, tables]
 WORKS: dict[str, Callable[[Bench], Iterator[Row]]] = {work.__name__: work for work in ALL}

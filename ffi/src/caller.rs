@@ -5,7 +5,7 @@ use std::mem::MaybeUninit;
 
 use hivemem::binding::{self, Array};
 use hivemem::serve::{Arrays, Caller};
-use hivemem::{Key, Result};
+use hivemem::{Error, Key, Result};
 
 use crate::arguments::{Builder, Output, given_time, handle};
 use crate::array::{hivemem_array, hivemem_dtype, hivemem_view};
@@ -58,6 +58,45 @@ pub unsafe extern "C" fn hivemem_arrays_add(
     })
 }
 
+/// Adds an array of text, as `count` strings in row-major order.
+///
+/// Ownership: the texts are copied. Threads: exclusive `arrays`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn hivemem_arrays_add_texts(
+    arrays: *mut hivemem_arrays,
+    name: *const c_char,
+    shape: *const usize,
+    ndim: usize,
+    texts: *const *const c_char,
+    count: usize,
+) -> hivemem_status {
+    guard(|| {
+        let mut arrays = need_changing!(arrays)?.0.write()?;
+        *arrays = arrays.clone().with_texts(text!(name)?, list!(shape, ndim)?, texts!(texts, count)?)?;
+        Ok(())
+    })
+}
+
+/// The elements of the array of text that has this name, in row-major order, as keys with no group. A text with a NUL in
+/// it is refused, which in a stage blames the request.
+///
+/// Ownership: the caller frees `*out`. Threads: any.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn hivemem_arrays_texts(
+    arrays: Option<&hivemem_arrays>,
+    name: *const c_char,
+    out: Option<&mut MaybeUninit<*mut hivemem_keys>>,
+) -> hivemem_status {
+    guard(|| {
+        let arrays = need!(arrays)?.0.read()?;
+        let texts = arrays.texts(text!(name)?)?;
+        if let Some(text) = texts.iter().find(|text| text.contains('\0')) {
+            return Err(Error::invalid(format!("the text {text:?} has a NUL in it")));
+        }
+        need!(out)?.set(hivemem_keys::new(Vec::from_iter(texts.into_iter().map(Key::from)).iter()))
+    })
+}
+
 /// The array of this name, where it lies.
 ///
 /// Ownership: the view lasts as long as `arrays`. Threads: any.
@@ -91,7 +130,7 @@ pub extern "C" fn hivemem_arrays_keys(
     out: Option<&mut MaybeUninit<*mut hivemem_keys>>,
 ) -> hivemem_status {
     guard(|| {
-        let keys = Vec::from_iter(need!(arrays)?.0.read()?.iter().map(|(name, _)| Key::from(name)));
+        let keys = Vec::from_iter(need!(arrays)?.0.read()?.names().map(Key::from));
         need!(out)?.set(hivemem_keys::new(keys.iter()))
     })
 }

@@ -30,6 +30,8 @@ pub enum hivemem_format {
     HIVEMEM_FORMAT_HETEROPHILOUS = 11,
     /// A folder that DGL's partition_graph wrote.
     HIVEMEM_FORMAT_DGL = 12,
+    /// A YAML schema of related tables, or their folder.
+    HIVEMEM_FORMAT_TABLES = 13,
 }
 
 choices!(hivemem_format => Option<Format> {
@@ -40,7 +42,7 @@ choices!(hivemem_format => Option<Format> {
     HIVEMEM_FORMAT_GRAPHML => Some(Format::GraphMl), HIVEMEM_FORMAT_TU => Some(Format::Tu),
     HIVEMEM_FORMAT_GNN_BENCHMARK => Some(Format::GnnBenchmark),
     HIVEMEM_FORMAT_HETEROPHILOUS => Some(Format::Heterophilous),
-    HIVEMEM_FORMAT_DGL => Some(Format::Dgl),
+    HIVEMEM_FORMAT_DGL => Some(Format::Dgl), HIVEMEM_FORMAT_TABLES => Some(Format::Tables),
 });
 
 /// How the IDs in tables become the numbers of nodes.
@@ -151,6 +153,8 @@ pub struct hivemem_import_options {
     directed: bool,
     drop_loops: bool,
     drop_duplicates: bool,
+    /// Leaves out the references of related tables that lead to no row.
+    drop_dangling: bool,
     /// Replaces a dataset that is already in the folder.
     force: bool,
     /// Writes nothing. The report then says what the files are taken to mean.
@@ -232,6 +236,7 @@ unsafe fn configured(mut import: Import, options: &hivemem_import_options) -> Re
         .undirected(options.undirected)
         .directed(options.directed)
         .drop_loops(options.drop_loops)
+        .drop_dangling(options.drop_dangling)
         .drop_duplicates(options.drop_duplicates)
         .force(options.force))
 }

@@ -14,6 +14,9 @@ use crate::group::hivemem_transport;
 /// As a servable's `max_restarts`: the server gives up when a rank first dies.
 pub const HIVEMEM_NO_RESTARTS: i32 = -1;
 
+/// In the place of a declared array's dtype, it says that the array holds text.
+pub const HIVEMEM_TEXT: i32 = 64;
+
 /// An input or an output of a servable.
 #[repr(C)]
 pub struct hivemem_declared_array {
@@ -21,6 +24,7 @@ pub struct hivemem_declared_array {
     /// It leaves out the batch dimension, and has -1 for an axis of any length.
     shape: *const i64,
     ndim: usize,
+    /// It may also be HIVEMEM_TEXT.
     dtype: MaybeUninit<hivemem_dtype>,
     /// For an input: it has no batch dimension, and requests share a batch only if it is the same in them.
     no_batch_dim: bool,
@@ -78,19 +82,31 @@ pub struct hivemem_servable {
     http_timeout: f64,
 }
 
+fn dtype_unless_text(raw: MaybeUninit<hivemem_dtype>) -> Result<Option<hivemem::DType>> {
+    // SAFETY: C has passed an `int32_t`.
+    let is_text = unsafe { raw.as_ptr().cast::<i32>().read() } == HIVEMEM_TEXT;
+    if is_text { Ok(None) } else { hivemem_dtype::read(raw).map(Some) }
+}
+
 pub unsafe fn declared(servable: *const hivemem_servable) -> Result<Servable> {
     let options = required_options!(servable)?;
     let (inputs, mut servable) = (list!(options.inputs, options.input_count)?, Servable::new(text!(options.name)?));
     for input in inputs {
         let shape = list!(input.shape, input.ndim)?.iter().copied();
-        servable = servable.input(text!(input.name)?, hivemem_dtype::read(input.dtype)?, shape);
+        servable = match dtype_unless_text(input.dtype)? {
+            Some(dtype) => servable.input(text!(input.name)?, dtype, shape),
+            None => servable.text_input(text!(input.name)?, shape),
+        };
     }
     for output in list!(options.outputs, options.output_count)? {
         if output.no_batch_dim {
             return Err(invalid("only an input can be without the batch dimension"));
         }
         let shape = list!(output.shape, output.ndim)?.iter().copied();
-        servable = servable.output(text!(output.name)?, hivemem_dtype::read(output.dtype)?, shape);
+        servable = match dtype_unless_text(output.dtype)? {
+            Some(dtype) => servable.output(text!(output.name)?, dtype, shape),
+            None => servable.text_output(text!(output.name)?, shape),
+        };
     }
     let restarts = match options.max_restarts {
         0 => None,

@@ -188,3 +188,23 @@ pub unsafe extern "C" fn hivemem_outputs_put(
         binding::put_output(outputs, text!(name)?, list!(shape, ndim)?, elements!(dtype, values, len)?)
     })
 }
+
+/// Like hivemem_outputs_put, for `count` strings.
+///
+/// Ownership: the texts are copied. Threads: exclusive `outputs`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn hivemem_outputs_put_texts(
+    outputs: *mut hivemem_outputs,
+    name: *const c_char,
+    shape: *const usize,
+    ndim: usize,
+    texts: *const *const c_char,
+    count: usize,
+) -> hivemem_status {
+    guard(|| {
+        let mut held = need_changing!(outputs)?.0.write()?;
+        // SAFETY: `hivemem_stage_serve` borrows the outputs for as long as it lends them, and this call holds them.
+        let outputs = unsafe { &mut **held };
+        outputs.put_texts(text!(name)?, list!(shape, ndim)?, texts!(texts, count)?)
+    })
+}

@@ -35,6 +35,9 @@ SPECIAL = {
     ("hivemem_node_loader", "options"): "&loader_options",
     ("hivemem_link_loader", "options"): "&loader_options",
     ("hivemem_arrays_add", "name"): '"new"',
+    ("hivemem_arrays_add_texts", "name"): '"texts"',
+    ("hivemem_arrays_add_texts", "ndim"): "1",
+    ("hivemem_outputs_put_texts", "ndim"): "1",
     ("hivemem_store_put", "name"): '"new"',
 }
 # Their dtype is that of something new, so none is wrong.

@@ -323,6 +323,22 @@ static void a_stage_serves_until_its_server_goes() {
     for (float by : {1.f, 2.f}) THROWS(HIVEMEM_ERROR_OTHER, "follows no host", ask(by));
 }
 
+static void a_stage_takes_and_gives_text() {
+    using Texts = std::vector<std::string>;
+    auto servable = hm::Servable("greet").text_input("who").text_output("greeting");
+    servable.address = "./server";
+    auto server = servable.fork([](const hm::Stage &stage) {
+        stage.serve([](const hm::Arrays &inputs, hm::Outputs &outputs) {
+            auto texts = inputs.texts("who");
+            for (auto &text : texts) text = "dear " + text;
+            outputs.put_texts("greeting", {texts.size()}, texts);
+        });
+    });
+    auto answer = server.caller().call(hm::Arrays().add_texts("who", {2}, {"Zoë", ""}), 1000);
+    CHECK(answer.texts("greeting") == Texts{"dear Zoë", "dear "});
+    THROWS(HIVEMEM_ERROR_WRONG_DTYPE, "holds text", answer.array("greeting"));
+}
+
 // The C++ rank of the group in test_languages.py.
 static void take_part() {
     auto memfd_of = [](const hm::Tensor &tensor) {
@@ -367,6 +383,7 @@ int main(int count, char **words) {
         CASE(options_take_many_tensors_and_a_copy_has_its_own),
         CASE(a_link_batchs_view_outlasts_all_that_made_it),
         CASE(a_stage_serves_until_its_server_goes),
+        CASE(a_stage_takes_and_gives_text),
     };
     if (count == 1) {
         for (const auto &[name, run] : cases) std::cout << name << '\n';

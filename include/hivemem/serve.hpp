@@ -5,6 +5,16 @@
 
 namespace hivemem {
 
+namespace detail {
+
+inline std::vector<const char *> c_strings(const std::vector<std::string> &texts) {
+    std::vector<const char *> strings;
+    for (const auto &text : texts) strings.push_back(text.c_str());
+    return strings;
+}
+
+} // namespace detail
+
 // The named arrays of a request, of a batch or of an answer.
 class Arrays : public detail::Handle<hivemem_arrays, hivemem_arrays_free> {
   public:
@@ -19,6 +29,16 @@ class Arrays : public detail::Handle<hivemem_arrays, hivemem_arrays_free> {
     template <class List, class T = detail::stored_value_of<List>>
     Arrays &add(const std::string &name, Shape shape, const List &values) {
         return add<T>(name, shape, Span<const T>(values));
+    }
+    Arrays &add_texts(const std::string &name, Shape shape, const std::vector<std::string> &texts) {
+        check(hivemem_arrays_add_texts(get(), name.c_str(), shape.data(), shape.size(), detail::c_strings(texts).data(),
+                                       texts.size()));
+        return *this;
+    }
+    std::vector<std::string> texts(const std::string &name) const {
+        std::vector<std::string> all;
+        for (const auto &key : detail::keys(hivemem_arrays_texts, get(), name.c_str())) all.push_back(key.name);
+        return all;
     }
     Array array(const std::string &name) const {
         return detail::make<Array>(hivemem_arrays_array, get(), name.c_str());
@@ -40,6 +60,10 @@ class Outputs {
     template <class List, class T = detail::stored_value_of<List>>
     void put(const std::string &name, Shape shape, const List &values) {
         put<T>(name, shape, Span<const T>(values));
+    }
+    void put_texts(const std::string &name, Shape shape, const std::vector<std::string> &texts) {
+        check(hivemem_outputs_put_texts(lent_, name.c_str(), shape.data(), shape.size(),
+                                        detail::c_strings(texts).data(), texts.size()));
     }
 
   private:
@@ -114,6 +138,14 @@ class Servable : public Options<hivemem_servable> {
         outputs_.push_back({array, {shape.begin(), shape.end()}, dtype_of<T>, false});
         return *this;
     }
+    Servable &text_input(const std::string &array, Ids shape = {}, bool has_batch_dim = true) {
+        inputs_.push_back({array, {shape.begin(), shape.end()}, hivemem_dtype(HIVEMEM_TEXT), !has_batch_dim});
+        return *this;
+    }
+    Servable &text_output(const std::string &array, Ids shape = {}) {
+        outputs_.push_back({array, {shape.begin(), shape.end()}, hivemem_dtype(HIVEMEM_TEXT), false});
+        return *this;
+    }
 
     static bool is_rank() noexcept { return hivemem_servable_is_rank(); }
 
@@ -123,8 +155,7 @@ class Servable : public Options<hivemem_servable> {
         return detail::make<Server>(hivemem_server_fork, Declared(*this).get(), &run<Body>, &body);
     }
     Server launch(const std::vector<std::string> &command) const {
-        std::vector<const char *> words;
-        for (const auto &word : command) words.push_back(word.c_str());
+        const auto words = detail::c_strings(command);
         return detail::make<Server>(hivemem_server_launch, Declared(*this).get(), words.data(), words.size());
     }
     template <class Body> void join(Body body) const {

@@ -20,6 +20,7 @@ from ._loader import Epoch, LinkNeighborLoader, Loader, Negatives, NeighborLoade
 from ._names import Names
 from ._native import __version__
 from ._partition import Balance, Partition, PartitionBook, Policy
+from ._splitting import Split, split_links, split_nodes
 from ._statistics import LoaderStatistics
 from ._store import Store
 from ._tensor import Tensor
@@ -54,6 +55,7 @@ __all__ = [
     "SampledEdges",
     "SampledNodes",
     "SamplerError",
+    "Split",
     "Store",
     "TableOptions",
     "TableSpec",
@@ -66,5 +68,7 @@ __all__ = [
     "import_spec",
     "join",
     "launch",
+    "split_links",
+    "split_nodes",
     "testing",
 ]

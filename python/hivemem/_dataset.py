@@ -10,7 +10,7 @@ from typing import Any, Literal, TypeAlias, TypeVar
 import numpy as np
 
 from . import _keys, _native
-from ._arrays import ArrayLike, Elements, NDArray, id_array, lend_ids
+from ._arrays import ArrayLike, Elements, NDArray, elements, id_array, lend_ids
 from ._group import Rank
 from ._keys import EdgeType, Key, inward, optional_type_name, outward, type_name
 from ._lending import Address, Hosted, Loans, borrow
@@ -190,6 +190,37 @@ class Dataset(Tensors, Sendable):
         """The sources and the IDs of the edges into a node."""
         sources, ids = np.asarray(self._native.in_edges(optional_type_name(edge_type), node))
         return sources, ids
+
+    def in_degrees(self, edge_type: EdgeType | str | None = None) -> NDArray:
+        """How many edges of this type enter each node of its destination type."""
+        return np.asarray(self._native.degrees(optional_type_name(edge_type), False))
+
+    def out_degrees(self, edge_type: EdgeType | str | None = None) -> NDArray:
+        """How many edges of this type leave each node of its source type."""
+        return np.asarray(self._native.degrees(optional_type_name(edge_type), True))
+
+    def subgraph(self, nodes: ArrayLike | Mapping[str, ArrayLike]) -> Dataset:
+        """The dataset of these nodes, as numbers or a mask, and of the edges between them.
+
+        With several node types, `nodes` maps some to theirs, and the others keep all. The nodes are numbered in the order
+        given, and keep their original IDs. Where they had none, those are their numbers here. Node and edge tensors are
+        copied, and lists such as `train_idx` keep the nodes that stay. A partition and other tensors are left out.
+        """
+        by_type = nodes.items() if isinstance(nodes, Mapping) else [(None, nodes)]
+        return adopt(self._native.subgraph([(of, lend_ids(self._node_ids(of, given))) for of, given in by_type]))
+
+    def _node_ids(self, node_type: str | None, given: Any) -> NDArray:
+        if isinstance(given, range) or not np.size(values := elements(given).array) or values.dtype != bool:
+            return id_array(given, "nodes")
+        count = self.num_nodes if node_type is None else self.node_types.get(node_type, len(values))
+        if values.shape != (count,):
+            raise ValueError(f"a mask has one value for each of {count} nodes, and this has shape {values.shape}")
+        return np.flatnonzero(values)
+
+    def export(self, key: Key, file: str | os.PathLike[str], *, force: bool = False) -> None:
+        """Writes a tensor as `.csv` or `.parquet` under the original IDs, or as `.npy`, like `hivemem export`."""
+        self[key]
+        _native.export(self._native, inward(key), file, force)
 
     def aggregate(
         self,

@@ -14,7 +14,7 @@ class ColumnSpec:
     title: str | None
     """Its name, as the file has it."""
     role: str
-    """Such as `source`, `destination`, `relation`, `id`, `label`, `feature`, `tensor` or `ignore`."""
+    """Such as `source`, `destination`, `relation`, `id`, `reference`, `label`, `feature`, `tensor` or `ignore`."""
     holds: str | None
     """`integer_ids`, `text_ids`, `numbers`, `mask`, `dates`, `vectors` or `classes`, unless it is not read."""
     tensor: str | None
@@ -49,6 +49,8 @@ class ImportSpec:
     but a loop gets a reverse whether or not it has one, or `doubled` where loops do too, as in OGB's loader."""
     notes: list[str]
     """What is passed over or should be checked."""
+    proposed_schema: str | None
+    """For a folder of tables that has no schema, one in YAML to check and save."""
     text: str = field(repr=False)
 
     def __str__(self) -> str:

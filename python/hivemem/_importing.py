@@ -29,6 +29,7 @@ Format: TypeAlias = Literal[
     "gnn-benchmark",
     "heterophilous",
     "dgl",
+    "tables",
 ]
 IdRule: TypeAlias = Literal["auto", "keep", "renumber", "text"]
 _ROLES = ("source", "destination", "relation", "weight", "time", "id", "label", "features", "classes", "ignore")
@@ -96,6 +97,8 @@ class ImportReport:
     added_edges: int
     dropped_loops: int
     dropped_duplicates: int
+    dropped_dangling: int
+    """The references of related tables that led to no row, and were left out."""
     files: list[FileReport]
     notes: list[str]
     """What was passed over or should be checked."""
@@ -120,16 +123,17 @@ def import_dataset(
     directed: bool = False,
     drop_loops: bool = False,
     drop_duplicates: bool = False,
+    drop_dangling: bool = False,
     force: bool = False,
 ) -> ImportReport:
     """Writes a dataset to the folder `out`, as `hivemem import` does. If that fails, the folder is as it was.
 
-    `sources` are edge lists, matrices, arrays, or a folder of OGB or GraphBolt. `nodes` is a table of IDs, features and
-    labels, or maps node types to such.
+    `sources` are edge lists, a YAML schema of related tables, matrices, arrays, or a folder of OGB, GraphBolt or DGL.
+    `nodes` is a table of IDs, features and labels, or maps node types to such.
     """
     options = _native_options(locals())
     node_counts, edge_counts, keys, changes, files, notes, spec = _native.import_dataset(options, out)
-    added, loops, duplicates = changes
+    added, loops, duplicates, dangling = changes
     return ImportReport(
         node_types=dict(node_counts),
         edge_types=dict(edge_counts),
@@ -137,6 +141,7 @@ def import_dataset(
         added_edges=added,
         dropped_loops=loops,
         dropped_duplicates=duplicates,
+        dropped_dangling=dangling,
         files=[FileReport(path=path, read_as=read_as, columns=dict(columns)) for path, read_as, columns in files],
         notes=notes,
         spec=spec_from_json(json.loads(spec)),
@@ -159,6 +164,7 @@ def import_spec(
     directed: bool = False,
     drop_loops: bool = False,
     drop_duplicates: bool = False,
+    drop_dangling: bool = False,
     force: bool = False,
 ) -> ImportSpec:
     """What `import_dataset` takes the files to mean with these options, as `hivemem import --dry-run` says it.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import dataclasses
+import datetime
 import json
 import operator
 import os
@@ -12,6 +13,8 @@ import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, InitVar, dataclass, field
 from typing import Any, Literal, Self, TypeAlias
+
+import numpy as np
 
 from . import _native
 from ._arrays import ArrayLike, DTypeLike, NDArray, dtype_name, elements, id_array, lend_ids
@@ -128,6 +131,8 @@ class Loader(Sendable):
     temporal_strategy: Literal["uniform", "last"] = "uniform"
     strictly_before: bool = False
     """Leaves out what is at the seed's very time too."""
+    time_window: float | datetime.timedelta | None = None
+    """Leaves out what is older than the seed by more than this. A `timedelta` is for times in seconds."""
     tensors: Iterable[Key] | None = None
     """What to gather. The default is all node and edge tensors."""
     dtypes: Mapping[Any, DTypeLike] = field(default_factory=dict)
@@ -186,6 +191,7 @@ class Loader(Sendable):
             "fanout": None if isinstance(self.fanout, Mapping) else list(self.fanout),
             "fanout_of": [(type_name(of), list(fanout)) for of, fanout in by_type.items()],
             "seed_type": optional_type_name(self.seed_type),
+            "time_window": _length(self.time_window),
             "shard": self._share or (0, 1),
             "reverse_types": [(type_name(one), type_name(other)) for one, other in self.reverse_types.items()],
             "tensors": None if self.tensors is None else [_json_key(key) for key in self.tensors],
@@ -316,6 +322,14 @@ def _as_kind(name: str, value: Any, kind: object) -> object:
     except TypeError as error:
         raise TypeError(f"{name} cannot be {value!r}: {error}") from None
     return value
+
+
+def _length(window: float | datetime.timedelta | None) -> object:
+    if isinstance(window, np.timedelta64):
+        return float(window / np.timedelta64(1, "s"))
+    if isinstance(window, datetime.timedelta):
+        return window.total_seconds()
+    return None if window is None else _as_kind("time_window", window, "float")
 
 
 def _json(name: str, value: object) -> str:

@@ -33,13 +33,15 @@ class Names(Sequence[int | str]):
 
     def find(self, names: Iterable[int | str]) -> NDArray:
         """The number of each name, or -1 where there is none. `7` and `"7"` are one name, and `"007"` is another."""
-        if isinstance(names, str):
-            raise TypeError("find takes several names; use index for one")
-        return np.asarray(self._native.find(names.tolist() if hasattr(names, "tolist") else list(names)))
+        return np.asarray(self._native.find(_listed(names)))
+
+    def numbers(self, names: Iterable[int | str]) -> NDArray:
+        """Like `find`, but an unknown name is a `ValueError`. A servable answers the request that has it with 400."""
+        return np.asarray(self._native.numbers(_listed(names)))
 
     def index(self, value: Any, start: int = 0, stop: int | None = None) -> int:
         """The number of one name, by a binary search."""
-        number = int(self.find([value])[0])
+        number = int(self.numbers([value])[0])
         if number not in range(len(self))[start:stop]:
             raise ValueError(f"{value!r} is not among the names")
         return number
@@ -49,3 +51,9 @@ class Names(Sequence[int | str]):
 
     def __repr__(self) -> str:
         return f"Names({len(self)})"
+
+
+def _listed(names: Iterable[int | str]) -> list[int | str]:
+    if isinstance(names, str):
+        raise TypeError("this takes several names; use index for one")
+    return names.tolist() if hasattr(names, "tolist") else list(names)

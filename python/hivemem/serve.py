@@ -19,6 +19,8 @@ from dataclasses import KW_ONLY, dataclass
 from multiprocessing import spawn
 from typing import Any, Self, TypeAlias
 
+import numpy as np
+
 from . import _native
 from ._arrays import BFLOAT16, ArrayLike, DTypeLike, Elements, dtype_name, elements
 from ._dataset import Dataset
@@ -31,7 +33,10 @@ __all__ = ["Caller", "Servable", "Server", "Stage", "UnavailableError"]
 Fields: TypeAlias = "Mapping[str, tuple[DTypeLike, Sequence[int]]]"
 Function: TypeAlias = "Callable[[dict[str, Any]], Mapping[str, ArrayLike] | None]"
 
+Served: TypeAlias = "_native.Array | tuple[list[int], list[str]]"
+
 _GLANCE = 0.1
+_TEXT = "str"
 # Both hivemem and models call these, so an exception from one is its caller's.
 _LIBRARIES = sys.stdlib_module_names | {"numpy", "torch", "torch_geometric"}
 
@@ -41,7 +46,9 @@ class Servable:
     """A model's declaration, and the options of its server. Its rules are checked at the start.
 
     `inputs` and `outputs` map each name to a dtype and a shape, which leaves out the batch dimension and has -1 for an
-    axis of any length. Times are in seconds. An option that is `None` has the default that the manual gives.
+    axis of any length. With the dtype `str`, an array holds text, and a stage gets it as NumPy's array of objects.
+
+    Times are in seconds. An option that is `None` has the default that the manual gives.
     """
 
     name: str
@@ -162,7 +169,7 @@ class Caller(Sendable):
 
     def __call__(self, inputs: Mapping[str, ArrayLike]) -> dict[str, Any]:
         """Gives the outputs for these inputs, which have the declared dtypes and any batch dimension."""
-        return _arrays(self._native.call([(name, elements(values).lend()) for name, values in inputs.items()]))
+        return _arrays(self._native.call([(name, _lend(values, None)) for name, values in inputs.items()]))
 
     def is_ready(self) -> bool:
         """Whether all ranks serve, and the server is not draining."""
@@ -219,13 +226,45 @@ class Server:
 def _fields(what: str, fields: Fields) -> list[tuple[str, str, list[int]]]:
     if not isinstance(fields, Mapping) or not all(isinstance(f, tuple | list) and len(f) == 2 for f in fields.values()):
         raise TypeError(f'{what} map each name to a dtype and a shape, as in {{"x": ("float32", [3])}}')
-    return [(name, dtype_name(dtype), list(shape)) for name, (dtype, shape) in fields.items()]
+    return [
+        (name, _TEXT if dtype is str or dtype == _TEXT else dtype_name(dtype), list(shape))
+        for name, (dtype, shape) in fields.items()
+    ]
 
 
-def _arrays(named: list[tuple[str, _native.Array]]) -> dict[str, Any]:
+def _arrays(named: list[tuple[str, Served]]) -> dict[str, Any]:
+    return {name: _array(served) for name, served in named}
+
+
+def _array(served: Served) -> Any:
     """NumPy has no bfloat16, so those are torch tensors."""
-    given = ((name, Elements.of(array)) for name, array in named)
-    return {name: values.torch() if values.dtype == BFLOAT16 else values.array for name, values in given}
+    if isinstance(served, tuple):
+        return np.array(served[1], object).reshape(served[0])
+    values = Elements.of(served)
+    return values.torch() if values.dtype == BFLOAT16 else values.array
+
+
+def _lend(values: Any, declared: str | None) -> Any:
+    """An array as the extension takes it. Where no dtype is declared, its first element tells whether it is text."""
+    if declared != _TEXT and (declared is not None or not _begins_with_text(values)):
+        return elements(values, declared).lend()
+    texts = np.array(values, object)
+    return texts.shape, [_text(value) for value in texts.flat]
+
+
+def _begins_with_text(values: object) -> bool:
+    if isinstance(values, np.ndarray):
+        return values.dtype.kind in "UST" or values.dtype == object and _begins_with_text([*values.flat[:1]] or "")
+    if isinstance(values, list | tuple):
+        return bool(values) and _begins_with_text(values[0])
+    return isinstance(values, str | bytes)
+
+
+def _text(value: object) -> str:
+    """Original IDs may be integers, and `tritonclient` keeps text as bytes."""
+    if not isinstance(value, str | bytes | int | np.integer):
+        raise TypeError(f"an array of text cannot hold {value!r}")
+    return value.decode() if isinstance(value, bytes) else str(value).encode().decode()
 
 
 def _program() -> dict[str, Any]:
@@ -265,14 +304,14 @@ def _join(options: dict[str, Any], load: Callable[[Stage], Function]) -> None:
         is_last = index + 1 == options["stage_size"]
         declared = {name: dtype for name, dtype, _ in options["outputs"] if is_last}
 
-        def run(inputs: list[tuple[str, _native.Array]], news: Any) -> object:
-            """The outputs, or else why there are none, whether that is a refusal, and any ID that is out of range."""
+        def run(inputs: list[tuple[str, Served]], news: Any) -> object:
+            """The outputs, or else why there are none, whether that is a refusal, and any ID that was not found."""
             try:
                 stage._move(news)
                 outputs = function(_arrays(inputs))
             except BaseException as error:
                 is_refusal = isinstance(error, ValueError | IndexError) and not _is_from_hivemem(error)
-                bad_id = getattr(error, "_id", None) if isinstance(error, IndexError) else None
+                bad_id = getattr(error, "_id", None) if isinstance(error, IndexError | ValueError) else None
                 if not is_refusal and bad_id is None:
                     logging.getLogger(__name__).exception("stage %d failed at a batch", index)
                 return summary(error), is_refusal, bad_id
@@ -282,7 +321,7 @@ def _join(options: dict[str, Any], load: Callable[[Stage], Function]) -> None:
                 reason = f"stage {index} gave {type(outputs).__name__}, and not a mapping of names to arrays"
                 return reason, False, None
             try:
-                return [(str(name), elements(values, declared.get(name)).lend()) for name, values in outputs.items()]
+                return [(str(name), _lend(values, declared.get(name))) for name, values in outputs.items()]
             except Exception as error:  # noqa: BLE001
                 return f"an output of stage {index} is no array of its dtype: {summary(error)}", False, None
 

@@ -204,6 +204,21 @@ impl Dataset {
         Array::shaped([&sources[..], &ids].concat(), &[2, ids.len()])
     }
 
+    fn degrees(&self, py: Python, edge_type: Option<&str>, outgoing: bool) -> Result<Array> {
+        let graph = self.now(py).graph().clone();
+        released(py, || Ok(if outgoing { graph.out_degrees(edge_type)? } else { graph.in_degrees(edge_type)? }.into()))
+    }
+
+    fn subgraph(&self, py: Python, nodes: Vec<(Option<String>, Lent)>) -> Result<Self> {
+        let data = self.now(py);
+        interruptible(py, move |_| {
+            let ids = nodes.iter().map(|(_, ids)| ids.integers()).collect::<Result<Vec<_>>>()?;
+            let nodes =
+                Vec::from_iter(nodes.iter().zip(&ids).map(|((node_type, _), ids)| (node_type.as_deref(), &**ids)));
+            Ok(data.subgraph(&nodes)?.into())
+        })
+    }
+
     fn aggregate_into(
         &self,
         py: Python,

@@ -48,6 +48,10 @@ impl From<Error> for PyErr {
             Error::Python(raised) => return raised,
         };
         let text = error.to_string();
+        if let Some(name) = hivemem::binding::name_at_fault(&error) {
+            let raised = PyValueError::new_err(text);
+            return Python::attach(|py| raised.value(py).setattr("_id", name).err()).unwrap_or(raised);
+        }
         match error {
             Engine::Os { code: Some(code), .. } => {
                 // Python shows the number itself, and chooses the subclass by it.

@@ -10,7 +10,7 @@ use crate::call::interruptible;
 use crate::convert::{self, EdgeType, Key, Options, choose, inward, outward};
 use crate::error::{Error, Result};
 
-const FORMATS: [(&str, Format); 12] = [
+const FORMATS: [(&str, Format); 13] = [
     ("text", Format::Text),
     ("parquet", Format::Parquet),
     ("mtx", Format::MatrixMarket),
@@ -23,6 +23,7 @@ const FORMATS: [(&str, Format); 12] = [
     ("gnn-benchmark", Format::GnnBenchmark),
     ("heterophilous", Format::Heterophilous),
     ("dgl", Format::Dgl),
+    ("tables", Format::Tables),
 ];
 const ID_RULES: [(&str, IdRule); 4] =
     [("auto", IdRule::Auto), ("keep", IdRule::Keep), ("renumber", IdRule::Renumber), ("text", IdRule::Text)];
@@ -42,7 +43,7 @@ const ROLES: [(&str, ColumnRole); 10] = [
 
 type Counts<T> = Vec<(T, usize)>;
 type File = (PathBuf, String, Vec<(String, String)>);
-type Report = (Counts<String>, Counts<EdgeType>, Vec<Key>, [usize; 3], Vec<File>, Vec<String>, String);
+type Report = (Counts<String>, Counts<EdgeType>, Vec<Key>, [usize; 4], Vec<File>, Vec<String>, String);
 
 fn table(options: Options) -> Result<TableOptions> {
     let mut table = TableOptions::new()
@@ -89,6 +90,7 @@ fn import(options: &Options) -> Result<Import> {
         .directed(options.flag("directed")?)
         .drop_loops(options.flag("drop_loops")?)
         .drop_duplicates(options.flag("drop_duplicates")?)
+        .drop_dangling(options.flag("drop_dangling")?)
         .force(options.flag("force")?))
 }
 
@@ -110,7 +112,7 @@ pub fn import_dataset(py: Python, options: Options, out: PathBuf) -> Result<Repo
         convert::node_types(&report.schema),
         convert::edge_types(&report.schema),
         report.tensors.iter().map(|tensor| outward(&tensor.key)).collect(),
-        [report.added_edges, report.dropped_loops, report.dropped_duplicates],
+        [report.added_edges, report.dropped_loops, report.dropped_duplicates, report.dropped_dangling],
         report.files.iter().map(file).collect(),
         report.notes,
         report.spec.to_json().to_string(),

@@ -58,18 +58,20 @@ impl Names {
 
     fn find(&self, wanted: Vec<Bound<PyAny>>) -> Result<Array> {
         let names = self.names()?;
-        let number = |name: &Bound<PyAny>| {
-            let found = if let Ok(text) = name.cast::<PyString>() {
-                names.find(text.to_str()?)
-            } else if let Ok(number) = name.extract::<i64>() {
-                names.find(number)
-            } else if name.hasattr("__index__")? {
-                names.find(name.str()?.to_str()?)
-            } else {
-                return Err(PyTypeError::new_err(format!("a name is an integer or a string, not {name:?}")));
-            };
-            Ok(found.unwrap_or(-1))
-        };
-        Ok(wanted.iter().map(number).collect::<PyResult<Vec<_>>>()?.into())
+        Ok(Vec::from_iter(spelled(&wanted)?.iter().map(|name| names.find(name.as_str()).unwrap_or(-1))).into())
     }
+
+    fn numbers(&self, wanted: Vec<Bound<PyAny>>) -> Result<Array> {
+        Ok(self.names()?.numbers(spelled(&wanted)?.iter().map(String::as_str))?.into())
+    }
+}
+
+/// An integer is the same name as its digits.
+fn spelled(names: &[Bound<PyAny>]) -> PyResult<Vec<String>> {
+    let spell = |name: &Bound<PyAny>| match name.cast::<PyString>() {
+        Ok(text) => Ok(text.to_str()?.into()),
+        Err(_) if name.hasattr("__index__")? => Ok(name.call_method0("__index__")?.str()?.to_string()),
+        Err(_) => Err(PyTypeError::new_err(format!("a name is an integer or a string, not {name:?}"))),
+    };
+    names.iter().map(spell).collect()
 }

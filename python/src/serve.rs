@@ -20,6 +20,29 @@ use crate::rank::{Rank, TRANSPORTS};
 /// An input of fewer bytes is copied, so that a stage can keep any number of those.
 const SMALL: usize = 64 << 10;
 
+/// What a declaration has in the place of a dtype, for an array of text.
+const TEXT: &str = "str";
+
+/// Numbers, or the shape and the elements of an array of text.
+#[derive(FromPyObject)]
+enum Given {
+    Numbers(Lent),
+    Text(Vec<usize>, Vec<String>),
+}
+
+#[derive(IntoPyObject)]
+enum Served {
+    Numbers(Array),
+    Text(Vec<usize>, Vec<String>),
+}
+
+/// An ID that is out of range, or an original one that is unknown.
+#[derive(FromPyObject)]
+enum BadId {
+    Number(i64),
+    Name(String),
+}
+
 type Named<T> = Vec<(String, T)>;
 type Set<T> = fn(serve::Servable, T) -> serve::Servable;
 
@@ -37,10 +60,16 @@ impl Servable {
             .without_batch_dim_inputs(options.get::<Vec<usize>>("without_batch_dim_inputs")?)
             .transport(options.choice("transport", &TRANSPORTS)?);
         for (name, dtype, shape) in options.get::<Vec<(String, String, Vec<i64>)>>("inputs")? {
-            servable = servable.input(&name, convert::dtype(&dtype)?, shape);
+            servable = match dtype.as_str() {
+                TEXT => servable.text_input(&name, shape),
+                dtype => servable.input(&name, convert::dtype(dtype)?, shape),
+            };
         }
         for (name, dtype, shape) in options.get::<Vec<(String, String, Vec<i64>)>>("outputs")? {
-            servable = servable.output(&name, convert::dtype(&dtype)?, shape);
+            servable = match dtype.as_str() {
+                TEXT => servable.text_output(&name, shape),
+                dtype => servable.output(&name, convert::dtype(dtype)?, shape),
+            };
         }
         for (name, set) in [
             ("rank_size", S::rank_size as Set<usize>),
@@ -121,22 +150,32 @@ impl Servable {
     }
 }
 
-fn named(arrays: &Arrays, most_copied: usize) -> hivemem::Result<Named<Array>> {
-    let arrays = binding::served_arrays(arrays, most_copied)?;
-    Ok(arrays.into_iter().map(|(name, array)| (name, array.into())).collect())
+fn named(arrays: &Arrays, most_copied: usize) -> hivemem::Result<Named<Served>> {
+    let served = |(name, array): (String, binding::Array)| match arrays.text_shape(&name) {
+        Some(shape) => {
+            let texts = arrays.texts(&name)?.into_iter().map(String::from).collect();
+            Ok((name, Served::Text(shape.into(), texts)))
+        }
+        None => Ok((name, Served::Numbers(array.into()))),
+    };
+    binding::served_arrays(arrays, most_copied)?.into_iter().map(served).collect()
 }
 
 fn put(outcome: &Bound<PyAny>, outputs: &mut Outputs) -> Result<()> {
     if outcome.is_instance_of::<pyo3::types::PyTuple>() {
-        let error = match outcome.extract::<(String, bool, Option<i64>)>()? {
+        let error = match outcome.extract::<(String, bool, Option<BadId>)>()? {
             (reason, true, _) => hivemem::Error::invalid(reason),
-            (reason, false, Some(id)) => binding::invalid_id(reason, id),
+            (reason, false, Some(BadId::Number(id))) => binding::invalid_id(reason, id),
+            (reason, false, Some(BadId::Name(name))) => binding::unknown_name(reason, name),
             (reason, false, None) => hivemem::Error::other(reason),
         };
         return Err(error.into());
     }
-    for (name, values) in outcome.extract::<Named<Lent>>()? {
-        binding::put_output(outputs, &name, &values.shape, values.elements())?;
+    for (name, values) in outcome.extract::<Named<Given>>()? {
+        match values {
+            Given::Numbers(values) => binding::put_output(outputs, &name, &values.shape, values.elements())?,
+            Given::Text(shape, texts) => outputs.put_texts(&name, &shape, texts)?,
+        }
     }
     Ok(())
 }
@@ -173,10 +212,11 @@ impl Caller {
         Ok(Self(timeout.into_iter().fold(caller, serve::Caller::timeout)))
     }
 
-    fn call(&self, py: Python, inputs: Named<Lent>) -> Result<Named<Array>> {
+    fn call(&self, py: Python, inputs: Named<Given>) -> Result<Named<Served>> {
         released(py, || {
-            let add = |arrays, (name, values): &(String, Lent)| {
-                binding::with_input(arrays, name, &values.shape, values.elements())
+            let add = |arrays: Arrays, (name, values): &(String, Given)| match values {
+                Given::Numbers(values) => binding::with_input(arrays, name, &values.shape, values.elements()),
+                Given::Text(shape, texts) => arrays.with_texts(name, shape, texts),
             };
             Ok(named(&self.0.call(&inputs.iter().try_fold(Arrays::new(), add)?)?, 0)?)
         })

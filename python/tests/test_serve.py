@@ -226,3 +226,59 @@ def test_between_batches_no_other_thread_has_a_stages_rank():
     with numbers().start(stage_with_a_thread) as server:
         while not server.caller()({"x": [0]})["y"][0]:
             time.sleep(0.01)
+
+
+def parents(stage, data):
+    keys = data.original_ids()
+    if stage.index == 0:
+        return lambda inputs: {"node": keys.numbers(inputs["who"].ravel()), "as given": inputs["who"]}
+    return lambda inputs: {
+        "parent": np.array(keys[data.edge_index()[0][inputs["node"]]]).reshape(-1, 2),
+        "length": [[len(text) for text in row] for row in inputs["as given"]],
+    }
+
+
+def test_requests_name_nodes_by_their_original_ids(tmp_path):
+    import tritonclient.http as triton
+    from tritonclient.utils import InferenceServerException
+
+    (tmp_path / "e.csv").write_text("source,target\nZoë,007\n007,A-1\nA-1,Zoë\n")
+    hivemem.import_dataset(tmp_path / "e.csv", tmp_path / "out")
+    fields = {"who": (str, [2])}, {"parent": (str, [2]), "length": ("int64", [2])}
+    servable = Servable(
+        "m", *fields, address=str(tmp_path / "s"), rank_size=2, stage_size=2, http_port=0, max_wait=0.05
+    )
+    with servable.start(parents, [hivemem.Dataset.open(tmp_path / "out")]) as server, ThreadPoolExecutor(3) as threads:
+        requests = [["007", "Zoë"]], [["A-1", "7"]], np.array([["A-1", "007"], ["Zoë", "Zoë"]])
+        one, unknown, two = (threads.submit(server.caller(), {"who": rows}) for rows in requests)
+        assert one.result()["parent"].tolist() == [["Zoë", "A-1"]] and one.result()["length"].tolist() == [[3, 3]]
+        assert two.result()["parent"].tolist() == [["007", "Zoë"], ["A-1", "A-1"]]
+        with pytest.raises(ValueError, match='the ID "7" is unknown'):
+            unknown.result()
+        with pytest.raises(TypeError, match="holds i64 values, where text"):
+            server.caller()({"who": [[1, 2]]})
+
+        with triton.InferenceServerClient("{}:{}".format(*server.http_address)) as client:
+
+            def infer(*texts, binary=True):
+                given = triton.InferInput("who", [1, 2], "BYTES").set_data_from_numpy(np.array([texts], object), binary)
+                return client.infer("m", [given], outputs=[triton.InferRequestedOutput("parent", binary)]).as_numpy(
+                    "parent"
+                )
+
+            assert infer("Zoë", "007").tolist() == [[b"A-1", "Zoë".encode()]]
+            assert infer("Zoë", "007", binary=False).tolist() == [["A-1", "Zoë"]]
+            for text, reason in [("", 'the ID "" is unknown'), (b"\xff", 'text 1 of array "who" is not UTF-8')]:
+                with pytest.raises(InferenceServerException, match=rf"\[400\].*{reason}"):
+                    infer("007", text)
+            config = client.get_model_config("m")
+            assert config["max_batch_size"] == 256
+            described = [
+                (field["name"], field["data_type"], field["dims"]) for field in config["input"] + config["output"]
+            ]
+            assert described == [
+                ("who", "TYPE_STRING", [2]),
+                ("parent", "TYPE_STRING", [2]),
+                ("length", "TYPE_INT64", [2]),
+            ]
+            assert client.get_model_metadata("m")["inputs"] == [{"name": "who", "datatype": "BYTES", "shape": [-1, 2]}]

@@ -101,3 +101,11 @@ def test_sage_serves_the_offline_classes_of_cora(tmp_path, real_data):
     command = [BUILT / "hivemem", "import", real_data("cora"), "--out", tmp_path / "cora"]
     subprocess.run(command, check=True, timeout=TIMEOUT)
     assert_serves_offline_classes(tmp_path, tmp_path / "cora", "--epochs", "10")
+
+
+def test_the_shop_goes_from_tables_to_answers_under_its_own_keys(run_python, tmp_path):
+    printed = run_python(ROOT / "python/examples/shop.py", ".")
+    assert float(re.search(r"AUC is ([\d.]+)", printed)[1]) > 0.75
+    assert re.search(r'\[400\].*the ID "Z-1" is unknown', printed)
+    exported = re.search(r'"A-1042",(.*)', (tmp_path / "chances.csv").read_text())[1]
+    assert float(re.search(r"A-1042 .* ([\d.]+)", printed)[1]) == pytest.approx(float(exported), abs=1e-3)

@@ -49,6 +49,16 @@ pub fn invalid_id(reason: impl Display, id: i64) -> Error {
     Error::Invalid { reason: reason.to_string(), blames: Blames::SourceOfId(id) }
 }
 
+/// [`Error::Invalid`], for an original ID that a stage has not found. It blames a request that has this ID.
+pub fn unknown_name(reason: impl Display, name: String) -> Error {
+    Error::Invalid { reason: reason.to_string(), blames: Blames::SourceOfName(name) }
+}
+
+/// The original ID for whose absence this is the error, if it is one.
+pub fn name_at_fault(error: &Error) -> Option<&str> {
+    if let Error::Invalid { blames: Blames::SourceOfName(name), .. } = error { Some(name) } else { None }
+}
+
 /// [`Error::Internal`].
 pub fn internal(reason: impl Display) -> Error {
     Error::internal(reason)

@@ -24,7 +24,8 @@ pub fn import_json(report: &crate::import::ImportReport) -> Value {
     json!({
         "nodes": nodes, "edges": edges, "node_types": node_types, "edge_types": edge_types,
         "added_edges": report.added_edges, "dropped_loops": report.dropped_loops,
-        "dropped_duplicates": report.dropped_duplicates, "spec": report.spec.to_json(),
+        "dropped_duplicates": report.dropped_duplicates, "dropped_dangling": report.dropped_dangling,
+        "spec": report.spec.to_json(),
         "files": Vec::from_iter(report.files.iter().map(|file| file.to_json())),
         "tensors": tensors_json(&report.tensors), "notes": report.notes,
     })

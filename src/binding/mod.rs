@@ -26,7 +26,8 @@ pub use buffers::Buffers;
 pub use digest::digest;
 pub use elements::{Elements, change_elements};
 pub use errors::{
-    Kind, Language, gone, internal, invalid, invalid_id, not_found, out_of_range, panicked, wrong_dtype, wrong_shape,
+    Kind, Language, gone, internal, invalid, invalid_id, name_at_fault, not_found, out_of_range, panicked,
+    unknown_name, wrong_dtype, wrong_shape,
 };
 pub use handles::*;
 pub use json::*;

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::{Dataset, TrueOrder};
-use crate::error::{Error, Result};
+use crate::error::{Blames, Error, Result};
 use crate::schema::{Key, NameTensors};
 
 /// An ID or a class as it stood in the user's file.
@@ -151,6 +151,16 @@ impl<'a> Names<'a> {
             }
         };
         self.search(self.order, wanted).or_else(|| self.search(Some(self.true_order()?), wanted))
+    }
+
+    /// The number of each name. One that there is not is an error that names it. In a servable's stage, that error
+    /// blames the request which has the name.
+    pub fn numbers<'n>(&self, names: impl IntoIterator<Item: Into<Name<'n>>>) -> Result<Vec<i64>> {
+        let unknown = |name: String| Error::Invalid {
+            reason: format!("the ID {name:?} is unknown"),
+            blames: Blames::SourceOfName(name),
+        };
+        names.into_iter().map(Into::into).map(|name| self.find(name).ok_or_else(|| unknown(name.to_string()))).collect()
     }
 
     fn search(&self, order: Option<&[i64]>, wanted: Stored) -> Option<i64> {

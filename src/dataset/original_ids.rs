@@ -42,14 +42,7 @@ impl Dataset {
     /// What the tensors of a type's IDs are named after, and the number of its nodes.
     fn original_id_list(&self, node_type: Option<&str>) -> Result<(Key, usize)> {
         let schema = self.graph().schema();
-        let node_type = match (node_type, schema.node_types()) {
-            (Some(name), _) => schema.node_type(name)?,
-            (None, [only]) => only,
-            (None, types) => {
-                let count = types.len();
-                return Err(Error::bad_argument(format!("the graph has {count} node types, so one must be named")));
-            }
-        };
+        let node_type = &schema.node_types()[schema.named_or_only_node_type(node_type)?];
         Ok((Key::within((!schema.is_homogeneous()).then_some(&node_type.name), ORIGINAL_ID), node_type.count))
     }
 }

@@ -25,6 +25,8 @@ pub(crate) struct Spellings {
 pub(crate) enum TableKind {
     EdgeList,
     NodeTable,
+    /// One of several related tables, whose options are in the schema's file in every language.
+    InSchema,
 }
 
 /// An option, which prints as its name. One that takes no value, such as `--ids text`, prints in full.
@@ -73,12 +75,17 @@ impl TableKind {
     fn options_name(self) -> &'static str {
         match self {
             Self::EdgeList => "edge_options",
-            Self::NodeTable => "node_options",
+            Self::NodeTable | Self::InSchema => "node_options",
         }
     }
 }
 
 impl OptionName {
+    /// An option that only node tables have, as a table of this kind has it.
+    pub fn of(self, table: TableKind) -> Self {
+        Self { table: Some(table), ..self }
+    }
+
     /// The advice to set the option to this text, which may be the user's own.
     pub fn to(self, text: impl Into<String>) -> Advice {
         self.with(vec![Value::Text(text.into())])
@@ -100,6 +107,9 @@ impl OptionName {
         let spelling = self.spellings.of(language);
         if !spelling.contains(SLOT) {
             return Advice::from(self).spelled_in(language);
+        }
+        if self.table == Some(TableKind::InSchema) {
+            return format!("the schema's {}", self.spellings.python.split('=').next().unwrap_or_default());
         }
         let table = self.table.map(|table| format!("{}.", table.options_name())).unwrap_or_default();
         match language {
@@ -138,6 +148,10 @@ impl Advice {
     }
 
     fn spelled_in(&self, language: Language) -> String {
+        if self.0.iter().any(|advice| advice.option.table == Some(TableKind::InSchema)) {
+            let entries = Vec::from_iter(self.0.chunk_by(|a, b| a.option == b.option).map(schema_entry));
+            return format!("{{{}}} in the schema", entries.join(", "));
+        }
         let by_table = self.0.chunk_by(|a, b| a.option.table == b.option.table);
         match language {
             Language::Command => Vec::from_iter(self.0.iter().map(flag)).join(" "),
@@ -172,6 +186,11 @@ fn python_keywords(options: &[OptionWithValues]) -> String {
         Some(table) => format!("{}=TableOptions({keywords})", table.options_name()),
         None => keywords,
     }
+}
+
+/// A schema has Python's names, and YAML reads Python's values.
+fn schema_entry(repeats: &[OptionWithValues]) -> String {
+    fill_with_all(&repeats[0].option.spellings.python.replacen('=', ": ", 1), repeats, python_string)
 }
 
 /// The assignment to the field of one option.

@@ -303,7 +303,7 @@ pub enum Error {
 }
 
 /// Who has broken the rule of an [`Error::Invalid`]. It is no part of the API.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Blames {
     /// The program, in a call of hivemem's.
     Caller,
@@ -311,6 +311,8 @@ pub enum Blames {
     Input,
     /// Whoever gave this ID, which is out of range.
     SourceOfId(i64),
+    /// Whoever gave this original ID or class, which there is not.
+    SourceOfName(String),
 }
 
 /// How a rank ended.

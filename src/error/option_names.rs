@@ -26,6 +26,8 @@ pub const ALLOW_MISSING_NODES: OptionName = import(
     "allow_missing_nodes(true)",
     "allow_missing_nodes = true",
 );
+pub const DROP_DANGLING: OptionName =
+    import("--drop-dangling", "drop_dangling=True", "drop_dangling(true)", "drop_dangling = true");
 pub const IDS: OptionName = import("--ids {}", "ids={}", "ids({})", "ids = {}");
 pub const IDS_KEEP: OptionName = import("--ids keep", r#"ids="keep""#, "ids(IdRule::Keep)", "ids = HIVEMEM_IDS_KEEP");
 pub const IDS_RENUMBER: OptionName =
@@ -124,7 +126,7 @@ impl TableOption {
     pub fn of(self, table: TableKind) -> OptionName {
         match table {
             TableKind::EdgeList => self.of_edge_lists,
-            TableKind::NodeTable => self.of_node_tables,
+            TableKind::NodeTable | TableKind::InSchema => self.of_node_tables.of(table),
         }
     }
 }

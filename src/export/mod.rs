@@ -64,7 +64,7 @@ impl<'a> Export<'a> {
             Domain::Node => export.of_nodes(data, key.group()),
             Domain::Edge => export.of_edges(data, key.group()),
             _ if key.name() == Dataset::OWNERS => export.of_nodes(data, key.group()),
-            _ if tensor.dtype().is_integer() && (key.name().ends_with("_idx") || key.name() == "seeds") => {
+            _ if tensor.dtype().is_integer() && key.is_of_a_node_list() => {
                 export.contents.names = data.original_ids(key.group()).ok().flatten();
                 Ok(export)
             }

@@ -2,7 +2,7 @@
 
 use super::csc::{Csc, Id, with_ids};
 use crate::error::Result;
-use crate::os::memory::buffer::Buffer;
+use crate::os::memory::budget;
 
 /// The spread of degrees over the nodes of one type. With no nodes, all of it is zero.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -21,30 +21,35 @@ pub struct Degrees {
 }
 
 impl Degrees {
-    pub(super) fn incoming(csc: &Csc) -> Result<Self> {
-        Self::of(csc.destinations(), |degrees| {
-            degrees.iter_mut().enumerate().for_each(|(node, degree)| *degree = csc.column(node).len());
-        })
-    }
-
-    pub(super) fn outgoing(csc: &Csc) -> Result<Self> {
-        Self::of(csc.sources, |degrees| {
-            with_ids!(csc.indices, |sources| sources.iter().for_each(|s| degrees[s.get()] += 1))
-        })
-    }
-
-    fn of(nodes: usize, count: impl FnOnce(&mut [usize])) -> Result<Self> {
+    /// The spread of these degrees.
+    pub fn of(mut degrees: Vec<i64>) -> Self {
+        let nodes = degrees.len();
         if nodes == 0 {
-            return Ok(Self::default());
+            return Self::default();
         }
-        let mut degrees = Buffer::zeroed(nodes, "counting degrees")?;
-        count(&mut degrees);
-        Ok(Self {
-            min: degrees.iter().copied().fold(usize::MAX, usize::min),
-            max: degrees.iter().copied().fold(0, usize::max),
-            mean: degrees.iter().sum::<usize>() as f64 / nodes as f64,
+        Self {
+            min: degrees.iter().copied().fold(i64::MAX, i64::min) as usize,
+            max: degrees.iter().copied().fold(0, i64::max) as usize,
+            mean: degrees.iter().sum::<i64>() as f64 / nodes as f64,
             zeros: degrees.iter().filter(|&&degree| degree == 0).count(),
-            median: *degrees.select_nth_unstable((nodes - 1) / 2).1,
-        })
+            median: *degrees.select_nth_unstable((nodes - 1) / 2).1 as usize,
+        }
     }
+}
+
+pub(super) fn incoming(csc: &Csc) -> Result<Vec<i64>> {
+    let mut degrees = zeros(csc.destinations())?;
+    degrees.iter_mut().enumerate().for_each(|(node, degree)| *degree = csc.column(node).len() as i64);
+    Ok(degrees)
+}
+
+pub(super) fn outgoing(csc: &Csc) -> Result<Vec<i64>> {
+    let mut degrees = zeros(csc.sources)?;
+    with_ids!(csc.indices, |sources| sources.iter().for_each(|source| degrees[source.get()] += 1));
+    Ok(degrees)
+}
+
+fn zeros(nodes: usize) -> Result<Vec<i64>> {
+    budget::require(nodes.saturating_mul(size_of::<i64>()), "counting degrees")?;
+    Ok(vec![0; nodes])
 }

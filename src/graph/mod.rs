@@ -111,15 +111,13 @@ impl Graph {
     }
 
     /// How many edges of this type enter each node of its destination type.
-    #[doc(hidden)]
-    pub fn in_degrees<'t>(&self, edge_type: impl Into<Option<&'t str>>) -> Result<Degrees> {
-        Degrees::incoming(&self.csc(edge_type.into())?)
+    pub fn in_degrees<'t>(&self, edge_type: impl Into<Option<&'t str>>) -> Result<Vec<i64>> {
+        degrees::incoming(&self.csc(edge_type.into())?)
     }
 
     /// How many edges of this type leave each node of its source type.
-    #[doc(hidden)]
-    pub fn out_degrees<'t>(&self, edge_type: impl Into<Option<&'t str>>) -> Result<Degrees> {
-        Degrees::outgoing(&self.csc(edge_type.into())?)
+    pub fn out_degrees<'t>(&self, edge_type: impl Into<Option<&'t str>>) -> Result<Vec<i64>> {
+        degrees::outgoing(&self.csc(edge_type.into())?)
     }
 
     pub(crate) fn csc(&self, edge_type: Option<&str>) -> Result<Csc<'_>> {

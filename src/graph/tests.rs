@@ -95,16 +95,22 @@ fn types_with_no_members_are_empty() {
         Graph::builder().nodes("a", 2).nodes("b", 0).edges(("a", "r", "b"), &[], &[]).edges(("b", "r", "a"), &[], &[]);
     let graph = graph.build().unwrap();
     assert_eq!((graph.num_nodes(), graph.num_edges(), graph.in_edges("b:r:a", 1).unwrap().len()), (2, 0, 0));
-    assert_eq!(graph.in_degrees("a:r:b").unwrap(), Degrees::default());
-    assert_eq!(graph.out_degrees("a:r:b").unwrap().zeros, 2);
+    assert_eq!(Degrees::of(graph.in_degrees("a:r:b").unwrap()), Degrees::default());
+    assert_eq!(Degrees::of(graph.out_degrees("a:r:b").unwrap()).zeros, 2);
 }
 
 #[test]
 fn degrees_are_counted_in_both_directions() {
     let graph = Graph::from_edges(4, &[0, 0, 0, 1], &[1, 2, 2, 2]).unwrap();
-    assert_eq!(graph.in_degrees(None).unwrap(), Degrees { min: 0, median: 0, mean: 1.0, max: 3, zeros: 2 });
+    assert_eq!(
+        Degrees::of(graph.in_degrees(None).unwrap()),
+        Degrees { min: 0, median: 0, mean: 1.0, max: 3, zeros: 2 }
+    );
     let graph = Graph::from_edges(3, &[0, 0, 1, 2, 2, 2], &[0; 6]).unwrap();
-    assert_eq!(graph.out_degrees(None).unwrap(), Degrees { min: 1, median: 2, mean: 2.0, max: 3, zeros: 0 });
+    assert_eq!(
+        Degrees::of(graph.out_degrees(None).unwrap()),
+        Degrees { min: 1, median: 2, mean: 2.0, max: 3, zeros: 0 }
+    );
 }
 
 #[test]

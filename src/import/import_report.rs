@@ -19,6 +19,8 @@ pub struct ImportReport {
     pub dropped_loops: usize,
     /// How many more [`Import::drop_duplicates`](crate::Import::drop_duplicates) left out.
     pub dropped_duplicates: usize,
+    /// How many references of related tables led to no row, and were left out.
+    pub dropped_dangling: usize,
     /// The files in the words of the spec, with what they turned out to hold.
     pub files: Vec<FileReport>,
     /// The tensors, with what their rows were taken for.

@@ -35,7 +35,8 @@ use crate::progress::Progress;
 use crate::schema::Key;
 use crate::store::folder::{Origin, Save, SaveKind};
 
-/// Makes a dataset from edge lists, node tables, GraphML, matrices, arrays, or a folder of OGB, TU, GraphBolt or DGL.
+/// Makes a dataset from edge lists, node tables, a schema of related tables, GraphML, matrices, arrays, or a folder of OGB,
+/// TU, GraphBolt or DGL.
 ///
 /// `docs/importing.md` has the formats and their rules. Each option is a flag of `hivemem import` too.
 ///
@@ -153,6 +154,12 @@ impl Import {
         self
     }
 
+    /// Whether to leave out the references of related tables that lead to no row. The default refuses them.
+    pub fn drop_dangling(mut self, drop_dangling: bool) -> Self {
+        self.options.drop_dangling = drop_dangling;
+        self
+    }
+
     /// Whether to replace a dataset that is already in the output folder, even a damaged one. The default refuses.
     pub fn force(mut self, force: bool) -> Self {
         self.options.force = force;
@@ -176,6 +183,13 @@ impl Import {
     pub fn run(&self, folder: impl AsRef<Path>) -> Result<ImportReport> {
         let earlier = self.open_earlier()?;
         let spec = infer::spec(&self.options, earlier.as_ref())?;
+        if let Some(schema) = &spec.proposed_schema {
+            let reason = format!(
+                "it holds tables and no schema. If they are edge lists, name the edge lists themselves. Otherwise check \
+                 this one, which follows from their names and values:\n\n{schema}"
+            );
+            return Err(Error::bad_file(&self.options.sources[0], reason));
+        }
         let save = Save::begin(folder.as_ref(), SaveKind::Dataset, &Origin::default(), self.options.force)
             .map_err(advise_force)?;
         let imported = read::imported_graph(&spec, earlier, &self.options)?;

@@ -24,6 +24,7 @@ pub(crate) struct Options {
     pub directed: bool,
     pub drop_loops: bool,
     pub drop_duplicates: bool,
+    pub drop_dangling: bool,
     pub force: bool,
     pub progress: Progress,
 }
@@ -64,6 +65,8 @@ pub enum Format {
     Heterophilous,
     /// A folder that DGL's `partition_graph` wrote, or its JSON file.
     Dgl,
+    /// Related tables in text or Parquet: a YAML file with their schema, or their folder.
+    Tables,
 }
 
 impl fmt::Display for Format {
@@ -132,6 +135,8 @@ pub enum ColumnRole {
     Tensor,
     /// It says of each edge whether it is `Directed` or `Undirected`, and becomes a tensor too.
     Direction,
+    /// It has the keys of rows in a related table, and becomes edges.
+    Reference,
 }
 
 impl fmt::Display for ColumnRole {

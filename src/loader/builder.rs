@@ -243,6 +243,11 @@ impl<K> LoaderBuilder<'_, K> {
     pub fn strictly_before(self, strictly_before: bool) -> Self {
         self.with(|o| o.sampler.strictly_before = strictly_before)
     }
+
+    /// In temporal sampling, leaves out what is more than `length` older than the seed, in the unit of the times.
+    pub fn time_window(self, length: impl Into<Option<f64>>) -> Self {
+        self.with(|o| o.sampler.time_window = length.into())
+    }
 }
 
 /// # Rows and workers

@@ -17,7 +17,7 @@ pub(super) fn look_up(data: &Dataset, options: &SamplerOptions) -> Result<Guides
 
 /// Beside an edge tensor `time`, a node type's may be named `node_time`, as it must be in a homogeneous graph, where no
 /// two tensors have one name.
-fn times(data: &Dataset, name: &str, reverses: &Reverses) -> Result<Times> {
+pub(crate) fn times(data: &Dataset, name: &str, reverses: &Reverses) -> Result<Times> {
     let mut of_nodes = tensors_of(data, Domain::Node, name)?;
     let of_edges = tensors_of(data, Domain::Edge, name)?;
     if of_edges.iter().any(Option::is_some) {

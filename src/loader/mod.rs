@@ -11,7 +11,7 @@ mod batch_maker;
 mod builder;
 mod epoch;
 mod gather;
-mod guides;
+pub(crate) mod guides;
 mod loaders;
 mod negatives;
 mod options;

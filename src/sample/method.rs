@@ -13,6 +13,7 @@ pub(crate) struct SamplerOptions {
     pub weights: Option<String>,
     pub time: Option<String>,
     pub strictly_before: bool,
+    pub time_window: Option<f64>,
     pub reverse_types: Vec<[String; 2]>,
     #[serde(flatten)]
     pub method: MethodOptions,

@@ -45,8 +45,29 @@ impl Reverses {
         self.types[edge_type]
     }
 
+    /// The reverse type, and any other whose edges are just the reverses of this type's.
+    pub fn all_of(&self, graph: &Graph, edge_type: usize) -> Result<Vec<usize>> {
+        let mut all = Vec::from_iter(self.of(edge_type));
+        let others = Vec::from_iter(self.possible(graph.schema(), edge_type).filter(|other| !all.contains(other)));
+        all.extend(self.certain(graph, &[edge_type], &others)?.iter().map(|found| found.reverse));
+        Ok(all)
+    }
+
+    /// The quoted names of the other types that may have this one's reverses.
+    pub fn in_doubt(&self, graph: &Graph, edge_type: usize) -> Result<Vec<String>> {
+        let (types, mut others) = (graph.schema().edge_types(), Vec::new());
+        // Within one node type, most other relations have nothing to do with this one.
+        let is_own_reverse = self.of(edge_type) == Some(edge_type);
+        for other in self.possible(graph.schema(), edge_type).filter(|&other| types[other].count > 0) {
+            if !is_own_reverse || mostly_runs_back(graph, edge_type, other)? {
+                others.push(format!("{:?}", types[other].name()));
+            }
+        }
+        Ok(others)
+    }
+
     /// The other types that run back between the ends of this one, where nothing is stated of either.
-    pub(super) fn possible(&self, schema: &Schema, edge_type: usize) -> impl Iterator<Item = usize> {
+    fn possible(&self, schema: &Schema, edge_type: usize) -> impl Iterator<Item = usize> {
         let backwards = self.unstated.get(&swapped(schema, edge_type)).filter(|_| !self.is_stated[edge_type]);
         backwards.into_iter().flatten().copied().filter(move |&other| other != edge_type)
     }
@@ -81,7 +102,7 @@ impl Reverses {
 
 /// Whether the type `other` has the reverses of most edges of `edge_type`, and not those edges themselves, as a
 /// relation that goes both ways would. All their ends are of one node type. A spread of the edges is looked at.
-pub(super) fn mostly_runs_back(graph: &Graph, edge_type: usize, other: usize) -> Result<bool> {
+fn mostly_runs_back(graph: &Graph, edge_type: usize, other: usize) -> Result<bool> {
     const LOOKED_AT: usize = 64;
     let (forwards, backwards) = (graph.csc_at(edge_type)?, graph.csc_at(other)?);
     let has =

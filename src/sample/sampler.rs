@@ -44,6 +44,8 @@ pub(super) struct Roots {
     pub nodes: Vec<(usize, Vec<i64>)>,
     /// In temporal sampling, the last tick that each root may see.
     pub limits: Vec<Limit>,
+    /// Where that has a window, the last tick that is too old for each root.
+    pub too_old: Vec<Limit>,
     /// The seed that each root belongs to, unless each is a seed itself.
     pub seeds: Option<Vec<usize>>,
     /// By edge type, the edges that the subgraph may not have.

@@ -6,7 +6,7 @@ use super::guides::Guides;
 use super::link::{LinkOptions, LinkSampler, Links};
 use super::method::{AnySampler, SamplerOptions};
 use super::sampler::{GatherNeeds, Roots, SamplerInputs, Scratch, Work};
-use super::seed_batch::{SeedBatch, SeedIds};
+use super::seed_batch::{SeedBatch, SeedIds, SeedRows};
 use super::stop::Stop;
 use super::tensor_table::TensorTable;
 use crate::batch::{Columns, Owner, SampledArray, name};
@@ -35,6 +35,7 @@ pub(crate) struct SeedSampler {
     /// Only temporal sampling has one.
     clock: Option<Clock>,
     strictly_before: bool,
+    time_window: Option<f64>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -54,6 +55,15 @@ impl SeedSampler {
         needs: GatherNeeds,
         tensors: &mut TensorTable,
     ) -> Result<Self> {
+        match options.time_window {
+            Some(_) if guides.times.is_none() => {
+                return Err(Error::bad_argument("a time window needs the name of the times"));
+            }
+            Some(window) if window.is_nan() || window < 0.0 => {
+                return Err(Error::bad_argument(format!("a time window is a length of 0 or more, not {window}")));
+            }
+            _ => {}
+        }
         let (start, excluded_types) = match kind {
             SeedKind::Nodes(node_type) => (Start::Nodes(node_type), Vec::new()),
             SeedKind::Links { edge_type, options: link_options, negative_weights } => {
@@ -76,6 +86,7 @@ impl SeedSampler {
             method: options.method.build(&inputs, tensors)?,
             clock: guides.times.as_ref().map(|times| times.clock),
             strictly_before: options.strictly_before,
+            time_window: options.time_window,
         })
     }
 
@@ -114,17 +125,22 @@ impl SeedSampler {
     ) -> Result<()> {
         let work = &mut Work { tensors, scratch, stop };
         out.write_ids(Owner::Seeds, name::INPUT_ID, &seeds.input_id, &[seeds.input_id.len()])?;
-        let limits = match &seeds.times {
-            Some(times) => self.limits(&times.numbers()?),
-            None => Vec::new(),
-        };
-        let roots = match (&self.start, seeds.ids) {
+        let times = seeds.times.as_ref().map(SeedRows::numbers).transpose()?.unwrap_or_default();
+        let limits = self.limits(&times);
+        let mut roots = match (&self.start, seeds.ids) {
             (&Start::Nodes(node_type), SeedIds::Nodes(ids)) => {
                 if let Some(times) = &seeds.times {
                     out.write(Owner::Seeds, name::SEED_TIME, times.dtype, &times.shape)?.copy_from_slice(&times.bytes);
                 }
                 let key = random::key([seeds.key].into_iter().chain(ids.iter().map(|&seed| seed as u64)));
-                Roots { nodes: vec![(node_type, ids)], limits, seeds: None, excluded: Vec::new(), key }
+                Roots {
+                    nodes: vec![(node_type, ids)],
+                    limits,
+                    too_old: Vec::new(),
+                    seeds: None,
+                    excluded: Vec::new(),
+                    key,
+                }
             }
             (Start::Links(links), SeedIds::Links { ends, labels, own_times }) => {
                 let happened = own_times.as_ref().or(seeds.times.as_ref());
@@ -138,6 +154,11 @@ impl SeedSampler {
             }
             _ => return Err(Error::internal("a sampler was given seeds of the other kind")),
         };
+        if let (Some(clock), Some(window)) = (self.clock, self.time_window) {
+            let seed_of = |root: usize| roots.seeds.as_ref().map_or(root, |seeds| seeds[root]);
+            let too_old = |root: usize| clock.limit_before_window(times[seed_of(root)], window);
+            roots.too_old = (0..roots.limits.len()).map(too_old).collect();
+        }
         self.method.get().sample(&roots, work, out)
     }
 

@@ -63,6 +63,18 @@ impl Key {
         Some(self.with_name(stem.into()))
     }
 
+    /// If this is the key `NAME.values` of a ragged tensor, that of the nodes' bounds in it.
+    pub(crate) fn ragged_bounds(&self) -> Option<Self> {
+        Some(self.with_name(format!("{}.bounds", self.name.strip_suffix(".values")?)))
+    }
+
+    /// Whether a list of integers under this key is one of nodes, as `train_idx` is and `train_graph_idx` is not.
+    pub(crate) fn is_of_a_node_list(&self) -> bool {
+        let is_of_others = self.name().split('_').any(|word| matches!(word, "graph" | "edge"));
+        let is_of_edges = self.group().is_some_and(|group| group.contains(':'));
+        (self.name().ends_with("_idx") || self.name() == "seeds") && !is_of_others && !is_of_edges
+    }
+
     /// Whether it is for the parts of a type's nodes, or for their original IDs.
     pub(crate) fn is_reserved(&self) -> bool {
         self.name == OWNERS || self.names_stem().is_some_and(|stem| stem.name == ORIGINAL_ID)

@@ -184,6 +184,16 @@ impl Schema {
         if domain == Domain::Node { &self.types.node_positions } else { &self.types.edge_positions }.get(name).copied()
     }
 
+    pub(crate) fn named_or_only_node_type(&self, name: Option<&str>) -> Result<usize> {
+        match (name, self.node_types().len()) {
+            (Some(name), _) => self.node_type_position(name),
+            (None, 1) => Ok(0),
+            (None, count) => {
+                Err(Error::bad_argument(format!("the graph has {count} node types, so one must be named")))
+            }
+        }
+    }
+
     pub(crate) fn named_or_only_edge_type(&self, name: Option<&str>) -> Result<usize> {
         name.map_or_else(|| only_edge_type(self.edge_types().len()), |name| self.edge_type_position(name))
     }

@@ -2,21 +2,18 @@
 
 use std::collections::BTreeMap;
 use std::os::fd::{AsFd, OwnedFd};
-use std::sync::Arc;
 use std::time::Duration;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::arrays::{self, Array, Arrays, Memory};
+use super::arrays::{self, Array, Arrays, Kind, Memory};
 use super::protocol::{Frame, Placed};
 use crate::error::{Error, Result};
 use crate::ipc::answer;
 use crate::ipc::{BlockPool, FreeSlot, MappedBlocks};
-use crate::kernel::DType;
 use crate::os::process;
 use crate::os::socket::connection::Connection;
-use crate::tensor::Layout;
 
 /// The arrays of a writer's next message.
 pub(super) struct Outbox {
@@ -40,15 +37,16 @@ impl Outbox {
     }
 
     /// Adds an array to the next message, as the `parts` of its bytes in turn.
-    pub fn put(&mut self, name: &str, dtype: DType, shape: &[usize], parts: &[&[u8]]) -> Result<()> {
+    pub fn put(&mut self, name: &str, kind: Kind, shape: &[usize], parts: &[&[u8]]) -> Result<()> {
         if self.process != process::current() {
             return Err(Error::bad_argument("only a stage's own process can put its outputs, and not its children"));
         }
-        let layout = arrays::layout_after(self.placed.iter().map(|placed| &*placed.name), name, dtype, shape)?;
+        arrays::check_place(self.placed.iter().map(|placed| &*placed.name), name, shape)?;
         if let [whole] = parts {
-            arrays::check_bytes(&layout, whole)?;
+            arrays::check_bytes(name, kind, shape, whole)?;
         }
-        let FreeSlot { slot, descriptor } = self.blocks.free_slot(layout.bytes())?;
+        let bytes = parts.iter().map(|part| part.len()).sum();
+        let FreeSlot { slot, descriptor } = self.blocks.free_slot(bytes)?;
         self.fresh.extend(descriptor.map(|descriptor| (slot, descriptor)));
         self.blocks.block(slot).fill(self.readers, |mut room| {
             for part in parts {
@@ -58,14 +56,14 @@ impl Outbox {
             }
             Ok(())
         })?;
-        self.placed.push(Placed { name: name.into(), dtype, shape: shape.into(), slot });
+        self.placed.push(Placed { name: name.into(), kind, shape: shape.into(), bytes, slot });
         Ok(())
     }
 
     /// Makes `arrays` the next message's, or after an error nothing.
     pub fn put_all(&mut self, arrays: &Arrays) -> Result<()> {
         let put =
-            arrays.iter().try_for_each(|(name, view)| self.put(name, view.dtype(), view.shape(), &[view.as_bytes()]));
+            arrays.0.iter().try_for_each(|array| self.put(&array.name, array.kind(), array.shape(), &[array.bytes()]));
         put.inspect_err(|_| self.withdraw())
     }
 
@@ -120,10 +118,10 @@ impl Inbox {
 
     /// The arrays where they lie. Their blocks are not used again while they are held.
     pub fn take(&self, placed: Vec<Placed>) -> Result<Arrays> {
-        let take = |Placed { name, dtype, shape, slot }| {
-            let layout = Layout::new(format_args!("array {name:?}"), dtype, &shape)?;
-            let memory = Arc::new(Memory::Leased(self.0.lease(slot, layout.bytes())?));
-            Ok(Array { name, layout, memory })
+        let take = |Placed { name, kind, shape, bytes, slot }| {
+            let layout = arrays::layout(&name, kind, &shape, bytes)?;
+            let memory = Memory::Leased(self.0.lease(slot, layout.bytes())?);
+            Ok(Array::new(name, kind, &shape, layout, memory))
         };
         placed.into_iter().map(take).collect::<Result<_>>().map(Arrays)
     }
@@ -132,6 +130,7 @@ impl Inbox {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::kernel::DType;
     use crate::os::memory::lease::tests::{alone, fork};
     use crate::os::socket::connection::PATIENCE;
 
@@ -140,7 +139,7 @@ mod tests {
         alone(|| {
             let ([near, far], mut outbox, mut inbox) = (Connection::pair().unwrap(), Outbox::new(1), Inbox::default());
             let mut pass = |len: usize| {
-                outbox.put("x", DType::U8, &[len], &[&vec![len as u8; len]]).unwrap();
+                outbox.put("x", Kind::Numbers(DType::U8), &[len], &[&vec![len as u8; len]]).unwrap();
                 outbox.send(std::slice::from_ref(&near), |placed| placed).unwrap();
                 let placed = inbox.hear(&far, PATIENCE).unwrap();
                 inbox.take(placed).unwrap()

@@ -45,6 +45,7 @@ mod queue;
 mod server;
 mod state;
 mod supervisor;
+mod text;
 
 pub use arrays::Arrays;
 pub use caller::Caller;

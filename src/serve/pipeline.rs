@@ -133,13 +133,13 @@ impl<'a> Pipeline<'a> {
     }
 
     fn join(&mut self, requests: &[Request], rows: usize) -> Result<()> {
-        for (at, (name, first)) in requests[0].inputs.iter().enumerate() {
-            let (mut shape, mut parts) = (first.shape().to_vec(), vec![first.as_bytes()]);
+        for (at, first) in requests[0].inputs.0.iter().enumerate() {
+            let (mut shape, mut parts) = (first.shape().to_vec(), vec![first.bytes()]);
             if self.state.interface.batched[at] {
                 shape[0] = rows;
-                parts.extend(requests[1..].iter().map(|request| request.inputs.0[at].view().as_bytes()));
+                parts.extend(requests[1..].iter().map(|request| request.inputs.0[at].bytes()));
             }
-            self.inputs.put(name, first.dtype(), &shape, &parts)?;
+            self.inputs.put(&first.name, first.kind(), &shape, &parts)?;
         }
         Ok(())
     }

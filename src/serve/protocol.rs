@@ -8,10 +8,10 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::arrays::Kind;
 use super::signature::Signature;
 use crate::error::{Error, Result};
 use crate::ipc::{Hello, answer};
-use crate::kernel::DType;
 use crate::os::process::Watch;
 use crate::os::socket::address::Address;
 use crate::os::socket::connection::{Connection, PATIENCE};
@@ -28,8 +28,9 @@ pub(super) enum Frame<T> {
 #[derive(Serialize, Deserialize)]
 pub(super) struct Placed {
     pub name: String,
-    pub dtype: DType,
+    pub kind: Kind,
     pub shape: Vec<usize>,
+    pub bytes: usize,
     pub slot: usize,
 }
 

@@ -6,6 +6,7 @@ use std::net::IpAddr;
 use std::net::Ipv4Addr;
 use std::time::Duration;
 
+use super::arrays::Kind;
 use super::signature::{Field, Signature};
 use crate::error::{Error, Result};
 use crate::ipc::Transport;
@@ -89,13 +90,25 @@ impl Servable {
 
     /// Adds an input. Its shape leaves out the batch dimension, and has -1 for an axis of any length.
     pub fn input(mut self, name: &str, dtype: DType, shape: impl IntoIterator<Item = i64>) -> Self {
-        self.signature.inputs.push(Field { name: name.into(), dtype, shape: shape.into_iter().collect() });
+        self.signature.inputs.push(Field::new(name, Kind::Numbers(dtype), shape));
         self
     }
 
     /// Adds an output, whose shape is written as an [input's](Self::input).
     pub fn output(mut self, name: &str, dtype: DType, shape: impl IntoIterator<Item = i64>) -> Self {
-        self.signature.outputs.push(Field { name: name.into(), dtype, shape: shape.into_iter().collect() });
+        self.signature.outputs.push(Field::new(name, Kind::Numbers(dtype), shape));
+        self
+    }
+
+    /// Adds an [input](Self::input) whose elements are text, which HTTP has as `BYTES`.
+    pub fn text_input(mut self, name: &str, shape: impl IntoIterator<Item = i64>) -> Self {
+        self.signature.inputs.push(Field::new(name, Kind::Text, shape));
+        self
+    }
+
+    /// Adds an [output](Self::output) whose elements are text.
+    pub fn text_output(mut self, name: &str, shape: impl IntoIterator<Item = i64>) -> Self {
+        self.signature.outputs.push(Field::new(name, Kind::Text, shape));
         self
     }
 

@@ -4,11 +4,9 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::arrays::{self, Arrays, MOST_AXES};
+use super::arrays::{self, Array, Arrays, Kind, MOST_AXES};
 use crate::error::{Error, Result};
 use crate::group::MOST_RANKS;
-use crate::kernel::DType;
-use crate::tensor::View;
 
 const LONGEST_NAME: usize = 80;
 
@@ -29,25 +27,29 @@ pub(super) struct Signature {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Field {
     pub name: String,
-    pub dtype: DType,
+    pub kind: Kind,
     pub shape: Vec<i64>,
 }
 
 impl Field {
+    pub fn new(name: &str, kind: Kind, shape: impl IntoIterator<Item = i64>) -> Self {
+        Self { name: name.into(), kind, shape: shape.into_iter().collect() }
+    }
+
     /// The shape that callers see.
     fn whole(&self, is_batched: bool) -> Self {
         let shape = is_batched.then_some(-1).into_iter().chain(self.shape.iter().copied()).collect();
         Self { shape, ..self.clone() }
     }
 
-    fn check(&self, kind: &str, view: View<'_>) -> Result<()> {
-        let what = format_args!("{kind} {:?}", self.name);
-        if view.dtype() != self.dtype {
-            return Err(Error::wrong_dtype(what, self.dtype, view.dtype()));
+    fn check(&self, side: &str, array: &Array) -> Result<()> {
+        let what = format_args!("{side} {:?}", self.name);
+        if array.kind() != self.kind {
+            return Err(Error::wrong_dtype(what, self.kind, array.kind()));
         }
         let fits = |(&declared, &len): (&i64, &usize)| declared == -1 || declared as usize == len;
-        if view.shape().len() != self.shape.len() || !self.shape.iter().zip(view.shape()).all(fits) {
-            return Err(Error::wrong_shape(what, format!("shape {:?}", self.shape), format!("{:?}", view.shape())));
+        if array.shape().len() != self.shape.len() || !self.shape.iter().zip(array.shape()).all(fits) {
+            return Err(Error::wrong_shape(what, format!("shape {:?}", self.shape), format!("{:?}", array.shape())));
         }
         Ok(())
     }
@@ -55,7 +57,7 @@ impl Field {
 
 impl fmt::Display for Field {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:?} as {} {:?}", self.name, self.dtype, self.shape)
+        write!(f, "{:?} as {} {:?}", self.name, self.kind, self.shape)
     }
 }
 
@@ -81,20 +83,21 @@ impl Signature {
         if !rank_size.is_multiple_of(*stage_size) {
             return broken(format!("rank_size {rank_size} is no multiple of stage_size {stage_size}"));
         }
-        for (kind, fields) in [("input", &self.inputs), ("output", &self.outputs)] {
+        for (side, fields) in [("input", &self.inputs), ("output", &self.outputs)] {
             if fields.is_empty() {
-                return broken(format!("it needs an {kind}"));
+                return broken(format!("it needs an {side}"));
             }
             for (at, field) in fields.iter().enumerate() {
                 if field.name.is_empty() || field.shape.len() >= MOST_AXES || field.shape.iter().any(|&len| len < -1) {
                     return broken(format!(
-                        "{kind} {field} needs a name, and under {MOST_AXES} axes that each have a length or are -1"
+                        "{side} {field} needs a name, and under {MOST_AXES} axes that each have a length or are -1"
                     ));
                 }
                 let least = Vec::from_iter(field.shape.iter().map(|&len| len.max(0) as usize));
                 let earlier = fields[..at].iter().map(|field| &*field.name);
-                if let Err(error) = arrays::layout_after(earlier, &field.name, field.dtype, &least) {
-                    return broken(format!("among its {kind}s, {error}"));
+                let place = arrays::check_place(earlier, &field.name, &least);
+                if let Err(error) = place.and_then(|()| arrays::layout(&field.name, field.kind, &least, 0)) {
+                    return broken(format!("among its {side}s, {error}"));
                 }
             }
         }
@@ -162,8 +165,8 @@ impl Interface {
     /// Gives a request's inputs in the declared order, and its number of rows.
     pub fn admit(&self, request: &Arrays) -> Result<(Arrays, usize)> {
         let inputs = arrange("input", &self.inputs, request)?;
-        let lens = inputs.iter().zip(&self.batched).filter(|(_, batched)| **batched);
-        let lens = Vec::from_iter(lens.map(|((name, view), _)| (name, view.shape()[0])));
+        let lens = inputs.0.iter().zip(&self.batched).filter(|(_, batched)| **batched);
+        let lens = Vec::from_iter(lens.map(|(array, _)| (&*array.name, array.shape()[0])));
         let (first, rows) = lens.first().copied().unwrap_or(("", 1));
         if let Some((name, len)) = lens.iter().find(|(_, len)| *len != rows) {
             return Err(Error::wrong_shape(format!("input {name:?}"), format!("{rows} rows, as {first:?} has"), len));
@@ -177,9 +180,9 @@ impl Interface {
 
     /// Whether two admitted requests may share a batch.
     pub fn are_alike(&self, one: &Arrays, other: &Arrays) -> bool {
-        one.iter().zip(other.iter()).zip(&self.batched).all(|(((_, one), (_, other)), batched)| match batched {
+        one.0.iter().zip(&other.0).zip(&self.batched).all(|((one, other), batched)| match batched {
             true => one.shape()[1..] == other.shape()[1..],
-            false => one.shape() == other.shape() && one.as_bytes() == other.as_bytes(),
+            false => one.shape() == other.shape() && one.bytes() == other.bytes(),
         })
     }
 
@@ -192,33 +195,31 @@ impl Interface {
             return Ok(vec![outputs.to_private()?]);
         }
         let mut answers = vec![Arrays::new(); rows.len()];
-        for (name, view) in outputs.iter() {
-            let (mut shape, mut bytes) = (view.shape().to_vec(), view.as_bytes());
+        for array in &outputs.0 {
+            let (name, mut shape) = (&array.name, array.shape().to_vec());
             if shape[0] != total {
                 return Err(blame(Error::wrong_shape(format!("output {name:?}"), format!("{total} rows"), shape[0])));
             }
-            let row_bytes = bytes.len() / total;
-            for (answer, &rows) in answers.iter_mut().zip(rows) {
-                let (own, rest) = bytes.split_at(rows * row_bytes);
-                (shape[0], bytes) = (rows, rest);
-                *answer = std::mem::take(answer).with_bytes(name, view.dtype(), &shape, own)?;
+            for ((answer, &count), bytes) in answers.iter_mut().zip(rows).zip(array.runs_of_rows(rows)) {
+                shape[0] = count;
+                *answer = std::mem::take(answer).with_kind(name, array.kind(), &shape, bytes)?;
             }
         }
         Ok(answers)
     }
 }
 
-pub(super) fn position(kind: &str, fields: &[Field], name: &str) -> Result<usize> {
+pub(super) fn position(side: &str, fields: &[Field], name: &str) -> Result<usize> {
     let found = fields.iter().position(|field| field.name == name);
-    found.ok_or_else(|| Error::not_found(format!("{kind} {name:?}"), fields.iter().map(|field| &field.name)))
+    found.ok_or_else(|| Error::not_found(format!("{side} {name:?}"), fields.iter().map(|field| &field.name)))
 }
 
 /// Puts arrays in the order of the fields that they must match.
-fn arrange(kind: &str, fields: &[Field], arrays: &Arrays) -> Result<Arrays> {
-    arrays.iter().try_for_each(|(name, view)| fields[position(kind, fields, name)?].check(kind, view))?;
+fn arrange(side: &str, fields: &[Field], arrays: &Arrays) -> Result<Arrays> {
+    arrays.0.iter().try_for_each(|array| fields[position(side, fields, &array.name)?].check(side, array))?;
     let find = |field: &Field| {
         let found = arrays.0.iter().find(|array| array.name == field.name).cloned();
-        found.ok_or_else(|| Error::bad_argument(format!("{kind} {:?} is missing", field.name)))
+        found.ok_or_else(|| Error::bad_argument(format!("{side} {:?} is missing", field.name)))
     };
     fields.iter().map(find).collect::<Result<_>>().map(Arrays)
 }

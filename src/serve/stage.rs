@@ -4,11 +4,12 @@ use std::cell::{Cell, Ref, RefCell};
 use std::time::Duration;
 use std::{env, fmt, slice};
 
-use super::arrays::Arrays;
+use super::arrays::{Arrays, Kind};
 use super::blocks::{Inbox, Outbox, tell};
 use super::protocol::{self, Greeting, Order, Report};
 use super::servable::{LONGEST_WAIT, Servable};
 use super::signature::Signature;
+use super::text;
 use crate::dataset::{Client, Dataset};
 use crate::error::{Error, Result};
 use crate::group::{Group, Rank};
@@ -43,7 +44,12 @@ impl Outputs {
 
     /// Like [`put`](Self::put), for elements as little-endian bytes.
     pub fn put_bytes(&mut self, name: &str, dtype: DType, shape: &[usize], bytes: &[u8]) -> Result<()> {
-        self.0.as_mut().map_or(Ok(()), |outbox| outbox.put(name, dtype, shape, &[bytes]))
+        self.0.as_mut().map_or(Ok(()), |outbox| outbox.put(name, Kind::Numbers(dtype), shape, &[bytes]))
+    }
+
+    /// Like [`put`](Self::put), for text.
+    pub fn put_texts(&mut self, name: &str, shape: &[usize], texts: impl IntoIterator<Item: AsRef<str>>) -> Result<()> {
+        self.0.as_mut().map_or(Ok(()), |outbox| outbox.put(name, Kind::Text, shape, &[&text::encode(texts)?]))
     }
 }
 
@@ -148,8 +154,8 @@ impl Stage<'_> {
     /// halves, until the requests that cause it fail alone. A rank that gives an error while others of
     /// its stage go on to a collective fails the group, which is then restarted.
     ///
-    /// [`Error::invalid`] blames the request, and so does an ID of the request's own that is out of range. Any
-    /// other mistake is the model's, and an HTTP status of 500.
+    /// [`Error::invalid`] blames the request, and so does an ID of the request's own that is out of range or
+    /// [unknown](crate::Names::numbers). Any other mistake is the model's, and an HTTP status of 500.
     pub fn serve(&self, mut function: impl FnMut(&Arrays, &mut Outputs) -> Result<()>) -> Result<()> {
         self.group.state().check_process()?;
         if self.has_served.replace(true) {

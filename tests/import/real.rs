@@ -39,7 +39,9 @@ fn every_real_graph_has_its_counts() {
             ("bitcoin-otc", _) => {
                 assert_eq!(floats(&data, "column_3").iter().filter(|&&rating| rating < 0.0).count(), 3563)
             }
-            (_, "hep-th.graph") => assert_eq!(graph.in_degrees(None).unwrap().zeros, 751),
+            (_, "hep-th.graph") => {
+                assert_eq!(hivemem::binding::Degrees::of(graph.in_degrees(None).unwrap()).zeros, 751)
+            }
             ("ogbl-ddi", ".") => assert_says(account, &["OGB's loader adds the reverses for ogbl-ddi"]),
             _ => {}
         }

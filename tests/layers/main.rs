@@ -39,9 +39,10 @@ const FOLDERS: &[(&str, &[&str])] = &[
     ("export", &["dataset"]),
     ("partition", &["dataset"]),
     ("loader", &["dataset", "sample"]),
+    ("split", &["loader"]),
     ("serve", &["dataset"]),
     ("testing", &["group"]),
-    ("binding", &["embedding", "import", "export", "partition", "loader", "serve", "testing"]),
+    ("binding", &["embedding", "import", "export", "partition", "split", "serve", "testing"]),
 ];
 
 /// What every folder may import.

@@ -1,5 +1,6 @@
 """The snippets in Python, each as a program."""
 
+import pandas as pd
 from snippets import fill
 
 
@@ -100,9 +101,53 @@ def test_training(empty):
 
 def test_serving(datasets):
     program = """
-        # serving.md: def load
+        # serving.md: stage.index == 0
     """
     assert datasets.python(fill(program)) == "{'class': array([0, 0, 0])}\n"
+
+
+def test_serving_text(datasets):
+    program = """
+        import hivemem
+        from hivemem.serve import Servable
+        # serving.md: "paper"
+    """
+    assert datasets.python(fill(program)) == "{'topic': array(['Theory'], dtype=object)}\n"
+
+
+def test_related_tables(empty):
+    tables = empty.path / "tables"
+    tables.mkdir()
+    (tables / "customers.csv").write_text("id,age\nA-1042,30\nB-7,41\n")
+    orders = pd.DataFrame({"id": [5, 6], "customer": "A-1042", "placed": pd.to_datetime(["2024-01-01", "2024-05-20"])})
+    orders.to_parquet(tables / "orders.parquet")
+    (empty.path / "shop.yaml").write_text(fill("# tables.md: references\n"))
+    script = """
+        cp tables/* .
+        # tables.md: shop.yaml
+        # tables.md: --dry-run
+    """
+    empty.shell(fill(script))
+    program = """
+        import hivemem, torch
+        from datetime import UTC, datetime, timedelta
+        from torch_geometric.data import Data
+        # tables.md: time_window
+        print(data.original_ids("orders")[batch.nodes["orders"].n_id], hivemem.Dataset.open("proposed").num_edges)
+        data = Data(torch.eye(2), torch.tensor([[0], [1]]))
+        # tables.md: relbench
+    """
+    assert empty.python(fill(program)) == "[6] 4\n"
+
+
+def test_splitting(datasets):
+    program = """
+        import hivemem
+        data = hivemem.Dataset.open("cora")
+        # splitting.md: split_nodes
+        print(len(nodes.test), train.num_edges, open("features.csv").readlines()[1], end="")
+    """
+    assert datasets.python(fill(program)) == "240 840 31000,0.0,1.0\n"
 
 
 def test_reading_a_folder_with_no_hivemem(datasets):

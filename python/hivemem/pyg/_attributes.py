@@ -6,6 +6,7 @@ import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
+from types import MappingProxyType
 from typing import Any
 
 import torch
@@ -14,11 +15,11 @@ import torch_geometric.data as pyg
 from .. import _native
 from .._dataset import Dataset
 from .._tensor import Tensor
-from . import _graphs
+from . import _frames, _graphs
 from ._copies import Copy
 from ._feature_store import FeatureStore
 from ._graph_store import GraphStore
-from ._groups import EDGES, NODES, Field, Group, domain_of, fields, is_hetero, sizes
+from ._groups import EDGES, NODES, Field, Group, domain_of, fields, is_hetero, key_of, sizes
 from ._rows import Rows
 
 
@@ -35,6 +36,8 @@ class Subgraph:
 class Attributes(ABC):
     may_have_both_times = False
     """Whether sampling can obey the times of nodes and of edges at once. PyG's cannot."""
+    ragged: Mapping[Field, Field] = MappingProxyType({})
+    """Of the tensors that `begin_epoch` has given, the bounds of each one in which a node has a run of rows."""
 
     @abstractmethod
     def graph(self) -> Copy[Dataset]:
@@ -114,9 +117,8 @@ class _InData(Attributes):
         return next((values for store in stores for *other, values in self._members(store) if (*other,) == field), None)
 
     def begin_epoch(self, graph: Dataset, threads: int, buffers: _native.Buffers | None = None) -> dict[Field, Tensor]:
-        self._rows.begin_epoch(
-            (values for store in self._stores() for *_, values in self._members(store)), threads, buffers
-        )
+        members = (values for store in self._stores() for *_, values in self._members(store))
+        self._rows.begin_epoch((array for values in members for array in _frames.arrays_in(values)), threads, buffers)
         return {}
 
     def batch(self, subgraph: Subgraph, custom_cls: Callable[[], Any] | None) -> Any:
@@ -128,6 +130,8 @@ class _InData(Attributes):
                 ids = subgraph.ids.get(group, nothing)
                 if ids is None:
                     del out[name]
+                elif _frames.is_frame(values):
+                    out[name] = _frames.select((group, name), values, ids, self._rows)
                 else:
                     out[name] = self._rows.select(
                         (group, name), values, ids, self._data.__cat_dim__(name, values, store)
@@ -278,7 +282,29 @@ class _InDataset(_InStores):
 
     def __init__(self, data: Dataset) -> None:
         super().__init__({}, None, data)
-        self._data = data
+        self._data, self._frames = data, _frames.in_dataset(data)
+
+    def begin_epoch(self, graph: Dataset, threads: int, buffers: _native.Buffers | None = None) -> dict[Field, Tensor]:
+        self._frames = _frames.in_dataset(self._data)
+        self.ragged = {values: bounds for frame in self._frames for values, bounds in frame.ragged.items()}
+        return super().begin_epoch(graph, threads, buffers) | {field: self._values(field) for field in self.ragged}
+
+    def _values(self, field: Field) -> Tensor:
+        return self._data[key_of(self._data.is_homogeneous, *field)]
+
+    def batch(self, subgraph: Subgraph, custom_cls: Callable[[], Any] | None) -> Any:
+        batch = super().batch(subgraph, custom_cls)
+        for frame in self._frames:
+            if (ids := subgraph.ids.get(frame.group)) is None:
+                continue
+            store = store_of(batch, frame.group)
+            parts = {name: store.pop(name) for name in frame.node_tensors}
+            for values, (_, bounds) in frame.ragged.items():
+                whole = self._values(values)
+                is_gathered = subgraph.sources.get(values) is whole
+                parts[values[1]] = subgraph.rows[values] if is_gathered else whole[_frames.rows_within(parts[bounds])]
+            store[frame.name] = frame.assemble(parts, len(ids))
+        return batch
 
     def _listed(self) -> dict[Field, Any]:
         return {field: self._data[key] for field, key in fields(self._data).items()}

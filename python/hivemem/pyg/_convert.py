@@ -11,14 +11,15 @@ import torch_geometric.data as pyg
 from .._arrays import elements
 from .._dataset import Dataset
 from .._keys import Key
-from . import _graphs
+from . import _frames, _graphs
 from ._groups import key_of
 
 
 def from_data(data: pyg.Data | pyg.HeteroData) -> Dataset:
     """Copies a graph and its arrays into a dataset, which ranks share and which can be saved. `data` may then go.
 
-    A node or edge attribute that is no array of numbers is an error. Other attributes that are none are left out.
+    A node attribute may also be a `TensorFrame` of pytorch-frame. Any other node or edge attribute that is no array of
+    numbers is an error, and other attributes that are none are left out.
     """
     if not isinstance(data, pyg.Data | pyg.HeteroData):
         raise TypeError(f"from_data takes a Data or a HeteroData, not {type(data).__name__}")
@@ -30,6 +31,10 @@ def from_data(data: pyg.Data | pyg.HeteroData) -> Dataset:
             if name in ("edge_index", "adj_t"):
                 continue
             domain = "other" if is_whole_graph else domain_in(store, name)
+            if domain == "node" and _frames.is_frame(values):
+                for of, part, array in _frames.tensors_of(name, values):
+                    found[of][key_of(dataset.is_homogeneous, store._key, part)] = elements(array)
+                continue
             if domain == "other" and not isinstance(values, torch.Tensor | np.ndarray):
                 continue
             try:

@@ -41,6 +41,7 @@ _SETTINGS = (
     "exclude",
     "reverse_types",
     "strictly_before",
+    "time_window",
 )
 
 
@@ -70,10 +71,12 @@ class EngineLoader:
         prefetching: Mapping[str, Any],
         earlier: EngineLoader | None = None,
         first_layer: FirstLayer | None = None,
+        ragged: Mapping[Field, Field] | None = None,
     ) -> None:
         """The engine gathers the rows of `tensors`. It takes over the batch buffers of an `earlier` loader.
 
         For a model's `first_layer` it leaves the last hop unlisted, and makes those sums that are of its `tensors`.
+        `ragged` has the bounds of those in which each node has a run of rows.
         """
         self._negatives, self._prefetching, self._settings = negatives, prefetching, _settings(sampler, negatives)
         graph, self._hetero = sampler._graph, sampler.is_hetero
@@ -89,14 +92,17 @@ class EngineLoader:
         )
         if isinstance(seed_type, tuple) and seed_type not in self._edge_groups:
             graph = _graphs.with_empty_type(graph, seed_type)
-        self.keys = {field: key_of(graph.is_homogeneous, field[0], f"rows {at}") for at, field in enumerate(tensors)}
-        entries: dict[str, dict[Key, Tensor]] = {"node": {}, "edge": {}}
+        names, ragged = {field: f"rows {at}" for at, field in enumerate(tensors)}, ragged or {}
+        for values, bounds in ragged.items():
+            names[values], names[bounds] = f"{names[values]}.values", f"{names[values]}.bounds"
+        self.keys = {field: key_of(graph.is_homogeneous, field[0], names[field]) for field in tensors}
+        entries: dict[str, dict[Key, Tensor]] = {"node": {}, "edge": {}, "other": {}}
         for (group, name), tensor in sampler._guides.items():
             entries[domain_of(group)][key_of(graph.is_homogeneous, group, name)] = tensor
         for field, tensor in tensors.items():
-            entries[domain_of(field[0])][self.keys[field]] = tensor
+            entries["other" if field in ragged else domain_of(field[0])][self.keys[field]] = tensor
         data: Dataset = copy.copy(graph)
-        data.insert_all(node_data=entries["node"], edge_data=entries["edge"])
+        data.insert_all(node_data=entries["node"], edge_data=entries["edge"], other_data=entries["other"])
         self._options = self._sampling(sampler) | {"tensors": list(self.keys.values()), "seed_type": seed_type}
         self.sums: dict[tuple[Group, SumKind], tuple[Field, Key]] = {}
         """What each of those sums is of, and its key in a batch."""
@@ -141,6 +147,7 @@ class EngineLoader:
             "weights": None if sampler.weight_attr is None else WEIGHT,
             "temporal_strategy": sampler.temporal_strategy if sampler.is_temporal else "uniform",
             "strictly_before": sampler.strictly_before,
+            "time_window": sampler.time_window,
         }
 
     def _summing(self, first_layer: FirstLayer, tensors: Mapping[Field, Tensor], homogeneous: bool) -> dict[str, Any]:

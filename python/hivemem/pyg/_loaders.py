@@ -6,6 +6,7 @@ import os
 import warnings
 import weakref
 from collections.abc import Callable, Iterator, Mapping
+from datetime import timedelta
 from typing import Any
 
 import torch
@@ -170,7 +171,8 @@ class _Loader(torch.utils.data.DataLoader[Any]):
         }
         options = prefetching | ({"timeout": self.timeout} if self.timeout else {})
         seeds = self._seed_group(), self._negatives()
-        self._engine = EngineLoader(sampler, *seeds, tensors, options, self._engine, first_layer)
+        ragged = self._attributes().ragged if tensors else {}
+        self._engine = EngineLoader(sampler, *seeds, tensors, options, self._engine, first_layer, ragged)
         return self._engine, tensors, first_layer
 
     def _epoch_number(self) -> int:
@@ -256,6 +258,8 @@ def _graph_for(sampler: BaseSampler, data: _graphs.Input) -> Dataset | None:
 def _with_options(sampler: BaseSampler, options: Mapping[str, Any]) -> BaseSampler:
     """PyG ignores the options of sampling where it is given a sampler. Those that keep the answer out must hold."""
     given = {name: value for name, value in options.items() if value and value != "nothing"}
+    if options.get("time_window") is not None:
+        given["time_window"] = options["time_window"]
     if isinstance(sampler, NeighborSampler):
         return sampler._with_options(given)
     if given:
@@ -275,8 +279,8 @@ class NeighborLoader(_Loader, pyg.NeighborLoader):
     """PyG's `NeighborLoader`. It also takes a `hivemem.Dataset`, whose tensors may then be given by name.
 
     Workers are threads, by default this process's share of the cores. `shard` takes a rank's share of the seeds, or
-    share `(index, count)`, with as many batches as every other. `strictly_before` and `reverse_types` are as for
-    `NeighborSampler`.
+    share `(index, count)`, with as many batches as every other. `strictly_before`, `time_window` and `reverse_types`
+    are as for `NeighborSampler`.
 
     `model` is the `Blockwise` that will read the batches. Where that is exact, the loader then sums the last hop's rows
     for its first layer, and a batch has neither that hop's nodes nor any edges.
@@ -305,6 +309,7 @@ class NeighborLoader(_Loader, pyg.NeighborLoader):
         shard: Rank | tuple[int, int] | None = None,
         reverse_types: Mapping[EdgeType, EdgeType] | None = None,
         strictly_before: bool = False,
+        time_window: float | timedelta | None = None,
         custom_cls: Callable[[], Any] | None = None,
         input_id: torch.Tensor | None = None,
         **kwargs: Any,
@@ -313,6 +318,7 @@ class NeighborLoader(_Loader, pyg.NeighborLoader):
         if input_time is not None and time_attr is None:
             raise _conflict("input_time", input_time, time_attr)
         own: dict[str, Any] = {"reverse_types": reverse_types, "strictly_before": strictly_before}
+        own["time_window"] = time_window
         if neighbor_sampler is None:
             modes = subgraph_type, replace, disjoint, temporal_strategy, time_attr, weight_attr
             neighbor_sampler = NeighborSampler(data, num_neighbors, *modes, directed=directed, **own)
@@ -379,6 +385,7 @@ class LinkNeighborLoader(_Loader, pyg.LinkNeighborLoader):
         exclude: Exclude = "nothing",
         reverse_types: Mapping[EdgeType, EdgeType] | None = None,
         strictly_before: bool = False,
+        time_window: float | timedelta | None = None,
         custom_cls: Callable[[], Any] | None = None,
         input_id: torch.Tensor | None = None,
         **kwargs: Any,
@@ -387,6 +394,7 @@ class LinkNeighborLoader(_Loader, pyg.LinkNeighborLoader):
         if (edge_label_time is None) != (time_attr is None):
             raise _conflict("edge_label_time", edge_label_time, time_attr)
         own: dict[str, Any] = {"exclude": exclude, "reverse_types": reverse_types, "strictly_before": strictly_before}
+        own["time_window"] = time_window
         if neighbor_sampler is None:
             modes = subgraph_type, replace, disjoint, temporal_strategy, time_attr, weight_attr
             neighbor_sampler = NeighborSampler(data, num_neighbors, *modes, directed=directed, **own)

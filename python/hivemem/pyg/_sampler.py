@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Mapping
+from datetime import timedelta
 from typing import Any, Literal, Self, TypeAlias, get_args
 
 import torch
@@ -28,8 +29,8 @@ class NeighborSampler(pyg.BaseSampler):
     Edges, times and weights are read once. They need no order and are always shared, whatever `is_sorted` and
     `share_memory` say.
 
-    `exclude`, `reverse_types` and `strictly_before` are those of `hivemem.LinkNeighborLoader`, but by default nothing
-    is excluded, as in PyG.
+    `exclude`, `reverse_types`, `strictly_before` and `time_window` are those of `hivemem.LinkNeighborLoader`, but by
+    default nothing is excluded, as in PyG.
     """
 
     def __init__(
@@ -50,6 +51,7 @@ class NeighborSampler(pyg.BaseSampler):
         exclude: Exclude = "nothing",
         reverse_types: Mapping[EdgeType, EdgeType] | None = None,
         strictly_before: bool = False,
+        time_window: float | timedelta | None = None,
     ) -> None:
         if not directed:
             warnings.warn(
@@ -64,6 +66,7 @@ class NeighborSampler(pyg.BaseSampler):
         self.temporal_strategy, self.sample_direction = temporal_strategy, sample_direction
         self.time_attr, self.weight_attr, self.keep_orig_edges = time_attr, weight_attr, False
         self.exclude, self.reverse_types, self.strictly_before = exclude, reverse_types, strictly_before
+        self.time_window = time_window
 
         attributes = attributes_of(_graphs.checked(data))
         self._copy_of_graph = attributes.graph()

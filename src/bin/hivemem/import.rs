@@ -10,7 +10,7 @@ use hivemem::{ColumnRole, DType, DecimalMark, Error, Format, IdRule, Import, Imp
 use crate::bars;
 use crate::output::{Output, table, tensor_table};
 
-const FORMATS: [(&str, Format); 14] = [
+const FORMATS: [(&str, Format); 15] = [
     ("text", Format::Text),
     ("csv", Format::Text),
     ("tsv", Format::Text),
@@ -25,6 +25,7 @@ const FORMATS: [(&str, Format); 14] = [
     ("gnn-benchmark", Format::GnnBenchmark),
     ("heterophilous", Format::Heterophilous),
     ("dgl", Format::Dgl),
+    ("tables", Format::Tables),
 ];
 const ID_RULES: [(&str, IdRule); 4] =
     [("auto", IdRule::Auto), ("keep", IdRule::Keep), ("renumber", IdRule::Renumber), ("text", IdRule::Text)];
@@ -34,8 +35,8 @@ const MARKS: [(&str, DecimalMark); 2] = [("point", DecimalMark::Point), ("comma"
 #[command(after_help = "A COLUMN is a name in the header, or a position from 1, or from -1 for the last. \
                   2-40 is a range of positions.")]
 pub struct Args {
-    /// Edge lists (CSV, TSV, text, Parquet), a GraphML, Matrix Market or METIS file, files of arrays (.npy, .npz,
-    /// safetensors), or a folder of arrays, of OGB, of TU or of GraphBolt
+    /// Edge lists (CSV, TSV, text, Parquet), a YAML schema of related tables or their folder, a GraphML, Matrix Market
+    /// or METIS file, files of arrays (.npy, .npz, safetensors), or a folder of arrays, of OGB, TU, GraphBolt or DGL
     #[arg(required = true)]
     source: Vec<PathBuf>,
 
@@ -71,6 +72,10 @@ pub struct Args {
     /// Leave out the edges that have the type and the ends of an earlier one
     #[arg(long)]
     drop_duplicates: bool,
+
+    /// Leave out the references of related tables that lead to no row
+    #[arg(long)]
+    drop_dangling: bool,
 
     /// Store a tensor in another dtype, as in x=f16 or paper/x=bf16
     #[arg(long, value_name = "TENSOR=DTYPE", value_parser = dtype, value_delimiter = ',')]
@@ -305,6 +310,7 @@ impl Args {
             .directed(self.directed)
             .drop_loops(self.drop_loops)
             .drop_duplicates(self.drop_duplicates)
+            .drop_dangling(self.drop_dangling)
             .force(self.force)
     }
 }
@@ -327,6 +333,7 @@ fn output(report: &ImportReport, out: &Path) -> Output {
         (report.added_edges, "reverses added"),
         (report.dropped_loops, "loops dropped"),
         (report.dropped_duplicates, "duplicates dropped"),
+        (report.dropped_dangling, "references to no row dropped"),
     ];
     let changes: String =
         changes.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!(", {count} {what}")).collect();

@@ -24,7 +24,7 @@ pub fn run(args: &Args) -> Result<Output> {
     let (mut degree_rows, mut edge_types) = (Vec::new(), Vec::new());
     for edge_type in graph.schema().edge_types() {
         let name = edge_type.name();
-        let (incoming, outgoing) = (graph.in_degrees(&*name)?, graph.out_degrees(&*name)?);
+        let (incoming, outgoing) = (Degrees::of(graph.in_degrees(&*name)?), Degrees::of(graph.out_degrees(&*name)?));
         degree_rows.push(degree_row([name.clone(), edge_type.count.to_string(), "in".into()], incoming));
         degree_rows.push(degree_row([String::new(), String::new(), "out".into()], outgoing));
         edge_types.push(json!({

@@ -69,6 +69,10 @@ pub struct Modes {
     #[arg(long, requires = "time")]
     strictly_before: bool,
 
+    /// Leave out what is older than the seed by more than this, in the unit of the times
+    #[arg(long, value_name = "LENGTH", requires = "time")]
+    time_window: Option<f64>,
+
     /// Start from edges; --seeds may also hold pairs of nodes, in the shape [2, N]
     #[arg(long)]
     pub links: bool,
@@ -222,6 +226,7 @@ impl Modes {
                 Strategy::Last => TemporalStrategy::Last,
             })
             .strictly_before(self.strictly_before)
+            .time_window(self.time_window)
             .subgraph_type(match self.subgraph_type {
                 Subgraph::Directional => SubgraphType::Directional,
                 Subgraph::Bidirectional => SubgraphType::Bidirectional,

@@ -158,6 +158,15 @@ impl Clock {
         self.limit_at(time) - Limit::from(self.exact_tick(time).is_some())
     }
 
+    /// The last tick that is more than `window` before `time`.
+    pub fn limit_before_window(self, time: Number, window: f64) -> Limit {
+        match (self, time) {
+            _ if window.is_infinite() => Limit::MIN,
+            (Self::Whole, Number::Integer(time)) => Limit::from(time).saturating_sub(window as Limit).saturating_sub(1),
+            _ => self.limit_before(Number::Float(time.to_f64() - window)),
+        }
+    }
+
     /// The tick that stands for just this time, if there is one.
     pub fn exact_tick(self, time: Number) -> Option<i64> {
         let is_between_ticks = match self {

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use super::id::{Id, id};
 use super::number::{DecimalMarks, NoNumber, Number, fits_a_float, is_missing, number};
 use super::reading::{CellSpelling, ReadAs};
-use super::{amount, vector};
+use super::{amount, date, vector};
 use crate::error::Result;
 use crate::error::option_names::{DECIMAL_COMMA, DECIMAL_POINT, IDS_TEXT};
 use crate::import::text::fault::shown;
@@ -14,6 +14,9 @@ use crate::os::memory::budget;
 
 /// The longest ID or class, in bytes.
 const LONGEST_NAME: usize = 1 << 16;
+
+/// What an empty cell gives among references that are integers.
+pub(crate) const NO_REFERENCE: i64 = i64::MIN;
 
 /// A cell of a text file is always text, and one of a Parquet file has a type.
 #[derive(Clone, Copy)]
@@ -82,7 +85,7 @@ pub(crate) type ChunkConsumer<'a> = &'a mut (dyn FnMut(Vec<Chunk>, f64) -> Resul
 
 impl Chunk {
     pub fn new(read: &ReadAs) -> Self {
-        if matches!(read, ReadAs::TextId | ReadAs::Class { .. } | ReadAs::Relation) {
+        if matches!(read, ReadAs::TextId | ReadAs::TextReference | ReadAs::Class { .. } | ReadAs::Relation) {
             Self::Texts(Texts::default())
         } else {
             Self::Ints(Vec::new())
@@ -126,8 +129,22 @@ impl Chunk {
                 Id::Digits => self.push_text(text),
                 kind => Err(no_id(kind, &shown(text))),
             },
-            (ReadAs::NumericId | ReadAs::TextId, Cell::Number(Number::Float(value))) => {
-                Err(format!("{value} is no ID, since it is not a whole number that a float holds exactly"))
+            (
+                ReadAs::NumericId | ReadAs::TextId | ReadAs::NumericReference | ReadAs::TextReference,
+                Cell::Number(Number::Float(value)),
+            ) => Err(format!("{value} is no ID, since it is not a whole number that a float holds exactly")),
+            (ReadAs::NumericReference, _) => self.push_numeric_reference(cell),
+            (ReadAs::TextReference, Cell::Text(text)) => self.push_text(text),
+            (&ReadAs::Ticks { per_second }, _) => {
+                let ticks = match cell {
+                    Cell::Text(text) => spelled(text, spelling)?,
+                    Cell::Number(number) => number,
+                };
+                self.push_number(match ticks {
+                    Number::Int(ticks) => date::seconds(ticks.into(), per_second.into()),
+                    Number::Float(ticks) => Number::Float(ticks / per_second as f64),
+                    Number::Missing => Number::Missing,
+                })
             }
             (ReadAs::Class { missing }, Cell::Text(text)) if missing.iter().any(|word| word.as_bytes() == text) => {
                 self.push_text(b"")
@@ -146,6 +163,33 @@ impl Chunk {
             (&ReadAs::Vector { width }, _) => self.push_vector(cell, width, spelling),
             (_, Cell::Number(number)) => self.push_number(number),
         }
+    }
+
+    fn push_numeric_reference(&mut self, cell: Cell) -> Result<(), String> {
+        let key = match cell {
+            Cell::Number(Number::Int(key)) => Some(key),
+            Cell::Number(_) | Cell::Text([]) => None,
+            Cell::Text(text) => match id(text) {
+                Id::Int(key) => Some(key),
+                Id::Rounded => return Err(no_id(Id::Rounded, &shown(text))),
+                Id::Digits | Id::Other => return self.push_word_among_references(text),
+            },
+        };
+        match (&mut *self, key) {
+            (_, Some(NO_REFERENCE)) => self.push_word_among_references(NO_REFERENCE.to_string().as_bytes())?,
+            (Self::Ints(keys), None) => keys.push(NO_REFERENCE),
+            _ => self.push_number(key.map_or(Number::Missing, Number::Int))?,
+        }
+        Ok(())
+    }
+
+    fn push_word_among_references(&mut self, word: &[u8]) -> Result<(), String> {
+        if let Self::Ints(keys) = self {
+            let mut texts = Texts::default();
+            keys.iter().for_each(|&key| if key == NO_REFERENCE { texts.push("") } else { texts.push_number(key) });
+            *self = Self::Texts(texts);
+        }
+        self.push_text(word)
     }
 
     fn push_vector(&mut self, cell: Cell, width: usize, spelling: &CellSpelling) -> Result<(), String> {

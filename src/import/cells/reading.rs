@@ -16,6 +16,9 @@ pub(crate) enum ReadAs {
     /// IDs that are written as numbers.
     NumericId,
     TextId,
+    /// Like IDs, but a cell may be empty, or hold anything that is no key.
+    NumericReference,
+    TextReference,
     Number,
     /// Numbers that may have this sign of a currency or of per cent, or stand in brackets if they are negative.
     Amount {
@@ -25,6 +28,10 @@ pub(crate) enum ReadAs {
     Mask,
     /// Seconds since 1970.
     Date(DateForm),
+    /// Numbers that count parts of a second, as seconds.
+    Ticks {
+        per_second: i64,
+    },
     /// `width` numbers in each cell.
     Vector {
         width: usize,

@@ -18,6 +18,8 @@ pub(crate) struct ImportedGraph {
     pub tensors: Vec<LazyTensor>,
     pub files: Vec<FileReport>,
     pub notes: Vec<String>,
+    /// How many references to no row were left out.
+    pub dangling: usize,
     /// The position of each node type, by its name.
     pub node_positions: HashMap<String, usize>,
 }
@@ -102,8 +104,15 @@ impl ImportedGraph {
 
     /// Adds the tensors that [`Names`](crate::Names) reads.
     pub fn add_names(&mut self, name: &str, owner: Owner, names: NameList) -> Result<()> {
+        let order = names.order()?;
+        self.add_names_in_order(name, owner, names, order);
+        Ok(())
+    }
+
+    /// Like `add_names`, where [`NameList::order`] is known.
+    pub fn add_names_in_order(&mut self, name: &str, owner: Owner, names: NameList, order: Option<IdList>) {
         let (part, first) = (|ending: &str| format!("{name}{ending}"), self.tensors.len());
-        self.tensors.extend(names.order()?.map(|order| LazyTensor::integers(part(NameTensors::ORDER), owner, order)));
+        self.tensors.extend(order.map(|order| LazyTensor::integers(part(NameTensors::ORDER), owner, order)));
         match names {
             NameList::Numbers(numbers) => {
                 self.tensors.push(LazyTensor::integers(part(NameTensors::NUMBERS), owner, numbers))
@@ -118,7 +127,6 @@ impl ImportedGraph {
             }
         }
         self.tensors[first..].iter_mut().for_each(|tensor| tensor.is_of_names = true);
-        Ok(())
     }
 
     /// Records that the files number the nodes of a type from 1.

@@ -284,18 +284,44 @@ impl NameList {
         }
     }
 
-    /// The numbers in the order of their names, unless that is their own.
+    /// The numbers in the order of their names, unless that is their own. Of equal names the lesser number is first.
     pub fn order(&self) -> Result<Option<IdList>> {
-        let key = |number: usize| match self.get(number) {
-            Name::Number(number) => (number, ""),
-            Name::Text(text) => (0, text),
+        let is_sorted = match self {
+            Self::Numbers(numbers) => numbers.iter().is_sorted(),
+            Self::Texts(texts) => texts.iter().is_sorted(),
         };
-        if (0..self.len()).is_sorted_by_key(key) {
+        if is_sorted {
             return Ok(None);
         }
-        let mut order = Buffer::<usize>::zeroed(self.len(), WHAT)?;
-        order.iter_mut().enumerate().for_each(|(number, to)| *to = number);
-        order.sort_unstable_by_key(|&number| key(number));
-        IdList::collect(order.len(), order.iter().map(|&number| number as i64)).map(Some)
+        // Each number stands beside a word that orders as its name does, so that few comparisons go to the texts.
+        let mut order = Buffer::<[u64; 2]>::zeroed(self.len(), WHAT)?;
+        match self {
+            Self::Numbers(numbers) => {
+                let words = numbers.iter().map(|name| name as u64 ^ 1 << 63).zip(0..);
+                order.iter_mut().zip(words).for_each(|(to, pair)| *to = pair.into());
+                order.sort_unstable();
+            }
+            Self::Texts(texts) => {
+                order.iter_mut().zip(0..).for_each(|(to, number)| to[1] = number);
+                sort_texts(texts, &mut order);
+            }
+        }
+        IdList::collect(order.len(), order.iter().map(|&[_, number]| number as i64)).map(Some)
+    }
+}
+
+/// Sorts numbers, which are the second of each pair, by the eight bytes that follow what all texts begin with.
+fn sort_texts(texts: &Texts, order: &mut [[u64; 2]]) {
+    let first = texts.get(0).as_bytes();
+    let shared_with_first = |text: &str| text.bytes().zip(first).take_while(|(a, b)| a == *b).count();
+    let shared = texts.iter().map(shared_with_first).min().unwrap_or(0);
+    for (pair, text) in order.iter_mut().zip(texts.iter()) {
+        let mut word = [0; 8];
+        word.iter_mut().zip(&text.as_bytes()[shared..]).for_each(|(to, &byte)| *to = byte);
+        pair[0] = u64::from_be_bytes(word);
+    }
+    order.sort_unstable_by_key(|&[word, _]| word);
+    for alike in order.chunk_by_mut(|a, b| a[0] == b[0]).filter(|alike| alike.len() > 1) {
+        alike.sort_unstable_by_key(|&[_, number]| (texts.get(number as usize), number));
     }
 }

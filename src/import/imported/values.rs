@@ -117,6 +117,13 @@ impl ColumnCollector {
         }
     }
 
+    /// The rows so far that lack a number.
+    pub fn rows_without_a_number(&self) -> impl Iterator<Item = usize> {
+        let floats =
+            if let Self::Numbers(numbers @ Numbers { are_floats: true, .. }) = self { Some(numbers) } else { None };
+        floats.into_iter().flat_map(|numbers| (0..numbers.words.len()).filter(|&row| numbers.float(row).is_nan()))
+    }
+
     pub fn finish(self) -> Result<CollectedColumn> {
         Ok(match self {
             Self::Numbers(numbers) => CollectedColumn { values: numbers.into(), names: None },

@@ -10,8 +10,8 @@ use super::roles::Roles;
 use super::survey::{Survey, TablePurpose};
 use super::unnamed_ends::are_epoch_times;
 use super::{direction, ends, open};
-use crate::error::Result;
 use crate::error::option_names::IGNORE;
+use crate::error::{Result, TableKind};
 use crate::import::cells::reading::ReadAs;
 use crate::import::options::{ColumnRole, Format, Options};
 use crate::import::spec::table_spec::{ColumnSpec, EdgeDirection, TableSpec};
@@ -44,7 +44,7 @@ pub(super) fn infer(path: &Path, format: Format, context: &Context) -> Result<Ed
     let is_header = |names: &[String]| {
         ends::are_named(names) || names.len() >= 2 && names[..2].iter().all(|name| is_usual_name(name))
     };
-    let (options, purpose) = (context.options, TablePurpose { is_header: &is_header, is_edge_list: true });
+    let (options, purpose) = (context.options, TablePurpose { is_header: &is_header, kind: TableKind::EdgeList });
     let survey = open::table(path, Some(format), &options.edge_options, &purpose)?;
     let has_no_names = survey.columns.iter().all(|column| column.title.is_none());
     // A later file with no header has the columns of the first.

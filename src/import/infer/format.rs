@@ -3,7 +3,9 @@
 use std::io::Read;
 use std::path::Path;
 
-use super::{dgl, foreign, foreign_content, gnn_benchmark, graphbolt, heterophilous, matrix_market, ogb, tu};
+use super::{
+    dgl, foreign, foreign_content, gnn_benchmark, graphbolt, heterophilous, matrix_market, ogb, table_schema, tu,
+};
 use crate::error::{Context, Error, Result};
 use crate::import::options::Format;
 use crate::import::table::parquet_folder;
@@ -35,6 +37,7 @@ pub(super) fn of_file(path: &Path) -> Result<Format> {
         }
         "zip" | "tar" | "tgz" | "bz2" => return foreign("is an archive; unpack it"),
         _ if dgl::is_config(path) => return Ok(Format::Dgl),
+        _ if table_schema::has_its_ending(path) => return Ok(Format::Tables),
         "parquet" | "pq" => return Ok(Format::Parquet),
         _ if head.starts_with(arrays::ZIP) || arrays::is_safetensors(&head) => return Ok(Format::Arrays),
         _ => {}
@@ -81,6 +84,7 @@ pub(super) fn of_arrays(path: &Path) -> Result<Format> {
 pub(super) fn of_folder(path: &Path) -> Format {
     match () {
         () if path.join(graphbolt::METADATA).exists() => Format::GraphBolt,
+        () if !table_schema::schemas_in(path).is_empty() => Format::Tables,
         () if !dgl::configs(path).is_empty() => Format::Dgl,
         () if ogb::is_layout(path) => Format::Ogb,
         () if tu::is_layout(path) => Format::Tu,

@@ -31,16 +31,16 @@ struct Overview {
 }
 
 pub(super) fn survey(path: &Path, options: &TableOptions, purpose: &TablePurpose) -> Result<Survey> {
-    let overview = overview(path, purpose.is_edge_list)?;
+    let overview = overview(path, purpose.is_edge_list())?;
     let missing = options.missing.clone().unwrap_or_default();
     let mut table = GraphMlTable {
         path: path.into(),
-        is_of_edges: purpose.is_edge_list,
+        is_of_edges: purpose.is_edge_list(),
         rows: overview.rows,
         attributes: Vec::new(),
         attribute_of_key: Vec::new(),
         directions: overview.directions,
-        spelling: CellSpelling { marks: DecimalMarks::POINT, missing, table: Some(purpose.table_kind()) },
+        spelling: CellSpelling { marks: DecimalMarks::POINT, missing, table: Some(purpose.kind) },
     };
     let roles = add_attributes(&overview, &mut table);
 

@@ -134,7 +134,7 @@ impl<'a> FirstRows<'a> {
             return false;
         }
         match self.width {
-            2 if purpose.is_edge_list => !numbered_header::is_first_edge(below, clues.delimiter == SPACES),
+            2 if purpose.is_edge_list() => !numbered_header::is_first_edge(below, clues.delimiter == SPACES),
             2 => below.iter().any(|row| row.cell(0) == b"0" || row.cell(1).contains(&b'.')),
             _ => true,
         }
@@ -173,7 +173,7 @@ pub(crate) fn find(
     let known = if header == Some(false) { None } else { rows.iter().take(TOP).position(is_known) };
     let quoted = |row: &Row| shown(&row.cells.join(&b", "[..]));
     let [header_yes, header_no, skip_lines, delimiter] =
-        [HEADER_YES, HEADER_NO, SKIP_LINES, DELIMITER].map(|option| option.of(purpose.table_kind()));
+        [HEADER_YES, HEADER_NO, SKIP_LINES, DELIMITER].map(|option| option.of(purpose.kind));
 
     for (at, row) in rows.iter().enumerate().take(TOP) {
         let evidence = first_rows.evidence(row);

@@ -40,16 +40,21 @@ mod ogb_files;
 mod open;
 #[cfg(feature = "parquet")]
 mod parquet_table;
+mod proposal;
+mod related_tables;
 mod roles;
 mod sample;
 mod shapes;
 mod sources;
 mod stated_graph;
 mod survey;
+mod table_schema;
 mod tables;
 mod text_table;
 mod tu;
 mod unnamed_ends;
+
+use std::path::Path;
 
 use self::sources::{SourcePath, Sources};
 use super::options::{Format, Options};
@@ -72,6 +77,7 @@ pub(crate) fn spec(options: &Options, earlier: Option<&Dataset>) -> Result<Impor
         sources.whole.unwrap_or(SourcePath { path: options.sources[0].clone(), format: Format::Arrays });
     let stated = match format {
         Format::GraphMl => return graphml::spec(&path, options),
+        Format::Tables => return related_tables(&path, options),
         Format::MatrixMarket => matrix_market::stated_graph(&path),
         Format::Metis => metis::stated_graph(&path),
         Format::Ogb => ogb::stated_graph(&path, options),
@@ -83,4 +89,13 @@ pub(crate) fn spec(options: &Options, earlier: Option<&Dataset>) -> Result<Impor
         _ => arrays::stated_graph(&path, sources.arrays, sources.notes, &options.progress),
     };
     Ok(stated?.spec(format, options))
+}
+
+/// `source` is a schema, or a folder of tables that may have one.
+fn related_tables(source: &Path, options: &Options) -> Result<ImportSpec> {
+    related_tables::refuse_idle_options(options)?;
+    match table_schema::find(source)? {
+        Some(schema) => related_tables::spec(&schema, options),
+        None => proposal::spec(source, options),
+    }
 }

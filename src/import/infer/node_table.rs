@@ -11,11 +11,11 @@ use super::open;
 use super::roles::Roles;
 use super::survey::{Survey, TablePurpose};
 use crate::error::option_names::{FEATURES, LABEL, NO_NODE_IDS, NODE_ID};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, TableKind};
 use crate::import::cells::number::Number;
 use crate::import::cells::reading::ReadAs;
 use crate::import::options::{ColumnRole, Format, Options};
-use crate::import::spec::table_spec::TableSpec;
+use crate::import::spec::table_spec::{ColumnSpec, TableSpec};
 
 /// Bare names, the likeliest first.
 const LABELS: [&str; 6] = ["label", "class", "y", "target", "category", "labels"];
@@ -34,7 +34,12 @@ pub(super) fn survey(path: &Path, options: &Options) -> Result<Survey> {
         return Err(Error::bad_argument("only an edge list can be transposed"));
     }
     let format = options.format.filter(|&format| format == Format::GraphMl);
-    open::table(path, format, &options.node_options, &TablePurpose { is_header: &is_header, is_edge_list: false })
+    open::table(
+        path,
+        format,
+        &options.node_options,
+        &TablePurpose { is_header: &is_header, kind: TableKind::NodeTable },
+    )
 }
 
 /// `taken` has the names of the edge tensors, where the nodes' tensors may not have them too.
@@ -45,7 +50,7 @@ pub(super) fn spec(
     taken: &[&str],
     options: &Options,
 ) -> Result<TableSpec> {
-    use ColumnRole::{Feature, Id, Ignore, Label, Tensor, Time};
+    use ColumnRole::{Feature, Id, Label, Tensor, Time};
     let mut roles = Roles::new(survey, &options.node_options, &[Id, Label, Time, Feature, Tensor], "a node table")?;
     match (options.node_options.no_ids, roles.with(Id)) {
         (true, Some(column)) => {
@@ -65,6 +70,17 @@ pub(super) fn spec(
         );
         return Err(survey.error(reason));
     }
+    let columns = columns(roles, taken, options)?;
+    if columns.iter().all(|column| column.role == ColumnRole::Ignore) {
+        return Err(survey.error("it has no column of IDs"));
+    }
+    Ok(survey.spec(vec![node_type.into()], columns))
+}
+
+/// Gives a role to each column that has none yet. Any IDs have been found.
+pub(super) fn columns(mut roles: Roles, taken: &[&str], options: &Options) -> Result<Vec<ColumnSpec>> {
+    use ColumnRole::{Feature, Id, Ignore, Label, Reference, Tensor};
+    let survey = roles.survey;
     for column in roles.free() {
         if roles.is_index(column) {
             roles.assign_because(column, Ignore, "it is an index that was saved with the table");
@@ -78,7 +94,7 @@ pub(super) fn spec(
     let mut columns = Vec::new();
     for at in 0..survey.columns.len() {
         let read = match roles.role(at) {
-            Some(Id | Ignore) => survey.id_read(at, options.ids),
+            Some(Id | Ignore | Reference) => survey.id_read(at, options.ids),
             _ => roles.read(at)?,
         };
         let is_numeric = matches!(read, ReadAs::Number | ReadAs::Amount { .. } | ReadAs::Vector { .. });
@@ -89,9 +105,6 @@ pub(super) fn spec(
             }
         }
         columns.push(roles.spec(at, read));
-    }
-    if columns.iter().all(|column| column.role == Ignore) {
-        return Err(survey.error("it has no column of IDs"));
     }
 
     let special =
@@ -105,7 +118,7 @@ pub(super) fn spec(
             *name = format!("node_{name}");
         }
     }
-    Ok(survey.spec(vec![node_type.into()], columns))
+    Ok(columns)
 }
 
 fn find_label(roles: &mut Roles) -> Result<()> {
@@ -133,11 +146,12 @@ fn find_label(roles: &mut Roles) -> Result<()> {
         && survey.rows.len() >= 10
         && may_be_classes(survey, last)
     {
+        let kind = survey.spelling.table.unwrap_or(TableKind::NodeTable);
         return Err(survey.error(format!(
             "its last column has a few whole numbers, and the others have fractions, so it may be a label or a \
              feature; pass {} or {}",
-            LABEL.to("-1"),
-            FEATURES.to(format!("{}-{}", before[0] + 1, last + 1))
+            LABEL.of(kind).to("-1"),
+            FEATURES.of(kind).to(format!("{}-{}", before[0] + 1, last + 1))
         )));
     }
     Ok(())

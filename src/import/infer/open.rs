@@ -21,7 +21,7 @@ pub(super) fn table(
             || has_chosen_names(options, names)
             || names.iter().any(|name| neo4j::is_of_ids(name))
     };
-    let purpose = TablePurpose { is_header: &is_header, is_edge_list: purpose.is_edge_list };
+    let purpose = TablePurpose { is_header: &is_header, kind: purpose.kind };
     let format = format.or(path.is_dir().then_some(Format::Parquet));
     let mut survey = match format.map_or_else(|| format::of_file(path), Ok)? {
         Format::Text => text_table::survey(path, options, &purpose),

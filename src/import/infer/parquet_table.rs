@@ -9,7 +9,7 @@ use super::sample::Row;
 use super::survey::{Column, SAMPLE_ROWS, StatedCells, Survey, TablePurpose};
 use super::{ends, shapes};
 use crate::error::option_names::NODE_ID;
-use crate::error::{List, Result};
+use crate::error::{List, Result, TableKind};
 use crate::import::cells::number::DecimalMarks;
 use crate::import::cells::reading::CellSpelling;
 use crate::import::options::{ColumnRole, DecimalMark, Format, TableOptions};
@@ -25,7 +25,7 @@ const MOST_CELLS: usize = 1 << 21;
 pub(super) fn survey(path: &Path, options: &TableOptions, purpose: &TablePurpose) -> Result<Survey> {
     let marks = if options.decimal == Some(DecimalMark::Comma) { DecimalMarks::COMMA } else { DecimalMarks::POINT };
     let spelling =
-        CellSpelling { marks, missing: options.missing.clone().unwrap_or_default(), table: Some(purpose.table_kind()) };
+        CellSpelling { marks, missing: options.missing.clone().unwrap_or_default(), table: Some(purpose.kind) };
     let table = ParquetTable::open(path, spelling.clone())?;
     let rows = table.first_rows(SAMPLE_ROWS.min(MOST_CELLS / table.columns.len().max(1)))?;
     let rows = Vec::from_iter(rows.into_iter().zip(1..).map(|(cells, line)| Row::unquoted(line, cells)));
@@ -39,19 +39,19 @@ pub(super) fn survey(path: &Path, options: &TableOptions, purpose: &TablePurpose
     check_times(&mut survey, &table)?;
     state_index(&mut survey, &table);
     unname_numbered_columns(&mut survey.columns);
-    if purpose.is_edge_list
+    if purpose.is_edge_list()
         && !options.chooses_an_end()
         && let Some(doubt) = other_shape(&survey)
     {
         return Err(survey.error(doubt));
     }
     let has_chosen_id = options.no_ids || options.columns.iter().any(|(role, _)| *role == ColumnRole::Id);
-    if !purpose.is_edge_list && !has_chosen_id {
+    if purpose.kind == TableKind::NodeTable && !has_chosen_id {
         state_id(&mut survey)?;
     }
     for (at, stored) in table.columns.iter().enumerate() {
         let has_plain_cells = stored.is_mismatched || stored.is_implied || stored.stored == StoredAs::Binary;
-        if has_plain_cells && survey.columns[at].stated.unreadable.is_some() {
+        if has_plain_cells && purpose.kind != TableKind::InSchema && survey.columns[at].stated.unreadable.is_some() {
             survey.columns[at].stated.is_needed = may_have_ids(&survey, at, purpose);
         }
     }
@@ -106,7 +106,7 @@ fn other_shape(survey: &Survey) -> Option<String> {
 
 /// Whether the column would be looked to for IDs, by its name or else by its place.
 fn may_have_ids(survey: &Survey, column: usize, purpose: &TablePurpose) -> bool {
-    let are_named = |names: &[String]| match purpose.is_edge_list {
+    let are_named = |names: &[String]| match purpose.is_edge_list() {
         true => ends::are_named(names),
         false => names.iter().any(|name| IDS.contains(&bare(name).as_str())),
     };
@@ -115,7 +115,7 @@ fn may_have_ids(survey: &Survey, column: usize, purpose: &TablePurpose) -> bool 
         names.remove(column);
         return !are_named(&names);
     }
-    column <= usize::from(purpose.is_edge_list) || survey.columns[column].stated.index_level.is_some()
+    column <= usize::from(purpose.is_edge_list()) || survey.columns[column].stated.index_level.is_some()
 }
 
 fn check_times(survey: &mut Survey, table: &ParquetTable) -> Result<()> {

@@ -79,7 +79,7 @@ impl<'a> Roles<'a> {
     }
 
     fn choose(&mut self, columns: &[usize], role: ColumnRole) -> Result<()> {
-        let takes_several = matches!(role, ColumnRole::Feature | ColumnRole::Tensor);
+        let takes_several = matches!(role, ColumnRole::Feature | ColumnRole::Tensor | ColumnRole::Reference);
         if !takes_several && (columns.len() > 1 || self.with(role).is_some()) {
             return Err(self.survey.error(format!("it has only one {role} column, and several were chosen")));
         }
@@ -94,7 +94,7 @@ impl<'a> Roles<'a> {
     }
 
     /// The columns of this name, or the one at this position, or those in this range of positions.
-    fn chosen(&self, name: &str) -> Result<Vec<usize>> {
+    pub fn chosen(&self, name: &str) -> Result<Vec<usize>> {
         let (columns, wanted) = (&self.survey.columns, normalised(name));
         let is_named = |&at: &usize| {
             columns[at].title.is_some()
@@ -193,9 +193,9 @@ impl<'a> Roles<'a> {
 
     /// The spec of a column that is read as `read`. One that has no role becomes a tensor.
     pub fn spec(&self, column: usize, read: ReadAs) -> ColumnSpec {
-        use ColumnRole::{Destination, Id, Ignore, Relation, Source};
+        use ColumnRole::{Destination, Id, Ignore, Reference, Relation, Source};
         let role = self.roles[column].unwrap_or(ColumnRole::Tensor);
-        let is_tensor = !matches!(role, Source | Destination | Relation | Id | Ignore);
+        let is_tensor = !matches!(role, Source | Destination | Relation | Id | Reference | Ignore);
         // Without its day it must not pass for the time of an event.
         let is_clock = role == ColumnRole::Tensor && self.is_time(column) && read == ReadAs::Date(DateForm::TimeOfDay);
         let name = self.tensor_name(column) + if is_clock { "_of_day" } else { "" };

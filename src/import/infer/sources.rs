@@ -4,8 +4,8 @@ use std::fmt::Display;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::format;
-use crate::error::option_names::{IDS, IDS_FROM, NODE_TYPES, NODES, TRANSPOSE};
+use super::{format, table_schema};
+use crate::error::option_names::{DROP_DANGLING, IDS, IDS_FROM, NODE_TYPES, NODES, TRANSPOSE};
 use crate::error::{Context, Error, List, Result};
 use crate::import::arrays::{self, Array};
 use crate::import::files;
@@ -16,14 +16,24 @@ use crate::import::table::parquet_folder;
 const EDGE_TABLES: [&str; 4] = ["edges", "edge_list", "edgelist", arrays::EDGE_INDEX];
 const NODE_TABLE: &str = "nodes";
 
-/// Whether a folder is one table in Parquet, and not a dataset's folder with arrays, an edge list or a node table.
-fn is_folder_of_parts(folder: &Path) -> Result<bool> {
+/// What a folder is that has no arrays, edge list or node table by their names: one table in Parquet, or several tables.
+fn format_of_tables(folder: &Path) -> Result<Option<Format>> {
     let is_named = |path: &PathBuf| {
         let name = files::name(path);
         let (stem, ending) = files::split_name(&name);
         EDGE_TABLES.contains(&stem) || stem == NODE_TABLE || arrays::is_ending(&ending)
     };
-    Ok(!files::list(folder)?.iter().any(is_named) && parquet_folder::is_table(folder))
+    if files::list(folder)?.iter().any(is_named) {
+        return Ok(None);
+    }
+    let tables = table_schema::tables_in(folder)?;
+    // One Parquet file beside tables in text is no part of anything, unless it is numbered as parts are.
+    let is_part = |path: &PathBuf| {
+        let name = files::name(path);
+        name.contains('=') || name.contains(|c: char| c.is_ascii_digit()) && files::split_name(&name).1 == "parquet"
+    };
+    let is_one_table = parquet_folder::is_table(folder) && (tables.len() < 2 || tables.iter().any(is_part));
+    Ok(if is_one_table { Some(Format::Parquet) } else { (tables.len() > 1).then_some(Format::Tables) })
 }
 
 /// A file or a folder whose format is known.
@@ -92,14 +102,14 @@ impl Sources {
             let told = if is_array_among_others { None } else { options.format };
             let format = match told {
                 Some(format) => format,
-                None if is_folder => format::of_folder(path),
+                None if is_folder => match format::of_folder(path) {
+                    Format::Arrays => format_of_tables(path)?.unwrap_or(Format::Arrays),
+                    format => format,
+                },
                 None => format::of_file(path)?,
             };
             let source = |format| SourcePath { path: path.clone(), format };
             match format {
-                Format::Arrays if is_folder && told.is_none() && is_folder_of_parts(path)? => {
-                    sources.edge_tables.push(source(Format::Parquet))
-                }
                 Format::Arrays if is_folder => sources.add_folder(path)?,
                 Format::Arrays if told.is_none() && options.sources.len() == 1 => match format::of_arrays(path)? {
                     Format::Arrays => sources.arrays.extend(arrays::open(path)?),
@@ -122,6 +132,12 @@ impl Sources {
 
     /// Refuses an option that would have no effect on these sources.
     fn refuse_idle_options(&self, options: &Options) -> Result<()> {
+        if self.whole.as_ref().is_some_and(|whole| whole.format == Format::Tables) {
+            return Ok(());
+        }
+        if options.drop_dangling {
+            return Err(Error::bad_argument(format!("{DROP_DANGLING} is for related tables, which have a schema")));
+        }
         let has_tables = !self.edge_tables.is_empty();
         let has_ids = has_tables && self.arrays.is_empty();
         let is_graphml = self.whole.as_ref().is_some_and(|whole| whole.format == Format::GraphMl);

@@ -59,6 +59,7 @@ impl StatedGraph {
             direction: chosen.direction,
             reasons: vec![self.on_types, chosen.sentence],
             notes: self.notes,
+            proposed_schema: None,
             other_files: self.files,
             source: self.source,
         }

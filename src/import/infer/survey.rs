@@ -84,16 +84,16 @@ pub(super) enum StatedCells {
 pub(super) struct TablePurpose<'a> {
     /// Whether these normalised cells are names that such a table's header has.
     pub is_header: &'a dyn Fn(&[String]) -> bool,
-    pub is_edge_list: bool,
+    pub kind: TableKind,
 }
 
 impl TablePurpose<'_> {
-    pub fn table_kind(&self) -> TableKind {
-        if self.is_edge_list { TableKind::EdgeList } else { TableKind::NodeTable }
+    pub fn is_edge_list(&self) -> bool {
+        self.kind == TableKind::EdgeList
     }
 
     pub fn row(&self) -> &'static str {
-        if self.is_edge_list { "an edge" } else { "a node" }
+        if self.is_edge_list() { "an edge" } else { "a node" }
     }
 }
 
@@ -223,6 +223,11 @@ impl Survey {
             format: self.format,
             delimiter: self.delimiter.clone(),
             header_line: self.header_line,
+            kind: if node_types.len() == 2 {
+                TableKind::EdgeList
+            } else {
+                self.spelling.table.unwrap_or(TableKind::NodeTable)
+            },
             node_types,
             columns,
             direction: EdgeDirection::AsListed,

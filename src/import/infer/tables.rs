@@ -62,6 +62,7 @@ pub(super) fn spec(sources: Sources, options: &Options, earlier: Option<&Dataset
         direction: chosen.direction,
         reasons: vec![on_types, chosen.sentence],
         notes,
+        proposed_schema: None,
         other_files: arrays.iter().flat_map(GraphSpec::reports).collect(),
         source: Source::Tables { arrays },
     })

@@ -36,7 +36,7 @@ struct SampledTable {
 }
 
 pub(super) fn survey(path: &Path, options: &TableOptions, purpose: &TablePurpose) -> Result<Survey> {
-    let (comments, kind) = (options.comments.as_deref().unwrap_or("#%"), purpose.table_kind());
+    let (comments, kind) = (options.comments.as_deref().unwrap_or("#%"), purpose.kind);
     if !comments.is_ascii() || options.delimiter.is_some_and(|c| !c.is_ascii() || "\0\"\r\n".contains(c)) {
         return Err(Error::bad_argument("a delimiter or comment mark is an ASCII character, and no quote or line end"));
     }
@@ -92,7 +92,7 @@ fn sampled_table(
     let found = sample.rows(dialect.delimiter, SAMPLE_ROWS);
     let mut rows = found.rows;
     if rows.iter().all(|row| row.cells.is_empty()) {
-        let no_comments = COMMENTS.of(purpose.table_kind()).to("");
+        let no_comments = COMMENTS.of(purpose.kind).to("");
         let hint = if found.comments.is_empty() {
             String::new()
         } else {
@@ -104,7 +104,7 @@ fn sampled_table(
     if options.transpose {
         return transposed(TextTable::plain(path, dialect, rows[0].line, rows[0].cells.len()), &rows, options.header);
     }
-    if purpose.is_edge_list
+    if purpose.is_edge_list()
         && !options.chooses_an_end()
         && let Some(doubt) = shapes::doubt(&rows, true)
     {

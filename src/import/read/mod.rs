@@ -5,8 +5,11 @@ mod edge_list;
 mod graph;
 mod matrix_market;
 mod metis;
+mod node_columns;
 mod node_table;
 mod numeric_file;
+mod references;
+mod related_tables;
 mod tables;
 mod tensor;
 
@@ -33,6 +36,9 @@ pub(crate) fn imported_graph(spec: &ImportSpec, earlier: Option<Dataset>, option
             if spec.direction == EdgeDirection::Mirrored {
                 imported.edge_sets.iter_mut().for_each(|set| set.reverses = Reverses::Missing);
             }
+        }
+        Source::RelatedTables(references) => {
+            related_tables::read(&spec.node_tables, references, earlier.as_ref(), options, &mut imported)?
         }
         Source::Graph(graph) => graph::read(graph, spec.direction, progress, &mut imported)?,
         Source::MatrixMarket(matrix) => matrix_market::read(spec, matrix, progress, &mut imported)?,

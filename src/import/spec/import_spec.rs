@@ -2,7 +2,7 @@
 
 use super::graph_spec::GraphSpec;
 use super::matrix_spec::{MatrixSpec, MetisSpec};
-use super::table_spec::{EdgeDirection, TableSpec};
+use super::table_spec::{EdgeDirection, Reference, TableSpec};
 use crate::import::file_report::FileReport;
 use crate::import::options::{Format, IdRule};
 
@@ -32,6 +32,8 @@ pub struct ImportSpec {
     pub reasons: Vec<String>,
     /// What is passed over or should be checked, as sentences for the user.
     pub notes: Vec<String>,
+    /// For a folder of tables that has no schema, one in YAML for the user to check and save. Nothing else is set then.
+    pub proposed_schema: Option<String>,
     /// What each file that is no table is read as.
     pub(crate) other_files: Vec<FileReport>,
     pub(crate) source: Source,
@@ -48,6 +50,8 @@ pub(crate) enum Source {
     GraphMl {
         ids: IdRule,
     },
+    /// The node tables, and their references.
+    RelatedTables(Vec<Reference>),
     Graph(GraphSpec),
     MatrixMarket(MatrixSpec),
     Metis(MetisSpec),

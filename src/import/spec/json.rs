@@ -16,6 +16,7 @@ impl ImportSpec {
             "node_types": self.node_types,
             "direction": self.direction,
             "notes": self.notes,
+            "proposed_schema": self.proposed_schema,
             "text": self.to_string(),
         })
     }

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
+use crate::error::TableKind;
 use crate::import::cells::reading::{ColumnRequest, ReadAs};
 use crate::import::options::{ColumnRole, Format};
 use crate::import::table::file::TableFile;
@@ -26,9 +27,23 @@ pub struct TableSpec {
     pub columns: Vec<ColumnSpec>,
     /// Which of an edge list's edges go both ways.
     pub(crate) direction: EdgeDirection,
+    pub(crate) kind: TableKind,
     pub(crate) file: TableFile,
     /// Whether the first row is refused if it turns out to hold the numbers of the nodes and of the edges.
     pub(crate) may_begin_with_counts: bool,
+}
+
+/// A column of one of several related tables that has the keys of another's rows. Tables are given by their positions.
+#[derive(Clone, Debug)]
+pub(crate) struct Reference {
+    pub table: usize,
+    pub column: usize,
+    pub parent: usize,
+    /// That of the edges from the table to its parent.
+    pub relation: String,
+    pub read: ReadAs,
+    /// What the user says stands for no reference, beside the usual words.
+    pub missing: Vec<String>,
 }
 
 /// What a column of a table means.
@@ -90,11 +105,11 @@ impl ColumnSpec {
     /// What its cells are read as.
     pub fn holds(&self) -> ColumnType {
         match self.read {
-            ReadAs::Index { .. } | ReadAs::NumericId => ColumnType::IntegerIds,
-            ReadAs::TextId => ColumnType::TextIds,
+            ReadAs::Index { .. } | ReadAs::NumericId | ReadAs::NumericReference => ColumnType::IntegerIds,
+            ReadAs::TextId | ReadAs::TextReference => ColumnType::TextIds,
             ReadAs::Number | ReadAs::Amount { .. } => ColumnType::Numbers,
             ReadAs::Mask => ColumnType::Mask,
-            ReadAs::Date(_) => ColumnType::Dates,
+            ReadAs::Date(_) | ReadAs::Ticks { .. } => ColumnType::Dates,
             ReadAs::Vector { .. } => ColumnType::Vectors,
             ReadAs::Class { .. } | ReadAs::Relation => ColumnType::Classes,
         }

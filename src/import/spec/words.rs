@@ -27,6 +27,9 @@ impl ImportSpec {
 
 impl fmt::Display for ImportSpec {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(schema) = &self.proposed_schema {
+            return f.write_str(schema);
+        }
         self.files().iter().try_for_each(|file| write!(f, "{file}"))?;
         self.reasons.iter().try_for_each(|reason| writeln!(f, "{}", printable(reason)))?;
         self.notes.iter().try_for_each(|note| writeln!(f, "note: {}", printable(note)))
@@ -53,7 +56,7 @@ impl TableSpec {
             path: self.path.clone(),
             read_as: format!("{rows}{}", self.form()),
             to_change: if self.delimiter.is_some() {
-                listed(&[DELIMITER.of(self.kind()), HEADER.of(self.kind())])
+                listed(&[DELIMITER.of(self.kind), HEADER.of(self.kind)])
             } else {
                 String::new()
             },
@@ -63,10 +66,6 @@ impl TableSpec {
 
     fn is_edge_list(&self) -> bool {
         self.node_types.len() == 2
-    }
-
-    fn kind(&self) -> TableKind {
-        if self.is_edge_list() { TableKind::EdgeList } else { TableKind::NodeTable }
     }
 
     fn form(&self) -> String {
@@ -114,6 +113,7 @@ impl TableSpec {
         let role = match column.role {
             ColumnRole::Source | ColumnRole::Destination => format!("{}: {holds}", column.role),
             ColumnRole::Id => format!("ID: {holds}"),
+            ColumnRole::Reference => format!("reference: {holds}"),
             ColumnRole::Relation => "relation: an edge type for each value".into(),
             ColumnRole::Ignore => "ignored".into(),
             ColumnRole::Label => format!("label, as node tensor {tensor:?}: {holds}"),
@@ -126,22 +126,23 @@ impl TableSpec {
 
     /// The options that would change what a column is taken for.
     fn options_for(&self, column: &ColumnSpec) -> Vec<OptionName> {
-        let [time, classes, ignore] = [TIME, CLASSES, IGNORE].map(|option| option.of(self.kind()));
+        let [time, classes, ignore] = [TIME, CLASSES, IGNORE].map(|option| option.of(self.kind));
         let mut options = match column.role {
             ColumnRole::Source => vec![SOURCE],
             ColumnRole::Destination => vec![DESTINATION],
+            ColumnRole::Id if self.kind == TableKind::InSchema => Vec::new(),
             ColumnRole::Id => vec![NODE_ID],
             ColumnRole::Relation => vec![RELATION, classes],
             ColumnRole::Direction => vec![DIRECTED, UNDIRECTED],
-            ColumnRole::Label => vec![LABEL],
-            ColumnRole::Ignore => return Vec::new(),
+            ColumnRole::Label => vec![LABEL.of(self.kind)],
+            ColumnRole::Ignore | ColumnRole::Reference => return Vec::new(),
             _ if self.is_edge_list() => vec![WEIGHT, time, RELATION, classes, ignore],
-            _ => vec![FEATURES, LABEL, time, classes, ignore],
+            _ => vec![FEATURES.of(self.kind), LABEL.of(self.kind), time, classes, ignore],
         };
         match column.read {
             ReadAs::NumericId | ReadAs::TextId => options.push(IDS),
-            ReadAs::Date(_) => options.push(TIME_FORMAT.of(self.kind())),
-            ReadAs::Class { .. } => options.push(MISSING.of(self.kind())),
+            ReadAs::Date(_) => options.push(TIME_FORMAT.of(self.kind)),
+            ReadAs::Class { .. } => options.push(MISSING.of(self.kind)),
             _ => {}
         }
         options
@@ -149,14 +150,14 @@ impl TableSpec {
 }
 
 fn listed(options: &[OptionName]) -> String {
-    Vec::from_iter(options.iter().map(OptionName::to_string)).join(", ")
+    Vec::from_iter(options.iter().map(OptionName::to_string)).join(", ").replace(", the schema's", ",")
 }
 
 fn holds(read: &ReadAs) -> String {
     match read {
         ReadAs::Index { .. } => "numbers of rows".into(),
-        ReadAs::NumericId => "integers".into(),
-        ReadAs::TextId | ReadAs::Relation => "text".into(),
+        ReadAs::NumericId | ReadAs::NumericReference => "integers".into(),
+        ReadAs::TextId | ReadAs::TextReference | ReadAs::Relation => "text".into(),
         ReadAs::Number => "numbers".into(),
         ReadAs::Amount { unit } if unit == "%" => "percentages, where 100% is 1".into(),
         ReadAs::Amount { unit } if unit.is_empty() => "numbers, negative in brackets".into(),
@@ -167,6 +168,7 @@ fn holds(read: &ReadAs) -> String {
         ReadAs::Date(DateForm::Usual(form)) => format!("dates of the form {form:?}, as seconds since 1970"),
         ReadAs::Date(DateForm::TimeOfDay) => "times of day, as seconds since midnight".into(),
         ReadAs::Date(DateForm::Spreadsheet(_)) => "a spreadsheet's days, as seconds since 1970".into(),
+        ReadAs::Ticks { per_second } => format!("times in 1/{per_second} of a second, as seconds"),
         ReadAs::Vector { width } => format!("{width} numbers in each cell"),
         ReadAs::Class { .. } => "names of classes".into(),
     }

@@ -68,6 +68,7 @@ pub(crate) fn dataset(
         added_edges: changes.added,
         dropped_loops: changes.loops,
         dropped_duplicates: changes.duplicates,
+        dropped_dangling: imported.dangling,
         tensors: outputs.into_iter().map(|output| output.info).collect(),
         files: imported.files,
         notes: imported.notes,

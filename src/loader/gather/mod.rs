@@ -2,6 +2,7 @@
 
 mod fetched;
 mod options;
+mod ragged;
 mod source;
 
 pub(super) use fetched::{Fetched, Wanted};

@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 
+use super::ragged::Bounds;
 use super::source::RowSource;
 use crate::batch::{Field, Owner};
 use crate::dataset::Dataset;
@@ -32,7 +33,8 @@ impl GatherOptions {
         let (mut fields, mut sources, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
         for key in self.tensors.clone().unwrap_or_else(all) {
             let Entry { domain, tensor } = data.store().entry(&key)?;
-            let owner = match (domain, key.group()) {
+            let bounds = if *domain == Domain::Other { Bounds::of(data, &key)? } else { None };
+            let owner = match (if bounds.is_some() { &Domain::Node } else { domain }, key.group()) {
                 (Domain::Node, group) => Owner::Nodes(group.map_or(Ok(0), |name| schema.node_type_position(name))?),
                 (Domain::Edge, group) => Owner::Edges(group.map_or(Ok(0), |name| schema.edge_type_position(name))?),
                 _ => {
@@ -42,7 +44,7 @@ impl GatherOptions {
             };
             if seen.insert(key.clone()) {
                 let dtype = dtypes.get(&key).copied().unwrap_or(tensor.dtype());
-                sources.push(RowSource::new(fields.len(), owner, tensor.clone(), dtype, None)?);
+                sources.push(RowSource { bounds, ..RowSource::new(fields.len(), owner, tensor.clone(), dtype, None)? });
                 fields.push(Field { key, owner, is_gathered: true });
             }
         }

@@ -1,5 +1,6 @@
 //! Gathering the rows of one tensor.
 
+use super::ragged::Bounds;
 use crate::batch::{Columns, Owner, name};
 use crate::error::{Error, Result};
 use crate::graph::{Aggregate, Neighbors, Rows, total_dtype};
@@ -23,6 +24,8 @@ pub(crate) struct RowSource {
     pub layout: Layout,
     /// If there is one, the owner is an edge type, and each of its destinations gets one row for all its neighbours.
     pub aggregate: Option<Aggregate>,
+    /// If there are any, the tensor is ragged, and each node gets its run of rows.
+    pub bounds: Option<Bounds>,
 }
 
 impl RowSource {
@@ -37,7 +40,7 @@ impl RowSource {
         let dtype = if aggregate.is_some() { total_dtype(tensor.layout())? } else { dtype };
         tensor.check_converts_to(dtype)?;
         let layout = Layout::new(&tensor.layout().label, dtype, tensor.shape())?;
-        Ok(Self { column, owner, tensor, layout, aggregate })
+        Ok(Self { column, owner, tensor, layout, aggregate, bounds: None })
     }
 
     pub fn has_rows_like(&self, other: &Self) -> bool {
@@ -58,14 +61,18 @@ impl RowSource {
         if self.aggregate.is_some() { self.ids(batch, name::NEIGHBOR_ID) } else { self.row_ids(batch) }
     }
 
+    fn may_fetch_ahead(&self) -> bool {
+        self.tensor.is_constant() && self.tensor.may_fetch() && self.bounds.is_none()
+    }
+
     /// Whether it reads some of its rows from a file, and could do so at any time.
     pub fn reads_a_file(&self) -> bool {
-        self.tensor.is_constant() && self.tensor.may_fetch() && self.tensor.is_on_disk()
+        self.may_fetch_ahead() && self.tensor.is_on_disk()
     }
 
     /// Whether it asks other machines for some of its rows, and could do so at any time.
     pub fn asks_machines(&self) -> bool {
-        self.tensor.is_constant() && self.tensor.may_fetch() && !self.tensor.is_on_disk()
+        self.may_fetch_ahead() && !self.tensor.is_on_disk()
     }
 
     /// The same source, over another handle to its tensor.
@@ -76,9 +83,10 @@ impl RowSource {
     /// The dtype and the shape of its column in this batch.
     pub fn layout_in(&self, batch: &Columns) -> Result<Layout> {
         let mut layout = self.layout.clone();
-        layout.set_rows(match self.aggregate {
-            Some(_) => self.ids(batch, name::NEIGHBOR_PTR)?.len() - 1,
-            None => self.row_ids(batch)?.len(),
+        layout.set_rows(match (self.aggregate, &self.bounds) {
+            (Some(_), _) => self.ids(batch, name::NEIGHBOR_PTR)?.len() - 1,
+            (None, Some(bounds)) => bounds.runs(self.row_ids(batch)?)?.map(|run| (run.end - run.start) as usize).sum(),
+            (None, None) => self.row_ids(batch)?.len(),
         })?;
         Ok(layout)
     }
@@ -90,6 +98,9 @@ impl RowSource {
 
     /// Writes the bytes of its column in this batch to `out`.
     pub fn fill(&self, batch: &Columns, out: &mut [u8], stop: &Stop) -> Result<()> {
+        if let Some(bounds) = &self.bounds {
+            return self.copy(&Vec::from_iter(bounds.runs(self.row_ids(batch)?)?.flatten()), out, stop);
+        }
         let Some(how) = self.aggregate else { return self.copy(self.row_ids(batch)?, out, stop) };
         let (indptr, indices) = (self.ids(batch, name::NEIGHBOR_PTR)?, self.ids(batch, name::NEIGHBOR_ID)?);
         let neighbors = Neighbors { indptr: indptr.into(), indices: indices.into(), weights: None };

@@ -51,6 +51,7 @@ pub struct Case {
     pub disjoint: bool,
     pub last: bool,
     pub strictly_before: bool,
+    pub window: Option<f64>,
 }
 
 /// Some IDs are far more likely than others, which makes for hubs, loops, repeats and isolated nodes.
@@ -111,6 +112,7 @@ impl Case {
             disjoint: temporal || rng.u8(..3) == 0,
             last: temporal && rng.bool(),
             strictly_before: temporal && rng.bool(),
+            window: (temporal && rng.u8(..3) == 0).then(|| f64::from(rng.u8(..12)) / 2.0 * unit),
         };
         (case, unit)
     }
@@ -155,7 +157,7 @@ impl Case {
         match self.bias {
             Bias::None => loader.disjoint(self.disjoint),
             Bias::Weights => loader.disjoint(self.disjoint).weights("w"),
-            Bias::NodeTime | Bias::EdgeTime | Bias::BothTimes => loader.time("t"),
+            Bias::NodeTime | Bias::EdgeTime | Bias::BothTimes => loader.time("t").time_window(self.window),
         }
     }
 }

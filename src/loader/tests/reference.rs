@@ -93,12 +93,14 @@ impl<'a> Reference<'a> {
         let of_node = |edge: usize| self.case.nodes[far_type].times.as_ref().map(|times| times[far[edge] as usize]);
         let time = |edge: usize| self.own_time(k, edge).max(of_node(edge).unwrap_or(f64::NEG_INFINITY));
         let in_time = |time: f64| time < self.trees[tree].0 || time == self.trees[tree].0 && !self.case.strictly_before;
+        let in_window =
+            |time: f64| time.is_infinite() || self.case.window.is_none_or(|window| time >= self.trees[tree].0 - window);
         let mut edges = Vec::from_iter((0..far.len()).filter(|&edge| {
             let is_banned = self.banned.iter().any(|banned| {
                 (banned.edge_type, banned.ends) == (k, [list.ends[0][edge], list.ends[1][edge]])
                     && banned.time.is_none_or(|time| time == self.own_time(k, edge))
             });
-            list.ends[self.near_end()][edge] == id && in_time(time(edge)) && !is_banned
+            list.ends[self.near_end()][edge] == id && in_time(time(edge)) && in_window(time(edge)) && !is_banned
         }));
         let times = |edge: usize| (time(edge), self.own_time(k, edge));
         edges.sort_by(|&a, &b| times(a).partial_cmp(&times(b)).unwrap());

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::options::{Exclude, Links};
 use crate::error::{Error, List, Result};
 use crate::graph::Graph;
-use crate::sample::reverses::{Reverses, mostly_runs_back};
+use crate::sample::reverses::Reverses;
 use crate::sample::sampler::ExcludedEdges;
 
 /// The edge types that a batch's seed links are kept out of, in order.
@@ -32,11 +32,7 @@ impl Exclusion {
             Exclude::Seeds if links.adds_reverses => {}
             Exclude::Seeds => backwards.clear(),
             Exclude::SeedsAndReverses => {}
-            Exclude::Answers => {
-                let others = reverses.possible(graph.schema(), seed_type).filter(|other| !backwards.contains(other));
-                let found = reverses.certain(graph, &[seed_type], &Vec::from_iter(others))?;
-                backwards.extend(found.iter().map(|found| found.reverse));
-            }
+            Exclude::Answers => backwards = reverses.all_of(graph, seed_type)?,
         }
         if exclude != Exclude::Seeds && backwards.iter().all(|&reverse| reverse == seed_type) {
             check_none_in_doubt(graph, seed_type, reverses)?;
@@ -81,14 +77,7 @@ impl Exclusion {
 /// lacks an edge of another type in one direction is a seed.
 fn check_none_in_doubt(graph: &Graph, seed_type: usize, reverses: &Reverses) -> Result<()> {
     let types = graph.schema().edge_types();
-    // Within one node type, most other relations have nothing to do with the seeds'.
-    let is_own_reverse = reverses.of(seed_type) == Some(seed_type);
-    let mut others = Vec::new();
-    for other in reverses.possible(graph.schema(), seed_type).filter(|&other| types[other].count > 0) {
-        if !is_own_reverse || mostly_runs_back(graph, seed_type, other)? {
-            others.push(format!("{:?}", types[other].name()));
-        }
-    }
+    let others = reverses.in_doubt(graph, seed_type)?;
     if others.is_empty() {
         return Ok(());
     }

@@ -78,7 +78,7 @@ impl LinkSampler {
         } else {
             out.write_ids(Owner::Seeds, name::EDGE_LABEL_INDEX, &places, &[2, link_count])?;
         }
-        Ok((Roots { nodes, limits, seeds: Some(seeds), excluded, key }, link_count))
+        Ok((Roots { nodes, limits, too_old: Vec::new(), seeds: Some(seeds), excluded, key }, link_count))
     }
 
     /// Writes the labels and the times of so many links. A negative has a label of zeros, and the time of its seed.

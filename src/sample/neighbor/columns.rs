@@ -1,6 +1,6 @@
 //! Finding the edges that each node of a frontier may choose from.
 
-use super::request::{AHEAD, Naming, Relation, SCRATCH};
+use super::request::{AHEAD, Naming, Relation, Request, SCRATCH};
 use crate::error::Result;
 use crate::graph::index::Limit;
 use crate::graph::{Id, with_ids};
@@ -17,14 +17,17 @@ impl Columns {
         Self(Buffer::new(SCRATCH))
     }
 
-    /// The column of each of `nodes`, up to the limit of its tree.
-    pub fn find(&mut self, relation: &Relation, nodes: &[i64], naming: Naming, limits: &[Limit]) -> Result<&[Column]> {
+    /// The column of each of `nodes`, within the times that its tree may see.
+    pub fn find(&mut self, relation: &Relation, nodes: &[i64], naming: Naming, request: &Request) -> Result<&[Column]> {
         self.0.truncate(0);
         self.0.resize(nodes.len())?;
         with_ids!(relation.csc.indptr, |indptr| whole(indptr, nodes, naming, &mut self.0));
         if let Some(ticks) = relation.ticks {
             for (columns, nodes) in self.0.chunks_mut(AHEAD).zip(nodes.chunks(AHEAD)) {
-                with_ids!(ticks, |ticks| cut(ticks, columns, |i| limits[naming.tree(nodes[i])]));
+                with_ids!(ticks, |ticks| cut(ticks, columns, |i| request.limits[naming.tree(nodes[i])]));
+                if !request.too_old.is_empty() {
+                    with_ids!(ticks, |ticks| drop_old(ticks, columns, |i| request.too_old[naming.tree(nodes[i])]));
+                }
             }
         }
         Ok(&self.0)
@@ -39,6 +42,16 @@ fn whole<E: Id>(indptr: &[E], nodes: &[i64], naming: Naming, columns: &mut [Colu
         let node = naming.id(node) as usize;
         let (start, end) = (indptr[node].get(), indptr[node + 1].get());
         *column = [start, end - start];
+    }
+}
+
+/// Drops the edges up to each column's limit.
+fn drop_old<T: Id>(ticks: &[T], columns: &mut [Column], limit: impl Fn(usize) -> Limit) {
+    let old = &mut [[0; 2]; AHEAD][..columns.len()];
+    old.copy_from_slice(columns);
+    cut(ticks, old, limit);
+    for ([start, len], [_, old]) in columns.iter_mut().zip(old) {
+        (*start, *len) = (*start + *old, *len - *old);
     }
 }
 

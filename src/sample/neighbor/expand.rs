@@ -42,7 +42,7 @@ impl Expander {
     ) -> Result<()> {
         let Walk { request, naming, rng, .. } = walk;
         let (first, nodes) = (edges.len(), &n_id[frontier.clone()]);
-        let columns = self.columns.find(relation, nodes, *naming, request.limits)?;
+        let columns = self.columns.find(relation, nodes, *naming, request)?;
         request.stop.check()?;
         edges.resize(columns.iter().map(|&[_, len]| rule.count(len)).fold(first, usize::saturating_add))?;
 

@@ -60,6 +60,8 @@ pub(super) struct Request<'a> {
     pub seeds: &'a [(usize, &'a [i64])],
     /// The last tick that each tree may see, where relations have ticks. The mode is then disjoint.
     pub limits: &'a [Limit],
+    /// The last tick that is too old for each tree, if there is a window.
+    pub too_old: &'a [Limit],
     /// What the random numbers follow from.
     pub key: u64,
     pub stop: &'a Stop,

@@ -135,7 +135,7 @@ impl Reshaper {
             return Ok(Vec::new());
         }
         let n_id = &out.nodes[relation.near].n_id;
-        let columns = columns.find(relation, &n_id[nodes.clone()], walk.naming, walk.request.limits)?;
+        let columns = columns.find(relation, &n_id[nodes.clone()], walk.naming, walk.request)?;
         let hub = |(near, &column): (usize, &Column)| {
             let searches = if walk.request.mode.disjoint {
                 // The nodes are not sorted into their trees until a column is long enough for that to matter.
@@ -213,7 +213,7 @@ impl Reshaper {
     /// Gives each edge of type `k` that has no ID that of the first such edge in the graph that is not banned.
     fn find_ids(&mut self, walk: &Walk, k: usize, columns: &mut Columns, out: &Subgraph) -> Result<()> {
         let (relation, naming) = (&walk.request.relations[k], walk.naming);
-        let columns = columns.find(relation, &out.nodes[relation.near].n_id, naming, walk.request.limits)?;
+        let columns = columns.find(relation, &out.nodes[relation.near].n_id, naming, walk.request)?;
         let neighbour = |edge: &Listed| naming.id(out.nodes[relation.far].n_id[ends(edge).1]) as usize;
         for edges in self.lists[k].chunk_by_mut(|a, b| ends(a).0 == ends(b).0) {
             self.wanted.clear();

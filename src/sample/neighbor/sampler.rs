@@ -79,7 +79,8 @@ impl Sampler for NeighborSampler {
         }
         let seeds = Vec::from_iter(roots.nodes.iter().map(|(node_type, ids)| (*node_type, &ids[..])));
         let (limits, key, stop) = (&roots.limits, roots.key, work.stop);
-        let request = Request { relations: &relations, mode, hops, seeds: &seeds, limits, key, stop };
+        let request =
+            Request { relations: &relations, mode, hops, seeds: &seeds, limits, too_old: &roots.too_old, key, stop };
 
         let mut subgraph = self.take_buffers(out)?;
         let suits = |scratch: &NeighborScratch| scratch.suits(&self.nodes, mode.disjoint);

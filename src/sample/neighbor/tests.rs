@@ -38,7 +38,9 @@ fn sample(sampler: &mut NeighborScratch, graph: &Graph, seeds: &[i64], fanout: &
         banned: &[],
     }];
     let (mode, seeds, stop) = (Mode::default(), &[(0, seeds)], &Stop::default());
-    sampler.sample(&Request { relations, mode, hops: fanout.len(), seeds, limits: &[], key, stop }, &mut out).unwrap();
+    sampler
+        .sample(&Request { relations, mode, hops: fanout.len(), seeds, limits: &[], too_old: &[], key, stop }, &mut out)
+        .unwrap();
     let (nodes, edges) = (out.nodes.remove(0), out.edges.remove(0));
     Sampled {
         n_id: nodes.n_id.to_vec(),
@@ -121,7 +123,7 @@ proptest! {
             let relation = Relation { csc, ids_are_positions: false, near: 0, far: 0, fanout, ticks, own_ticks, weights, hubs, reverse, banned };
             let (seeds, stop, mut out) = (&[(0, &seeds[..])], &Stop::default(), Subgraph::new(1, 1));
             let relations = &[relation];
-            let request = Request { relations, mode, hops: fanout.len(), seeds, limits: &limits, key, stop };
+            let request = Request { relations, mode, hops: fanout.len(), seeds, limits: &limits, too_old: &[], key, stop };
             NeighborScratch::new(&[nodes], mode.disjoint).sample(&request, &mut out).unwrap();
             [&out.nodes[0].n_id, &out.edges[0].edge_index, &out.edges[0].e_id].map(|ids| ids.to_vec())
         };

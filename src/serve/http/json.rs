@@ -12,9 +12,11 @@ use serde_json::value::RawValue;
 
 use crate::error::{Error, Result};
 use crate::kernel::{DType, Element, Number, with_element};
-use crate::tensor::{Layout, View};
+use crate::serve::arrays::{Array, Kind};
+use crate::serve::text;
 
-pub(super) fn datatype(dtype: DType) -> &'static str {
+pub(super) fn datatype(kind: Kind) -> &'static str {
+    let Kind::Numbers(dtype) = kind else { return "BYTES" };
     match dtype {
         DType::Bool => "BOOL",
         DType::U8 => "UINT8",
@@ -76,23 +78,21 @@ pub(super) fn quote_non_finite(text: &[u8]) -> Option<Vec<u8>> {
 }
 
 /// The bytes of `data`, which is one flat list or lists that are nested as the shape is.
-pub(super) fn read(layout: &Layout, data: &RawValue) -> Result<Vec<u8>> {
-    let flat = [layout.bytes() / layout.dtype().size()];
-    let shape = match data.get().strip_prefix('[').map(str::trim_start) {
-        Some(rest) if rest.starts_with('[') => layout.shape(),
-        None if layout.shape().is_empty() => &[],
+pub(super) fn read(what: &str, kind: Kind, shape: &[usize], data: &RawValue) -> Result<Vec<u8>> {
+    let flat = [text::count(shape)];
+    let as_written = match data.get().strip_prefix('[').map(str::trim_start) {
+        Some(rest) if rest.starts_with('[') => shape,
+        None if shape.is_empty() => &[],
         _ => &flat,
     };
     let mut bytes = Vec::new();
-    let read = Reader { dtype: layout.dtype(), shape, bytes: &mut bytes }.deserialize(data);
-    read.map_err(|error| {
-        Error::bad_argument(format!("{} of shape {:?}: {error} of its data", layout.label, layout.shape()))
-    })?;
+    let read = Reader { kind, shape: as_written, bytes: &mut bytes }.deserialize(data);
+    read.map_err(|error| Error::bad_argument(format!("{what} of shape {shape:?}: {error} of its data")))?;
     Ok(bytes)
 }
 
 struct Reader<'a> {
-    dtype: DType,
+    kind: Kind,
     /// The axes that are still to be entered.
     shape: &'a [usize],
     bytes: &'a mut Vec<u8>,
@@ -104,14 +104,15 @@ impl Reader<'_> {
     }
 
     fn integer<E: de::Error>(self, value: i128) -> Result<(), E> {
-        let bits = 8 * self.dtype.size() as u32;
-        let range = if self.dtype == DType::U8 { 0..256 } else { -1 << (bits - 1)..1 << (bits - 1) };
-        if self.dtype.is_float() {
+        let Kind::Numbers(dtype) = self.kind else { return Err(self.unexpected(value)) };
+        let bits = 8 * dtype.size() as u32;
+        let range = if dtype == DType::U8 { 0..256 } else { -1 << (bits - 1)..1 << (bits - 1) };
+        if dtype.is_float() {
             return self.float(value as f64);
-        } else if !self.shape.is_empty() || !self.dtype.is_integer() || !range.contains(&value) {
+        } else if !self.shape.is_empty() || !dtype.is_integer() || !range.contains(&value) {
             return Err(self.unexpected(value));
         }
-        self.bytes.extend(&value.to_le_bytes()[..self.dtype.size()]);
+        self.bytes.extend(&value.to_le_bytes()[..dtype.size()]);
         Ok(())
     }
 
@@ -122,12 +123,13 @@ impl Reader<'_> {
             bytes.extend(bytemuck::bytes_of(&narrowed));
             narrowed.widen().to_f64().is_finite() == value.is_finite()
         }
+        let Kind::Numbers(dtype) = self.kind else { return Err(self.unexpected(value)) };
         // From 2^53 on, a float may not be the integer that was written.
-        if self.dtype.is_integer() && value.fract() == 0.0 && value.abs() < (1u64 << 53) as f64 {
+        if dtype.is_integer() && value.fract() == 0.0 && value.abs() < (1u64 << 53) as f64 {
             return self.integer(value as i128);
         }
-        let fits = self.shape.is_empty() && self.dtype.is_float();
-        if fits && with_element!(self.dtype, |T| push::<T>(self.bytes, value)) {
+        let fits = self.shape.is_empty() && dtype.is_float();
+        if fits && with_element!(dtype, |T| push::<T>(self.bytes, value)) {
             return Ok(());
         }
         Err(self.unexpected(format_args!("{value:?}")))
@@ -148,12 +150,12 @@ impl<'de> Visitor<'de> for Reader<'_> {
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.shape.first() {
             Some(len) => write!(f, "a list of {len}"),
-            None => write!(f, "a value of {}", datatype(self.dtype)),
+            None => write!(f, "a value of {}", datatype(self.kind)),
         }
     }
 
     fn visit_bool<E: de::Error>(self, value: bool) -> Result<(), E> {
-        if !self.shape.is_empty() || self.dtype != DType::Bool {
+        if !self.shape.is_empty() || self.kind != Kind::Numbers(DType::Bool) {
             return Err(self.unexpected(value));
         }
         self.bytes.push(value.into());
@@ -173,6 +175,9 @@ impl<'de> Visitor<'de> for Reader<'_> {
     }
 
     fn visit_str<E: de::Error>(self, text: &str) -> Result<(), E> {
+        if self.kind == Kind::Text && self.shape.is_empty() {
+            return text::push(self.bytes, text).map_err(E::custom);
+        }
         match NON_FINITE.iter().find(|(name, _)| *name == text) {
             Some(&(_, value)) => self.float(value),
             None => Err(self.unexpected("text")),
@@ -182,7 +187,7 @@ impl<'de> Visitor<'de> for Reader<'_> {
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
         let Some((&len, shape)) = self.shape.split_first() else { return Err(self.unexpected("a list")) };
         let mut count = 0;
-        while items.next_element_seed(Reader { dtype: self.dtype, shape, bytes: self.bytes })?.is_some() {
+        while items.next_element_seed(Reader { kind: self.kind, shape, bytes: self.bytes })?.is_some() {
             count += 1;
         }
         if count == len { Ok(()) } else { Err(self.unexpected(format_args!("one of {count}"))) }
@@ -190,7 +195,7 @@ impl<'de> Visitor<'de> for Reader<'_> {
 }
 
 /// An array as one flat list.
-pub(super) struct Data<'a>(pub View<'a>);
+pub(super) struct Data<'a>(pub &'a Array);
 
 /// A float with the fewest digits that read as the same one. One that is not finite is its name, as bytes for
 /// [`NonFinite`] to write.
@@ -211,11 +216,13 @@ impl Serialize for Data<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         macro_rules! list {
             ($type:ty, $convert:expr) => {
-                serializer
-                    .collect_seq(self.0.as_slice::<$type>().map_err(ser::Error::custom)?.iter().copied().map($convert))
+                serializer.collect_seq(
+                    self.0.view().as_slice::<$type>().map_err(ser::Error::custom)?.iter().copied().map($convert),
+                )
             };
         }
-        match self.0.dtype() {
+        let Kind::Numbers(dtype) = self.0.kind() else { return serializer.collect_seq(text::decode(self.0.bytes())) };
+        match dtype {
             DType::Bool => list!(bool, identity),
             DType::U8 => list!(u8, identity),
             DType::I8 => list!(i8, identity),

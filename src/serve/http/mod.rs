@@ -1,6 +1,7 @@
 //! The Open Inference Protocol, and metrics, over HTTP/1.1.
 
 mod body;
+mod config;
 mod infer;
 mod json;
 mod memory;

@@ -12,6 +12,7 @@ use tokio::sync::oneshot;
 use tokio::{task, time};
 
 use super::body::Bodies;
+use super::config;
 use super::infer::{self, HEADER_LENGTH};
 use super::json::datatype;
 use super::memory::{Connection, Memory};
@@ -40,6 +41,7 @@ enum Route {
     Live,
     Ready,
     Model,
+    Config,
     Infer,
     Metrics,
 }
@@ -102,6 +104,7 @@ impl Routes {
         };
         match rest {
             [] => Ok(Route::Model),
+            ["config"] => Ok(Route::Config),
             ["ready"] => Ok(Route::Ready),
             ["infer"] => Ok(Route::Infer),
             _ => Err(unknown()),
@@ -111,12 +114,12 @@ impl Routes {
     fn describe(&self, route: Route) -> Result<Response> {
         let ServerState { servable, interface, metrics, queue, .. } = &*self.state;
         let describe =
-            |field: &Field| json!({"name": field.name, "datatype": datatype(field.dtype), "shape": field.shape});
+            |field: &Field| json!({"name": field.name, "datatype": datatype(field.kind), "shape": field.shape});
         Ok(match route {
             Route::Server => json(json!({
                 "name": "hivemem",
                 "version": env!("CARGO_PKG_VERSION"),
-                "extensions": ["binary_tensor_data"],
+                "extensions": ["binary_tensor_data", "model_configuration"],
             })),
             Route::Live => json(json!({"live": true})),
             Route::Ready => {
@@ -130,6 +133,7 @@ impl Routes {
                 "inputs": Vec::from_iter(interface.inputs.iter().map(describe)),
                 "outputs": Vec::from_iter(interface.outputs.iter().map(describe)),
             })),
+            Route::Config => json(config::of(servable, interface)),
             Route::Metrics => {
                 let (is_ready, queued) = (self.state.readiness().is_ok(), lock(queue).len());
                 respond("text/plain; version=0.0.4", metrics.text(is_ready, queued)?.into())

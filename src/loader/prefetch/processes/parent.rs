@@ -42,8 +42,9 @@ impl WorkerProcesses {
     pub fn start(maker: &BatchMaker, program: &SamplerProgram, count: usize, most_idle: usize) -> Result<Self> {
         let (mut segments, mut sources) = (Vec::new(), Vec::new());
         let tensors = maker.tensors.tensors().iter().filter_map(|tensor| Place::of(tensor, &mut segments)).collect();
-        for &RowSource { column, owner, ref tensor, ref layout, aggregate } in &maker.sources {
+        for &RowSource { column, owner, ref tensor, ref layout, aggregate, ref bounds } in &maker.sources {
             if tensor.is_constant()
+                && bounds.is_none()
                 && let Some(tensor) = tensor.whole().and_then(|whole| Place::of(whole, &mut segments))
             {
                 sources.push(SourceSetup { column, owner, tensor, dtype: layout.dtype(), aggregate });

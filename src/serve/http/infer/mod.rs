@@ -13,7 +13,7 @@ use serde_json::value::RawValue;
 use super::json::{self, Data, NonFinite, datatype};
 use super::memory::Limited;
 use crate::error::{Error, Result};
-use crate::serve::arrays::{self, Arrays};
+use crate::serve::arrays::{self, Arrays, Kind};
 use crate::serve::servable::LONGEST_WAIT;
 use crate::serve::signature::{Field, Interface, Signature, position};
 use crate::tensor::Layout;
@@ -108,20 +108,20 @@ pub(super) fn read(interface: &Interface, body: &[u8], json_len: Option<usize>) 
 
     let mut inputs = Arrays::new();
     for Input { name, shape, datatype: given, parameters, data } in request.inputs {
-        let (dtype, what) =
-            (interface.inputs[position("input", &interface.inputs, &name)?].dtype, format!("input {name:?}"));
-        if given != datatype(dtype) {
-            return Err(Error::wrong_dtype(what, datatype(dtype), given));
+        let (kind, what) =
+            (interface.inputs[position("input", &interface.inputs, &name)?].kind, format!("input {name:?}"));
+        if given != datatype(kind) {
+            return Err(Error::wrong_dtype(what, datatype(kind), given));
         }
         arrays::check_limits(0, &name, &shape)?;
         let bytes = match (data, supported(parameters)?.binary_data_size) {
-            (Some(data), None) => Cow::Owned(json::read(&Layout::new(what, dtype, &shape)?, data)?),
+            (Some(data), None) => Cow::Owned(json::read(&what, kind, &shape, data)?),
             (None, Some(len)) => Cow::Borrowed(binary.split_off(..len).ok_or_else(|| {
                 Error::bad_argument(format!("{what} has a binary_data_size of {len}, and the body ends before that"))
             })?),
             _ => return Err(Error::bad_argument(format!("{what} needs either data or a binary_data_size"))),
         };
-        inputs = inputs.with_bytes(&name, dtype, &shape, &bytes)?;
+        inputs = inputs.with_kind(&name, kind, &shape, &bytes)?;
     }
     if !binary.is_empty() {
         return Err(Error::bad_argument(format!("the body has {} bytes after its last input", binary.len())));
@@ -152,7 +152,11 @@ pub(super) fn read(interface: &Interface, body: &[u8], json_len: Option<usize>) 
 /// A body with no JSON is one row of the only input, and its length settles an axis that is open.
 fn read_raw(interface: &Interface, body: &[u8]) -> Result<Arrays> {
     let refusal = || Error::bad_argument("a body with no JSON needs a model of one input, with at most one open axis");
-    let [Field { name, dtype, shape }] = &interface.inputs[..] else { return Err(refusal()) };
+    let [Field { name, kind, shape }] = &interface.inputs[..] else { return Err(refusal()) };
+    let Kind::Numbers(dtype) = kind else {
+        let text = str::from_utf8(body).map_err(|_| Error::bad_argument("the body is not UTF-8"))?;
+        return Arrays::new().with_texts(name, &vec![1; shape.len()], [text]);
+    };
     let open = Vec::from_iter((usize::from(interface.with_batch_dim)..shape.len()).filter(|&axis| shape[axis] == -1));
     let mut shape = Vec::from_iter(shape.iter().map(|len| len.unsigned_abs() as usize));
     match open[..] {
@@ -203,13 +207,13 @@ impl RequestOptions {
     ) -> Result<(Vec<u8>, Option<usize>)> {
         let (mut outputs, mut binary) = (Vec::new(), Vec::new());
         for (name, is_binary) in &self.outputs {
-            let view = arrays.get(name)?;
-            binary.extend(is_binary.then(|| view.as_bytes()));
+            let array = arrays.find(name)?;
+            binary.extend(is_binary.then(|| array.bytes()));
             let elements = match is_binary {
-                true => Elements::Parameters { binary_data_size: view.as_bytes().len() },
-                false => Elements::Data(Data(view)),
+                true => Elements::Parameters { binary_data_size: array.bytes().len() },
+                false => Elements::Data(Data(array)),
             };
-            outputs.push(Answer { name, datatype: datatype(view.dtype()), shape: view.shape(), elements });
+            outputs.push(Answer { name, datatype: datatype(array.kind()), shape: array.shape(), elements });
         }
         let (model_name, model_version) = (&*signature.name, signature.version.to_string());
         let response = Response { model_name, model_version, id: self.id.as_deref(), outputs };

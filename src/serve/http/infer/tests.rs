@@ -10,8 +10,10 @@ fn signature(dtype: DType) -> Signature {
 }
 
 fn read_x(dtype: DType, shape: &str, data: &str) -> Result<Arrays> {
-    let body =
-        format!(r#"{{"inputs":[{{"name":"x","shape":{shape},"datatype":"{}","data":{data}}}]}}"#, datatype(dtype));
+    let body = format!(
+        r#"{{"inputs":[{{"name":"x","shape":{shape},"datatype":"{}","data":{data}}}]}}"#,
+        datatype(Kind::Numbers(dtype))
+    );
     read(&Interface::new(&signature(dtype), 8), body.as_bytes(), None).map(|(inputs, _)| inputs)
 }
 
