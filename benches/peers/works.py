@@ -240,9 +240,8 @@ def tables(bench: Bench) -> Iterator[Row]:
     for ending, name in ("csv", "CSV"), ("parquet", "Parquet"):
         ours: Command = [bench.command, "import", shop / f"{ending}.yaml", "--out", shop / "out", "--json"]
         sides = {"ours": ours, "peer": bench.python("tables.py", shop, ending)}
-        runs = medians(
-            {side: bench.python("importing.py", "--measure", *run) for side, run in sides.items()}, bench.rounds
-        )
+        # One round, since the peer takes minutes.
+        runs = medians({side: bench.python("importing.py", "--measure", *run) for side, run in sides.items()}, 1)
         for key, unit, target in ("seconds", "s", 3), ("peak_gib", "GiB", 2):
             work = f"Importing 10 million rows of {name}"
             yield Row(work, unit, runs["ours"][key], "RelBench", runs["peer"][key], target, less_is_better=True)

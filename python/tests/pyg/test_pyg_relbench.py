@@ -145,7 +145,7 @@ def test_the_link_loader_gives_sources_true_and_random_destinations_at_the_sourc
     options = {"time_attr": "time", "batch_size": 4, "share_same_time": share_same_time, "shuffle": not share_same_time}
     loader, time_of, steps, drawn = (
         LinkNeighborLoader(*arguments, **options),
-        dict(zip(users.tolist(), times.tolist())),
+        dict(zip(users.tolist(), times.tolist(), strict=True)),
         set(),
         set(),
     )
