@@ -113,7 +113,10 @@ pub use loader::{
 };
 pub use partition::{Balance, Method, Partition, Partitioner};
 pub use progress::Progress;
-pub use sample::{Direction, Exclude, LastHop, SubgraphType, TemporalStrategy};
+pub use sample::{
+    Clusters, Direction, Exclude, GraphSaint, Hgt, LastHop, MetaPath2Vec, Node2Vec, SamplingMethod, Shadow,
+    SubgraphType, TemporalStrategy, Walks,
+};
 pub use schema::{Domain, EdgeType, Key, NodeType, PartitionBook, Policy, Schema};
 pub use split::{Split, Splitter};
 pub use store::{Init, NewTensor, Store, TensorInfo};

@@ -5,6 +5,7 @@ controller down. A peer's script loads its graph first, and then calls `begin`.
 """
 
 import argparse
+import ctypes
 import json
 import mmap
 import os
@@ -23,6 +24,8 @@ VARIABLE = "CAPPED_BY"
 def begin() -> None:
     """Cap what this process takes from here on, if it runs under this script."""
     if VARIABLE in os.environ:
+        # What loading has freed would otherwise serve its batches, and not count.
+        ctypes.CDLL(None).malloc_trim(0)
         Path(os.environ[VARIABLE], "cgroup.procs").write_text("0")
 
 

@@ -1,9 +1,11 @@
 """Each piece of work that hivemem and its peers take turns at, as rows of the table."""
 
 import gzip
+import json
 import shutil
 import statistics
 import subprocess
+import sys
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -261,6 +263,45 @@ def tables(bench: Bench) -> Iterator[Row]:
     yield Row("RelBench's model", "% AUC", 100 * scores[0], "From PyG's loader", 100 * scores[1])
 
 
+METHODS = {
+    "cluster": "`ClusterLoader`",
+    "saint-nodes": "`GraphSAINTNodeSampler`",
+    "saint-edges": "`GraphSAINTEdgeSampler`, scale 0.1",
+    "saint-walks": "`GraphSAINTRandomWalkSampler`",
+    "shadow": "`ShaDowKHopSampler`",
+    "hgt": "`HGTLoader`",
+    "node2vec-1-1": "`Node2Vec`",
+    "node2vec-0.5-2": "`Node2Vec`, p = 0.5, q = 2",
+    "metapath2vec": "`MetaPath2Vec`",
+}
+
+
+def methods(bench: Bench) -> Iterator[Row]:
+    def start(side: str, method: str) -> subprocess.Popen[str]:
+        workload = bench.folder / "workload-0.1" if method == "saint-edges" else bench.workload
+        command = [*(TUNED if side == "pyg" else []), *bench.python("methods.py", side, workload, method)]
+        return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+
+    def answer(process: subprocess.Popen[str], workers: int | str | None = None) -> Figures:
+        assert process.stdin is not None and process.stdout is not None
+        if workers is not None:
+            print(workers, file=process.stdin, flush=True)
+        answered: Figures = json.loads(process.stdout.readline())
+        return answered
+
+    for method, work in METHODS.items():
+        with start("hivemem", method) as ours, start("pyg", method) as peer:
+            answer(ours), answer(peer)
+            tried = {workers: answer(peer, workers)[RATE] for workers in (0, cores())}
+            best = max(tried, key=tried.__getitem__)
+            own, theirs = [answer(ours, "")[RATE]], [tried[best]]
+            for _ in range(bench.rounds - 1):
+                theirs.append(answer(peer, best)[RATE])
+                own.append(answer(ours, "")[RATE])
+        print(method, own, tried, theirs, file=sys.stderr)
+        yield Row(work, "batches/s", statistics.median(own), "PyG", statistics.median(theirs), 4)
+
+
 def ddi(bench: Bench) -> Iterator[Row]:
     if bench.ddi is None:
         return
@@ -290,5 +331,5 @@ def equality(bench: Bench) -> Iterator[Row]:
 
 
 ALL = [equality, training, features, sampling, small_batches, one_seed, ddi, python, distributed]
-ALL += [csc, attaching, ranks, on_disk, sharded, tables]
+ALL += [csc, attaching, ranks, on_disk, sharded, tables, methods]
 WORKS: dict[str, Callable[[Bench], Iterator[Row]]] = {work.__name__: work for work in ALL}

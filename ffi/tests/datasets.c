@@ -332,6 +332,23 @@ static void options_in_json_take_the_place_of_fields(void) {
     hivemem_dataset_free(data);
 }
 
+static void another_method_is_chosen_in_json(void) {
+    hivemem_dataset *data = generated();
+    hivemem_loader *loader;
+    hivemem_loader_options options = {.size = sizeof options};
+    options.json = "{\"method\": \"node2vec\", \"walk_length\": 4, \"walks_per_node\": 3, \"q\": 0.5}";
+    hivemem_batch *batch;
+    hivemem_view walks;
+    OK(hivemem_node_loader(data, &options, &loader));
+    OK(hivemem_loader_sample(loader, IDS(7, 9), NULL, &batch));
+    OK(hivemem_batch_named_view(batch, NULL, "walks", &walks));
+    CHECK(walks.shape[0] == 6 && walks.shape[1] == 5 && ((const int64_t *)walks.data)[5] == 9);
+    hivemem_batch_free(batch), hivemem_loader_free(loader);
+    options.labor = true;
+    FAILS(HIVEMEM_ERROR_INVALID, "has no effect on Node2Vec", hivemem_node_loader(data, &options, &loader));
+    hivemem_dataset_free(data);
+}
+
 static void a_heterogeneous_link_batch_leaves_out_its_seeds(void) {
     hivemem_dataset *data = library();
     hivemem_loader *loader;
@@ -412,6 +429,7 @@ const test_case dataset_cases[] = {
     CASE(a_heterogeneous_batch_outlasts_all_that_made_it),
     CASE(a_loader_makes_a_batch_of_the_seeds_that_it_is_given),
     CASE(options_in_json_take_the_place_of_fields),
+    CASE(another_method_is_chosen_in_json),
     CASE(a_heterogeneous_link_batch_leaves_out_its_seeds),
     CASE(forked_ranks_share_the_seeds_out),
     {0},

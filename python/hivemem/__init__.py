@@ -17,6 +17,7 @@ from ._init import Normal, Uniform
 from ._keys import EdgeType, Key
 from ._launch import launch
 from ._loader import Epoch, LinkNeighborLoader, Loader, Negatives, NeighborLoader
+from ._methods import Clusters, GraphSaint, Hgt, MetaPath2Vec, Node2Vec, SamplingMethod, Shadow
 from ._names import Names
 from ._native import __version__
 from ._partition import Balance, Partition, PartitionBook, Policy
@@ -30,12 +31,15 @@ __all__ = [
     "Batch",
     "Block",
     "Client",
+    "Clusters",
     "ColumnSpec",
     "Dataset",
     "EdgeType",
     "Epoch",
     "FileReport",
+    "GraphSaint",
     "GroupError",
+    "Hgt",
     "Host",
     "ImportReport",
     "ImportSpec",
@@ -43,9 +47,11 @@ __all__ = [
     "LinkNeighborLoader",
     "Loader",
     "LoaderStatistics",
+    "MetaPath2Vec",
     "Names",
     "Negatives",
     "NeighborLoader",
+    "Node2Vec",
     "Normal",
     "Partition",
     "PartitionBook",
@@ -55,6 +61,8 @@ __all__ = [
     "SampledEdges",
     "SampledNodes",
     "SamplerError",
+    "SamplingMethod",
+    "Shadow",
     "Split",
     "Store",
     "TableOptions",

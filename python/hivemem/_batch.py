@@ -173,7 +173,7 @@ class Batch(Generic[A]):
 
     @property
     def batch_size(self) -> int:
-        """The number of seeds. Where those are nodes, they are the first of their type."""
+        """The number of seeds. In neighbour sampling, seed nodes are the first of their type."""
         return self._native(self._layout.of_seeds["input_id"]).shape[0]
 
     @property

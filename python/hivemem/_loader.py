@@ -22,6 +22,7 @@ from ._batch import Batch, Layout, to_numpy
 from ._dataset import Dataset, several
 from ._group import Rank, check_shard, shard_of
 from ._keys import EdgeType, Key, inward, optional_type_name, type_name
+from ._methods import SamplingMethod
 from ._sending import Reduced, Sendable
 from ._statistics import LoaderStatistics
 from ._tensor import Tensor
@@ -37,7 +38,7 @@ _SAMPLER = "import sys; sys.path.append(sys.argv[1]); import _native; _native.en
 _ARRAYS = ("seeds", "seed_times", "edge_label_index", "labels")
 _WEIGHTS = ("source_weights", "destination_weights")
 # All but these reach the engine as JSON, under their own names.
-_NO_JSON = {"data", "dtypes", "processes", *_ARRAYS}
+_NO_JSON = {"data", "dtypes", "method", "processes", *_ARRAYS}
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,9 +91,11 @@ class Loader(Sendable):
     """
 
     data: Dataset
-    fanout: Sequence[int] | Mapping[EdgeType, Sequence[int]]
+    fanout: Sequence[int] | Mapping[EdgeType, Sequence[int]] | None = None
     """The most edges of each type at each node, hop by hop, or that for each edge type. -1 takes all."""
     _: KW_ONLY
+    method: SamplingMethod | None = None
+    """Another method than that of neighbours, such as `Shadow(2, 10)`. It takes the place of the fanout."""
     seeds: Values | range | None = None
     """IDs or a boolean mask of nodes or, in a link loader, of edges. The default is all of their type."""
     seed_type: str | EdgeType | None = None
@@ -175,7 +178,10 @@ class Loader(Sendable):
         if not isinstance(reuse_buffers, Loader | None):
             raise TypeError(f"reuse_buffers takes an earlier loader, not {reuse_buffers!r}")
         earlier = None if reuse_buffers is None else reuse_buffers._native
-        options = [(name, _json(name, value)) for name, value in self._plain_options().items()]
+        if not isinstance(self.method, SamplingMethod | None):
+            raise TypeError(f"method takes one such as hivemem.Shadow(2, 10), not {self.method!r}")
+        plain = self._plain_options(), {} if self.method is None else self.method._options()
+        options = [[(name, _json(name, value)) for name, value in part.items()] for part in plain]
         native = _native.Loader(self.data._native, options, self._inputs(), rank, earlier)
         vars(self).update(_native=native, _layout=Layout(native, [*self.data.node_types], [*self.data.edge_types]))
 
@@ -188,7 +194,7 @@ class Loader(Sendable):
         by_type = {**(self.fanout if isinstance(self.fanout, Mapping) else {}), **self.fanout_of}
         aggregates = [(key, [hows] if isinstance(hows, str) else hows) for key, hows in self.aggregate.items()]
         spelled = {
-            "fanout": None if isinstance(self.fanout, Mapping) else list(self.fanout),
+            "fanout": None if isinstance(self.fanout, Mapping | None) else list(self.fanout),
             "fanout_of": [(type_name(of), list(fanout)) for of, fanout in by_type.items()],
             "seed_type": optional_type_name(self.seed_type),
             "time_window": _length(self.time_window),
@@ -256,7 +262,8 @@ class Loader(Sendable):
         return self._native.buffer_bytes
 
     def __repr__(self) -> str:
-        return f"{type(self).__name__}(fanout={self.fanout}, batch_size={self.batch_size}, batches={len(self)})"
+        sampling = f"fanout={self.fanout}" if self.method is None else f"method={self.method}"
+        return f"{type(self).__name__}({sampling}, batch_size={self.batch_size}, batches={len(self)})"
 
     def _reduce(self, is_message: bool) -> Reduced:
         return _unpickle, (type(self), self._options() | {"shard": self._share}, self._next_epoch)

@@ -308,11 +308,12 @@ class Loader:
     def __new__(
         cls,
         data: Dataset,
-        options: list[tuple[str, str]],
+        options: list[list[tuple[str, str]]],
         given: dict[str, object],
         rank: Rank | None,
         earlier: Loader | None,
     ) -> Loader: ...
+    def norms(self) -> list[Tensor] | None: ...
     def statistics(self) -> str: ...
     @property
     def fields(self) -> list[tuple[NativeKey, bool, Literal["seeds", "nodes", "edges"], int]]: ...

@@ -109,24 +109,25 @@ pub struct Loader(hivemem::Loader<()>);
 
 #[pymethods]
 impl Loader {
-    /// `options` has the name of each, and the JSON of its value.
+    /// `options` has the name of each and the JSON of its value, first for the loader's and then for those of its method.
     #[new]
     fn new(
         py: Python,
         data: &Dataset,
-        options: Vec<(String, String)>,
+        options: [Vec<(String, String)>; 2],
         given: Options,
         rank: Option<&Rank>,
         earlier: Option<&Self>,
     ) -> Result<Self> {
-        let options = Vec::from_iter(options.iter().map(|(name, value)| (name.as_str(), value.as_str())));
-        let unbuilt = match UnbuiltLoader::new(&options, inputs(&given, rank, earlier)?) {
+        let [options, method] =
+            options.each_ref().map(|all| Vec::from_iter(all.iter().map(|(name, value)| (&name[..], &value[..]))));
+        let unbuilt = match UnbuiltLoader::new(&options, &method, inputs(&given, rank, earlier)?) {
             Ok(unbuilt) => unbuilt,
             Err(BadOption { error, is_of_wrong_type: true }) => Err(PyTypeError::new_err(error.to_string()))?,
             Err(BadOption { error, .. }) => Err(error)?,
         };
         let data = hivemem::Dataset::clone(&data.now(py));
-        interruptible(py, move |_| Ok(Self(unbuilt.build(&data)?)))
+        interruptible(py, move |progress| Ok(Self(unbuilt.build(&data, progress)?)))
     }
 
     /// Each one's key, whether it is gathered, and the kind and position of its type.
@@ -157,6 +158,10 @@ impl Loader {
     #[getter]
     fn buffer_bytes(&self) -> usize {
         self.0.buffer_bytes()
+    }
+
+    fn norms(&self) -> Option<[Tensor; 2]> {
+        binding::norms(&self.0).map(|norms| norms.map(Tensor))
     }
 
     /// As JSON.

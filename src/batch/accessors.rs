@@ -67,7 +67,7 @@ impl Batch {
         self.step
     }
 
-    /// The number of seeds. Where those are nodes, they are the first of their type.
+    /// The number of seeds. In neighbour sampling, seed nodes are the first of their type.
     pub fn batch_size(&self) -> usize {
         self.input_id().len()
     }

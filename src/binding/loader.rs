@@ -16,7 +16,9 @@ use crate::loader::{
     Epoch, Loader, LoaderBuilder, LoaderSpec, Pairs, Prefetcher, SampleRequest, SamplerProgram, Seeds, Values,
 };
 use crate::os::process::pss_bytes;
+use crate::progress::Progress;
 use crate::schema::Key;
+use crate::tensor::Tensor;
 
 /// The same loader, with its kind left unsaid.
 pub fn of_any_kind<K>(loader: &Loader<K>) -> Loader<()> {
@@ -28,7 +30,7 @@ pub fn with_json<'a, K>(mut builder: LoaderBuilder<'a, K>, object: &str) -> Resu
     let options: BTreeMap<String, &RawValue> = serde_json::from_str(object)
         .map_err(|error| Error::bad_argument(format!("a loader's options are no JSON object: {error}")))?;
     let changes = Vec::from_iter(options.iter().map(|(name, value)| (name.as_str(), value.get())));
-    builder.spec.options.set(&changes, builder.spec.has_links).map_err(|refusal| refusal.error)?;
+    builder.spec.set(&changes).map_err(|refusal| refusal.error)?;
     Ok(builder)
 }
 
@@ -54,10 +56,13 @@ pub struct LoaderInputs {
 pub struct UnbuiltLoader(LoaderSpec);
 
 impl UnbuiltLoader {
-    /// `options` has the name of each, and the JSON of its value.
-    pub fn new(options: &[(&str, &str)], inputs: LoaderInputs) -> Result<Self, BadOption> {
+    /// `options` has the name of each, and the JSON of its value. So has `method`, for one that is not of neighbours.
+    pub fn new(options: &[(&str, &str)], method: &[(&str, &str)], inputs: LoaderInputs) -> Result<Self, BadOption> {
         let mut spec = LoaderSpec::new(inputs.has_links);
-        spec.options.set(options, inputs.has_links)?;
+        spec.set(options)?;
+        if !method.is_empty() {
+            spec.set(method)?;
+        }
         spec.options.gather.dtypes = inputs.dtypes;
         (spec.arrays.seeds, spec.arrays.pairs) = (inputs.seeds, inputs.pairs.map(Pairs::Tensor));
         (spec.arrays.times, spec.arrays.labels) = (inputs.seed_times, inputs.labels);
@@ -70,7 +75,8 @@ impl UnbuiltLoader {
     }
 
     /// [`LoaderBuilder::build`].
-    pub fn build(self, data: &Dataset) -> Result<Loader<()>> {
+    pub fn build(mut self, data: &Dataset, progress: Progress) -> Result<Loader<()>> {
+        self.0.progress = progress;
         self.0.build(data)
     }
 }
@@ -102,6 +108,11 @@ pub fn seed_node_type<K>(loader: &Loader<K>) -> usize {
 /// Whether a loader follows edges from their sources.
 pub fn follows_out_edges<K>(loader: &Loader<K>) -> bool {
     loader.follows_out_edges()
+}
+
+/// GraphSAINT's norms of all nodes and of all edges, if the loader has estimated any.
+pub fn norms<K>(loader: &Loader<K>) -> Option<[Tensor; 2]> {
+    loader.norms().cloned()
 }
 
 /// The memory of the sampler processes that wait for the next epoch, with each shared page counted once.

@@ -28,8 +28,9 @@ impl Dataset {
         let choose = |key: &Key| {
             let tensor = self.tensor(key)?;
             let share = (size(tensor) as u128 * budget.min(total) as u128 / total.max(1) as u128) as usize;
-            // The rest of its share is for reading ahead, which never needs more than the rows that are not kept.
-            let kept_bytes = share - (share / 2).min(size(tensor) - share);
+            // The rest of its share is for reading ahead, which never needs more than the rows that are not kept. Past
+            // the most used rows, memory saves more reads by giving each pass more batches than by keeping more rows.
+            let kept_bytes = share - (share / 4 * 3).min(size(tensor) - share);
             let room = kept_bytes.saturating_sub(ChosenRows::bytes_for(tensor.rows()));
             let count = room.checked_div(tensor.layout().row_bytes()).unwrap_or(0);
             Ok(Choice {

@@ -15,7 +15,7 @@ use crate::error::Result;
 use crate::graph::Aggregate;
 use crate::group::Rank;
 use crate::kernel::DType;
-use crate::sample::{Direction, Exclude, LastHop, MethodOptions, NeighborOptions, SubgraphType, TemporalStrategy};
+use crate::sample::{Direction, Exclude, LastHop, NeighborOptions, SamplingMethod, SubgraphType, TemporalStrategy};
 use crate::schema::Key;
 
 /// The options of a [`NeighborLoader`].
@@ -82,9 +82,7 @@ impl<K> LoaderBuilder<'_, K> {
     }
 
     fn with_neighbors(self, change: impl FnOnce(&mut NeighborOptions)) -> Self {
-        self.with(|o| match &mut o.sampler.method {
-            MethodOptions::Neighbor(options) => change(options),
-        })
+        self.with_spec(|spec| change(spec.neighbors_mut()))
     }
 
     /// Checks the options, and builds the indexes that they need. No worker starts until an epoch does.
@@ -317,6 +315,24 @@ impl<K> LoaderBuilder<'_, K> {
     /// How long an epoch waits for workers that are alive to give a batch. The default is 30 minutes.
     pub fn timeout(self, timeout: Duration) -> Self {
         self.with(|o| o.prefetch.timeout = timeout.as_secs_f64())
+    }
+}
+
+/// # Other methods
+impl LoaderBuilder<'_, FromNodes> {
+    /// Samples by another method than that of neighbours, whose options it then refuses, as it does times and weights.
+    ///
+    /// ```
+    /// use hivemem::{Communities, NeighborLoader, Node2Vec, Walks};
+    ///
+    /// let data = Communities::new().nodes(200).generate()?;
+    /// let walks = Node2Vec::new(Walks::new(9).walks_per_node(2)).bias(0.5, 2.0);
+    /// let batch = NeighborLoader::builder(&data).method(walks).build()?.sample([7, 8, 9])?;
+    /// assert_eq!(batch.array("walks")?.shape(), [6, 10]);
+    /// # Ok::<(), hivemem::Error>(())
+    /// ```
+    pub fn method(self, method: impl Into<SamplingMethod>) -> Self {
+        self.with_spec(|spec| spec.choose_method(method.into().0))
     }
 }
 

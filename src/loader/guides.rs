@@ -1,9 +1,12 @@
 //! Looking up, in a dataset, the tensors that guide sampling.
 
+use std::sync::Arc;
+
 use crate::dataset::Dataset;
+use crate::error::option_names::PARTITION;
 use crate::error::{Error, Result};
-use crate::graph::index::readable;
-use crate::sample::{Guides, Reverses, SamplerOptions, Times};
+use crate::graph::index::{Index, by_part, readable};
+use crate::sample::{Guides, MethodOptions, Reverses, SamplerOptions, Times};
 use crate::schema::{Domain, EdgeType, Key};
 use crate::tensor::Tensor;
 
@@ -12,7 +15,21 @@ pub(super) fn look_up(data: &Dataset, options: &SamplerOptions) -> Result<Guides
     let reverses = Reverses::new(data.graph().schema(), &options.reverse_types)?;
     let times = options.time.as_deref().map(|name| times(data, name, &reverses)).transpose()?;
     let weights = options.weights.as_deref().map(|name| weights(data, name)).transpose()?;
-    Ok(Guides { reverses, times, weights })
+    let parts = if let MethodOptions::Clusters(of) = &options.method { Some(parts(data, &of.parts)?) } else { None };
+    Ok(Guides { reverses, times, weights, parts })
+}
+
+fn parts(data: &Dataset, name: &str) -> Result<Arc<Index>> {
+    if name != Dataset::OWNERS {
+        let owners = tensor_of(data, Domain::Node, None, name)?;
+        return by_part(
+            &owners.ok_or_else(|| missing(data, format!("node tensor {name:?} of parts"), &[Domain::Node]))?,
+        );
+    }
+    if data.node_policies()?.is_none() {
+        return Err(Error::bad_argument(format!("clusters need a partitioned dataset; {PARTITION} makes one")));
+    }
+    by_part(&readable(data.tensor(name)?)?)
 }
 
 /// Beside an edge tensor `time`, a node type's may be named `node_time`, as it must be in a homogeneous graph, where no

@@ -11,8 +11,10 @@ use super::statistics::LoaderStatistics;
 use crate::batch::{Batch, Field};
 use crate::error::Result;
 use crate::sample::{SeedBatch, Stop};
+use crate::tensor::Tensor;
 
-/// Samples the neighbourhoods of seed nodes into mini-batches, and gathers their rows.
+/// Samples the neighbourhoods of seed nodes into mini-batches, and gathers their rows. It can also sample by
+/// [other methods](crate::LoaderBuilder::method).
 ///
 /// ```
 /// use hivemem::{Communities, NeighborLoader};
@@ -138,6 +140,10 @@ impl<K> Loader<K> {
 
     pub(crate) fn follows_out_edges(&self) -> bool {
         self.workers.maker.schema.follows_out_edges
+    }
+
+    pub(crate) fn norms(&self) -> Option<&[Tensor; 2]> {
+        self.workers.maker.sampler.norms(&self.workers.maker.tensors)
     }
 
     /// The sampler processes that wait for the next epoch.

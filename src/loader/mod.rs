@@ -13,6 +13,7 @@ mod epoch;
 mod gather;
 pub(crate) mod guides;
 mod loaders;
+mod methods;
 mod negatives;
 mod options;
 mod prefetch;

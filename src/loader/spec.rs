@@ -4,17 +4,18 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 
 use super::batch_maker::{BatchMaker, Pools};
-use super::guides;
 use super::loaders::Loader;
-use super::options::LoaderOptions;
+use super::options::{BadOption, LoaderOptions};
 use super::prefetch::{SamplerProgram, WorkerConfig};
 use super::seeds::{SeedArrays, SeedSource, SeedType, SourceInputs};
 use super::values::{Values, check_rows};
+use super::{guides, methods};
 use crate::batch::Owner;
 use crate::dataset::Dataset;
 use crate::error::{Error, Result};
 use crate::os::poison::Poison;
-use crate::sample::{GatherNeeds, SeedKind, SeedSampler, TensorTable};
+use crate::progress::Progress;
+use crate::sample::{GatherNeeds, MethodOptions, NeighborOptions, SamplerInputs, SeedKind, SeedSampler, TensorTable};
 use crate::schema::Domain;
 use crate::tensor::Tensor;
 
@@ -30,7 +31,10 @@ pub(crate) struct LoaderSpec {
     pub program: Option<SamplerProgram>,
     /// Its failure ends an epoch.
     pub group: Option<Arc<Poison>>,
+    pub progress: Progress,
     earlier: Option<Arc<Loader<()>>>,
+    /// What was asked of neighbour sampling, where another method has been chosen. Building refuses any of it.
+    unused_neighbors: NeighborOptions,
 }
 
 impl LoaderSpec {
@@ -42,8 +46,28 @@ impl LoaderSpec {
             negative_weights: [None, None],
             program: None,
             group: None,
+            progress: Progress::default(),
             earlier: None,
+            unused_neighbors: NeighborOptions::default(),
         }
+    }
+
+    pub fn neighbors_mut(&mut self) -> &mut NeighborOptions {
+        match &mut self.options.sampler.method {
+            MethodOptions::Neighbor(options) => options,
+            _ => &mut self.unused_neighbors,
+        }
+    }
+
+    pub fn choose_method(&mut self, method: MethodOptions) {
+        self.unused_neighbors = self.neighbors_mut().clone();
+        self.options.sampler.method = method;
+    }
+
+    /// Sets options by their names, each from the JSON of its value.
+    pub fn set(&mut self, changes: &[(&str, &str)]) -> Result<(), BadOption> {
+        self.unused_neighbors = self.neighbors_mut().clone();
+        self.options.set(changes, self.has_links)
     }
 
     pub fn reuse_buffers<K>(&mut self, earlier: &Loader<K>) {
@@ -52,11 +76,13 @@ impl LoaderSpec {
 
     pub fn build<K>(self, data: &Dataset) -> Result<Loader<K>> {
         let (options, schema) = (&self.options, data.graph().schema());
+        methods::check(options, &self.unused_neighbors, self.has_links, schema)?;
         let seed_type = self.seed_type(data)?;
         let guides = guides::look_up(data, &options.sampler)?;
         if guides.times.is_none() && (self.arrays.times.is_some() || options.sampler.strictly_before) {
             return Err(Error::bad_argument("the seeds' times have no effect without the name of the graph's times"));
         }
+        let (dealing, seed_type) = methods::seeds(options, &guides, self.arrays.seeds.is_some(), seed_type)?;
         let (gathered, sources) = options.gather.resolve(data)?;
         let limits = options.prefetch.resolve(options.seeds.shard[1], self.group.is_some())?;
 
@@ -67,11 +93,14 @@ impl LoaderSpec {
                 .any(|source| matches!(source.owner, Owner::Edges(_)) && source.aggregate.is_none()),
             neighbors: sources.iter().any(|source| source.aggregate.is_some()),
         };
-        let sampler = SeedSampler::new(data.graph(), kind, &options.sampler, &guides, needs, &mut tensors)?;
+        let (batch_size, progress) = (options.seeds.batch_size, &self.progress);
+        let inputs =
+            SamplerInputs { graph: data.graph(), guides: &guides, excluded_types: &[], needs, batch_size, progress };
+        let sampler = SeedSampler::new(kind, &options.sampler, inputs, &mut tensors)?;
 
         let times = options.sampler.time.as_deref().zip(guides.times.as_ref());
         let negatives = options.links.negatives.map(|negatives| negatives.mode);
-        let seeds = SeedSource::new(&options.seeds, &self.arrays, SourceInputs { data, seed_type, times, negatives })?;
+        let seeds = SeedSource::new(&dealing, &self.arrays, SourceInputs { data, seed_type, times, negatives })?;
 
         let pools = Pools::new(limits.most_idle(), limits.workers);
         let mut maker = BatchMaker::new(schema, sampler, tensors, gathered, sources, pools);
@@ -85,7 +114,8 @@ impl LoaderSpec {
     fn seed_type(&self, data: &Dataset) -> Result<SeedType> {
         let (domain, key) = (if self.has_links { Domain::Edge } else { Domain::Node }, self.arrays.key());
         key.map(|key| data.tensor(key)).transpose()?;
-        SeedType::new(data.graph().schema(), domain, self.options.seeds.seed_type.as_deref(), key)
+        let schema = data.graph().schema();
+        SeedType::new(schema, domain, methods::seed_type(&self.options, schema)?, key)
     }
 
     fn seed_kind(&self, data: &Dataset, seed_type: &SeedType) -> Result<SeedKind<'_>> {

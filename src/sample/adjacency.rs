@@ -1,5 +1,7 @@
 //! Putting a graph's edges, and the index of their hubs, in a table, and reading them there.
 
+use serde::{Deserialize, Serialize};
+
 use super::tensor_table::{TensorId, TensorTable};
 use crate::error::Result;
 use crate::graph::index::{self, Adjacency, Hubs};
@@ -27,4 +29,33 @@ pub(super) fn add_hubs(edges: &[Adjacency], tensors: &mut TensorTable) -> Result
 
 pub(super) fn hubs(tensors: &TensorTable, at: Option<TensorId>) -> Result<Option<Hubs<'_>>> {
     at.map(|at| Hubs::new(tensors.several(at))).transpose()
+}
+
+/// Adds the edges of each type by their sources.
+pub(super) fn add_outgoing(graph: &Graph, tensors: &mut TensorTable) -> Result<Vec<TensorId>> {
+    let index = tensors.hold(index::outgoing(&incoming(graph)?)?);
+    Ok(index.arrays.chunks(3).map(|csc| tensors.add(csc)).collect())
+}
+
+/// The in-edges of a homogeneous graph, with its hubs.
+#[derive(Serialize, Deserialize)]
+pub(super) struct OnlyEdges {
+    csc: TensorId,
+    hubs: Option<TensorId>,
+    nodes: usize,
+}
+
+impl OnlyEdges {
+    pub fn new(graph: &Graph, tensors: &mut TensorTable) -> Result<Self> {
+        let edges = incoming(graph)?;
+        Ok(Self { csc: tensors.add(&edges[0].tensors), hubs: add_hubs(&edges, tensors)?[0], nodes: graph.num_nodes() })
+    }
+
+    pub fn csc<'a>(&self, tensors: &'a TensorTable) -> Result<Csc<'a>> {
+        csc(tensors, self.csc, self.nodes)
+    }
+
+    pub fn hubs<'a>(&self, tensors: &'a TensorTable) -> Result<Option<Hubs<'a>>> {
+        hubs(tensors, self.hubs)
+    }
 }

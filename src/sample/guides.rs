@@ -1,9 +1,11 @@
-//! What guides sampling besides the edges: times, weights, and which edge types reverse each other.
+//! What guides sampling besides the edges: times, weights, parts, and which edge types reverse each other.
+
+use std::sync::Arc;
 
 use super::reverses::Reverses;
 use crate::error::{Error, Result};
 use crate::graph::Graph;
-use crate::graph::index::Clock;
+use crate::graph::index::{Clock, Index};
 use crate::schema::Domain;
 use crate::tensor::Tensor;
 
@@ -13,6 +15,8 @@ pub(crate) struct Guides {
     pub times: Option<Times>,
     /// By edge type.
     pub weights: Option<Vec<Option<Tensor>>>,
+    /// The nodes of each cluster.
+    pub parts: Option<Arc<Index>>,
 }
 
 pub(crate) struct Times {

@@ -5,29 +5,47 @@ use std::any::Any;
 use super::guides::Guides;
 use super::stop::Stop;
 use super::tensor_table::TensorTable;
-use crate::batch::{Columns, SampledArray};
+use crate::batch::{Columns, Owner, SampledArray, name};
 use crate::error::Result;
 use crate::graph::Graph;
 use crate::graph::index::Limit;
+use crate::progress::Progress;
+
+/// What the passes call their memory, when there is none to be had.
+pub(super) const SCRATCH: &str = "a sampler's scratch space";
+/// How many reads a pass keeps in flight.
+pub(super) const AHEAD: usize = 32;
 
 pub(super) trait Sampler: Send + Sync {
     /// The arrays that [`sample`](Self::sample) writes. The loader gathers rows by `n_id` and `e_id`.
     fn arrays(&self) -> Vec<SampledArray>;
 
-    /// Whether it follows edges from their sources to their destinations, and not back.
-    fn follows_out_edges(&self) -> bool;
+    /// Whether its hops list edges by their sources, and not by their destinations.
+    fn follows_out_edges(&self) -> bool {
+        false
+    }
 
-    /// Writes the subgraph around `roots`, which come first among the nodes of their type.
+    /// Writes the subgraph around `roots`. Where it counts hops, they come first among the nodes of their type.
     fn sample(&self, roots: &Roots, work: &mut Work, out: &mut Columns) -> Result<()>;
 }
 
+/// The arrays that every sampler writes.
+pub(super) fn subgraph_arrays(node_types: usize, edge_types: usize) -> Vec<SampledArray> {
+    let of_nodes = |at| [name::N_ID, name::NUM_SAMPLED_NODES].map(|name| (Owner::Nodes(at), name));
+    let of_edges = |at| [name::EDGE_INDEX, name::E_ID, name::NUM_SAMPLED_EDGES].map(|name| (Owner::Edges(at), name));
+    (0..node_types).flat_map(of_nodes).chain((0..edge_types).flat_map(of_edges)).collect()
+}
+
 /// What a sampler is built from, besides its options.
-pub(super) struct SamplerInputs<'a> {
+#[derive(Clone, Copy)]
+pub(crate) struct SamplerInputs<'a> {
     pub graph: &'a Graph,
     pub guides: &'a Guides,
     /// The edge types in which [`Roots::excluded`] may have edges.
     pub excluded_types: &'a [usize],
     pub needs: GatherNeeds,
+    pub batch_size: usize,
+    pub progress: &'a Progress,
 }
 
 /// The arrays that the loader gathers rows by, besides `n_id`.
@@ -52,6 +70,13 @@ pub(super) struct Roots {
     pub excluded: Vec<(usize, Vec<ExcludedEdges>)>,
     /// What the random numbers follow from.
     pub key: u64,
+}
+
+impl Roots {
+    /// The seeds and their type, for a method that takes no links.
+    pub fn seeds_alone(&self) -> &(usize, Vec<i64>) {
+        &self.nodes[0]
+    }
 }
 
 /// The edges from one root to another.

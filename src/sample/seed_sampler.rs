@@ -2,16 +2,14 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::guides::Guides;
 use super::link::{LinkOptions, LinkSampler, Links};
 use super::method::{AnySampler, SamplerOptions};
-use super::sampler::{GatherNeeds, Roots, SamplerInputs, Scratch, Work};
+use super::sampler::{Roots, SamplerInputs, Scratch, Work};
 use super::seed_batch::{SeedBatch, SeedIds, SeedRows};
 use super::stop::Stop;
 use super::tensor_table::TensorTable;
 use crate::batch::{Columns, Owner, SampledArray, name};
 use crate::error::{Error, Result};
-use crate::graph::Graph;
 use crate::graph::index::{Clock, Limit, Number};
 use crate::random;
 use crate::tensor::Tensor;
@@ -48,13 +46,12 @@ enum Start {
 impl SeedSampler {
     /// Adds the tensors that it reads to `tensors`, and builds the indexes among them.
     pub fn new(
-        graph: &Graph,
         kind: SeedKind,
         options: &SamplerOptions,
-        guides: &Guides,
-        needs: GatherNeeds,
+        inputs: SamplerInputs,
         tensors: &mut TensorTable,
     ) -> Result<Self> {
+        let SamplerInputs { graph, guides, .. } = inputs;
         match options.time_window {
             Some(_) if guides.times.is_none() => {
                 return Err(Error::bad_argument("a time window needs the name of the times"));
@@ -80,7 +77,7 @@ impl SeedSampler {
                 (Start::Links(sampler), excluded_types)
             }
         };
-        let inputs = SamplerInputs { graph, guides, excluded_types: &excluded_types, needs };
+        let inputs = SamplerInputs { excluded_types: &excluded_types, ..inputs };
         Ok(Self {
             start,
             method: options.method.build(&inputs, tensors)?,
@@ -100,6 +97,11 @@ impl SeedSampler {
 
     pub fn follows_out_edges(&self) -> bool {
         self.method.get().follows_out_edges()
+    }
+
+    /// GraphSAINT's norms of all nodes and of all edges, if it has estimated any.
+    pub fn norms<'a>(&self, tensors: &'a TensorTable) -> Option<&'a [Tensor; 2]> {
+        if let AnySampler::GraphSaint(sampler) = &self.method { sampler.norms(tensors) } else { None }
     }
 
     /// Every array that a batch may have.

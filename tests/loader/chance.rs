@@ -7,9 +7,9 @@ use hivemem::{
     NeighborLoaderBuilder, Tensor,
 };
 
-const ROUNDS: usize = 12_000;
+pub const ROUNDS: usize = 12_000;
 
-type Chances = BTreeMap<Vec<i64>, f64>;
+pub type Chances = BTreeMap<Vec<i64>, f64>;
 
 /// Edge `i` runs from node `i + 1` to node 0, and has the value `v`. So has its source.
 fn star(values: &[f64]) -> Dataset {
@@ -26,7 +26,7 @@ fn centre(data: &Dataset, fanout: i64) -> NeighborLoaderBuilder<'_> {
 }
 
 /// The chance of each set of `picks` draws, each in proportion to the weights that are left.
-fn chances(weights: &[f64], picks: usize, replace: bool) -> Chances {
+pub fn chances(weights: &[f64], picks: usize, replace: bool) -> Chances {
     let mut chances = Chances::from([(Vec::new(), 1.0)]);
     for _ in 0..picks {
         for (picked, chance) in std::mem::take(&mut chances) {
@@ -42,15 +42,22 @@ fn chances(weights: &[f64], picks: usize, replace: bool) -> Chances {
     chances
 }
 
-/// Whether what `outcome` sees in the first batch of many epochs fits `chances`. The bound on
-/// chi-squared is 4 standard deviations, in the Wilson-Hilferty approximation.
+/// Whether what `outcome` sees in the first batch of many epochs fits `chances`.
 fn fits<K>(loader: LoaderBuilder<K>, chances: &Chances, outcome: impl Fn(&Batch) -> Vec<i64>) -> bool {
-    let (loader, mut counts) = (loader.workers(0).no_tensors().build().unwrap(), Chances::new());
-    for epoch in 0..ROUNDS as u64 {
+    let loader = loader.workers(0).no_tensors().build().unwrap();
+    let sorted = |epoch: u64| {
         let mut seen = outcome(&loader.epoch(epoch).next().unwrap().unwrap());
         seen.sort_unstable();
-        *counts.entry(seen).or_default() += 1.0;
-    }
+        seen
+    };
+    are_likely((0..ROUNDS as u64).map(sorted), chances)
+}
+
+/// Whether [`ROUNDS`] outcomes fit `chances`. The bound on chi-squared is 4 standard deviations, in the Wilson-Hilferty
+/// approximation.
+pub fn are_likely(outcomes: impl IntoIterator<Item = Vec<i64>>, chances: &Chances) -> bool {
+    let mut counts = Chances::new();
+    outcomes.into_iter().for_each(|seen| *counts.entry(seen).or_default() += 1.0);
     let likely = Vec::from_iter(chances.iter().filter(|(_, chance)| **chance * ROUNDS as f64 >= 5.0));
     let term = |&(set, chance): &(&Vec<i64>, &f64)| {
         (counts.get(set).unwrap_or(&0.0) - chance * ROUNDS as f64).powi(2) / (chance * ROUNDS as f64)

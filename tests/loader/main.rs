@@ -10,6 +10,8 @@ mod chance;
 mod command;
 mod leaks;
 mod machines;
+mod method_chances;
+mod methods;
 mod on_disk;
 mod options;
 mod pinned;

@@ -86,9 +86,9 @@ fn the_most_used_rows_are_kept_and_one_pass_serves_many_batches() {
         assert_eq!(loader.statistics().rows, rows as u64);
         loader.statistics()
     };
-    // Half of this budget holds an eighth of the rows.
-    let [alone, ahead] = [0, 1].map(|workers| statistics(Some(BYTES / 4), workers));
-    assert_eq!((alone.hits, alone.memory_budget), (ahead.hits, BYTES as u64 / 4));
+    // A quarter of this budget holds an eighth of the rows.
+    let [alone, ahead] = [0, 1].map(|workers| statistics(Some(BYTES / 2), workers));
+    assert_eq!((alone.hits, alone.memory_budget), (ahead.hits, BYTES as u64 / 2));
     assert!(ahead.hit_rate() > 0.7 && ahead.hit_rate() < 0.9, "{ahead:?}");
     assert_ne!(alone.bytes_read, ahead.bytes_read);
     assert!(ahead.bytes_read <= 4 * BYTES as u64, "{ahead:?}");
@@ -101,9 +101,9 @@ fn the_most_used_rows_are_kept_and_one_pass_serves_many_batches() {
 #[test]
 fn clients_share_the_kept_rows_and_need_the_file_only_for_the_others() {
     let (whole, folder) = saved();
-    let host = Host::builder().on_disk("x").memory_budget(BYTES / 4).open(&folder).unwrap();
+    let host = Host::builder().on_disk("x").memory_budget(BYTES / 2).open(&folder).unwrap();
     let data = Dataset::attach(host.name()).unwrap();
-    assert_eq!(data.tensor("x").unwrap().memory_budget(), Some(BYTES / 4));
+    assert_eq!(data.tensor("x").unwrap().memory_budget(), Some(BYTES / 2));
     let name = file_names(folder.path()).into_iter().find(|name| name.starts_with("x.")).unwrap();
     File::options().write(true).open(folder.path().join(&name)).unwrap().write_all_at(&vec![1; BYTES], 4096).unwrap();
 

@@ -172,3 +172,19 @@ def test_a_live_tensor(empty):
         # hosting.md: Host.share
     """
     assert empty.python(fill(program)) == "0.5\n"
+
+
+def test_other_samplers(empty):
+    program = """
+        import hivemem, hivemem.torch, torch
+        from torch_geometric.data import Data
+        from torch_geometric.nn import SAGEConv
+
+        data, model = Data(torch.eye(4), torch.tensor([[0, 1], [1, 2]])), SAGEConv(4, 2)
+        # methods.md: ClusterLoader
+        data = hivemem.Dataset.generate(100)
+        # methods.md: def train
+        # methods.md: arrays
+        print(*scores.shape, *walks.shape, *train(hivemem.join(), data).shape)
+    """
+    assert empty.python(fill(program)) == "4 2 50 10 100 16\n"

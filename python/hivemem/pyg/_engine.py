@@ -56,6 +56,24 @@ def request(inputs: Inputs, random_seed: int | None) -> _native.Request:
     return engine.request(seeds_of(inputs), inputs.time, random_seed)
 
 
+def with_tensors(
+    graph: Dataset, tensors: Mapping[Field, Tensor], ragged: Mapping[Field, Field], guides: Mapping[Field, Tensor]
+) -> tuple[Dataset, dict[Field, Key]]:
+    """The graph with the `tensors` to gather, and their keys in it. The `guides` keep their names."""
+    names = {field: f"rows {at}" for at, field in enumerate(tensors)}
+    for values, bounds in ragged.items():
+        names[values], names[bounds] = f"{names[values]}.values", f"{names[values]}.bounds"
+    keys = {field: key_of(graph.is_homogeneous, field[0], names[field]) for field in tensors}
+    entries: dict[str, dict[Key, Tensor]] = {"node": {}, "edge": {}, "other": {}}
+    for (group, name), tensor in guides.items():
+        entries[domain_of(group)][key_of(graph.is_homogeneous, group, name)] = tensor
+    for field, tensor in tensors.items():
+        entries["other" if field in ragged else domain_of(field[0])][keys[field]] = tensor
+    data: Dataset = copy.copy(graph)
+    data.insert_all(node_data=entries["node"], edge_data=entries["edge"], other_data=entries["other"])
+    return data, keys
+
+
 class EngineLoader:
     """A loader with no seeds of its own, which is given those of each batch.
 
@@ -92,17 +110,7 @@ class EngineLoader:
         )
         if isinstance(seed_type, tuple) and seed_type not in self._edge_groups:
             graph = _graphs.with_empty_type(graph, seed_type)
-        names, ragged = {field: f"rows {at}" for at, field in enumerate(tensors)}, ragged or {}
-        for values, bounds in ragged.items():
-            names[values], names[bounds] = f"{names[values]}.values", f"{names[values]}.bounds"
-        self.keys = {field: key_of(graph.is_homogeneous, field[0], names[field]) for field in tensors}
-        entries: dict[str, dict[Key, Tensor]] = {"node": {}, "edge": {}, "other": {}}
-        for (group, name), tensor in sampler._guides.items():
-            entries[domain_of(group)][key_of(graph.is_homogeneous, group, name)] = tensor
-        for field, tensor in tensors.items():
-            entries["other" if field in ragged else domain_of(field[0])][self.keys[field]] = tensor
-        data: Dataset = copy.copy(graph)
-        data.insert_all(node_data=entries["node"], edge_data=entries["edge"], other_data=entries["other"])
+        data, self.keys = with_tensors(graph, tensors, ragged or {}, sampler._guides)
         self._options = self._sampling(sampler) | {"tensors": list(self.keys.values()), "seed_type": seed_type}
         self.sums: dict[tuple[Group, SumKind], tuple[Field, Key]] = {}
         """What each of those sums is of, and its key in a batch."""
@@ -130,6 +138,8 @@ class EngineLoader:
         return engine.Negatives(negatives.mode.value, negatives.amount, **frozen)
 
     def _sampling(self, sampler: NeighborSampler) -> dict[str, Any]:
+        if (method := sampler._method()) is not None:
+            return {"method": method}
         given = sampler.num_neighbors
         if not self._hetero and isinstance(given.values, dict):
             raise ValueError("a homogeneous graph takes one list of numbers of neighbours, and no dictionary")
@@ -172,13 +182,13 @@ class EngineLoader:
         """`inputs` are those of this batch alone."""
         nodes = {group: batch.nodes[of] for of, group in self._node_groups.items()}
         edges = {group: batch.edges[of] for of, group in self._edge_groups.items()}
-        has_hops = self._options["subgraph_type"] == "directional"
+        has_hops = self._options.get("subgraph_type") == "directional"
         parts: dict[str, dict[Any, Any] | None] = {
             "node": {of: part.n_id for of, part in nodes.items()},
             "row": {of: part.edge_index[0] for of, part in edges.items()},
             "col": {of: part.edge_index[1] for of, part in edges.items()},
             "edge": {of: part.e_id for of, part in edges.items()},
-            "batch": {of: part.batch for of, part in nodes.items()} if self._options["disjoint"] else None,
+            "batch": {of: part.batch for of, part in nodes.items()} if self._options.get("disjoint") else None,
             "num_sampled_nodes": {of: part.num_sampled_nodes for of, part in nodes.items()} if has_hops else None,
             "num_sampled_edges": {of: part.num_sampled_edges for of, part in edges.items()} if has_hops else None,
         }
@@ -218,7 +228,7 @@ def _weights_of(negatives: pyg.NegativeSampling) -> dict[str, torch.Tensor]:
 
 def _settings(sampler: NeighborSampler, negatives: pyg.NegativeSampling | None) -> list[object]:
     """What PyG reads again for each batch."""
-    settings = [getattr(sampler, name) for name in _SETTINGS]
+    settings = [sampler._method(), *(getattr(sampler, name) for name in _SETTINGS)]
     if negatives is not None:
         weights = {end: _copies.fingerprint(values) for end, values in _weights_of(negatives).items()}
         settings += [negatives.mode, negatives.amount, weights]

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import os
-import warnings
 import weakref
 from collections.abc import Callable, Iterator, Mapping
 from datetime import timedelta
@@ -15,10 +13,9 @@ import torch_geometric.loader as pyg
 from torch_geometric.sampler import BaseSampler, NegativeSampling
 from torch_geometric.sampler.base import SubgraphType
 
-from .. import _native
 from .._batch import Batch
 from .._dataset import Dataset
-from .._group import Rank, shard_of
+from .._group import Rank
 from .._keys import EdgeType
 from .._statistics import LoaderStatistics
 from .._tensor import Tensor
@@ -29,24 +26,12 @@ from ._batches import Batches, describe, describe_original_edges, subgraph_of
 from ._blockwise import FirstLayer, Sampling
 from ._engine import EngineLoader, Output
 from ._groups import EDGES, Field, Group, domain_of, sizes
-from ._sampler import Exclude, Fanouts, NeighborSampler, random_number
-
-_MOST_DEFAULT_WORKERS = 8
-# The batches of an epoch have the random seeds from its random number on, and are fewer than this.
-_BATCHES_IN_AN_EPOCH = 1 << 40
+from ._sampler import Exclude, Fanouts, NeighborSampler
+from ._threaded import ThreadedLoader, take_share
 
 
-def default_workers(ranks: int = 1) -> int:
-    """This process's share of the cores. The caller may know of `ranks` that no launcher has told of."""
-    return min(_native.cores_per_rank(), -(-len(os.sched_getaffinity(0)) // ranks), _MOST_DEFAULT_WORKERS)
-
-
-class _Given(int):
-    """Lightning builds a loader again without the arguments that are the very objects of their defaults, as 0 is."""
-
-
-class _Loader(torch.utils.data.DataLoader[Any]):
-    """What both loaders do in place of torch's worker processes and PyG's gathering."""
+class _Loader(ThreadedLoader):
+    """What both loaders do in place of PyG's gathering."""
 
     data: Any
     input_data: Any
@@ -61,7 +46,6 @@ class _Loader(torch.utils.data.DataLoader[Any]):
     _engine: EngineLoader | None = None
     # What the model's first layer is, for such batches.
     _found: tuple[tuple[object, Sampling], FirstLayer | None] | None = None
-    _number: int | None = None
     _batches: Callable[[], Batches | None] | None = None
 
     def _sampler(self) -> Any:
@@ -86,22 +70,10 @@ class _Loader(torch.utils.data.DataLoader[Any]):
 
         `seeds` are the data, and the type and the IDs of the nodes that the seeds belong to.
         """
-        collate = options.get("collate_fn")
-        # Frameworks that build a loader again pass it the collation of the first.
-        if collate is not None and not isinstance(getattr(collate, "__self__", None), _Loader):
-            warnings.warn("a neighbour loader ignores collate_fn, as PyG's does; use transform", stacklevel=3)
-        self._threads: int = options.get("num_workers", default_workers())
-        self._prefetch: int | None = options.get("prefetch_factor")
-        if options.get("num_workers") == 0:
-            options["num_workers"] = _Given(0)
-        if shard is None:
-            return
-        if options.get("sampler") is not None or options.get("batch_sampler") is not None:
-            raise ValueError("shard chooses the seeds of each batch, so it takes no sampler or batch_sampler")
-        dealing = options.pop("batch_size", 1), options.pop("shuffle", False), options.pop("drop_last", False)
-        data, group, nodes = seeds
-        sharded = attributes_of(data).sharded(group)
-        options["batch_sampler"] = _order.Share(nodes, sharded, shard_of(shard), dealing, options.get("generator"))
+        self._settle_workers(options)
+        if shard is not None:
+            data, group, nodes = seeds
+            take_share(options, shard, nodes, attributes_of(data).sharded(group))
 
     def _begin(self, data: object, **arguments: Any) -> None:
         """Checks all seeds and makes the indexes, so that ranks that are forked later inherit them.
@@ -125,16 +97,6 @@ class _Loader(torch.utils.data.DataLoader[Any]):
         """Whether a subclass or the instance has another method of this name."""
         inherited = {getattr(kind, method, None) for kind in (_Loader, pyg.NodeLoader, pyg.LinkLoader)}
         return method in vars(self) or getattr(type(self), method) not in inherited
-
-    def _workers(self) -> int:
-        return self.num_workers or self._threads
-
-    def _ahead(self) -> int:
-        """The most batches that are sampled before they are asked for."""
-        return self._workers() * self._prefetch if self._prefetch else self._workers() + 1
-
-    def _is_in_order(self) -> bool:
-        return getattr(self, "in_order", True)
 
     def _shows_output(self) -> bool:
         """Whatever sees a sampler's output may change its nodes, so their rows cannot be gathered before."""
@@ -164,28 +126,10 @@ class _Loader(torch.utils.data.DataLoader[Any]):
             tensors = {}
         elif first_layer is not None:
             tensors = {field: tensor for field, tensor in tensors.items() if domain_of(field[0]) == "node"}
-        prefetching = {
-            "workers": workers,
-            "prefetch": self._ahead() if workers else None,
-            "in_order": self._is_in_order(),
-        }
-        options = prefetching | ({"timeout": self.timeout} if self.timeout else {})
         seeds = self._seed_group(), self._negatives()
         ragged = self._attributes().ragged if tensors else {}
-        self._engine = EngineLoader(sampler, *seeds, tensors, options, self._engine, first_layer, ragged)
+        self._engine = EngineLoader(sampler, *seeds, tensors, self._prefetching(), self._engine, first_layer, ragged)
         return self._engine, tensors, first_layer
-
-    def _epoch_number(self) -> int:
-        """torch draws a number for each epoch, but for persistent workers only once."""
-        if self._number is None or not (self.persistent_workers and self.num_workers):
-            self._number = random_number(self.generator)
-        else:
-            self._number = (self._number + _BATCHES_IN_AN_EPOCH) % (1 << 63)
-        return self._number
-
-    def _pinned(self, batch: Any) -> Any:
-        pins = self.pin_memory and torch.cuda.is_available()
-        return torch.utils.data._utils.pin_memory.pin_memory(batch) if pins else batch
 
     def __iter__(self) -> Iterator[Any]:  # type: ignore[override]
         sampler = self._sampler()
@@ -193,8 +137,7 @@ class _Loader(torch.utils.data.DataLoader[Any]):
             getattr(type(sampler), name) is getattr(NeighborSampler, name)
             for name in ("sample_from_nodes", "sample_from_edges")
         )
-        wants_processes = self.num_workers and (self.worker_init_fn or self.multiprocessing_context)
-        if not is_plain or wants_processes or self._has_own("collate_fn"):
+        if not is_plain or self._wants_processes() or self._has_own("collate_fn"):
             return super().__iter__()
         engine, tensors, first_layer = self._prepare()
 

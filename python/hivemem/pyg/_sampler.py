@@ -13,6 +13,7 @@ from torch_geometric.sampler.base import SubgraphType
 
 from .._dataset import Dataset
 from .._keys import EdgeType
+from .._methods import SamplingMethod
 from .._tensor import Tensor
 from . import _copies, _graphs
 from ._attributes import Attributes, attributes_of
@@ -87,6 +88,10 @@ class NeighborSampler(pyg.BaseSampler):
             raise ValueError("strictly_before is about times, so it needs a time_attr")
         seed_type = next(iter(self.node_types), None)
         self._engines: dict[Group, EngineLoader] = {seed_type: EngineLoader(self, seed_type, None, {}, {"workers": 0})}
+
+    def _method(self) -> SamplingMethod | None:
+        """What a subclass samples by, in place of neighbours."""
+        return None
 
     def _with_options(self, options: Mapping[str, Any]) -> Self:
         """A sampler of the same edges that has these options. Whoever else uses this one sees no change."""

@@ -9,10 +9,11 @@ from pathlib import Path
 
 import lightning
 import torch
+from hivemem import pyg
 from hivemem.pyg import LinkNeighborLoader, NeighborLoader
-from hivemem.pyg._loaders import default_workers
+from hivemem.pyg._threaded import default_workers
 from lightning.pytorch.utilities.data import _update_dataloader
-from pyg_graphs import check_rows, homogeneous
+from pyg_graphs import check_rows, heterogeneous, homogeneous
 from torch_geometric.data import Data
 
 DATA = homogeneous()
@@ -60,11 +61,45 @@ class Model(lightning.LightningModule):
         return torch.optim.SGD(self.parameters(), lr=0)
 
 
+class Recorder(Model):
+    """It notes what tells the batches of any one loader apart."""
+
+    def training_step(self, batch):
+        if isinstance(batch, Data):
+            assert torch.equal(batch.x, DATA.x[batch.n_id])
+        self.seen += self.note(batch)
+        return self.layer(DATA.x).mean()
+
+
+def others():
+    """Data modules and loaders, each with what to note of a batch."""
+
+    def seeds(batch):
+        return batch.input_id.tolist()
+
+    options = {"num_neighbors": [2], "batch_size": 5}
+    clusters = pyg.ClusterData(DATA, 6, log=False)
+    return {
+        "node data": (pyg.LightningNodeData(DATA, SEEDS, **options), seeds),
+        "link data": (pyg.LightningLinkData(DATA, DATA.edge_index[:, SEEDS], neg_sampling="binary", **options), seeds),
+        "hgt": (pyg.HGTLoader(heterogeneous(), [3], ("v0", SEEDS), batch_size=5), lambda batch: seeds(batch["v0"])),
+        "clusters": (pyg.ClusterLoader(clusters, shuffle=True), lambda batch: batch.n_id.tolist()),
+        "shadow": (pyg.ShaDowKHopSampler(DATA, 1, 2, batch_size=5), lambda batch: batch.n_id[batch.root_n_id].tolist()),
+        "saint": (pyg.GraphSAINTRandomWalkSampler(DATA, 9, 2, 4), lambda batch: [batch.n_id.tolist()]),
+        "walks": (pyg.Node2Vec(DATA.edge_index, 2, 2, 2).loader(batch_size=5), lambda batch: batch[0][:, 0].tolist()),
+    }
+
+
 def train(folder):
     quiet = {"logger": False, "enable_checkpointing": False, "enable_progress_bar": False}
     model, trainer = Model(), lightning.Trainer(accelerator="cpu", devices=2, strategy="ddp", max_epochs=2, **quiet)
     trainer.fit(model, loaders())
     predicted = [seed for batch in trainer.predict(model, loaders()["nodes"]) for seed in batch]
+    for name, (source, note) in others().items():
+        lightning.seed_everything(0)
+        recorder = Recorder()
+        recorder.seen, recorder.note = model.seen.setdefault(name, []), note
+        lightning.Trainer(accelerator="cpu", devices=2, strategy="ddp", max_epochs=1, **quiet).fit(recorder, source)
     (folder / f"{trainer.global_rank}.json").write_text(json.dumps(model.seen | {"predicted": predicted}))
 
 
@@ -73,6 +108,16 @@ def test_a_loader_that_is_built_again_has_as_many_workers():
         loader = NeighborLoader(DATA, [-1], SEEDS, **options)
         again = _update_dataloader(loader, range(5))
         assert again._workers() == loader._workers() == options.get("num_workers", default_workers())
+
+
+def test_a_data_module_finds_a_datasets_splits_and_has_other_options_for_evaluation():
+    data = pyg.from_data(DATA.clone().update({"train_mask": DATA.y == 0, "valid_mask": DATA.y == 1}))
+    evaluation = {"num_neighbors": [-1], "batch_size": 12}
+    module = pyg.LightningNodeData(data, num_neighbors=[0], batch_size=4, eval_loader_kwargs=evaluation)
+    training, (validation,) = module.train_dataloader(), module.val_dataloader()
+    assert isinstance(training, NeighborLoader) and training._workers() == default_workers()
+    assert [(batch.num_edges, batch.y.tolist()) for batch in training] == [(0, [0] * 4)] * 3
+    assert validation.num_edges == (DATA.y[DATA.edge_index[1]] == 1).sum() and module.test_dataloader is None
 
 
 def test_two_processes_get_each_seed_once_in_an_order_that_changes(tmp_path):
@@ -88,6 +133,9 @@ def test_two_processes_get_each_seed_once_in_an_order_that_changes(tmp_path):
             assert len(one[kind][epoch]) == 20 and sorted(one[kind][epoch] + other[kind][epoch]) == SEEDS.tolist()
         assert set(one[kind][0]) != set(one[kind][1])
     assert sorted(one["predicted"] + other["predicted"]) == SEEDS.tolist()
+    for name, count in {"node data": 40, "link data": 40, "hgt": 40, "clusters": 60, "shadow": 60, "walks": 60}.items():
+        assert sorted(one[name] + other[name]) == list(range(count)), name
+    assert len({tuple(nodes) for nodes in one["saint"] + other["saint"] if len(nodes) > 9}) == 4
 
 
 if __name__ == "__main__":

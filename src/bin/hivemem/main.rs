@@ -14,6 +14,7 @@ mod partition;
 mod relay;
 mod reload;
 mod sample;
+mod sample_methods;
 mod sample_modes;
 mod sweep;
 

@@ -103,6 +103,8 @@ struct Tally {
     batches: usize,
     nodes: usize,
     edges: usize,
+    /// The windows of walks.
+    walks: usize,
     buffer_bytes: usize,
     seconds: f64,
     /// At the end of the warm-up, and of the run.
@@ -133,11 +135,12 @@ fn sample<K>(args: &Args, data: &Dataset, loader: LoaderBuilder<K>) -> Result<Ou
     }
     let loader = loader.edge_ids(args.edge_ids || args.out.is_some());
     let parts = data.partition_book()?.map(|book| book.parts());
-    let loader = loader.random_seed(args.seed).workers(workers).local_seeds(parts.is_some());
+    let from_nodes = args.modes.methods.starts_from_nodes();
+    let loader = loader.random_seed(args.seed).workers(workers).local_seeds(parts.is_some() && from_nodes);
     let loader = if args.processes { loader.processes(SamplerProgram::current()) } else { loader };
     // A bad option is refused here, before a folder is made and a rank can be blamed. The ranks
     // share the indexes that this loader holds.
-    let probe = loader.clone().batch_size(1).workers(0).build()?;
+    let probe = loader.clone().batch_size(if from_nodes { 1 } else { args.batch_size }).workers(0).build()?;
     let example = probe.epoch(0).next().transpose()?;
     let files = args.out.as_ref().map(|folder| BatchFiles::create(folder, example.as_ref(), args.force)).transpose()?;
     drop(example);
@@ -148,13 +151,15 @@ fn sample<K>(args: &Args, data: &Dataset, loader: LoaderBuilder<K>) -> Result<Ou
     let total = |field: fn(&Tally) -> usize| tallies.iter().map(field).sum::<usize>();
     let (batches, buffer_bytes, pss_bytes) = (total(|t| t.batches), total(|t| t.buffer_bytes), total(|t| t.pss_bytes));
     let seconds = tallies[0].seconds;
-    let [nodes, edges] = [total(|t| t.nodes), total(|t| t.edges)].map(|sum| sum as f64 / batches.max(1) as f64);
+    let sums = [total(|t| t.nodes), total(|t| t.edges), total(|t| t.walks)];
+    let [nodes, edges, walks] = sums.map(|sum| sum as f64 / batches.max(1) as f64);
+    let contents = if walks > 0.0 { format!("{walks:.0} windows of walks") } else { format!("{edges:.0} edges") };
     let rate = batches as f64 / seconds;
     let on_disk = (!args.on_disk.is_empty()).then(|| on_disk_statistics(&tallies));
     let mut output = Output {
         text: vec![format!(
             "{batches} batches in {seconds:.2} s: {rate:.1} batches/s (ranks: {}, workers in each: {workers})\n\
-             a batch has {nodes:.0} nodes and {edges:.0} edges on average\n\
+             a batch has {nodes:.0} nodes and {contents} on average\n\
              all processes use {} (PSS), for a dataset of {} and batch buffers of {}\n",
             args.ranks,
             size(pss_bytes),
@@ -241,6 +246,9 @@ fn run_rank<K>(rank: &Rank, loader: LoaderBuilder<K>, args: &Args, files: Option
             tally.batches += 1;
             tally.nodes += batch.all_nodes().map(|nodes| nodes.n_id().len()).sum::<usize>();
             tally.edges += batch.all_edges().map(|edges| edges.edge_index()[0].len()).sum::<usize>();
+            if args.modes.methods.is_chosen() {
+                tally.walks += batch.array("walks").map_or(0, |walks| walks.shape()[0]);
+            }
             bar.iter().for_each(|bar| bar.inc(rank.size() as u64));
         }
     }

@@ -5,6 +5,8 @@ use hivemem::{
     NeighborLoader, NeighborLoaderBuilder, Result, SubgraphType, TemporalStrategy,
 };
 
+use crate::sample_methods::Methods;
+
 /// Whether `text` is the tensor's name, with or without its type.
 pub fn is_named(key: &Key, text: &str) -> bool {
     key.name() == text || *key == crate::import::key(text)
@@ -96,6 +98,9 @@ pub struct Modes {
     /// Two edge types that have the reverses of each other's edges, as in user:buys:item=item:bought_by:user
     #[arg(long, value_name = "TYPE=TYPE", value_parser = reverse_types)]
     reverse_types: Vec<[String; 2]>,
+
+    #[command(flatten)]
+    pub methods: Methods,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -154,7 +159,9 @@ impl Modes {
 
     /// The names of the tensors that sampling reads.
     pub fn tensors(&self) -> impl Iterator<Item = &str> {
-        [&self.seeds, &self.weights, &self.time, &self.seed_times].into_iter().filter_map(Option::as_deref)
+        [&self.seeds, &self.weights, &self.time, &self.seed_times, self.methods.tensor()]
+            .into_iter()
+            .filter_map(Option::as_deref)
     }
 
     pub fn nodes<'a>(&self, data: &'a Dataset) -> Result<NeighborLoaderBuilder<'a>> {
@@ -212,13 +219,15 @@ impl Modes {
         if let Some(key) = self.key(&self.seed_times, data)? {
             loader = loader.seed_times(key);
         }
+        let loader = match self.methods.is_chosen() {
+            true => self.methods.apply(loader, self.replace)?,
+            false => loader.fanout(self.fanout.0.clone()).replace(self.replace),
+        };
         Ok(loader
-            .fanout(self.fanout.0.clone())
             .direction(match self.direction {
                 Followed::In => Direction::In,
                 Followed::Out => Direction::Out,
             })
-            .replace(self.replace)
             .labor(self.labor)
             .disjoint(self.disjoint)
             .temporal_strategy(match self.temporal_strategy {

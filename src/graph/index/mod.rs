@@ -6,6 +6,7 @@
 mod ends;
 mod hubs;
 mod number;
+mod parts;
 mod timed;
 mod weighted;
 
@@ -15,6 +16,7 @@ use std::sync::{Arc, Mutex, Weak};
 pub(crate) use ends::{edge_list, outgoing, write_edge_index};
 pub(crate) use hubs::{HubColumn, Hubs, by_neighbour};
 pub(crate) use number::{Clock, Limit, Number, Numbers};
+pub(crate) use parts::{Parts, by_part};
 pub(crate) use timed::{Timed, by_time};
 pub(crate) use weighted::{Weights, by_weight};
 

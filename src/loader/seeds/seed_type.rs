@@ -8,6 +8,8 @@ pub(in crate::loader) struct SeedType {
     /// Among the node types, or among the edge types.
     pub position: usize,
     pub count: usize,
+    /// What messages call the things that it counts.
+    pub unit: &'static str,
     /// The group of its tensors' keys.
     pub group: Option<String>,
 }
@@ -43,7 +45,8 @@ impl SeedType {
             }
         };
         let (name, count) = name_and_count(position);
-        Ok(Self { domain, position, count, group: (!schema.is_homogeneous()).then_some(name) })
+        let unit = if domain == Domain::Node { "nodes" } else { "edges" };
+        Ok(Self { domain, position, count, unit, group: (!schema.is_homogeneous()).then_some(name) })
     }
 
     /// The node types of the sources and of the destinations of this edge type.
@@ -55,7 +58,7 @@ impl SeedType {
 
     pub fn out_of_range(&self, place: String, id: i64) -> Error {
         let owner = self.group.as_ref().map_or("the graph".into(), |name| format!("type {name:?}"));
-        Error::out_of_range(place, id, owner, self.count, &format!("{}s", self.domain))
+        Error::out_of_range(place, id, owner, self.count, self.unit)
     }
 
     /// Checks that a node or edge tensor is one of this type.

@@ -114,6 +114,27 @@ impl<T: Pod> Buffer<T> {
         self.len = self.len.min(len);
     }
 
+    pub fn extend_from_slice(&mut self, elements: &[T]) -> Result<()> {
+        let first = self.len;
+        self.resize(first + elements.len())?;
+        self[first..].copy_from_slice(elements);
+        Ok(())
+    }
+
+    pub fn sort_and_dedup(&mut self)
+    where
+        T: Ord,
+    {
+        self.sort_unstable();
+        let (elements, mut kept) = (&mut self[..], 0);
+        for i in 0..elements.len() {
+            let is_new = kept == 0 || elements[kept - 1] != elements[i];
+            elements[kept] = elements[i];
+            kept += usize::from(is_new);
+        }
+        self.truncate(kept);
+    }
+
     /// The most bytes that the buffer has held.
     pub fn peak_bytes(&self) -> usize {
         self.peak * size_of::<T>()

@@ -4,12 +4,12 @@ use super::expand::{Expander, Walk};
 use super::last_hop;
 use super::options::{Direction, LastHop, SubgraphType};
 use super::pick::Rule;
-use super::relabel::Relabeller;
 use super::request::{Naming, Request};
 use super::reshape::Reshaper;
 use super::subgraph::{EdgeSlices, Subgraph};
 use crate::error::Result;
 use crate::random::{self, Rng};
+use crate::sample::relabel::Relabeller;
 
 /// One thread's scratch space. Nothing in it carries over from one sample to the next.
 pub(super) struct NeighborScratch {

@@ -1,10 +1,10 @@
 //! A last hop that is not listed: its neighbours keep their IDs in the graph, and do not become nodes of the batch.
 
-use super::relabel::Relabeller;
 use super::request::{Naming, Relation};
 use super::subgraph::{EdgeSlices, Subgraph};
 use crate::batch::pointers;
 use crate::error::{Error, Result};
+use crate::sample::relabel::Relabeller;
 
 /// Moves the last hop's edges, whose far ends are still names, from the subgraph to each type's neighbours. The
 /// subgraph is then one of a hop fewer. With `relabellers`, it also finds the far ends that are nodes of that.

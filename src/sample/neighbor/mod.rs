@@ -13,14 +13,12 @@ mod latest;
 mod options;
 mod pick;
 mod race;
-mod relabel;
 mod request;
 mod reshape;
 mod sampler;
 mod subgraph;
 #[cfg(test)]
 mod tests;
-mod uniform;
 
 pub(crate) use options::NeighborOptions;
 pub use options::{Direction, LastHop, SubgraphType, TemporalStrategy};

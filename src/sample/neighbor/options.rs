@@ -107,6 +107,22 @@ impl Default for Mode {
 }
 
 impl NeighborOptions {
+    /// The name of an option that differs from its default. Whether edge IDs are needed is only a hint.
+    pub fn first_changed(&self) -> Option<&'static str> {
+        let (mode, default) = (self.mode, Mode::default());
+        let changes = [
+            ("a fanout", self.fanout.is_some() || !self.fanout_of.is_empty()),
+            ("the direction", mode.direction != default.direction),
+            ("the subgraph type", mode.subgraph_type != default.subgraph_type),
+            ("the temporal strategy", mode.temporal_strategy != default.temporal_strategy),
+            ("the last hop", mode.last_hop != default.last_hop),
+            ("the loader's `replace`", mode.replace),
+            ("`disjoint`", mode.disjoint),
+            ("LABOR", mode.labor),
+        ];
+        changes.into_iter().find(|(_, is_changed)| *is_changed).map(|(name, _)| name)
+    }
+
     /// The mode, with what follows from the other options.
     pub(super) fn checked_mode(&self, inputs: &SamplerInputs) -> Result<Mode> {
         let (mode, is_temporal) = (self.mode, inputs.guides.times.is_some());

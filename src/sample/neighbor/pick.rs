@@ -10,12 +10,12 @@ use super::latest::Latest;
 use super::options::{ALL, Mode, TemporalStrategy};
 use super::race::{self, Race};
 use super::request::{Naming, Relation};
-use super::uniform::Uniform;
 use crate::error::Result;
 use crate::graph::index::{HubColumn, Weights};
 use crate::graph::{Ids, with_ids};
 use crate::os::cpu::prefetch_range;
 use crate::random::Rng;
+use crate::sample::uniform::Uniform;
 
 /// Up to this many picks by weight are drawn one by one. More are quicker by a race.
 const FEW: usize = 64;

@@ -6,10 +6,7 @@ use crate::graph::index::{HubColumn, Hubs, Limit, Weights};
 use crate::graph::{Csc, Ids};
 use crate::sample::stop::Stop;
 
-/// What the passes call their memory, when there is none to be had.
-pub(super) const SCRATCH: &str = "a sampler's scratch space";
-/// How many reads a pass keeps in flight.
-pub(super) const AHEAD: usize = 32;
+pub(super) use crate::sample::sampler::{AHEAD, SCRATCH};
 
 /// Keeps edges between two seed nodes out of a batch.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

@@ -7,12 +7,12 @@ use super::columns::{Column, Columns};
 use super::expand::{Expander, Walk, read_picks};
 use super::options::ALL;
 use super::pick::Rule;
-use super::relabel::Relabeller;
 use super::request::{Naming, Relation, SCRATCH};
 use super::subgraph::{EdgeSlices, Edges, Subgraph};
 use crate::error::Result;
 use crate::graph::index::HubColumn;
 use crate::os::memory::buffer::Buffer;
+use crate::sample::relabel::Relabeller;
 
 /// An induced subgraph reads all the edges of so many nodes at a time.
 const NODES_AT_ONCE: usize = if cfg!(test) { 3 } else { 256 };

@@ -4,13 +4,13 @@ use proptest::prelude::*;
 
 use super::hops::NeighborScratch;
 use super::options::{Mode, SubgraphType, TemporalStrategy};
-use super::relabel::Relabeller;
 use super::request::{Ban, Relation, Request};
 use super::subgraph::Subgraph;
 use crate::graph::index::{Adjacency, Hubs, by_neighbour};
 use crate::graph::tests::{edge_lists, seeded};
 use crate::graph::{Graph, GraphBuilder};
 use crate::random::{Rng, key};
+use crate::sample::relabel::Relabeller;
 use crate::sample::stop::Stop;
 
 #[derive(Debug, Default, PartialEq)]

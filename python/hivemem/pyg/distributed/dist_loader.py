@@ -9,7 +9,8 @@ from typing import Any
 
 from .._attributes import Subgraph, store_of
 from .._batches import Batches
-from .._loaders import _Loader, default_workers
+from .._loaders import _Loader
+from .._threaded import default_workers
 from ._joining import Stores, checked, join_parts
 from .dist_context import DistContext
 from .dist_neighbor_sampler import DistNeighborSampler

@@ -5,7 +5,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::request::{AHEAD, SCRATCH};
+use super::sampler::{AHEAD, SCRATCH};
 use crate::error::{Error, Result};
 use crate::os::cpu::prefetch_item;
 use crate::os::memory::buffer::Buffer;
@@ -105,6 +105,11 @@ impl Relabeller {
     pub fn for_types(nodes: &[usize], disjoint: bool) -> Vec<Self> {
         let most = if nodes.iter().sum::<usize>() <= MOST_DENSE { MOST_DENSE } else { MOST_DENSE / nodes.len() };
         nodes.iter().map(|&count| Self::new(if disjoint { usize::MAX } else { count }, most)).collect()
+    }
+
+    /// One that never keeps an entry for every node, for small sets of them.
+    pub fn hashed() -> Self {
+        Self::new(usize::MAX, MOST_DENSE)
     }
 
     pub(super) fn new(nodes: usize, most_dense: usize) -> Self {

@@ -4,7 +4,7 @@
 //! length. The `j`th draw is from a range one longer than the last, and where it repeats an earlier
 //! pick, the range's new last position is taken instead.
 
-use super::request::SCRATCH;
+use super::sampler::SCRATCH;
 use crate::error::Result;
 use crate::os::memory::buffer::Buffer;
 use crate::random::Rng;

@@ -1,0 +1,1 @@
+"""PyG's other samplers, each over a method of the engine."""
