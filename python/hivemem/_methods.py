@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import dataclasses
+import math
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, ClassVar, Literal
@@ -98,6 +100,11 @@ class Node2Vec(_Walks):
     q: float = 1
     """A step to a node that has no edge to the previous one has the weight `1 / q`."""
     _name = "node2vec"
+
+    def _options(self) -> dict[str, Any]:
+        """JSON has no infinity."""
+        given = super()._options()
+        return given | {name: sys.float_info.max for name in ("p", "q") if given[name] == math.inf}
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -12,6 +12,7 @@ from ._arrays import NDArray
 from ._dataset import Dataset, adopt
 from ._keys import EdgeType, optional_type_name
 
+_SHARE = 0.1
 T = TypeVar("T")
 Time: TypeAlias = "float | str | datetime.date | np.datetime64"
 """A number as the dataset has its times, or a date. One with no time zone is in UTC, as in an import."""
@@ -29,8 +30,8 @@ def split_nodes(
     data: Dataset,
     node_type: str | None = None,
     *,
-    val: float = 0.1,
-    test: float = 0.1,
+    val: float = _SHARE,
+    test: float = _SHARE,
     time: str | None = None,
     at: tuple[Time, Time] | None = None,
     random_seed: int = 0,
@@ -48,8 +49,8 @@ def split_links(
     data: Dataset,
     edge_type: EdgeType | str | None = None,
     *,
-    val: float = 0.1,
-    test: float = 0.1,
+    val: float = _SHARE,
+    test: float = _SHARE,
     time: str | None = None,
     at: tuple[Time, Time] | None = None,
     negatives: float = 1,
@@ -75,6 +76,8 @@ def split_links(
 def _options(val: float, test: float, time: str | None, at: tuple[Time, Time] | None, seed: int) -> dict[str, Any]:
     if at is not None and time is None:
         raise ValueError('at gives times, so it needs the name of the dataset\'s, as in time="time"')
+    if at is not None and (val, test) != (_SHARE, _SHARE):
+        raise ValueError("at takes the place of the shares, so give either that or val and test")
     starts = None if at is None else tuple(map(_seconds, at))
     return {"shares": (val, test), "time": time, "starts": starts, "random_seed": seed}
 

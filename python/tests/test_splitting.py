@@ -124,7 +124,10 @@ def test_nodes_split_at_random_evenly_and_by_dates():
         ("2024-01-08", datetime.date(2024, 1, 10)),
         (np.datetime64("2024-01-08"), "2024-01-10T01:00+01:00"),
     ]:
-        assert [side.tolist() for side in hivemem.split_nodes(data, val=0.2, time="time", at=at)] == expected
+        rule = {"val": 0.2} if at is None else {"at": at}
+        assert [side.tolist() for side in hivemem.split_nodes(data, time="time", **rule)] == expected
+    with pytest.raises(ValueError, match="takes the place of the shares"):
+        hivemem.split_nodes(data, val=0.2, time="time", at=at)
 
 
 @pytest.mark.parametrize(

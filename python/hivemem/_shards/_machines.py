@@ -33,7 +33,8 @@ class Machines:
         # Unlike `new_group`, this needs no device under NCCL, and outlasts `destroy_process_group`.
         store = dist.distributed_c10d._get_default_store()
         attempt = store.add(f"hivemem/exchanges/{self.own_rank}", 1)
-        stores = (dist.PrefixStore(f"hivemem/{purpose}/{attempt}", store) for purpose in ("collectives", "rows"))
+        prefixes = (f"hivemem/{purpose}/{attempt}" for purpose in ("collectives", "rows"))
+        stores = (dist.PrefixStore(prefix, store) for prefix in prefixes)  # type: ignore[attr-defined]
         groups: list[Any] = [dist.ProcessGroupGloo(own, self.own_rank, size, self._timeout) for own in stores]
         self._group = groups[0]
 

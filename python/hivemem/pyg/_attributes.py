@@ -283,6 +283,7 @@ class _InDataset(_InStores):
     def __init__(self, data: Dataset) -> None:
         super().__init__({}, None, data)
         self._data, self._frames = data, _frames.in_dataset(data)
+        self._domains, self._fields = dict(data._domains), fields(data)
 
     def begin_epoch(self, graph: Dataset, threads: int, buffers: _native.Buffers | None = None) -> dict[Field, Tensor]:
         self._frames = _frames.in_dataset(self._data)
@@ -307,7 +308,10 @@ class _InDataset(_InStores):
         return batch
 
     def _listed(self) -> dict[Field, Any]:
-        return {field: self._data[key] for field, key in fields(self._data).items()}
+        """Every batch asks, so the fields are told again only once the dataset has other keys or domains."""
+        if self._domains != self._data._domains:
+            self._domains, self._fields = dict(self._data._domains), fields(self._data)
+        return {field: self._data[key] for field, key in self._fields.items()}
 
     def times(self, name: str, graph: Dataset) -> dict[Group, Any]:
         """As for the engine's loaders, the nodes' may be named `node_time` beside an edge tensor `time`."""

@@ -23,6 +23,8 @@ _SPLITS = {"train": ["train"], "val": ["val", "valid"], "test": ["test"], "pred"
 def _initialise(module: Any, init: Callable[..., None], given: dict[str, Any], sampler_name: str) -> None:
     """Runs PyG's `init` on the `given` arguments, with hivemem's sampler in the place of the one that it would make."""
     data, loader, options = given["data"], given.get("loader", "neighbor"), given.pop("kwargs", {})
+    if given.get(sampler_name) is None and loader == "full" and isinstance(data, Dataset):
+        raise TypeError('loader="full" gives the data themselves as the batch, so it takes a Data and no Dataset')
     if given.get(sampler_name) is None and loader in ("neighbor", "link_neighbor"):
         sampling, loading = split_kwargs(options, NeighborSampler)
         eval_sampling, eval_loading = split_kwargs(given.get("eval_loader_kwargs") or {}, NeighborSampler)

@@ -41,7 +41,7 @@ def _check_node_type(node_type: str, counts: dict[Group, int]) -> None:
         raise missing(f"node type {node_type!r}", [group for group in counts if isinstance(group, str)])
 
 
-def input_nodes(given: Any, data: object, graph: Dataset) -> Any:
+def input_nodes(given: Any, data: object, graph: Dataset, what: str = "input_nodes") -> Any:
     """IDs or a mask, after their type if the graph has types."""
     node_type, counts = None, sizes(graph)
     if is_hetero(graph):
@@ -53,8 +53,8 @@ def input_nodes(given: Any, data: object, graph: Dataset) -> Any:
     count = counts[node_type]
     nodes = torch.arange(count, device="cpu") if given is None else as_tensor(given, data, node_type)
     if nodes.ndim != 1 or nodes.dtype == torch.bool and len(nodes) != count:
-        raise ValueError(f"input_nodes are a list of IDs or a mask over {count} nodes, not of shape {[*nodes.shape]}")
-    nodes = nodes if nodes.dtype == torch.bool else _ids(nodes, "input_nodes")
+        raise ValueError(f"{what} are a list of IDs or a mask over {count} nodes, not of shape {[*nodes.shape]}")
+    nodes = nodes if nodes.dtype == torch.bool else _ids(nodes, what)
     return nodes if node_type is None else (node_type, nodes)
 
 

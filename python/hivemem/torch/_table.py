@@ -185,8 +185,13 @@ class Table:
         rank = self.rank
         if self.machines is not None:
             action, blocks = f"changes all the rows of {self.key!r}", _blocks(tensor) if rank.global_index == 0 else ()
+
+            def push_all() -> None:
+                for block in blocks:
+                    tensor.push(block, source[block])
+
             self.machines.meet(action)
-            self.machines.agree(action, lambda: [tensor.push(block, source[block]) for block in blocks])
+            self.machines.agree(action, push_all)
             return
         for block in _blocks(tensor):
             rows = source[block] if rank.global_index == 0 else None

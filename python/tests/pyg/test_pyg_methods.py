@@ -48,7 +48,7 @@ def test_batches_have_their_rows_whatever_the_workers_and_the_kind_of_data(name)
             assert_same(batch, other)
     assert not torch.equal(torch.cat([batch.n_id for batch in batches]), torch.cat([batch.n_id for batch in loader]))
 
-    data.x = -data.x
+    data.x.neg_()
     for batch in *pickle.loads(pickle.dumps(loader)), *loader:
         check_rows(batch, data)
     gc.disable()
@@ -69,6 +69,20 @@ def test_shards_have_as_many_batches_and_other_ones(name):
     if name in ("clusters", "shadow"):
         own = torch.cat([batch.n_id[batch.root_n_id] if name == "shadow" else batch.n_id for batch in batches])
         assert sorted(own.tolist()) == list(range(60))
+
+
+@pytest.mark.parametrize("name", LOADERS)
+def test_edges_that_are_replaced_never_lend_their_attributes_to_the_old_ones(name):
+    data = homogeneous()
+    loader = LOADERS[name](data)
+    data.edge_index = data.edge_index.clone()
+    check_rows(next(iter(loader)), data)
+    data.edge_index, data.edge_attr = sort_edge_index(data.edge_index, data.edge_attr)
+    if name in ("clusters", "shadow"):
+        check_rows(next(iter(loader)), homogeneous())
+    else:
+        with pytest.raises(RuntimeError, match="edges have been replaced"):
+            iter(loader)
 
 
 def test_torchs_processes_can_be_the_workers():
@@ -174,7 +188,7 @@ def test_node2vec_follows_its_attributes_and_a_subclass():
     model = pyg.Node2Vec(torch.tensor([[0, 1, 1, 2], [1, 0, 2, 1]]), 4, 3, 3, walks_per_node=20, p=1e-9)
     loader = model.loader(batch_size=3)
     assert all(torch.equal(walks[:, 0], walks[:, 2]) for walks in (model.pos_sample([0, 2]), next(iter(loader))[0]))
-    model.p, model.q = 1, 1e-9
+    model.p = float("inf")
     assert model.sample([0])[0].tolist() == [[0, 1, 2]] * 20
     assert next(iter(loader))[0][::3].tolist() == [[0, 1, 2]] * 20
 
@@ -209,7 +223,7 @@ def train_one_table(rank, name):
             losses[-1].backward()
             optimizer.step()
     assert losses[-1] < 0.7 * losses[0]
-    assert torch.equal(model(*of)[[3, -1]], model(*of, torch.tensor([3, -1])))
+    assert torch.equal(model(*of)[[3, -1]], model(*of, [3, -1]))
     return model(*of).tolist()
 
 
@@ -231,6 +245,10 @@ def test_two_ranks_train_one_table(name):
         (lambda: pyg.ShaDowKHopSampler(homogeneous(), 2, 2, [60]), IndexError, "60"),
         (lambda: pyg.ShaDowKHopSampler(homogeneous(), 2.5, 2), TypeError, "depth"),
         (lambda: pyg.HGTLoader(heterogeneous(), {"v0": [1]}, "v0"), ValueError, '"v1" has no numbers'),
+        (lambda: pyg.HGTLoader(heterogeneous(), [1], "v0", time_attr="time"), TypeError, "time_attr is an option"),
+        (lambda: pyg.HGTLoader(heterogeneous(), 4, "v0"), TypeError, "a number for each hop"),
+        (lambda: pyg.LightningNodeData(pyg.from_data(homogeneous()), loader="full"), TypeError, "no Dataset"),
+        (lambda: pyg.Node2Vec(homogeneous(), 4, 3, 2), TypeError, "not Data"),
         (lambda: pyg.Node2Vec(homogeneous().edge_index, 4, 3, 4), ValueError, "context_size 4"),
         (lambda: pyg.Node2Vec(homogeneous().edge_index, 4, 3, 2, q=0), ValueError, "q must be"),
         (lambda: pyg.MetaPath2Vec(heterogeneous().edge_index_dict, 4, METAPATH[:1], 3, 2), ValueError, "longer"),

@@ -27,7 +27,7 @@ from .. import _graphs
 from .._attributes import Subgraph, attributes_of
 from .._batches import describe_ids
 from .._groups import EDGES, NODES, Group
-from ._loader import Epoch, Homogeneous, MethodLoader
+from ._loader import Epoch, Homogeneous, MethodLoader, snapshot
 from ._saved import kept
 
 _PARTS = "parts"
@@ -59,7 +59,7 @@ class ClusterData(pyg.ClusterData):
             raise ValueError(f"sparse_format is 'csr' or 'csc', not {sparse_format!r}")
         self.num_parts, self.recursive = operator.index(num_parts), recursive
         self.keep_inter_cluster_edges, self.sparse_format = keep_inter_cluster_edges, sparse_format
-        self._source, self._edges = data, Homogeneous(data, self)
+        self._source, self._edges = snapshot(data), Homogeneous(data, self)
         book = data.partition_book() if isinstance(data, Dataset) else None
         if isinstance(data, Dataset) and book is not None and book.parts == self.num_parts:
             self._parts: Tensor = data[_native.OWNERS]
@@ -87,7 +87,10 @@ class ClusterData(pyg.ClusterData):
         attributes = attributes_of(self.data)
 
         def finish(sampled: Batch[torch.Tensor]) -> Any:
-            places: dict[Group, torch.Tensor | None] = {NODES: node_places[sampled.n_id], EDGES: edge_places[sampled.e_id]}
+            places: dict[Group, torch.Tensor | None] = {
+                NODES: node_places[sampled.n_id],
+                EDGES: edge_places[sampled.e_id],
+            }
             batch = attributes.batch(Subgraph(places, {}), None)
             batch.edge_index = sampled.edge_index
             describe_ids(batch, Subgraph({NODES: sampled.n_id, EDGES: sampled.e_id}, {EDGES: sampled.edge_index}))
@@ -111,9 +114,12 @@ class ClusterData(pyg.ClusterData):
     @cached_property
     def data(self) -> Any:
         """A copy of the attributes in that order, which is also made only when it is asked for."""
-        if not isinstance(self._source, Data):
-            raise AttributeError("only the ClusterData of a Data has such a copy")  # noqa: TRY004
+        if not self._has_edge_index():
+            raise AttributeError("only the ClusterData of a Data with an edge_index has such a copy")
         return self._permute_data(self._source, self.partition)
+
+    def _has_edge_index(self) -> bool:
+        return isinstance(self._source, Data) and "edge_index" in self._source and "adj_t" not in self._source
 
     def __len__(self) -> int:
         return self.num_parts
@@ -123,8 +129,8 @@ class ClusterData(pyg.ClusterData):
             raise IndexError(f"there is no part {idx} of {len(self)}")
         part = operator.index(idx) % len(self)
         if self.keep_inter_cluster_edges:
-            if not isinstance(self._source, Data):
-                raise TypeError("only the parts of a Data can keep the edges that leave them")
+            if not self._has_edge_index():
+                raise TypeError("only the parts of a Data with an edge_index can keep the edges that leave them")
             return super().__getitem__(part)
         if self._epoch is None or self._had_copy != ("data" in vars(self)):
             self._epoch, self._had_copy = self._begin({"workers": 0}), "data" in vars(self)

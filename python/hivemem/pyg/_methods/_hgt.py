@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+import inspect
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from ..._methods import Hgt
@@ -12,6 +13,7 @@ from .._loaders import NeighborLoader
 from .._sampler import NeighborSampler
 
 Samples: TypeAlias = Sequence[int] | Mapping[str, Sequence[int]]
+_OF_ANY_NODE_LOADER = {"shard", "custom_cls", "input_id"}
 
 
 class HGTSampler(NeighborSampler):
@@ -20,6 +22,9 @@ class HGTSampler(NeighborSampler):
     def __init__(
         self, data: _graphs.Input, num_samples: Samples, is_sorted: bool = False, share_memory: bool = False
     ) -> None:
+        by_type = num_samples if isinstance(num_samples, Mapping) else {"": num_samples}
+        if not all(isinstance(of, str) and isinstance(samples, Iterable) for of, samples in by_type.items()):
+            raise TypeError(f"num_samples is a number for each hop, or those for each node type, not {num_samples!r}")
         self.num_samples = num_samples
         super().__init__(data, [], "induced")
 
@@ -43,8 +48,8 @@ class HGTLoader(NeighborLoader):
         filter_per_worker: bool | None = None,
         **kwargs: Any,
     ) -> None:
-        if kwargs.get("neighbor_sampler") is None:
-            kwargs["neighbor_sampler"] = HGTSampler(data, num_samples)
-        self.num_samples = num_samples
+        if refused := kwargs.keys() & inspect.signature(NeighborLoader).parameters.keys() - _OF_ANY_NODE_LOADER:
+            raise TypeError(f"{min(refused)} is an option of neighbour sampling, and HGTLoader cannot follow it")
+        self.num_samples, kwargs["neighbor_sampler"] = num_samples, HGTSampler(data, num_samples)
         kwargs |= {"transform": transform, "transform_sampler_output": transform_sampler_output, "num_neighbors": []}
         super().__init__(data, input_nodes=input_nodes, filter_per_worker=filter_per_worker, **kwargs)

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import copy
+import operator
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import torch
+from torch_geometric.data import Data
 
 from ... import _native
 from ..._batch import Batch
@@ -100,6 +103,15 @@ class _Batches(QueuedBatches[None]):
         return self._loader._pinned(self._finish(batch))
 
 
+def snapshot(data: _graphs.Input) -> Any:
+    """As in PyG, attributes that a program assigns to its `Data` later do not count. No tensor is copied."""
+    return copy.copy(data) if isinstance(data, Data) else data
+
+
+def _edges_in(data: _graphs.Input) -> list[object]:
+    return [data._store.get(name) for name in ("edge_index", "adj_t")] if isinstance(data, Data) else []
+
+
 class Homogeneous:
     """A homogeneous graph's edges as they were, and its attributes as they are when a batch is made."""
 
@@ -107,12 +119,19 @@ class Homogeneous:
         # It is held so that other loaders find it.
         self._copy = attributes_of(_graphs.checked(data)).graph()
         self.graph: Dataset = self._copy.value
+        self._given = _edges_in(data)
         if is_hetero(self.graph):
             raise TypeError(f"{type(user).__name__} takes a homogeneous graph; HeteroData.to_homogeneous makes one")
 
     def epoch(self, data: _graphs.Input, options: Mapping[str, Any], guides: Mapping[Field, Tensor] = {}) -> Epoch:
         """Its batches have the attributes of `data`, with `n_id` and `e_id`. `options` are the engine's."""
         attributes = attributes_of(_graphs.checked(data))
+        if any(map(operator.is_not, _edges_in(data), self._given)):
+            if attributes.graph() is not self._copy:
+                raise RuntimeError(
+                    "the graph's edges have been replaced, so their attributes would not fit; make a new loader"
+                )
+            self._given = _edges_in(data)
         tensors = attributes.begin_epoch(self.graph, options["workers"])
         gathered, keys = with_tensors(self.graph, tensors, attributes.ragged, guides)
 

@@ -36,6 +36,8 @@ class MetaPath2Vec(pyg.MetaPath2Vec):
     ) -> None:
         # PyG's own would sort a copy of every type's edges.
         torch.nn.Module.__init__(self)
+        if not isinstance(edge_index_dict, dict | Dataset):
+            raise TypeError(f"edge_index_dict is a dict or a hivemem.Dataset, not {type(edge_index_dict).__name__}")
         self.metapath = [checked_edge_type(of) for of in metapath]
         types = sorted({end for of in self.metapath for end in of[::2]}, key=node_type_of)
         if isinstance(edge_index_dict, Dataset):

@@ -41,6 +41,8 @@ class Node2Vec(pyg.Node2Vec):
         torch.nn.Module.__init__(self)
         if walk_length < context_size:
             raise ValueError(f"a walk of {walk_length} nodes has no window of context_size {context_size}")
+        if not isinstance(edge_index, torch.Tensor | Dataset):
+            raise TypeError(f"edge_index is a torch tensor or a hivemem.Dataset, not {type(edge_index).__name__}")
         if not isinstance(edge_index, Dataset):
             nodes = {node_type_of(None): int(maybe_num_nodes(edge_index, num_nodes))}
             self._walker = walker_of(nodes, {edge_type_of(None): edge_index})

@@ -14,7 +14,8 @@ from ..._methods import Shadow
 from .. import _graphs, _seeds
 from .._attributes import attributes_of
 from .._groups import NODES
-from ._loader import Epoch, Homogeneous, MethodLoader
+from .._rows import Rows
+from ._loader import Epoch, Homogeneous, MethodLoader, snapshot
 
 
 class ShaDowKHopSampler(MethodLoader):
@@ -31,9 +32,9 @@ class ShaDowKHopSampler(MethodLoader):
         shard: Rank | tuple[int, int] | None = None,
         **kwargs: Any,
     ) -> None:
-        self.data, self._edges = data, Homogeneous(data, self)
+        self.data, self._edges = snapshot(data), Homogeneous(data, self)
         self.depth, self.num_neighbors, self.replace = depth, num_neighbors, replace
-        roots = _seeds.input_nodes(node_idx, data, self._edges.graph)
+        roots = _seeds.input_nodes(node_idx, data, self._edges.graph, "node_idx")
         self.node_idx = roots.nonzero().view(-1).cpu() if roots.dtype == torch.bool else roots.clone()
         super().__init__(self.node_idx, shard, kwargs, attributes_of(data).sharded(NODES))
 
@@ -46,7 +47,7 @@ class ShaDowKHopSampler(MethodLoader):
             attributes, roots = carry(sampled).to_dict(), sampled.arrays["root_n_id"]
             attributes.pop("num_nodes", None)
             if labels_nodes:
-                attributes["y"] = attributes["y"][roots]
+                attributes["y"] = Rows().select((NODES, "y"), attributes["y"], roots, 0)
             batch = pyg.Batch()
             batch.update(attributes | {"batch": sampled.batch, "ptr": sampled.arrays["ptr"], "root_n_id": roots})
             return batch

@@ -65,14 +65,18 @@ def rows_of(embedding: torch.nn.Embedding, start: int, end: int, batch: torch.Te
     if isinstance(embedding.weight, torch.Tensor):
         rows = embedding.weight[start:end]
         return rows if batch is None else rows[batch]
-    ids = torch.arange(start, end, device="cpu") if batch is None else _within(batch, end - start) + start
+    ids = (
+        torch.arange(start, end, device="cpu")
+        if batch is None
+        else _within(torch.as_tensor(batch), end - start) + start
+    )
     looked_up: torch.Tensor = embedding(ids)
     return looked_up
 
 
 def _within(batch: torch.Tensor, count: int) -> torch.Tensor:
     """The IDs that indexing so many rows would select."""
-    if batch.dtype == torch.bool or len(batch) and not 0 <= batch.min() <= batch.max() < count:
+    if batch.dtype == torch.bool or batch.numel() and not 0 <= batch.min() <= batch.max() < count:
         return torch.arange(count, device=batch.device)[batch]
     return batch
 

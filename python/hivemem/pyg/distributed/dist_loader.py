@@ -57,7 +57,7 @@ class DistLoader(_Loader):
         self._concurrency = concurrency if async_sampling else 0
         return stores
 
-    def _settle(self, seeds: int, shard: Any, options: dict[str, Any]) -> None:
+    def _settle(self, seeds: Any, shard: Any, options: dict[str, Any]) -> None:
         super()._settle(seeds, shard, options)
         if self._concurrency:
             self._threads = max(self._concurrency, default_workers(self.current_ctx.world_size))
