@@ -10,13 +10,16 @@ use crate::batch::{Columns, Owner, name};
 use crate::error::Result;
 use crate::graph::index::Hubs;
 use crate::graph::{Csc, Id, with_ids};
-use crate::os::cpu::prefetch_item;
+use crate::os::cpu::prefetch_range;
 use crate::os::memory::buffer::Buffer;
 
 /// So one in about this many outsiders passes the filter.
 const BITS_FOR_A_NODE: usize = 256;
-/// The start of a column is prefetched so many columns ahead.
-const COLUMNS_AHEAD: usize = 6;
+/// Edges are read in runs of up to so many, and so many runs are prefetched ahead, across the ends of columns.
+const RUN: usize = 64;
+const RUNS_AHEAD: usize = 24;
+/// Scanning here is so many times quicker than the reading that [`Hubs::column`] weighs its searches against.
+const SCAN_SPEED: usize = 16;
 
 /// Which end a subgraph's edges are sorted by. The other one breaks ties.
 #[derive(Clone, Copy)]
@@ -104,12 +107,14 @@ impl Induced {
     /// Adds the edges into `nodes` whose sources pass the filter, with those sources' IDs.
     fn add_likely_edges<T: Id>(&mut self, sources: &[T], csc: &Csc, hubs: Option<Hubs>, nodes: &[i64]) -> Result<()> {
         let (filter, columns, mut found) = (&self.filter[..], &self.columns[..], self.edges.len());
+        let searched = |column: [usize; 2]| hubs?.column(csc.indices, column, nodes.len() * SCAN_SPEED);
+        let scanned = columns.iter().filter(|&&column| searched(column).is_none());
+        let mut coming = scanned.flat_map(|&[start, len]| sources[start..start + len].chunks(RUN));
+        let prefetch = |run: &[T]| prefetch_range(run.as_ptr().cast(), size_of_val(run));
+        coming.by_ref().take(RUNS_AHEAD).for_each(prefetch);
         for (place, &[start, len]) in columns.iter().enumerate() {
-            if let Some(&[later, len]) = columns.get(place + COLUMNS_AHEAD) {
-                (later..later + len).step_by(16).take(8).for_each(|at| prefetch_item(sources, at));
-            }
             let edge_at = |at: usize| [sources[at].into(), place as i64, at as i64];
-            if let Some(hub) = hubs.and_then(|hubs| hubs.column(csc.indices, [start, len], nodes.len())) {
+            if let Some(hub) = searched([start, len]) {
                 self.edges.truncate(found);
                 for at in nodes.iter().flat_map(|&source| hub.positions(source as usize)) {
                     self.edges.extend_from_slice(&[edge_at(at)])?;
@@ -122,7 +127,8 @@ impl Induced {
             }
             let edges = &mut self.edges[..];
             // Whether an edge passes cannot be predicted, so only a run of them is branched on.
-            for (first, run) in (start..).step_by(64).zip(sources[start..start + len].chunks(64)) {
+            for (first, run) in (start..).step_by(RUN).zip(sources[start..start + len].chunks(RUN)) {
+                coming.next().into_iter().for_each(prefetch);
                 let passes = |source: &T| filter[(source.get() / 64) & (filter.len() - 1)] >> (source.get() % 64) & 1;
                 let mut passed = run.iter().rev().fold(0, |bits: u64, source| bits << 1 | passes(source));
                 while passed != 0 {
