@@ -35,6 +35,8 @@ def table(rows: list[Row]) -> str:
 
 def draw(rows: list[Row], path: Path) -> None:
     rows = [row for row in reversed(rows) if row.against in ("DGL", "PyG") and row.unit != "GiB"]
+    # A bar many times as long as the rest would hide them.
+    rows = [row for row in rows if ratio(row) < 100]
     rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "hivemem"})
     figure = Figure((8, 1 + 0.35 * len(rows)), layout="constrained")
     axes = figure.subplots()

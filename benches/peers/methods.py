@@ -48,7 +48,7 @@ def two_types(data: Any) -> Any:
 
 
 def build(method: str, side: str, workload: Path) -> Any:
-    """The settings are those of PyG's examples."""
+    """The settings are about those of PyG's examples."""
     library: Any = hivemem.pyg if side == "hivemem" else torch_geometric.loader
     models: Any = hivemem.pyg if side == "hivemem" else torch_geometric.nn
     data, seeds = sorted_graph(workload), torch.from_numpy(np.load(workload / "arrays" / "seeds.npy"))
