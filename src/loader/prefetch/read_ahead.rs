@@ -5,10 +5,10 @@
 //! leaves all the memory for rows.
 
 use std::collections::VecDeque;
-use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
@@ -17,6 +17,7 @@ use super::reorder_queue::Task;
 use crate::error::{Error, Result};
 use crate::loader::batch_maker::BatchMaker;
 use crate::loader::gather::Fetched;
+use crate::os::sync::parallel::lock;
 use crate::os::sync::threads;
 
 const MOST_IN_A_WINDOW: usize = 256;
@@ -46,7 +47,8 @@ pub(super) struct ReadAhead {
 
 struct Reader {
     thread: JoinHandle<()>,
-    result: Receiver<Result<Pass>>,
+    /// Only one thread asks it. The lock keeps an epoch `Sync`.
+    result: Mutex<Receiver<Result<Pass>>>,
     tasks: usize,
     overlaps: bool,
 }
@@ -133,7 +135,8 @@ impl ReadAhead {
     pub fn advance(&mut self, timeout: Duration) -> Result<()> {
         self.start_reader()?;
         let Some(reader) = &self.reader else { return Ok(()) };
-        let pass = match reader.result.recv_timeout(timeout) {
+        let received = lock(&reader.result).recv_timeout(timeout);
+        let pass = match received {
             Ok(pass) => pass,
             Err(RecvTimeoutError::Timeout) => return Ok(()),
             Err(RecvTimeoutError::Disconnected) => Err(Error::internal("the thread that reads ahead has panicked")),
@@ -176,7 +179,8 @@ impl ReadAhead {
         let order = Order { tasks, share: self.share, sizes: self.sizes, parts };
         let (maker, signals, (sender, result)) = (self.maker.clone(), self.signals.clone(), mpsc::channel());
         let read = move || drop(sender.send(order.carry_out(&maker, &signals)));
-        self.reader = Some(Reader { thread: threads::start("hivemem-reader", read)?, result, tasks: count, overlaps });
+        let thread = threads::start("hivemem-reader", read)?;
+        self.reader = Some(Reader { thread, result: Mutex::new(result), tasks: count, overlaps });
         Ok(())
     }
 
