@@ -88,12 +88,12 @@ pub unsafe extern "C" fn hivemem_arrays_texts(
     out: Option<&mut MaybeUninit<*mut hivemem_keys>>,
 ) -> hivemem_status {
     guard(|| {
-        let arrays = need!(arrays)?.0.read()?;
+        let (arrays, out) = (need!(arrays)?.0.read()?, need!(out)?);
         let texts = arrays.texts(text!(name)?)?;
         if let Some(text) = texts.iter().find(|text| text.contains('\0')) {
             return Err(Error::invalid(format!("the text {text:?} has a NUL in it")));
         }
-        need!(out)?.set(hivemem_keys::new(Vec::from_iter(texts.into_iter().map(Key::from)).iter()))
+        out.set(hivemem_keys::new(Vec::from_iter(texts.into_iter().map(Key::from)).iter()))
     })
 }
 

@@ -3,7 +3,7 @@
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use half::{bf16, f16};
 
-use super::{Memory, Tensor};
+use super::{Converter, Memory, Tensor};
 use crate::error::{Error, Result};
 use crate::kernel::gather::{Half, gather_widened};
 use crate::kernel::{DType, Element, Number, with_element};
@@ -11,9 +11,6 @@ use crate::os::memory::buffer::Buffer;
 
 /// Rows are converted in blocks of about this many bytes, while they are in the cache.
 const BLOCK: usize = 128 << 10;
-
-/// Writes the elements of its second argument to its first. Both are aligned.
-type Converter = fn(&mut [u8], &[u8]);
 
 impl Tensor {
     /// Like [`pull`](Self::pull), but any tensor may be pulled as floats of any type. Each element is rounded to the

@@ -39,6 +39,9 @@ use crate::os::memory::budget;
 use crate::os::memory::row_file::RowFile;
 use crate::os::memory::segment::{Draft, Frozen};
 
+/// Writes the elements of its second argument to its first. Both are aligned.
+type Converter = fn(&mut [u8], &[u8]);
+
 const UNNAMED: &str = "the tensor";
 
 /// A dtype and a shape over shared memory. The first axis is rows, and a scalar is one row.

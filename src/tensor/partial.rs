@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::storage::{FetchedRows, FileRows, NEVER_STOP, OtherMachines, Rest, RowCounts, RowSet, StopCheck};
-use super::{KeptRows, Layout, Memory, PartialRows, Tensor, Update};
+use super::{Converter, KeptRows, Layout, Memory, PartialRows, Tensor, Update};
 use crate::error::{Error, Result};
 use crate::kernel::DType;
 use crate::os::memory::buffer::Buffer;
@@ -46,7 +46,7 @@ impl PartialRows {
     pub(super) fn gather(
         &self,
         layout: &Layout,
-        (dtype, convert): (DType, fn(&mut [u8], &[u8])),
+        (dtype, convert): (DType, Converter),
         ids: &[i64],
         out: &mut [u8],
     ) -> Result<()> {

@@ -283,7 +283,7 @@ fn another_protocol_version_is_refused_at_both_ends() {
     std::thread::spawn(move || {
         socket::send(socket::accept4(&listener, SockFlag::SOCK_CLOEXEC)?.as_raw_fd(), frame, MsgFlags::empty())
     });
-    assert_says(Group::builder(2).rank(1).join(&theirs).unwrap_err(), &["speaks version 3", "this process version 5"]);
+    assert_says(Group::builder(2).rank(1).join(&theirs).unwrap_err(), &["speaks version 3", "this process version 6"]);
 }
 
 #[test]

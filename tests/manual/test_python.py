@@ -121,7 +121,10 @@ def test_related_tables(empty):
     (tables / "customers.csv").write_text("id,age\nA-1042,30\nB-7,41\n")
     orders = pd.DataFrame({"id": [5, 6], "customer": "A-1042", "placed": pd.to_datetime(["2024-01-01", "2024-05-20"])})
     orders.to_parquet(tables / "orders.parquet")
-    (empty.path / "shop.yaml").write_text(fill("# tables.md: references\n"))
+    schema = """
+        # tables.md: references
+    """
+    (empty.path / "shop.yaml").write_text(fill(schema))
     script = """
         cp tables/* .
         # tables.md: shop.yaml

@@ -104,7 +104,7 @@ tests![
 fn it_listens_on_loopback_and_describes_itself() {
     let (server, port) = serve(numbers().version(3));
     assert!(port.ip().is_loopback());
-    assert_eq!(get(&server, "/v2").json()["extensions"], json!(["binary_tensor_data"]));
+    assert_eq!(get(&server, "/v2").json()["extensions"], json!(["binary_tensor_data", "model_configuration"]));
     for path in ["health/live", "health/ready", "models/m/ready", "models/m/versions/3/ready"] {
         assert_eq!(get(&server, &format!("/v2/{path}")).status, 200);
     }

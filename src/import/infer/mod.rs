@@ -77,7 +77,7 @@ pub(crate) fn spec(options: &Options, earlier: Option<&Dataset>) -> Result<Impor
         sources.whole.unwrap_or(SourcePath { path: options.sources[0].clone(), format: Format::Arrays });
     let stated = match format {
         Format::GraphMl => return graphml::spec(&path, options),
-        Format::Tables => return related_tables(&path, options),
+        Format::Tables => return schema_or_proposal(&path, options),
         Format::MatrixMarket => matrix_market::stated_graph(&path),
         Format::Metis => metis::stated_graph(&path),
         Format::Ogb => ogb::stated_graph(&path, options),
@@ -92,7 +92,7 @@ pub(crate) fn spec(options: &Options, earlier: Option<&Dataset>) -> Result<Impor
 }
 
 /// `source` is a schema, or a folder of tables that may have one.
-fn related_tables(source: &Path, options: &Options) -> Result<ImportSpec> {
+fn schema_or_proposal(source: &Path, options: &Options) -> Result<ImportSpec> {
     related_tables::refuse_idle_options(options)?;
     match table_schema::find(source)? {
         Some(schema) => related_tables::spec(&schema, options),

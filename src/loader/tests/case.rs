@@ -151,6 +151,11 @@ impl Case {
     pub fn configure<'a, K>(&self, mut loader: LoaderBuilder<'a, K>, shape: SubgraphType) -> LoaderBuilder<'a, K> {
         loader = loader.fanout(self.edges[0].fanout.clone());
         loader = self.edges[1..].iter().fold(loader, |loader, list| loader.fanout_of(&list.name, list.fanout.clone()));
+        // A few random edges may happen to look like the reverses of another type's, unless theirs is declared.
+        let is_own_reverse = |&(k, list): &(usize, &EdgeList)| list.reverse == Some(k);
+        if let [(0, first), _, ..] = Vec::from_iter(self.edges.iter().enumerate().filter(is_own_reverse))[..] {
+            loader = loader.reverse_types(&first.name, &first.name);
+        }
         loader = loader.direction(self.direction).replace(self.replace).labor(self.labor).subgraph_type(shape);
         let strategy = if self.last { TemporalStrategy::Last } else { TemporalStrategy::Uniform };
         loader = loader.temporal_strategy(strategy).strictly_before(self.strictly_before).batch_size(5).workers(0);
