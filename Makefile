@@ -1,8 +1,8 @@
 # `make lint` installs its tools under target/.
 LINT := target/lint
 
-.PHONY: test prepare build-tests test-tools build test-rust test-manual test-install
-.PHONY: lint lint-style lint-rust fuzz bench bench-peers soak
+.PHONY: test prepare build-tests test-tools build test-rust test-manual
+.PHONY: lint lint-style lint-rust fuzz bench bench-peers soak kills
 
 test: prepare test-rust test-c test-python test-manual
 
@@ -23,9 +23,6 @@ test-rust:
 test-manual: c-dev python-dev
 	$(PYTEST_RUN) tests/manual $(PYTEST)
 
-test-install:
-	tests/manual/install.sh
-
 # `.ci/run` runs this beside the tests. What uses one core comes first, and what locks the tests' build folder comes last.
 lint: lint-style lint-python lint-c lint-oldest-rust lint-core lint-api lint-rust
 
@@ -34,7 +31,7 @@ lint-style: $(LINT)/bin/ruff
 	rustfmt --edition 2024 --check tests/api/list.rs tests/manual/*.rs
 	$(LINT)/bin/ruff check
 	$(LINT)/bin/ruff format --check
-	$(LINT)/bin/mypy --strict --ignore-missing-imports benches/peers
+	$(LINT)/bin/mypy --strict --ignore-missing-imports benches/peers benches/kills
 
 # Clippy gives `--cfg fuzzing` to the workspace alone, so the fuzz targets are checked with no dependency built again.
 lint-rust:
@@ -48,8 +45,17 @@ bench:
 	cargo bench --locked --bench aggregate --bench engine --bench group
 
 MINUTES ?= 60
+KILLS ?= 20000
+# The tests' profile keeps the assertions and the checks for overflow.
+CHECKED_BENCH := cargo bench --locked --workspace --profile dev --bench
+
 soak:
-	cargo bench --locked --bench soak -- $(MINUTES)
+	$(CHECKED_BENCH) soak -- $(MINUTES)
+
+# A kill of a machine takes much longer than that of a rank, so there are fewer.
+kills: python-dev
+	$(CHECKED_BENCH) kills -- $(KILLS)
+	PYTHONPATH=python $(PYTHON_ENV)/bin/python benches/kills/sharded.py $$(($(KILLS) / 20))
 
 # It rewrites the table and the chart of docs/performance.md.
 PEERS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/hivemem-peers
@@ -61,4 +67,4 @@ $(LINT)/bin/ruff:
 	python3 -m venv $(LINT)
 	$(LINT)/bin/pip install --quiet mypy==2.5.0 ruff==0.17.8 numpy==2.4.6
 
-include ffi/rules.mk python/rules.mk tests/api/rules.mk tests/portability/rules.mk
+include packaging/rules.mk ffi/rules.mk python/rules.mk docs/site/rules.mk tests/api/rules.mk tests/portability/rules.mk

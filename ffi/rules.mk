@@ -10,8 +10,7 @@ C_TEST := $(abspath $(C_TARGET)/c-test)
 C_TOOLS := $(abspath target/c-tools)
 C_SOURCES := include/hivemem.hpp $(wildcard include/hivemem/* ffi/*/*/*.c ffi/*/*/*.cpp ffi/*/*.c ffi/*/*.h ffi/*/*.cpp) src/os/metis.c benches/peers/c_abi.c benches/peers/live.c tests/manual/program.c tests/manual/program.cpp
 CBINDGEN := $(C_TOOLS)/bin/cbindgen --quiet --config ffi/cbindgen.toml ffi/src/lib.rs
-C_FILL = sed -e 's|@PREFIX@|$(abspath $(PREFIX))|' -e 's|@LIBDIR@|$(abspath $(LIBDIR))|' \
-	-e 's|@VERSION@|$(C_VERSION)|' -e 's|@MAJOR@|$(C_MAJOR)|' \
+C_FILL = sed -e 's|@VERSION@|$(C_VERSION)|' -e 's|@MAJOR@|$(C_MAJOR)|' \
 	-e "s|@LIBDIR_TO_PREFIX@|$$(realpath -ms --relative-to='$(LIBDIR)' '$(PREFIX)')|"
 
 .PHONY: c install install-built header c-dev test-c lint-c

@@ -1,8 +1,5 @@
-//! Times of what ranks do together, as one JSON object for each of `collectives`, `crowd`, `rows` and
-//! `kills` that is named, or for all of them.
-
-#[path = "../../tests/common/kills.rs"]
-mod kills;
+//! Times of what ranks do together, as one JSON object for each of `collectives`, `crowd` and `rows` that is
+//! named, or for all of them.
 
 use std::collections::BTreeMap;
 use std::time::Instant;
@@ -14,8 +11,7 @@ use nix::unistd::Pid;
 type Figures = BTreeMap<String, f64>;
 
 fn main() -> Result<()> {
-    let all =
-        [("collectives", collectives as fn() -> Result<Figures>), ("crowd", crowd), ("rows", rows), ("kills", kills)];
+    let all = [("collectives", collectives as fn() -> Result<Figures>), ("crowd", crowd), ("rows", rows)];
     let named = Vec::from_iter(std::env::args().skip(1).filter(|word| word != "--bench"));
     for (_, bench) in all.into_iter().filter(|(name, _)| named.is_empty() || named.iter().any(|word| word == name)) {
         println!("{}", serde_json::json!(bench()?));
@@ -97,19 +93,4 @@ fn rows() -> Result<Figures> {
         .into_iter()
         .flatten()
         .collect())
-}
-
-/// From a kill to the last survivor's error, over 1,000 groups of 4 ranks.
-fn kills() -> Result<Figures> {
-    let runs = kills::run(1000, 0);
-    let mut figures = Figures::new();
-    for &(work, delay) in &runs {
-        let longest = figures.entry(format!("longest_in_{work}_ms")).or_default();
-        *longest = longest.max(delay.as_secs_f64() * 1e3);
-    }
-    let mut delays = Vec::from_iter(runs.iter().map(|(_, delay)| delay.as_secs_f64() * 1e3));
-    figures.extend(
-        [("median_ms", 0.5), ("p99_ms", 0.99)].map(|(name, share)| (name.into(), quantile(&mut delays, share))),
-    );
-    Ok(figures)
 }

@@ -1,6 +1,7 @@
 //! Mixed loading, pushing, attaching, checkpointing and killing, for so many minutes, by default 60.
 //!
-//! Four jobs run side by side. A host reloads its dataset all the time. A group of 8 ranks on each transport works
+//! Four jobs run side by side. A host reloads its dataset, part of which is on disk, all the time.
+//! A group of 8 ranks on each transport works
 //! from start to end. The last job starts such groups, kills a rank of each, and goes on from their checkpoint.
 //! It fails on a wrong row, on a hang, and where the memory or the descriptors of a lasting process grow.
 
@@ -49,7 +50,7 @@ fn main() -> Result<()> {
 fn host(job: &Rank, name: &str, folder: &Path, end: Instant) -> Result<String> {
     let (mut generation, mut usage) = (1, Usage::new());
     dataset::of_generation(generation)?.save(folder)?;
-    let _host = Host::builder().name(name).open(folder)?;
+    let _host = Host::builder().name(name).on_disk(dataset::ON_DISK).memory_budget(dataset::BUDGET).open(folder)?;
     job.barrier()?;
     while Instant::now() < end {
         expect_progress();

@@ -7,7 +7,7 @@ import os
 import pickle
 import secrets
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import timedelta
 from typing import Any, TypeVar
 
@@ -35,7 +35,8 @@ class Machines:
         attempt = store.add(f"hivemem/exchanges/{self.own_rank}", 1)
         prefixes = (f"hivemem/{purpose}/{attempt}" for purpose in ("collectives", "rows"))
         stores = (dist.PrefixStore(prefix, store) for prefix in prefixes)  # type: ignore[attr-defined]
-        groups: list[Any] = [dist.ProcessGroupGloo(own, self.own_rank, size, self._timeout) for own in stores]
+        with self._naming_failures("meets the other machines"):
+            groups: list[Any] = [dist.ProcessGroupGloo(own, self.own_rank, size, self._timeout) for own in stores]
         self._group = groups[0]
 
         firsts = self.all_gather("meets the other machines", first_here)
@@ -44,6 +45,17 @@ class Machines:
         self.own, self.count = self.of_ranks[self.own_rank], max(self.of_ranks) + 1
         self.exchange = _native.Exchange(self.of_ranks, self.own_rank, self._timeout.total_seconds())
         Carrier(groups[1], [self._group, dist.group.WORLD], self.exchange, self._timeout)
+
+    @contextlib.contextmanager
+    def _naming_failures(self, action: str) -> Iterator[None]:
+        """Turns the errors of gloo into hivemem's."""
+        start = time.monotonic()
+        try:
+            yield
+        except RuntimeError as error:
+            if time.monotonic() - start >= self._timeout.total_seconds():
+                raise TimeoutError(f"this rank {action}, and gave up waiting for all others to do so") from error
+            raise GroupError(f"this rank {action}, and its connection to another rank has ended") from error
 
     def ranks_of(self, machine: int) -> list[int]:
         return [rank for rank, other in enumerate(self.of_ranks) if other == machine]
@@ -56,16 +68,11 @@ class Machines:
             raise RuntimeError(f"a rank's forked child {action}, which only the rank itself can do")
         pickles = [pickle.dumps((action, part)) for part in parts]
         sizes, sizes_in = torch.from_numpy(np.array(list(map(len, pickles)))), np.zeros(len(parts), np.int64)
-        start = time.monotonic()
-        try:
+        with self._naming_failures(action):
             self._group.alltoall_base(torch.from_numpy(sizes_in), sizes, [], []).wait()
             sent, received = np.frombuffer(bytearray().join(pickles), np.uint8), np.empty(sizes_in.sum(), np.uint8)
             tensors = torch.from_numpy(received), torch.from_numpy(sent)
             self._group.alltoall_base(*tensors, sizes_in.tolist(), sizes.tolist()).wait()
-        except RuntimeError as error:
-            if time.monotonic() - start >= self._timeout.total_seconds():
-                raise TimeoutError(f"this rank {action}, and gave up waiting for all others to do so") from error
-            raise GroupError(f"this rank {action}, and its connection to another rank has ended") from error
         arrivals = [pickle.loads(part.data) for part in np.split(received, sizes_in.cumsum()[:-1])]
         for rank, (other, _) in enumerate(arrivals):
             if other != action:
