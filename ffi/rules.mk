@@ -8,7 +8,7 @@ C_VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' ffi/Cargo.toml)
 C_MAJOR := $(firstword $(subst ., ,$(C_VERSION)))
 C_TEST := $(abspath $(C_TARGET)/c-test)
 C_TOOLS := $(abspath target/c-tools)
-C_SOURCES := include/hivemem.hpp $(wildcard include/hivemem/* ffi/*/*/*.c ffi/*/*/*.cpp ffi/*/*.c ffi/*/*.h ffi/*/*.cpp) src/os/metis.c benches/peers/c_abi.c benches/peers/live.c tests/manual/program.c tests/manual/program.cpp
+C_SOURCES := include/hivemem.hpp $(wildcard include/hivemem/* ffi/*/*/*.c ffi/*/*/*.cpp ffi/*/*.c ffi/*/*.h ffi/*/*.cpp) src/os/metis.c benches/peers/c_abi.c benches/peers/live.c tests/manual/program.c
 CBINDGEN := $(C_TOOLS)/bin/cbindgen --quiet --config ffi/cbindgen.toml ffi/src/lib.rs
 C_FILL = sed -e 's|@VERSION@|$(C_VERSION)|' -e 's|@MAJOR@|$(C_MAJOR)|' \
 	-e "s|@LIBDIR_TO_PREFIX@|$$(realpath -ms --relative-to='$(LIBDIR)' '$(PREFIX)')|"
@@ -30,6 +30,8 @@ install-built:
 	install -D -m 755 -t '$(DESTDIR)$(LIBDIR)' $(C_BUILT)/libhivemem.so.$(C_VERSION)
 	install -m 644 -t '$(DESTDIR)$(LIBDIR)' $(C_BUILT)/libhivemem.a
 	cp -P $(C_BUILT)/libhivemem.so $(C_BUILT)/libhivemem.so.$(C_MAJOR) '$(DESTDIR)$(LIBDIR)'
+	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/share/doc/hivemem' LICENSE-APACHE LICENSE-MIT
+	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/share/doc/hivemem/examples' ffi/examples/*
 	install -d '$(DESTDIR)$(LIBDIR)/pkgconfig' '$(DESTDIR)$(LIBDIR)/cmake/hivemem'
 	umask 022; for file in pkgconfig/hivemem.pc cmake/hivemem/hivemem-config.cmake cmake/hivemem/hivemem-config-version.cmake; do \
 		$(C_FILL) ffi/package/$${file##*/}.in > '$(DESTDIR)$(LIBDIR)'/$$file || exit; \

@@ -65,10 +65,10 @@ def start_machine(index: int, victim: int, delay: float, folder: Path) -> int:
     signal.alarm(60)
     try:
         machine(index, victim, delay, folder)
-    except BaseException:
+        os._exit(0)
+    finally:
         traceback.print_exc()
         os._exit(1)
-    os._exit(0)
 
 
 def belongings() -> tuple[int, int]:

@@ -33,10 +33,12 @@ class Block(Generic[A]):
     indices: A
     """Positions among the batch's nodes. These are the batch's first edges, so edge tensors need only be cut short."""
     num_sources: int
+    """How many of the batch's first nodes the layer reads."""
     _buffers: _native.Buffers = field(default_factory=new_buffers, repr=False)
 
     @property
     def num_destinations(self) -> int:
+        """How many of the batch's first nodes the layer gives an output for."""
         return len(self.indptr) - 1  # type: ignore[arg-type]
 
 

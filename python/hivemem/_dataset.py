@@ -140,7 +140,10 @@ class Dataset(Tensors, Sendable):
     def generate(
         nodes: int = 20_000, *, degree: int = 20, features: int = 64, communities: int = 8, random_seed: int = 0
     ) -> Dataset:
-        """A graph of communities, with features `x`, labels `y`, and lists of nodes such as `train_idx`."""
+        """Makes up a graph of communities, to try things on.
+
+        It has features `x`, each node's community as its label `y`, and lists of nodes such as `train_idx`.
+        """
         sizes = {"nodes": nodes, "degree": degree, "features": features, "communities": communities}
         return adopt(_native.Dataset.generate({**sizes, "random_seed": random_seed}))
 
@@ -165,21 +168,22 @@ class Dataset(Tensors, Sendable):
 
     @property
     def is_homogeneous(self) -> bool:
+        """Whether the graph has one node type and one edge type, so that its tensors' keys are plain names."""
         return self._native.is_homogeneous
 
     @property
     def num_nodes(self) -> int:
-        """Of all types together."""
+        """The number of nodes, of all types together."""
         return sum(self.node_types.values())
 
     @property
     def num_edges(self) -> int:
-        """Of all types together."""
+        """The number of edges, of all types together."""
         return sum(self.edge_types.values())
 
     @property
     def nbytes(self) -> int:
-        """The size of the graph and all the tensors."""
+        """The size of the graph and all the tensors, in bytes."""
         return self._native.bytes
 
     def edge_index(self, edge_type: EdgeType | str | None = None) -> NDArray:
@@ -187,7 +191,7 @@ class Dataset(Tensors, Sendable):
         return np.asarray(self._native.edge_index(optional_type_name(edge_type)))
 
     def in_edges(self, node: int, edge_type: EdgeType | str | None = None) -> tuple[NDArray, NDArray]:
-        """The sources and the IDs of the edges into a node."""
+        """Returns the sources and the IDs of the edges that enter one node, as two arrays."""
         sources, ids = np.asarray(self._native.in_edges(optional_type_name(edge_type), node))
         return sources, ids
 
@@ -230,7 +234,10 @@ class Dataset(Tensors, Sendable):
         how: Literal["mean", "sum", "max"] = "mean",
         edge_type: EdgeType | str | None = None,
     ) -> NDArray:
-        """For a run of nodes, by default all, the mean, sum or maximum of the rows at the sources of their in-edges."""
+        """Returns, for each node, the mean, sum or maximum of a tensor's rows at the nodes that have an edge to it.
+
+        `nodes` limits that to a range. A node with no incoming edges gets zeros.
+        """
         rows = tensor if isinstance(tensor, Tensor) else self[tensor]
         name = optional_type_name(edge_type)
         nodes = range(self._native.destinations(name)) if nodes is None else nodes
@@ -241,12 +248,16 @@ class Dataset(Tensors, Sendable):
         return out.array
 
     def domain(self, key: Key) -> Domain:
-        """What the rows of a tensor stand for. Loaders gather node and edge tensors."""
+        """Says what a tensor's rows stand for: `"node"`, `"edge"` or `"other"`. Loaders gather the first two kinds."""
         self[key]
         return self._domains[inward(key)]
 
     def insert(self, key: Key, values: Tensor | ArrayLike, domain: Domain, *, frozen: bool = True) -> Tensor:
-        """Adds a tensor, or a copy of an array, under a key that is not yet taken."""
+        """Adds a tensor, or a copy of an array, under a key that is not yet taken, and returns it.
+
+        `domain` is `"node"` or `"edge"` if it has a row for each of those, and otherwise `"other"`. To be able to push
+        to the copy, pass `frozen=False`.
+        """
         self._add([(inward(key), domain, as_tensors([values], frozen)[0]._native)])
         return self[key]
 
@@ -266,12 +277,16 @@ class Dataset(Tensors, Sendable):
         self._changed([inward(key)])
 
     def original_ids(self, node_type: str | None = None) -> Names | None:
-        """The IDs that the nodes had in the imported files, or `None` if those numbered them from 0."""
+        """Returns the IDs that the nodes had in the imported files, or `None` if those numbered them from 0.
+
+        `ids.numbers(["P1000"])` gives the nodes' numbers, and `ids[numbers]` goes back. With several node types, name
+        one.
+        """
         names = self._native.original_ids(node_type)
         return None if names is None else Names(names)
 
     def class_names(self, key: Key) -> Names | None:
-        """What the integers in a tensor stand for, if it was imported from a column of text."""
+        """Returns the names that a tensor's integers stand for, if it was imported from a column of text."""
         self[key]
         names = self._native.class_names(inward(key))
         return None if names is None else Names(names)

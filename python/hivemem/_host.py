@@ -65,7 +65,11 @@ class Host:
         allow_users: Iterable[str | int] = (),
         allow_groups: Iterable[str | int] = (),
     ) -> Host:
-        """Serves one tensor live, with no graph, for `Tensor.attach`. It lasts until closed, or both are dropped."""
+        """Shares a mutable tensor under a name, so that other programs see each write through `Tensor.attach`.
+
+        They can only read it, unless `access` is `"writable"`. The name lasts until you close the returned host, or
+        drop both it and the tensor.
+        """
         if not isinstance(tensor, Tensor):
             raise TypeError(f"share takes a hivemem.Tensor, whose memory is shared, and not a {type(tensor).__name__}")
         host = Host.__new__(Host)
@@ -75,7 +79,7 @@ class Host:
 
     @property
     def name(self) -> str:
-        """What clients attach to."""
+        """The name that clients pass to `hivemem.attach`."""
         return self._native.name
 
     def publish(self, data: Dataset) -> int:
@@ -88,7 +92,7 @@ class Host:
         return _native.Host.reload(name)
 
     def close(self) -> None:
-        """Frees the name. What clients have mapped stays valid."""
+        """Stops serving, and frees the name. What clients have already mapped stays valid."""
         self._native.close()
 
     def __enter__(self) -> Self:
@@ -102,7 +106,10 @@ class Host:
 
 
 class Client:
-    """A hosted dataset, and the way to its later generations. It holds no connection."""
+    """Attaches to the host `name` as `attach` does, and can follow its reloads.
+
+    `client.dataset` is the dataset, and `refresh` moves it to the newest generation. A client holds no connection.
+    """
 
     dataset: Dataset
     """The generation that this client is on."""
@@ -113,11 +120,11 @@ class Client:
 
     @property
     def generation(self) -> int:
-        """Its number, from 1."""
+        """The number of the generation that `dataset` holds, counted from 1."""
         return self._native.generation
 
     def refresh(self) -> bool:
-        """Moves to the host's current generation, whole, and says whether that is another."""
+        """Moves `dataset` to the host's current generation, and returns whether that is a newer one."""
         is_new = self._native.refresh()
         if is_new:
             self.dataset = self._adopt()

@@ -43,23 +43,37 @@ class TableOptions:
     """
 
     source: Column | None = None
+    """The column of an edge list with the node that each edge leaves."""
     destination: Column | None = None
+    """The column with the node that each edge enters."""
     relation: Column | None = None
+    """The column whose values become edge types."""
     weight: Column | None = None
+    """The column that becomes the edge tensor `weight`."""
     time: Column | None = None
+    """The column of numbers or dates that becomes the tensor `time`."""
     id: Column | None = None
+    """The column of a node table with the nodes' IDs."""
     label: Column | None = None
+    """The column of a node table that becomes `y`."""
     features: Sequence[Column] = ()
     """The columns of a node table that become `x`. Any other then gets a tensor of its own."""
     classes: Sequence[Column] = ()
     """Columns whose cells are names of classes, though they look like numbers or dates."""
     ignore: Sequence[Column] = ()
+    """Columns not to read."""
     header: bool | None = None
+    """Whether the table has a header."""
     delimiter: str | None = None
+    """The character between cells."""
     skip_lines: int = 0
+    """How many lines at the top are not part of the table."""
     comments: str | None = None
+    """The characters that begin a comment line."""
     decimal: Literal[".", ","] | None = None
+    """The mark before a number's fraction."""
     time_format: str | None = None
+    """How dates are written, such as `"%d/%m/%Y"`."""
     missing: Sequence[str] | None = None
     """Words that stand for a missing value. Among classes they replace the usual ones, such as `N/A` and `NULL`."""
     transpose: bool = False
@@ -92,14 +106,21 @@ class ImportReport:
     """What `import_dataset` read and wrote."""
 
     node_types: dict[str, int]
+    """The number of nodes of each type."""
     edge_types: dict[EdgeType, int]
+    """The number of edges of each type."""
     tensors: list[Key]
+    """The keys of the dataset's tensors."""
     added_edges: int
+    """How many reverse edges were added."""
     dropped_loops: int
+    """How many edges `drop_loops` left out."""
     dropped_duplicates: int
+    """How many edges `drop_duplicates` left out."""
     dropped_dangling: int
     """The references of related tables that led to no row, and were left out."""
     files: list[FileReport]
+    """How each file was read."""
     notes: list[str]
     """What was passed over or should be checked."""
     spec: ImportSpec
@@ -126,10 +147,15 @@ def import_dataset(
     drop_dangling: bool = False,
     force: bool = False,
 ) -> ImportReport:
-    """Writes a dataset to the folder `out`, as `hivemem import` does. If that fails, the folder is as it was.
+    """Imports files as a dataset in the folder `out`, as `hivemem import` does, and returns a report.
 
     `sources` are edge lists, a YAML schema of related tables, matrices, arrays, or a folder of OGB, GraphBolt or DGL.
-    `nodes` is a table of IDs, features and labels, or maps node types to such.
+    `nodes` is a table of IDs, features and labels, or maps node types to such tables. `edge_options` and `node_options`
+    choose their columns, where the names do not tell.
+
+    `undirected` adds the reverse of each edge, and `ids_from` keeps the numbering of an earlier import. A file that can
+    be read in two ways is a `ValueError` that names the option to pass. If the import fails, `out` is left as it was,
+    and only `force` replaces a dataset that is there. Open the result with `Dataset.open(out)`.
     """
     options = _native_options(locals())
     node_counts, edge_counts, keys, changes, files, notes, spec = _native.import_dataset(options, out)

@@ -46,11 +46,14 @@ class Negatives:
     """How a link loader draws negative links. With node times, they are no later than their seed."""
 
     mode: Literal["binary", "triplet"] = "binary"
+    """Whether to draw random pairs of nodes, or random destinations for each seed's source."""
     amount: float = 1
     """Random pairs for each seed, rounded up over a batch or, in triplets, destinations for each seed's source."""
     _: KW_ONLY
     source_weights: Values | None = None
+    """A weight for each node, in proportion to which sources are drawn."""
     destination_weights: Values | None = None
+    """The same for destinations."""
     reject_true_edges: bool = False
     """Whether to draw again where the graph has the pair as an edge of the seeds' type."""
 
@@ -73,6 +76,7 @@ class Epoch(Iterator[Batch[NDArray]]):
         return self._native.wait(timeout)
 
     def close(self) -> None:
+        """Ends the epoch, and stops its workers at once. Batches that you hold stay valid."""
         self._native.close()
 
     def __enter__(self) -> Self:
@@ -91,6 +95,7 @@ class Loader(Sendable):
     """
 
     data: Dataset
+    """The dataset to sample from."""
     fanout: Sequence[int] | Mapping[EdgeType, Sequence[int]] | None = None
     """The most edges of each type at each node, hop by hop, or that for each edge type. -1 takes all."""
     _: KW_ONLY
@@ -101,10 +106,13 @@ class Loader(Sendable):
     seed_type: str | EdgeType | None = None
     """Their type, in a heterogeneous graph, unless their key names it."""
     batch_size: int = 1024
+    """The most seeds in one batch of one rank."""
     shuffle: bool = False
+    """Gives the seeds a new order in each epoch."""
     drop_last: bool = False
     """Leaves out the seeds that do not fill a batch on every rank."""
     random_seed: int = 0
+    """The number from which all shuffling and sampling follows."""
     shard: Rank | tuple[int, int] | None = None
     """Takes a rank's share among the ranks of all machines, or share `(index, count)`. All have as many batches."""
     local_seeds: bool | None = None
@@ -115,12 +123,17 @@ class Loader(Sendable):
     fanout_of: Mapping[EdgeType, Sequence[int]] = field(default_factory=dict)
     """The fanouts of the edge types that differ from `fanout`."""
     direction: Literal["in", "out"] = "in"
+    """Whether to follow the edges that enter a node, or those that leave it."""
     replace: bool = False
+    """Draws with replacement, so a node that has any edge gets its whole fanout."""
     weights: str | None = None
     """The name of the edge tensors in proportion to which edges are drawn."""
     labor: bool = False
+    """Has nodes tend to choose the same neighbours, so that a batch has fewer nodes."""
     disjoint: bool = False
+    """Gives each seed a subgraph of its own."""
     subgraph_type: Literal["directional", "bidirectional", "induced"] = "directional"
+    """Whether a batch has the sampled edges, those and their reverses, or all edges between its nodes."""
     last_hop: Literal["listed", "ids", "places"] = "listed"
     """Unless it is listed, its neighbours are no nodes of the batch, and `Batch.arrays` has their IDs."""
     reverse_types: Mapping[EdgeType, EdgeType] = field(default_factory=dict)
@@ -131,7 +144,9 @@ class Loader(Sendable):
     Beside an edge tensor `time`, the nodes' may be named `node_time`.
     """
     seed_times: Values | None = None
+    """A time for each seed, or the key of a tensor of times. The default is each seed's own time."""
     temporal_strategy: Literal["uniform", "last"] = "uniform"
+    """Whether to draw from all the edges that the time allows, or to take the latest."""
     strictly_before: bool = False
     """Leaves out what is at the seed's very time too."""
     time_window: float | datetime.timedelta | None = None
@@ -155,6 +170,7 @@ class Loader(Sendable):
     prefetch: int | None = None
     """The most batches that are prepared ahead. The default is one more than the workers."""
     in_order: bool = True
+    """If false, you get each batch as soon as it is ready."""
     timeout: float = 1800
     """The seconds to wait for a batch from workers that are alive."""
     reuse_buffers: InitVar[Loader | None] = None
@@ -217,7 +233,7 @@ class Loader(Sendable):
         return {option.name: getattr(self, option.name) for option in dataclasses.fields(self) if option.init}
 
     def with_options(self, **changes: Any) -> Self:
-        """A new loader that differs in these options, and shares this one's indexes."""
+        """Returns a new loader that differs in these options, and shares this one's indexes."""
         return dataclasses.replace(self, **changes)
 
     def __len__(self) -> int:
@@ -225,7 +241,7 @@ class Loader(Sendable):
         return len(self._native)
 
     def epoch(self, number: int, first: int = 0) -> Epoch:
-        """The batches of one epoch, from step `first` on. The earlier ones cost nothing."""
+        """Returns the batches of epoch `number`, from step `first` on. The earlier steps cost nothing."""
         check_shard(self._share)
         return Epoch(self._native.epoch(number, first), self._layout)
 
@@ -244,7 +260,7 @@ class Loader(Sendable):
         return Batch(self._native.sample(request(seeds, times, random_seed)), self._layout, to_numpy)
 
     def set_epoch(self, number: int) -> None:
-        """Has the next iteration be this epoch. They count from 0."""
+        """Makes the next loop over this loader be epoch `number`. Epochs count from 0."""
         vars(self).update(_next_epoch=number)
 
     def __iter__(self) -> Epoch:
@@ -271,18 +287,34 @@ class Loader(Sendable):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class NeighborLoader(Loader):
-    """Samples the neighbourhoods of seed nodes into mini-batches, and gathers their rows. `Loader` has the options."""
+    """Samples the neighbourhoods of seed nodes into mini-batches, and gathers their rows.
+
+    `fanout` is the most neighbours to take at each node, hop by hop. `seeds` are node IDs, a mask, or the name of a
+    tensor with those, and are all nodes by default. In a group, `shard=rank` gives each rank its share of them.
+    `Loader` describes the other options.
+
+    Each loop over it is a new epoch::
+
+        for batch in hivemem.NeighborLoader(data, [15, 10], seeds="train_idx", shuffle=True):
+            x, edge_index = batch["x"], batch.edge_index
+    """
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class LinkNeighborLoader(Loader):
-    """Samples the neighbourhoods of both ends of seed links, and of the negative links that it draws."""
+    """Samples the neighbourhoods of both ends of seed links, and of the negative links that it draws.
+
+    The seeds are edge IDs, by default all, or the pairs of nodes in `edge_label_index`. A batch has its links in
+    `edge_label_index` and their labels in `edge_label`. By default, the seed links and their reverses stay out of their
+    own batch. `Loader` describes the other options.
+    """
 
     edge_label_index: Values | None = None
     """Pairs of nodes of shape `[2, N]` to start from, in place of `seeds`. They need not be edges."""
     labels: Values | None = None
     """A row for each seed or, by the key of an edge tensor, for each edge. A pair has the row of its one edge."""
     negatives: Negatives | None = None
+    """How to draw negative links for each batch. By default there are none."""
     exclude: Literal["answers", "nothing", "seeds", "seeds_and_reverses"] = "answers"
     """Which edges to keep out of a batch, lest a model see the links that it is to predict.
 

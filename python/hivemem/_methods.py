@@ -14,7 +14,7 @@ from ._keys import EdgeType, type_name
 
 @dataclass(frozen=True)
 class SamplingMethod:
-    """What `Clusters`, `GraphSaint`, `Shadow`, `Hgt`, `Node2Vec` and `MetaPath2Vec` are."""
+    """The base class of what a loader takes as its `method`, such as `Shadow` or `Node2Vec`."""
 
     _name: ClassVar[str]
 
@@ -40,8 +40,10 @@ class GraphSaint(SamplingMethod):
     """The subgraph among random nodes of a homogeneous graph. The batch size is the number of draws."""
 
     draw: Literal["nodes", "edges", "walks"] = "nodes"
+    """What to draw: nodes by their degrees, edges, or random walks."""
     _: KW_ONLY
     walk_length: int | None = None
+    """The number of steps in each walk."""
     steps: int = 1
     """The batches in an epoch, which is rounded up to give all shards as many."""
     coverage: int = 0
@@ -57,10 +59,12 @@ class Shadow(SamplingMethod):
     """
 
     depth: int
+    """The number of hops from each seed."""
     neighbors: int
     """The most edges of each node. -1 takes all."""
     _: KW_ONLY
     replace: bool = False
+    """Draws neighbours with replacement."""
     _name = "shadow"
 
 
@@ -116,6 +120,7 @@ class MetaPath2Vec(_Walks):
     """
 
     metapath: Sequence[EdgeType]
+    """The edge types that a walk follows in turn."""
     _name = "metapath2vec"
 
     def _options(self) -> dict[str, Any]:

@@ -12,7 +12,10 @@ from ._arrays import ArrayLike, NDArray, id_array, lend_ids
 
 
 class Names(Sequence[int | str]):
-    """The IDs or classes that stood in the imported files, by their numbers. They stay in shared memory."""
+    """The original IDs of nodes, or the names of classes, by their numbers. They stay in shared memory.
+
+    `names[numbers]` looks names up, and `names.numbers(names)` goes the other way.
+    """
 
     def __init__(self, native: _native.Names) -> None:
         """Use `Dataset.original_ids` or `Dataset.class_names`."""
@@ -36,7 +39,7 @@ class Names(Sequence[int | str]):
         return np.asarray(self._native.find(_listed(names)))
 
     def numbers(self, names: Iterable[int | str]) -> NDArray:
-        """Like `find`, but an unknown name is a `ValueError`. A servable answers the request that has it with 400."""
+        """Returns the number of each name. An unknown name is a `ValueError`, which a servable answers with 400."""
         return np.asarray(self._native.numbers(_listed(names)))
 
     def index(self, value: Any, start: int = 0, stop: int | None = None) -> int:

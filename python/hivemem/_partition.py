@@ -22,21 +22,22 @@ class Policy:
 
     @staticmethod
     def even(length: int, parts: int) -> Policy:
-        """Ranges whose sizes differ by at most one."""
+        """Makes a policy that divides `length` IDs into ranges whose sizes differ by at most one."""
         return Policy(_native.Policy.even(length, parts))
 
     @staticmethod
     def from_sizes(sizes: Sequence[int]) -> Policy:
-        """Consecutive ranges of these sizes."""
+        """Makes a policy of consecutive ranges with these sizes."""
         return Policy(_native.Policy.from_sizes(list(sizes)))
 
     @staticmethod
     def from_owners(owners: ArrayLike, parts: int) -> Policy:
-        """ID `i` belongs to part `owners[i]`."""
+        """Makes a policy in which ID `i` belongs to part `owners[i]`."""
         return Policy(_native.Policy.from_owners(parts, lend_ids(id_array(owners, "owners"))))
 
     @property
     def parts(self) -> int:
+        """The number of parts."""
         return len(self.sizes)
 
     @property
@@ -62,7 +63,10 @@ class Policy:
         return np.asarray(self._native.ids(part))
 
     def split(self, ids: ArrayLike, index: int, count: int) -> NDArray:
-        """Share `index` of `count` equal shares of some IDs or of a mask, from that rank's own parts where it can."""
+        """Divides IDs, or a mask, into `count` equal shares, and returns share `index`.
+
+        A share has the IDs of that rank's own parts, as far as the shares stay equal.
+        """
         return np.asarray(self._native.split(lend_ids(members(ids, len(self))), index, count))
 
     def __repr__(self) -> str:
@@ -84,6 +88,7 @@ class PartitionBook:
 
     @property
     def parts(self) -> int:
+        """The number of parts."""
         return self._native.parts
 
     def nodes(self, node_type: str | None = None) -> Policy:
@@ -110,6 +115,7 @@ class Balance:
     """How something is spread over the parts."""
 
     counts: list[int]
+    """How many each part has."""
     imbalance: float
     """The largest count over the mean."""
     balanced: bool
@@ -121,10 +127,14 @@ class Partition:
     """What `Dataset.partition` made."""
 
     book: PartitionBook
+    """Which part owns each node and edge."""
     method: str
     """The method that was used, which is never `"auto"`."""
     cut: int
     """How many edges have their ends in different parts. An edge and its reverse count as two."""
     nodes: Balance
+    """How the nodes are spread over the parts."""
     edges: Balance
+    """How the edges are spread over the parts."""
     tensors: dict[Key, Balance]
+    """The same for each tensor that was to be balanced."""

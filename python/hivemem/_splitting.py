@@ -19,7 +19,7 @@ Time: TypeAlias = "float | str | datetime.date | np.datetime64"
 
 
 class Split(NamedTuple, Generic[T]):
-    """What there is for training, for validation and for testing."""
+    """The three sides of a split. You can unpack it as `train, val, test`."""
 
     train: T
     val: T

@@ -42,6 +42,7 @@ class Tensors(Mapping[Key, Tensor]):
     @overload
     def get(self, key: Key, /, default: T) -> Tensor | T: ...
     def get(self, key: Key, /, default: object = None) -> object:
+        """Returns the tensor of this key, or `default` if there is none."""
         return self._tensors.get(inward(key), default)
 
     def __len__(self) -> int:
@@ -52,9 +53,9 @@ class Tensors(Mapping[Key, Tensor]):
     @overload
     def pull(self, key: Key, ids: npt.ArrayLike | slice) -> NDArray: ...
     def pull(self, key: Key, ids: Any) -> Any:
-        """`Tensor.pull`, by key."""
+        """Copies the rows of `ids` out of the tensor of this key, as `Tensor.pull` does."""
         return self[key].pull(ids)
 
     def push(self, key: Key, ids: Rows, values: ArrayLike, update: Update = "assign") -> None:
-        """`Tensor.push`, by key."""
+        """Writes rows to the tensor of this key, as `Tensor.push` does."""
         self[key].push(ids, values, update)

@@ -70,7 +70,9 @@ def run_python(tmp_path):
             check=False,
         )
         assert done.returncode == status, done.stdout + done.stderr
-        return done.stdout if status == 0 else done.stdout + done.stderr
+        # Some versions of torch have gloo report each connection.
+        printed = re.sub(r"\[Gloo\].*\n", "", done.stdout)
+        return printed if status == 0 else printed + done.stderr
 
     return run
 

@@ -1,5 +1,6 @@
 """Programs as users run them: with DataLoader workers, under launchers, and with Ctrl-C."""
 
+import ctypes
 import gzip
 import json
 import os
@@ -16,6 +17,13 @@ import pytest
 # Only a hang takes this long.
 TIMEOUT = 500
 PRELUDE = "import hivemem, os, signal, sys, threading, time, numpy as np\n"
+
+
+def pidfd_open(pid):
+    """Some builds of Python lack `os.pidfd_open`."""
+    descriptor = ctypes.CDLL(None).syscall(434, pid, 0)
+    assert descriptor >= 0
+    return descriptor
 
 
 @contextmanager
@@ -108,7 +116,7 @@ def test_no_rank_outlives_the_process_that_launched_it(script, end):
         hivemem.launch(body, 2, start_method="fork")
     """
     with started(sys.executable, script(source)) as launcher:
-        ranks = [os.pidfd_open(int(launcher.stdout.readline())) for _ in range(2)]
+        ranks = [pidfd_open(int(launcher.stdout.readline())) for _ in range(2)]
         launcher.send_signal(end)
         assert launcher.wait(TIMEOUT) == (-end if end == signal.SIGKILL else 0)
     for rank in ranks:
@@ -125,7 +133,7 @@ def test_a_rank_that_is_still_importing_ends_with_its_launcher(script):
         threading.Event().wait()
     """
     with started(sys.executable, script(source)) as launcher:
-        rank = os.pidfd_open(int(launcher.stdout.readline()))
+        rank = pidfd_open(int(launcher.stdout.readline()))
         launcher.kill()
     assert select.select([rank], [], [], TIMEOUT)[0]
     os.close(rank)
@@ -145,7 +153,7 @@ def test_a_servables_programs_end_with_a_killed_server_though_its_fork_lives_on(
     """
     with started(sys.executable, script(source), stdin=subprocess.PIPE) as server:
         pid, group = server.stdout.readline().split()
-        program = os.pidfd_open(int(pid))
+        program = pidfd_open(int(pid))
         print(group, file=server.stdin, flush=True)
         assert server.stdout.readline() == "forked\n"
         server.kill()

@@ -3,6 +3,7 @@
 import copy
 import errno
 import json
+import multiprocessing
 import os
 import pickle
 import random
@@ -88,7 +89,7 @@ def test_forked_ranks_save_the_tensors_that_they_share_and_do_not_overwrite_each
 
 
 def test_a_save_that_runs_out_of_descriptors_at_any_point_leaves_nothing_for_good(tmp_path):
-    def save_with_few(rank):
+    def save_with_few():
         data, (soft, hard) = pair(x=1), resource.getrlimit(resource.RLIMIT_NOFILE)
         for limit in range(soft):
             resource.setrlimit(resource.RLIMIT_NOFILE, (limit, hard))
@@ -99,7 +100,11 @@ def test_a_save_that_runs_out_of_descriptors_at_any_point_leaves_nothing_for_goo
             finally:
                 resource.setrlimit(resource.RLIMIT_NOFILE, (soft, hard))
 
-    hivemem.launch(save_with_few, 1, start_method="fork")
+    # A rank would not do, since its own threads need descriptors too.
+    saver = multiprocessing.get_context("fork").Process(target=save_with_few, daemon=True)
+    saver.start()
+    saver.join(60)
+    assert saver.exitcode == 0
     Dataset.open(tmp_path).save(tmp_path)
     assert (firsts(tmp_path), len(os.listdir(tmp_path))) == ({"x": 1}, 5)
 

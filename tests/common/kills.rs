@@ -90,8 +90,9 @@ fn live_pushes(rank: &Rank, inputs: &Inputs) -> Result<()> {
         _host = Some(Host::builder().name(&inputs.live).share(&tensor, Live::Writable)?);
     }
     rank.barrier()?;
-    // A host that has died, or has heard of a death and left, cannot be attached to. The barrier then names that death.
     let attached = Tensor::attach(&inputs.live);
+    // If the host has died, a barrier names that death. It takes two, since the host may have reached the first.
+    rank.barrier()?;
     rank.barrier()?;
     push_and_pull(rank, &attached?)
 }

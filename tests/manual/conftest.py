@@ -1,8 +1,7 @@
 """A folder with the files that the manual speaks of, where commands run on what `make test` has built."""
 
-import gzip
 import os
-import socket
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -10,7 +9,8 @@ from pathlib import Path
 import hivemem
 import numpy as np
 import pytest
-from snippets import ROOT
+from snippets import ROOT, check_outputs, fill, snippet
+from tutorial import free_port
 
 DEV = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target")).resolve() / "debug"
 TIMEOUT = 300
@@ -20,6 +20,7 @@ NODES = 1200
 TOOLS = {
     "cargo": f"""case "$*" in
         "install --locked --path .") ;;
+        "run --release -p hivemem-examples "*) shift 4; exec cargo run --release "$@" ;;
         "run --release --example "*) example=$4; shift 4; [ $# = 0 ] || shift; exec "{DEV}/examples/$example" "$@" ;;
         *) exit 1 ;;
     esac""",
@@ -27,7 +28,8 @@ TOOLS = {
         test) ;;
         *) PATH=${{PATH#*:}} exec make --silent -C "{ROOT}" -o c C_BUILT="{DEV}" "$@" ;;
     esac""",
-    "pip": """case "$*" in "install ." | "install .[pyg]") ;; *) exit 1 ;; esac""",
+    "pip": f"""case "$*" in "install .[pyg]" | "install ./hivemem-{hivemem.__version__}-"*".whl[pyg]") ;; *) exit 1 ;; esac""",
+    "tar": f"""[ $2 = hivemem-{hivemem.__version__}-x86_64-linux-gnu.tar.gz ] && exec make install PREFIX="$4" """,
     "pkg-config": f'exec "{ROOT}/target/c-tools/bin/pkgconf" "$@"',
 }
 
@@ -39,9 +41,9 @@ class Folder:
         for name, script in TOOLS.items():
             (path / "tools" / name).write_text(f"#!/bin/sh\n{script}\n")
             (path / "tools" / name).chmod(0o755)
-        (path / "ffi").symlink_to(ROOT / "ffi")
         own = {"HOME": str(path), "OMP_NUM_THREADS": "1", "GLOO_SOCKET_IFNAME": "lo", "no_proxy": "*"}
-        self.options = {"cwd": path, "env": os.environ | own | {"PATH": f"{path}/tools:{os.environ['PATH']}"}}
+        programs = f"{path}/tools:{Path(sys.executable).parent}:{os.environ['PATH']}"
+        self.options = {"cwd": path, "env": os.environ | own | {"PATH": programs}}
 
     def run(self, *command, **options):
         options = self.options | options
@@ -50,7 +52,8 @@ class Folder:
         return done.stdout
 
     def shell(self, script):
-        return self.run("bash", "-e", "-c", script)
+        """Like `python` and `native`, it fills the snippets in, and checks what the pages show as their output."""
+        return check_outputs(script, self.run("bash", "-e", "-c", fill(script)))
 
     def start(self, line):
         return subprocess.Popen(["bash", "-c", f"exec {line}"], stdout=subprocess.PIPE, text=True, **self.options)
@@ -67,9 +70,13 @@ class Folder:
         self.run(*compiler, source, *options, *(f"-l{name}" for name in frameworks), "-o", program)
         return program
 
+    def native(self, name, program):
+        (self.path / name).write_text(fill(program))
+        return check_outputs(program, self.run(self.compile(self.path / name)))
+
     def python(self, program, *launcher):
-        (self.path / "program.py").write_text(program)
-        return self.run(sys.executable, *launcher, "program.py")
+        (self.path / "program.py").write_text(fill(program))
+        return check_outputs(program, self.run(sys.executable, *launcher, "program.py"))
 
 
 @pytest.fixture
@@ -77,30 +84,24 @@ def empty(tmp_path):
     return Folder(tmp_path)
 
 
+@pytest.fixture(scope="session")
+def tutorial_files(tmp_path_factory):
+    folder = Folder(tmp_path_factory.mktemp("tutorial"))
+    folder.python(snippet("tutorial.md", "# make_papers.py"))
+    folder.shell(snippet("tutorial.md", "hivemem import"))
+    return folder.path
+
+
 @pytest.fixture
-def files(empty):
-    """It has an edge list, a node table, Cora's two files and an OGB folder, all of one small ring."""
-    nodes = range(31000, 31000 + NODES)
-    edges = list(zip(nodes, [*nodes[1:], nodes[0]], strict=True))
-    texts = {
-        "edges.csv": "source,target\n" + "".join(f"{u},{v}\n" for u, v in edges),
-        "nodes.csv": "id,a,b,label\n" + "".join(f"{n},{n % 2},0.5,{n % 2}\n" for n in nodes),
-        "cora.cites": "".join(f"{u}\t{v}\n" for u, v in edges),
-        "cora.content": "".join(f"{n}\t{n % 2}\t1\t{['Theory', 'Practice'][n % 2]}\n" for n in nodes),
-        "ogbn_products/raw/edge.csv.gz": "0,1\n2,1\n",
-        "ogbn_products/raw/num-node-list.csv.gz": "3\n",
-        "ogbn_products/raw/num-edge-list.csv.gz": "2\n",
-    }
-    for name, text in texts.items():
-        (empty.path / name).parent.mkdir(parents=True, exist_ok=True)
-        (empty.path / name).write_bytes(gzip.compress(text.encode()) if name.endswith(".gz") else text.encode())
+def papers(empty, tutorial_files):
+    """It has the tutorial's two files and its dataset."""
+    shutil.copytree(tutorial_files, empty.path, ignore=shutil.ignore_patterns("tools"), dirs_exist_ok=True)
     return empty
 
 
 @pytest.fixture
-def datasets(files):
-    """It also has `cora`, and `my-graph` and `products`, whose node `n` has 64 features of `n`, and 100 seeds."""
-    files.shell("hivemem import cora.cites --nodes cora.content --out cora")
+def ring(papers):
+    """It also has `my-graph`: a ring whose node `n` has 64 features of `n`, with 100 seeds."""
     ids = np.arange(NODES)
     data = hivemem.Dataset(
         np.stack([np.roll(ids, 1), ids]),
@@ -108,12 +109,10 @@ def datasets(files):
         edge_data={"edge_weight": np.ones(NODES)},
         other_data={"train_idx": ids[:100]},
     )
-    data.save(files.path / "my-graph")
-    (files.path / "products").symlink_to("my-graph")
-    return files
+    data.save(papers.path / "my-graph")
+    return papers
 
 
 @pytest.fixture
 def port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return str(listener.getsockname()[1])
+    return free_port()

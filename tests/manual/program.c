@@ -41,13 +41,13 @@ static void serve(void) {
 int main(void) {
     hivemem_dataset *data;
     hivemem_segment segment;
-    assert(!hivemem_dataset_open("my-graph", NULL, &data));
+    assert(!hivemem_dataset_open("papers", NULL, &data));
     // c.md: hivemem_tensor_pull(x
-    printf("%g %g, ", rows[0], rows[64]);
+    printf("%g %g, ", rows[0], rows[4]);
     assert(!hivemem_tensor_segment(x, &segment));
     {
         // c.md: mmap
-        printf("%g %g, ", rows[0], rows[64]);
+        printf("%g %g, ", rows[0], rows[4]);
     }
     fflush(stdout);
     serve();

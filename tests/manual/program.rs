@@ -35,21 +35,21 @@ fn alone(data: &Dataset) -> Result<()> {
     let train = |loader: NeighborLoader| loader.epoch(0).map(|batch| Ok(batch?.batch_size())).sum::<Result<usize>>();
     // sampling.md: _indexes
 
-    // loading.md: on_disk
+    // scaling.md: OpenOptions
     assert!(data.tensor("x")?.is_on_disk());
 
-    // links.md: LinkNeighborLoader
-    assert_eq!(loader.len(), 2);
+    // links.md: LinkNeighborLoader::builder
+    assert_eq!(loader.len(), 30);
 
-    // importing.md: original_ids
-    assert_eq!((node, classes.get(class)?.to_string()), (336, "Theory".into()));
+    // importing.md: original_ids(None)
+    assert_eq!((node, topics.get(topic)?.to_string()), (2, "biology".into()));
     Ok(())
 }
 
 fn loading(data: &Dataset, rank: &Rank) -> Result<()> {
     // loading.md: shuffle(true)
     assert_eq!(loader.epoch(0).next().unwrap()?.batch_size(), 50);
-    // loading.md: loader.sample
+    // loading.md: assert_eq!(batch.n_id()
     Ok(())
 }
 
@@ -66,7 +66,7 @@ impl Layer {
 
 fn storing(data: &Dataset, rank: &Rank) -> Result<()> {
     let (my_rows, my_features) = (3, [1f32; 300]);
-    // store.md: init_data
+    // store.md: init_data(&rank
     assert_eq!(store.tensor(("paper", "x"))?.shape(), [6, 100]);
 
     let (ids, gradients) = ([5], [1.0; 64]);
@@ -85,7 +85,7 @@ fn heterogeneous() -> Result<()> {
     let mut data = Dataset::new(graph.build()?);
     data.insert(("author", "x"), Domain::Node, Tensor::frozen(&[2], &[3f32, 4.0])?)?;
     data.insert(("paper", "train_idx"), Domain::Other, Tensor::frozen(&[1], &[1i64])?)?;
-    // sampling.md: fanout_of
+    // sampling.md: .fanout_of
     assert_eq!(loader.epoch(0).next().unwrap()?.rows::<f32>(("author", "x"))?, [3.0, 4.0]);
     Ok(())
 }

@@ -3,7 +3,7 @@
 use hivemem::{Batch, Dataset, NeighborLoader, SamplerProgram};
 
 fn train_on(batch: Batch) -> hivemem::Result<()> {
-    assert_eq!(batch.rows::<f32>("x")?.len(), 2 * batch.n_id().len());
+    assert_eq!(batch.rows::<f32>("x")?.len(), 3 * batch.n_id().len());
     Ok(())
 }
 

@@ -2,8 +2,9 @@
 
 import os
 
+import pytest
 from conftest import DEV
-from snippets import HERE, fill
+from snippets import HERE, ROOT, fill
 
 
 def rustc(folder, name, port, *options):
@@ -12,10 +13,10 @@ def rustc(folder, name, port, *options):
     folder.run("rustc", "--edition=2024", *library, *options, name, env=os.environ)
 
 
-def test_rust(datasets, port):
+def test_rust(ring, port):
     for name in "program.rs", "sampler.rs":
-        rustc(datasets, name, port)
-    datasets.shell("./program && ./sampler && hivemem launch -n 2 -- ./program join")
+        rustc(ring, name, port)
+    ring.shell("./program && ./sampler && hivemem launch -n 2 -- ./program join")
 
 
 def test_a_rust_test(empty, port):
@@ -23,39 +24,46 @@ def test_a_rust_test(empty, port):
     assert "2 passed" in empty.shell("./harness")
 
 
-def test_tests_in_c_and_cpp(empty):
-    in_c = """
-        // testing.md: hivemem_test_run
-    """
-    in_cpp = """
-        // testing.md: hivemem::test_run
-    """
-    (empty.path / "in_c.c").write_text(fill(in_c))
-    (empty.path / "in_cpp.cpp").write_text(fill(in_cpp))
-    assert empty.run(empty.compile(empty.path / "in_c.c")) == ""
-    assert "[  PASSED  ] 1 test" in empty.run(empty.compile(empty.path / "in_cpp.cpp", "gtest", "gtest_main"))
-
-
-def test_a_whole_job_in_c(files):
-    program = """
+def test_c(papers):
+    assert papers.native("program.c", (HERE / "program.c").read_text()) == "4 3, 4 3, 4, x is out of range\n"
+    importing = """
         #include <hivemem/testing.h>
         int main(void) {
             // c.md: hivemem_import
-            printf("%ld %g\\n", (long)node, row[0]);
         }
     """
-    (files.path / "job.c").write_text(fill(program))
-    assert files.run(files.compile(files.path / "job.c")) == "7 1\n"
-
-
-def test_c_and_cpp(datasets):
-    for name in "program.c", "program.cpp":
-        (datasets.path / name).write_text(fill((HERE / name).read_text()))
-    script = """
-        # c.md: make install
-        cc program.c $(pkg-config --cflags --libs hivemem) -o c && ./c
-        c++ -std=c++17 program.cpp $(pkg-config --cflags --libs hivemem) -o cpp && ./cpp
-        echo done
+    papers.native("importing.c", importing)
+    test = """
+        // testing.md: hivemem_test_run
     """
-    lines = datasets.shell(fill(script)).splitlines()
-    assert "seeds in" in lines[-4] and lines[-3:] == ["7 9, 0 1, 4, x is out of range", "4 ranks, enough rows", "done"]
+    assert papers.native("test.c", test) == ""
+
+
+def test_cpp(papers):
+    loading = """
+        // c.md: LoaderOptions
+    """
+    pushing = """
+        // c.md: Tensor::zeros
+    """
+    papers.native("loading.cpp", loading)
+    papers.native("pushing.cpp", pushing)
+
+
+def test_installing_and_linking(empty):
+    frameworks = ROOT / "target/frameworks"
+    if not (frameworks / "include").exists():
+        pytest.skip(f"{frameworks} is absent")
+    tests = """
+        // testing.md: AddUp
+        // testing.md: HearOfADeath
+    """
+    (empty.path / "ranks_test.cpp").write_text(fill(tests))
+    script = f"""
+        # installing.md: tar
+        # installing.md: make install
+        # c.md: pkg-config
+        PKG_CONFIG_PATH+=:{frameworks}/lib/pkgconfig LD_LIBRARY_PATH+=:{frameworks}/lib
+        # testing.md: gtest_main
+    """
+    assert "[  PASSED  ] 2 tests" in empty.shell(script)

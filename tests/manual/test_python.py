@@ -1,49 +1,104 @@
-"""The snippets in Python, each as a program."""
+"""The snippets in Python. Running a program also checks the output that the pages show."""
 
-import pandas as pd
+import pytest
 from snippets import fill
 
-
-def test_ranks_and_their_loaders(empty):
-    program = """
+# Each runs in a folder with the tutorial's files.
+PROGRAMS = {
+    "importing": """
+        # importing.md: import_dataset
+        # importing.md: ids.numbers
+        # formats.md: np.savez
+        # format.md: safetensors
+    """,
+    "splitting": """
+        # splitting.md: split_nodes
+        # splitting.md: split_links
+        # splitting.md: subgraph
+        assert open("features.csv").readlines()[1].startswith(f'"{busy.original_ids()[0]}",')
+    """,
+    "loading": """
+        # loading.md: batch_size=100
+        # loading.md: print(loader.sample
+        # links.md: Negatives("binary"
+        # scaling.md: memory_budget="
+        # partitioning.md: data.partition(4)
+        # inference.md: how=
+    """,
+    "sampling": """
+        # sampling.md: weights="weight"
+        # sampling.md: times=[25]
+        # sampling.md: fanout_of=
+    """,
+    "ranks": """
         # python.md: def train
-    """
-    assert empty.python(fill(program)) == "[2000, 2000, 2000, 2000]\n"
-
-
-def test_one_batch_of_given_seeds(empty):
-    program = """
+    """,
+    "a dataset from arrays": """
         import hivemem
-        data = hivemem.Dataset.generate(100)
-        # python.md: sample([7, 9])
-        print(batch.batch_size)
-    """
-    assert empty.python(fill(program)) == "2\n"
+        # python.md: np.eye
+        assert hivemem.Dataset.open("triangle").num_edges == 3
+    """,
+    "a group": """
+        # groups.md: def add_up
+    """,
+    "a store": """
+        # store.md: np.zeros
+        # store.md: def count
+    """,
+    "serving": """
+        # serving.md: stage.index == 0
+    """,
+    "serving text": """
+        import hivemem
+        from hivemem.serve import Servable
+        # serving.md: "paper"
+    """,
+    "pyg": """
+        # pyg.md: torch.eye
 
+        import hivemem
+        from hivemem.pyg import FeatureStore, GraphStore
+        rank, my_rows, my_edges, labels, papers = hivemem.join(), data.x, data.edge_index, data.y, 4
+        # pyg.md: FeatureStore
+        assert [int(batch["paper"].y[0]) for batch in loader] == [0, 1, 2, 3]
 
-def test_a_store_and_an_embedding(empty):
-    program = """
-        import hivemem, numpy, torch
-        # python.md: hivemem.Store
-        assert rows[:, 0].tolist() == [1, 2]
+        # tables.md: relbench
+        assert data.num_edges == 3
 
-        ids = torch.tensor([4])
+        # methods.md: ClusterLoader
+        # methods.md: arrays
+        # methods.md: def train
+        assert train(rank, hivemem.Dataset.generate(100)).shape == (100, 16)
+
         # embeddings.md: SparseAdam
-        print(numpy.flatnonzero(users.store["users.exp_avg"][:10].any(axis=1)))
-    """
-    assert empty.python(fill(program)) == "[4]\n"
+    """,
+    "training": """
+        # training.md: optimizer
+        # training.md: inference
+        # training.md: batch.blocks
+
+        from torch_geometric.data import Data
+        seeds = torch.arange(60) < 10
+        data = Data(torch.randn(60, 100), torch.randint(60, (2, 200)), y=torch.arange(60) % 47, train_mask=seeds)
+        # README.md: hivemem.pyg
+        assert loss.requires_grad
+    """,
+}
 
 
-def test_features_on_disk(datasets):
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_a_program_prints_what_its_pages_show(name, papers):
+    assert papers.python(PROGRAMS[name])
+
+
+def test_ddp(empty, port):
     program = """
-        import hivemem
-        train_on = print
-        # scaling.md: on_disk
+        # pyg.md: DistributedDataParallel
     """
-    assert datasets.python(fill(program)).endswith("100% of the rows were in memory\n")
+    assert empty.python(fill(program).replace("29500", port)) == "[51, 50]\n"
 
 
-def test_torchrun(datasets, port):
+def test_torchrun(papers, port):
     program = """
         import hivemem, os, torch
         model = torch.nn.Linear(2, 2)
@@ -55,139 +110,30 @@ def test_torchrun(datasets, port):
         torch.distributed.destroy_process_group()
     """
     torchrun = ["-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1", f"--master-port={port}"]
-    assert datasets.python(fill(program), *torchrun) == "50 50 "
-
-
-def test_pyg(empty):
-    program = """
-        import hivemem, torch
-        from hivemem.pyg import FeatureStore, GraphStore
-        from torch_geometric.data import Data
-        from torch_geometric.nn import SAGEConv
-
-        my_rows, my_edges, labels, papers = torch.eye(4), torch.tensor([[0, 1], [1, 2]]), torch.arange(4), 4
-        data, model = Data(my_rows, my_edges, train_mask=labels > 0), SAGEConv(4, 2)
-        # pyg.md: scores
-        assert scores.shape == (3, 2)
-
-        # pyg.md: from_data
-            assert sum(seeds) == 3
-            rank = hivemem.join()
-            # pyg.md: FeatureStore
-            print([int(batch["paper"].y[0]) for batch in loader])
-    """
-    assert empty.python(fill(program)) == "[0, 1, 2, 3]\n"
-
-
-def test_training(empty):
-    program = """
-        import hivemem.pyg, hivemem.torch, torch
-        from torch.nn.functional import cross_entropy
-        from torch_geometric.data import Data
-        from torch_geometric.nn import GraphSAGE
-
-        seeds = torch.arange(60) < 10
-        data = Data(torch.randn(60, 100), torch.randint(60, (2, 200)), y=torch.arange(60) % 47, train_mask=seeds)
-        # README.md: hivemem.pyg
-        # training.md: optimizer
-
-        batch = hivemem.NeighborLoader(hivemem.pyg.from_data(data), [5, 5]).sample([7, 9]).torch()
-        layers = [torch.nn.Linear(200, 8), torch.nn.Linear(16, 3)]
-        # training.md: batch.blocks
-        print(loss.requires_grad, *scores.shape, *h.shape)
-    """
-    assert empty.python(fill(program)) == "True 60 47 2 3\n"
-
-
-def test_serving(datasets):
-    program = """
-        # serving.md: stage.index == 0
-    """
-    assert datasets.python(fill(program)) == "{'class': array([0, 0, 0])}\n"
-
-
-def test_serving_text(datasets):
-    program = """
-        import hivemem
-        from hivemem.serve import Servable
-        # serving.md: "paper"
-    """
-    assert datasets.python(fill(program)) == "{'topic': array(['Theory'], dtype=object)}\n"
+    assert papers.python(program, *torchrun) == "1500 1500 "
 
 
 def test_related_tables(empty):
-    tables = empty.path / "tables"
-    tables.mkdir()
-    (tables / "customers.csv").write_text("id,age\nA-1042,30\nB-7,41\n")
-    orders = pd.DataFrame({"id": [5, 6], "customer": "A-1042", "placed": pd.to_datetime(["2024-01-01", "2024-05-20"])})
-    orders.to_parquet(tables / "orders.parquet")
     schema = """
         # tables.md: references
     """
     (empty.path / "shop.yaml").write_text(fill(schema))
     script = """
-        cp tables/* .
+        # tables.md: <<END
         # tables.md: shop.yaml
+        mkdir tables && cp *.csv tables
         # tables.md: --dry-run
     """
-    empty.shell(fill(script))
+    empty.shell(script)
     program = """
-        import hivemem, torch
-        from datetime import UTC, datetime, timedelta
-        from torch_geometric.data import Data
         # tables.md: time_window
-        print(data.original_ids("orders")[batch.nodes["orders"].n_id], hivemem.Dataset.open("proposed").num_edges)
-        data = Data(torch.eye(2), torch.tensor([[0], [1]]))
-        # tables.md: relbench
+        assert hivemem.Dataset.open("proposed").edge_types == data.edge_types
     """
-    assert empty.python(fill(program)) == "[6] 4\n"
-
-
-def test_splitting(datasets):
-    program = """
-        import hivemem
-        data = hivemem.Dataset.open("cora")
-        # splitting.md: split_nodes
-        print(len(nodes.test), train.num_edges, open("features.csv").readlines()[1], end="")
-    """
-    assert datasets.python(fill(program)) == "240 840 31000,0.0,1.0\n"
-
-
-def test_reading_a_folder_with_no_hivemem(datasets):
-    program = """
-        # format.md: safetensors
-        print(x.shape, x[5, 0])
-    """
-    assert datasets.python(fill(program)) == "(1200, 64) 5.0\n"
+    empty.python(program)
 
 
 def test_a_test(empty):
     program = """
-        import hivemem
         # testing.md: def test_ranks_add_up
     """
-    assert "1 passed" in empty.python(fill(program), "-m", "pytest")
-
-
-def test_a_live_tensor(empty):
-    program = """
-        import hivemem
-        # hosting.md: Host.share
-    """
-    assert empty.python(fill(program)) == "0.5\n"
-
-
-def test_other_samplers(empty):
-    program = """
-        import hivemem, hivemem.torch, torch
-        from torch_geometric.data import Data
-        from torch_geometric.nn import SAGEConv
-
-        data, model = Data(torch.eye(4), torch.tensor([[0, 1], [1, 2]])), SAGEConv(4, 2)
-        # methods.md: ClusterLoader
-        data = hivemem.Dataset.generate(100)
-        # methods.md: def train
-        # methods.md: arrays
-        print(*scores.shape, *walks.shape, *train(hivemem.join(), data).shape)
-    """
-    assert empty.python(fill(program)) == "4 2 50 10 100 16\n"
+    assert "1 passed" in empty.python(program, "-m", "pytest")

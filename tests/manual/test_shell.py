@@ -1,5 +1,6 @@
 """The snippets for a shell."""
 
+import gzip
 import json
 import shutil
 
@@ -10,34 +11,61 @@ from snippets import fill
 def test_the_first_commands(empty):
     script = """
         # README.md: make test
-        # python.md: pip install
+        # installing.md: .whl
+        # installing.md: pip install ".[pyg]"
+        # installing.md: cargo install
     """
-    assert "accuracy" in empty.shell(fill(script))
+    assert "accuracy" in empty.shell(script)
 
 
-def test_ones_own_graph(files):
+def test_ones_own_graph(papers):
     script = """
+        mv citations.csv edges.csv && mv papers.csv nodes.csv
         # README.md: hivemem import
     """
-    output = files.shell(fill(script))
+    output = papers.shell(script)
     assert "batches/s" in output and "accuracy" in output
 
 
-def test_importing_and_exporting(files):
+def test_the_commands_for_a_dataset(papers):
     script = """
-        # importing.md: cora.cites
-    """
-    files.shell(fill(script))
-    assert (files.path / "labels.csv").read_text().splitlines()[1] == '31000,"Theory"'
-    assert json.loads(files.shell("hivemem info products --json"))["edges"] == 4
-
-
-def test_partitioning(datasets):
-    script = """
+        # importing.md: --dry-run
+        # importing.md: two-words
+        # importing.md: hivemem export
+        # loading.md: hivemem sample
         # partitioning.md: hivemem partition
+        # groups.md: hivemem launch
     """
-    datasets.shell(fill(script))
-    assert json.loads(datasets.shell("hivemem sample my-graph --ranks 4 --json"))["parts"] == 4
+    papers.shell(script)
+    assert json.loads(papers.shell("hivemem sample papers --ranks 4 --json"))["parts"] == 4
+
+
+def test_a_folder_of_ogb(empty):
+    raw = empty.path / "ogbn_products/raw"
+    raw.mkdir(parents=True)
+    for name, text in {"edge": "0,1\n2,1\n", "num-node-list": "3\n", "num-edge-list": "2\n"}.items():
+        (raw / f"{name}.csv.gz").write_bytes(gzip.compress(text.encode()))
+    script = """
+        # formats.md: ogbn_products
+    """
+    empty.shell(script)
+    assert json.loads(empty.shell("hivemem info products --json"))["edges"] == 4
+
+
+def test_hosting(papers):
+    command = """\
+        # hosting.md: hivemem host
+    """
+    client = """
+        # hosting.md: hivemem.attach
+        # hosting.md: Host.share
+    """
+    with papers.start(fill(command)) as host:
+        try:
+            assert "papers" in host.stdout.readline()
+            papers.python(client)
+        finally:
+            host.terminate()
 
 
 @pytest.mark.skipif(not shutil.which("curl"), reason="there is no curl")
