@@ -82,11 +82,11 @@ class Batch(Generic[A]):
     """Its number within its epoch, from 0."""
 
     def torch(self) -> Batch[torch.Tensor]:
-        """The same memory, as torch tensors."""
+        """Returns this batch with torch tensors in place of NumPy arrays. Nothing is copied."""
         return Batch(self._parts, self._layout, to_torch)
 
     def numpy(self) -> Batch[NDArray]:
-        """The same memory, as NumPy arrays."""
+        """Returns this batch with NumPy arrays in place of torch tensors. Nothing is copied."""
         return Batch(self._parts, self._layout, to_numpy)
 
     def __reduce__(self) -> tuple[object, ...]:
@@ -109,7 +109,7 @@ class Batch(Generic[A]):
 
     @cached_property
     def nodes(self) -> dict[str, SampledNodes[A]]:
-        """The nodes of every type, empty ones too."""
+        """Maps every node type to the batch's nodes of that type, even if there are none."""
         return {
             node_type: SampledNodes(
                 n_id=self._array(places["n_id"]),
@@ -121,7 +121,7 @@ class Batch(Generic[A]):
 
     @cached_property
     def edges(self) -> dict[EdgeType, SampledEdges[A]]:
-        """The edges of every type, empty ones too."""
+        """Maps every edge type to the batch's edges of that type, even if there are none."""
         return {
             edge_type: SampledEdges(
                 edge_index=self._array(places["edge_index"]),
@@ -188,7 +188,7 @@ class Batch(Generic[A]):
 
     @property
     def edge_label_index(self) -> A | None:
-        """Shape `[2, N]`: the places of the ends of the seed links, and then of the binary negatives."""
+        """The positions in `n_id` of the ends of the seed links and the binary negatives, in the shape `[2, N]`."""
         return self._optional(self._layout.of_seeds.get("edge_label_index"))
 
     @property
@@ -198,30 +198,35 @@ class Batch(Generic[A]):
 
     @property
     def src_index(self) -> A | None:
-        """With triplet negatives, the place of each seed's source."""
+        """With triplet negatives, the position in `n_id` of each seed's source."""
         return self._optional(self._layout.of_seeds.get("src_index"))
 
     @property
     def dst_pos_index(self) -> A | None:
-        """With triplet negatives, the place of each seed's destination."""
+        """With triplet negatives, the position in `n_id` of each seed's destination."""
         return self._optional(self._layout.of_seeds.get("dst_pos_index"))
 
     @property
     def dst_neg_index(self) -> A | None:
-        """With triplet negatives, shape `[seeds, count]`: the places of each seed's negative destinations."""
+        """With triplet negatives, the positions of each seed's negative destinations, in the shape `[seeds, count]`."""
         return self._optional(self._layout.of_seeds.get("dst_neg_index"))
 
     @property
     def n_id(self) -> A:
-        """`SampledNodes.n_id` of the seeds' type, or of their sources'. So too for `batch` and `num_sampled_nodes`."""
+        """The nodes' IDs in the graph, with the seeds first.
+
+        With several node types, these are of the seeds' type, or of the seed links' sources. `nodes` has the others.
+        """
         return self.nodes[self._layout.seed_type].n_id
 
     @property
     def batch(self) -> A | None:
+        """In a disjoint batch, the number of the seed that each node of `n_id` belongs to."""
         return self.nodes[self._layout.seed_type].batch
 
     @property
     def num_sampled_nodes(self) -> list[int]:
+        """The number of seeds, and then how many nodes of `n_id` each hop added."""
         return self.nodes[self._layout.seed_type].num_sampled_nodes
 
     def _only_edges(self) -> SampledEdges[A]:
@@ -231,15 +236,20 @@ class Batch(Generic[A]):
 
     @property
     def edge_index(self) -> A:
-        """`SampledEdges.edge_index` in a graph of one edge type. So too for `e_id` and `num_sampled_edges`."""
+        """The edges' sources and destinations as positions in `n_id`, in the shape `[2, E]`.
+
+        This is for a graph with one edge type. With several, use `edges`.
+        """
         return self._only_edges().edge_index
 
     @property
     def e_id(self) -> A:
+        """Each edge's ID in the graph, for a graph with one edge type."""
         return self._only_edges().e_id
 
     @property
     def num_sampled_edges(self) -> list[int]:
+        """How many edges each hop added, for a graph with one edge type."""
         return self._only_edges().num_sampled_edges
 
     def __repr__(self) -> str:

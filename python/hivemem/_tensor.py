@@ -54,7 +54,7 @@ class Tensor(Sendable):
 
     @staticmethod
     def zeros(shape: int | Sequence[int], dtype: DTypeLike = "float32") -> Tensor:
-        """A mutable tensor of zeros."""
+        """Makes a mutable tensor of zeros in shared memory."""
         return wrap(_native.Tensor.zeros(dtype_name(dtype), shape_of(shape)))
 
     @staticmethod
@@ -64,23 +64,27 @@ class Tensor(Sendable):
 
     @property
     def shape(self) -> tuple[int, ...]:
+        """The length of each axis. The first is the number of rows."""
         return tuple(self._native.shape)
 
     @property
     def ndim(self) -> int:
+        """The number of axes."""
         return len(self._native.shape)
 
     @property
     def dtype(self) -> str:
-        """The name that NumPy and torch give it, such as `"float32"`."""
+        """The name of its dtype in NumPy and torch, such as `"float32"`."""
         return self._native.dtype
 
     @property
     def nbytes(self) -> int:
+        """The size of all its elements, in bytes."""
         return self._native.bytes
 
     @property
     def frozen(self) -> bool:
+        """Whether it is sealed, so that no process can write to it."""
         return self._native.frozen
 
     @property
@@ -173,14 +177,15 @@ class Tensor(Sendable):
         return (self.pull(row) for row in range(len(self)))
 
     def count_nonzero(self) -> int:
+        """Counts the elements that are not zero, over all rows."""
         return self._native.count_nonzero()
 
     def to_frozen(self) -> Tensor:
-        """A frozen copy."""
+        """Returns a copy that nobody can write to."""
         return wrap(self._native.copy(frozen=True))
 
     def to_mutable(self) -> Tensor:
-        """A mutable copy."""
+        """Returns a copy that can be pushed to."""
         return wrap(self._native.copy(frozen=False))
 
     def _elements(self) -> Elements:

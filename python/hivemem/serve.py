@@ -43,39 +43,64 @@ _LIBRARIES = sys.stdlib_module_names | {"numpy", "torch", "torch_geometric"}
 
 @dataclass(frozen=True)
 class Servable:
-    """A model's declaration, and the options of its server. Its rules are checked at the start.
+    """Declares a model to serve, with the options of its server. `start` runs it, and checks the declaration.
 
-    `inputs` and `outputs` map each name to a dtype and a shape, which leaves out the batch dimension and has -1 for an
-    axis of any length. With the dtype `str`, an array holds text, and a stage gets it as NumPy's array of objects.
+    `inputs` and `outputs` map each name to a dtype and a shape, as in `{"node": ("int64", [])}`. The shape leaves out
+    the batch dimension, and has -1 for an axis of any length. With the dtype `str`, an array holds text, and a stage
+    gets it as NumPy's array of objects.
 
-    Times are in seconds. An option that is `None` has the default that the manual gives.
+    Times are in seconds. An option that is `None` has its default.
     """
 
     name: str
+    """The model's name in the HTTP routes, and by default the address for local callers."""
     inputs: Fields
+    """Maps each input's name to its dtype and shape."""
     outputs: Fields
+    """Maps each output's name to its dtype and shape."""
     _: KW_ONLY
     version: int = 1
+    """The one version that is served."""
     rank_size: int = 1
+    """The number of processes that run the model."""
     stage_size: int = 1
+    """The number of pipeline stages, among which the ranks are divided evenly."""
     with_batch_dim: bool = True
+    """Whether requests have a first axis, along which they are joined into batches."""
     without_batch_dim_inputs: int | Sequence[int] | None = None
+    """The positions of the inputs that have no such axis."""
     max_batch_size: int | None = None
+    """The most rows in a batch, and so in a request. The default is 256."""
     max_wait: float | None = None
+    """How long a request waits for others to fill its batch. The default is 0."""
     max_queue: int | None = None
+    """The most requests that may wait. The default is 1,024."""
     max_queue_bytes: int | None = None
+    """The most bytes that may wait. The default is 1 GiB."""
     timeout: float | None = None
+    """The deadline of a request that does not bring its own. The default is a minute."""
     batch_timeout: float | None = None
+    """How long a stage may take for one batch. The default is 5 minutes."""
     start_timeout: float | None = None
+    """How long the ranks may take to load. The default is 30 minutes."""
     max_restarts: int | None = None
+    """How many times in a row the ranks are restarted before the server gives up. The default is 10."""
     max_backoff: float | None = None
+    """The longest pause before a restart. The default is 5 seconds."""
     address: str | None = None
+    """What local callers connect to. With a slash, it is the path of a socket."""
     follow: str | None = None
+    """The name of a host whose dataset the stages read."""
     transport: Transport = "shared"
+    """How the ranks reach each other's rows."""
     http_port: int | None = None
+    """The port on which to serve HTTP, or 0 for any free one. Without it, there is no HTTP."""
     http_ip: str | None = None
+    """The address on which to listen. The default is 127.0.0.1."""
     http_max_body: int | None = None
+    """The most bytes in the body of a request. The default is 64 MiB."""
     http_timeout: float | None = None
+    """How long a client may take to send or to read. The default is 30 seconds."""
 
     def start(self, load: Callable[..., Function], args: Sequence[object] = ()) -> Server:
         """Starts the server and its ranks, and waits until it is ready.
@@ -147,7 +172,7 @@ class Stage:
 
     @property
     def generation(self) -> int:
-        """The number of that generation."""
+        """The number of the generation that `dataset` holds."""
         return self._generation()[0]
 
     def _generation(self) -> tuple[int, Dataset]:
@@ -161,7 +186,11 @@ class Stage:
 
 
 class Caller(Sendable):
-    """The way to a servable that this user runs on this machine. Threads may share it, and it can be pickled."""
+    """Calls a servable that this user runs on this machine, through shared memory.
+
+    `Caller("name")({"node": [0, 1]})` returns a dictionary of the outputs. Threads may share a caller, and it can be
+    pickled.
+    """
 
     def __init__(self, name: str, timeout: float | None = None) -> None:
         """Connects by the servable's name or address. `timeout` takes the place of the servable's own."""
@@ -193,7 +222,7 @@ class Server:
         self.http_address = native.http_address
 
     def caller(self, timeout: float | None = None) -> Caller:
-        """The way to call it from this process."""
+        """Returns a `Caller`, with which this process can call the servable."""
         return Caller(self._address, timeout)
 
     def run(self) -> None:
@@ -211,7 +240,7 @@ class Server:
         self.stop()
 
     def stop(self) -> None:
-        """Drains: it refuses new requests, answers those that it has, and then ends the ranks."""
+        """Refuses new requests, answers those that it already has, and then ends the ranks."""
         self._is_ending = True
         with self._lock:
             self._native.stop()

@@ -135,12 +135,16 @@ class Rank:
             return cast(T, in_place(values, lambda lent: native.all_reduce(lent, reduce), dtype))
 
     def broadcast(self, values: T, root: int = 0) -> T:
-        """Copies the values of rank `root` over every other rank's, as many of one dtype. See `all_reduce`."""
+        """Overwrites every rank's values with those of rank `root`, and returns them.
+
+        All ranks pass the same number of values, of one dtype. As in `all_reduce`, an array or tensor is changed in
+        place.
+        """
         with self._collective() as native:
             return cast(T, in_place(values, lambda lent: native.broadcast(lent, root)))
 
     def all_gather(self, values: T) -> list[T]:
-        """Every rank's array or torch tensor, in rank order. Their numbers of rows may differ."""
+        """Returns every rank's array or torch tensor, in rank order. Their numbers of rows may differ."""
         with self._collective() as native:
             given = elements(values)
             return [shaped(part, given, values) for part in native.all_gather(given.lend())]
@@ -154,7 +158,7 @@ class Rank:
             return [shaped(part, given[first], parts[first]) for part in native.all_to_all(lent)]
 
     def all_gather_object(self, value: T) -> list[T]:
-        """Every rank's value, of any kind that can be pickled."""
+        """Returns every rank's value, in rank order. A value may be anything that can be pickled."""
         with self._collective():
             parts = self.all_gather(np.frombuffer(pickle.dumps(value), np.uint8))
         values = [value if index == self.index else pickle.loads(part.data) for index, part in enumerate(parts)]
@@ -219,6 +223,7 @@ class Rank:
             return self._part(native.role(name))
 
     def ranks_in_role(self, name: str) -> list[int]:
+        """Returns the indexes of the ranks that have named this role."""
         return self._native.ranks_in_role(name)
 
     def subgroup(self, indices: Sequence[int]) -> Rank | None:

@@ -79,6 +79,7 @@ class LightningNodeData(pyg.LightningNodeData):
         node_sampler: BaseSampler | None = None,
         **kwargs: Any,
     ) -> Any:
+        """Makes hivemem's loader for one split of the nodes."""
         if not isinstance(node_sampler, NeighborSampler):
             return super().dataloader(input_nodes, input_time, input_id, node_sampler, **kwargs)
         kwargs |= {"neighbor_sampler": node_sampler, "time_attr": node_sampler.time_attr, "input_id": input_id}
@@ -100,6 +101,7 @@ class LightningLinkData(pyg.LightningLinkData):
         link_sampler: BaseSampler | None = None,
         **kwargs: Any,
     ) -> Any:
+        """Makes hivemem's loader for one split of the links."""
         if not isinstance(link_sampler, NeighborSampler):
             return super().dataloader(input_edges, input_labels, input_time, input_id, link_sampler, **kwargs)
         kwargs |= {"neighbor_sampler": link_sampler, "time_attr": link_sampler.time_attr, "input_id": input_id}

@@ -104,6 +104,7 @@ class NeighborSampler(pyg.BaseSampler):
 
     @property
     def num_neighbors(self) -> pyg.NumNeighbors:
+        """The most neighbours to sample at each node, hop by hop. It may be replaced between batches."""
         return self._num_neighbors
 
     @num_neighbors.setter
@@ -112,32 +113,39 @@ class NeighborSampler(pyg.BaseSampler):
 
     @property
     def is_hetero(self) -> bool:
+        """Whether the graph has named node and edge types."""
         return is_hetero(self._graph)
 
     @property
     def is_temporal(self) -> bool:
+        """Whether sampling obeys times."""
         return self.time_attr is not None
 
     @property
     def node_types(self) -> list[Any]:
+        """The graph's node types."""
         return [group for group in sizes(self._graph) if domain_of(group) == "node"]
 
     @property
     def edge_types(self) -> list[Any]:
+        """The graph's edge types."""
         return [None if group == EDGES else group for group in sizes(self._graph) if domain_of(group) == "edge"]
 
     @property
     def num_nodes(self) -> int | dict[str, int]:
+        """The number of nodes, or that of each type in a heterogeneous graph."""
         nodes = {group: count for group, count in sizes(self._graph).items() if isinstance(group, str)}
         return nodes if self.is_hetero else self._graph.num_nodes
 
     def sample_from_nodes(self, inputs: pyg.NodeSamplerInput) -> Output:
+        """Samples the neighbourhoods of these seed nodes, and returns PyG's sampler output."""
         inputs = pyg.NodeSamplerInput.cast(inputs)
         return self._sample(inputs, inputs.input_type, None)
 
     def sample_from_edges(
         self, inputs: pyg.EdgeSamplerInput, neg_sampling: pyg.NegativeSampling | None = None
     ) -> Output:
+        """Samples around both ends of these seed links and of any negatives, and returns PyG's sampler output."""
         inputs = pyg.EdgeSamplerInput.cast(inputs)
         return self._sample(inputs, checked_edge_type(inputs.input_type) if inputs.input_type else EDGES, neg_sampling)
 

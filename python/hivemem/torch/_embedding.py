@@ -204,6 +204,7 @@ class Embedding(torch.nn.Embedding):
                 self._load = _Load(self._load.times + 1, zlib.crc32(rows.data))
 
     def extra_repr(self) -> str:
+        """Describes the table when the model is printed."""
         return f"{self.num_embeddings}, {self.embedding_dim}, name={self.key!r}"
 
 

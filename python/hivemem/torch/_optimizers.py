@@ -69,6 +69,7 @@ class SparseOptimizer(torch.optim.Optimizer):
         return ["momentum_buffer"] if "momentum" in options else _STATES[self._kind]
 
     def add_param_group(self, param_group: dict[str, Any]) -> None:
+        """Raises an error, since the embeddings are fixed. Make another optimizer for a further one."""
         if len(self.param_groups) == len(self._embeddings):
             raise ValueError("this optimizer's embeddings are fixed; make another optimizer for a further one")
         super().add_param_group(param_group)
@@ -110,6 +111,7 @@ class SparseOptimizer(torch.optim.Optimizer):
         return loss
 
     def zero_grad(self, set_to_none: bool = True) -> None:
+        """Forgets the gradients that the embeddings have collected since the last step."""
         for embedding in self._embeddings:
             embedding._gradient.clear()
 

@@ -112,6 +112,7 @@ class Blockwise(torch.nn.Module):
         return _calling.map_outputs(output, inputs, seeds, cut, name)
 
     def train(self, mode: bool = True) -> Self:
+        """Switches the wrapped model between training and evaluation, as in torch."""
         self.module.train(mode)
         self.training = mode
         return self
@@ -121,6 +122,7 @@ class Blockwise(torch.nn.Module):
         return self
 
     def state_dict(self, *args: Any, **kwargs: Any) -> Any:
+        """Returns the plain model's state, under the same keys, so that either can load it."""
         return self.module.state_dict(*args, **kwargs)
 
     def _load_from_state_dict(self, *args: Any, **kwargs: Any) -> None:

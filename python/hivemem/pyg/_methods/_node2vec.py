@@ -84,12 +84,15 @@ class Node2Vec(pyg.Node2Vec):
         return WalkLoader(self, **kwargs)
 
     def pos_sample(self, batch: torch.Tensor) -> torch.Tensor:
+        """Returns windows of random walks that start at these nodes."""
         return self._walker.sample(self._method(), batch)[0]
 
     def neg_sample(self, batch: torch.Tensor) -> torch.Tensor:
+        """Returns windows that start at these nodes and go on with random ones."""
         return self._walker.sample(self._method(), batch)[1]
 
     def sample(self, batch: list[int] | torch.Tensor) -> Windows:
+        """Returns the positive and the negative windows for these nodes, as `loader` gives them."""
         starts = torch.as_tensor(batch, dtype=torch.long) if isinstance(batch, list) else batch
         return self.pos_sample(starts), self.neg_sample(starts)
 

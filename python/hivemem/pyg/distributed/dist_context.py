@@ -10,6 +10,8 @@ class DistRole(Enum):
 
 @dataclass
 class DistContext:
+    """PyG's description of a process's place among the ranks."""
+
     rank: int
     global_rank: int
     world_size: int
@@ -19,4 +21,5 @@ class DistContext:
 
     @property
     def worker_name(self) -> str:
+        """The group's name and the rank's number, as PyG joins them."""
         return f"{self.group_name}-{self.rank}"

@@ -66,6 +66,7 @@ class DistLoader(_Loader):
 
     @property
     def channel(self) -> Channel:
+        """Stands for the message queue of PyG. Its `empty()` says whether no batch is ready."""
         return Channel(self)
 
     def _carry(self, subgraph: Subgraph) -> Any:

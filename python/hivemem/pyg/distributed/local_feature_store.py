@@ -50,6 +50,7 @@ class LocalFeatureStore(pyg.FeatureStore):
 
     @classmethod
     def from_partition(cls, root: str | os.PathLike[str], pid: int) -> Self:
+        """Makes the store of part `pid` from a partition folder. All ranks on a machine share one copy of the rows."""
         store = cls()
         info = load_partition_info(root, pid)
         store.meta, store.num_partitions, store.partition_idx, store.node_feat_pb, store.edge_feat_pb = info
@@ -66,6 +67,7 @@ class LocalFeatureStore(pyg.FeatureStore):
         edge_id: torch.Tensor | None = None,
         edge_attr: torch.Tensor | None = None,
     ) -> Self:
+        """Makes a store from one part's nodes and edges, with their global IDs and their tensors."""
         ids = {NODES: node_id, EDGES: edge_id}
         return cls._filled(ids, {"x": {NODES: x}, "y": {NODES: y}, "edge_attr": {EDGES: edge_attr}})
 
@@ -78,6 +80,7 @@ class LocalFeatureStore(pyg.FeatureStore):
         edge_id_dict: Mapping[EdgeType, torch.Tensor] | None = None,
         edge_attr_dict: Mapping[EdgeType, torch.Tensor] | None = None,
     ) -> Self:
+        """Like `from_data`, with a dictionary by type for each argument."""
         ids = dict([*node_id_dict.items(), *(edge_id_dict or {}).items()])
         return cls._filled(ids, {"x": x_dict, "y": y_dict, "edge_attr": edge_attr_dict})
 
@@ -95,9 +98,11 @@ class LocalFeatureStore(pyg.FeatureStore):
 
     @staticmethod
     def key(attr: pyg.TensorAttr) -> Field:
+        """Returns the group and the name under which a tensor is kept."""
         return attr.group_name, attr.attr_name
 
     def put_global_id(self, global_id: torch.Tensor, group_name: Group) -> bool:
+        """Records the global ID of each of this part's rows in a group."""
         self._global_id[group_name] = global_id
         return True
 
@@ -112,9 +117,11 @@ class LocalFeatureStore(pyg.FeatureStore):
         return self._global_id.get(group_name)
 
     def remove_global_id(self, group_name: Group) -> bool:
+        """Forgets a group's global IDs, and returns whether it had any."""
         return self._global_id.pop(group_name, None) is not None
 
     def get_tensor_from_global_id(self, *args: Any, **kwargs: Any) -> torch.Tensor | None:
+        """Like `get_tensor`, with global IDs as the index."""
         attr = self._tensor_attr_cls.cast(*args, **kwargs)
         key, wanted = self.key(attr), torch.as_tensor(attr.index)
         if key in self._whole or key not in self._feat:
@@ -135,6 +142,7 @@ class LocalFeatureStore(pyg.FeatureStore):
         return future
 
     def has_edge_attr(self) -> bool:
+        """Whether any group has a tensor named `edge_attr`."""
         return any(name == "edge_attr" for _, name in [*self._whole, *self._feat])
 
     def _put_tensor(self, tensor: torch.Tensor, attr: pyg.TensorAttr) -> bool:
@@ -168,6 +176,7 @@ class LocalFeatureStore(pyg.FeatureStore):
         return None if rows is None else rows.shape
 
     def get_all_tensor_attrs(self) -> list[LocalTensorAttr]:
+        """Lists the store's tensors, as PyG's `TensorAttr`s."""
         return [LocalTensorAttr(*key) for key in dict.fromkeys([*self._whole, *self._feat])]
 
     def _forget_stale_copies(self) -> None:

@@ -72,6 +72,7 @@ class LocalGraphStore(pyg.GraphStore):
 
     @classmethod
     def from_partition(cls, root: str | os.PathLike[str], pid: int) -> Self:
+        """Makes the store of part `pid` from a partition folder. All ranks on a machine share one copy of the graph."""
         store = cls()
         info = load_partition_info(root, pid)
         store.meta, store.num_partitions, store.partition_idx, store.node_pb, store.edge_pb = info
@@ -87,6 +88,7 @@ class LocalGraphStore(pyg.GraphStore):
     def from_data(
         cls, edge_id: torch.Tensor | None, edge_index: torch.Tensor, num_nodes: int, is_sorted: bool = False
     ) -> Self:
+        """Makes a store from one part's edges and their global IDs."""
         store = cls()
         store.meta = {"is_hetero": False}
         store._put_sorted(None, edge_id, edge_index, (num_nodes, num_nodes), is_sorted)
@@ -100,6 +102,7 @@ class LocalGraphStore(pyg.GraphStore):
         num_nodes_dict: Mapping[str, int],
         is_sorted: bool = False,
     ) -> Self:
+        """Like `from_data`, with a dictionary by type for each argument."""
         store = cls()
         store.meta = {"is_hetero": True}
         for of, edges in edge_index_dict.items():
@@ -117,17 +120,21 @@ class LocalGraphStore(pyg.GraphStore):
 
     @staticmethod
     def key(attr: pyg.EdgeAttr) -> _Key:
+        """Returns the edge type and the layout under which edges are kept."""
         return attr.edge_type, attr.layout.value
 
     def get_partition_ids_from_nids(self, ids: torch.Tensor, node_type: str | None = None) -> torch.Tensor:
+        """Returns the part that owns each of these nodes."""
         parts: torch.Tensor = self.node_pb[node_type] if isinstance(self.node_pb, Mapping) else self.node_pb
         return parts[ids]
 
     def get_partition_ids_from_eids(self, eids: torch.Tensor, edge_type: EdgeType | None = None) -> torch.Tensor:
+        """Returns the part that owns each of these edges."""
         parts: torch.Tensor = self.edge_pb[edge_type] if isinstance(self.edge_pb, Mapping) else self.edge_pb
         return parts[eids]
 
     def put_edge_id(self, edge_id: torch.Tensor | None, *args: Any, **kwargs: Any) -> bool:
+        """Records the global ID of each edge of a type."""
         self._edge_id[self.key(self._edge_attr_cls.cast(*args, **kwargs))], self._graph = edge_id, None
         return True
 
@@ -139,6 +146,7 @@ class LocalGraphStore(pyg.GraphStore):
         return self._edge_id.get(key)
 
     def remove_edge_id(self, *args: Any, **kwargs: Any) -> bool:
+        """Forgets the global IDs of a type's edges, and returns whether it had any."""
         return self._edge_id.pop(self.key(self._edge_attr_cls.cast(*args, **kwargs)), None) is not None
 
     def _put_edge_index(self, edge_index: Any, edge_attr: pyg.EdgeAttr) -> bool:
@@ -157,6 +165,7 @@ class LocalGraphStore(pyg.GraphStore):
         return True
 
     def get_all_edge_attrs(self) -> list[pyg.EdgeAttr]:
+        """Lists the edge types that the store holds, as PyG's `EdgeAttr`s."""
         return [copy.copy(attr) for attr in self._edge_attr.values()]
 
     def _fingerprints(self) -> object:

@@ -41,14 +41,17 @@ class Partitioner:
 
     @property
     def is_hetero(self) -> bool:
+        """Whether the data is a `HeteroData`."""
         return isinstance(self.data, pyg.HeteroData)
 
     @property
     def node_types(self) -> list[str] | None:
+        """The data's node types, or `None` if it is homogeneous."""
         return self.data.node_types if self.is_hetero else None
 
     @property
     def edge_types(self) -> list[EdgeType] | None:
+        """The data's edge types, or `None` if it is homogeneous."""
         return self.data.edge_types if self.is_hetero else None
 
     def generate_partition(self) -> None:
