@@ -57,7 +57,7 @@ kills: python-dev
 	$(CHECKED_BENCH) kills -- $(KILLS)
 	PYTHONPATH=python $(PYTHON_ENV)/bin/python benches/kills/sharded.py $$(($(KILLS) / 20))
 
-# It rewrites the table and the chart of docs/performance.md.
+# It rewrites the tables and the charts of docs/performance.md.
 PEERS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/hivemem-peers
 bench-peers:
 	benches/peers/setup "$(PEERS)"

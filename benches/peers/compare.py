@@ -1,4 +1,4 @@
-"""Run hivemem and its tuned peers in turn, and write the table and the chart of docs/performance.md."""
+"""Run hivemem and its tuned peers in turn, and write the tables and the charts of docs/performance.md."""
 
 import argparse
 import dataclasses
@@ -6,46 +6,29 @@ import json
 import re
 from pathlib import Path
 
-from matplotlib import rcParams
-from matplotlib.figure import Figure
+from report import draw_ratios, draw_training, table
 from works import WORKS, Bench, Row
 
 DOCS = Path(__file__).resolve().parents[2] / "docs"
-TABLE = re.compile(r"(?<=<!-- make bench-peers -->\n).*?(?=<!-- end -->)", re.DOTALL)
+# The comment before each table names the works whose rows it has.
+TABLE = re.compile(r"(<!-- bench-peers: ([\w ]+) -->\n).*?(?=<!-- end -->)", re.DOTALL)
 
 
-def ratio(row: Row) -> float:
-    """How many times better ours is."""
-    assert row.theirs is not None
-    return row.theirs / row.ours if row.less_is_better else row.ours / row.theirs
+def write_page(results: dict[str, list[Row]]) -> None:
+    """A table or a chart stays as it is unless all of its works have results."""
 
+    def new_table(old: re.Match[str]) -> str:
+        names = old[2].split()
+        if not results.keys() >= set(names):
+            return old[0]
+        return old[1] + table([row for name in names for row in results[name]])
 
-def shown(number: float) -> str:
-    return f"{number:,.0f}" if number >= 100 else f"{number:.1f}" if number >= 10 else f"{number:.2f}"
-
-
-def table(rows: list[Row]) -> str:
-    lines = [["Work", "hivemem", "Against", "Times better", "Target", "Processor"], ["---"] * 6]
-    for row in rows:
-        compared = ["", ""] if row.theirs is None else [f"{row.against}: {shown(row.theirs)}", shown(ratio(row))]
-        target = "" if row.target is None else f"{row.target:g}" + (", missed" if ratio(row) < row.target else "")
-        lines.append([row.work, f"{shown(row.ours)} {row.unit}", *compared, target, row.processor])
-    return "".join(f"| {' | '.join(cells)} |\n" for cells in lines)
-
-
-def draw(rows: list[Row], path: Path) -> None:
-    rows = [row for row in reversed(rows) if row.against in ("DGL", "PyG") and row.unit != "GiB"]
-    # A bar many times as long as the rest would hide them.
-    rows = [row for row in rows if ratio(row) < 100]
-    rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "hivemem"})
-    figure = Figure((8, 1 + 0.35 * len(rows)), layout="constrained")
-    axes = figure.subplots()
-    labels = [f"{row.work.replace('`', '')} ({row.against})" for row in rows]
-    axes.bar_label(axes.barh(labels, list(map(ratio, rows)), color="#e0a020"), fmt="%.1f", padding=3)
-    axes.axvline(1, color="black", linewidth=1)
-    axes.set_xlabel("Times as fast as the tuned peer")
-    axes.spines[["top", "right"]].set_visible(False)
-    figure.savefig(path, metadata={"Date": None, "Creator": None})
+    page = DOCS / "performance.md"
+    page.write_text(TABLE.sub(new_table, page.read_text()))
+    if "training" in results:
+        draw_training(results["training"], DOCS / "training.svg")
+    if results.keys() == WORKS.keys():
+        draw_ratios([row for rows in results.values() for row in rows], DOCS / "performance.svg")
 
 
 def main() -> None:
@@ -55,20 +38,19 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--ddi", type=Path, help="the folder of OGB's ogbl-ddi, to sample that too")
     model = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    parser.add_argument("--processor", default="".join(model[:1]), help="what the table calls this machine's")
+    parser.add_argument("--processor", default="".join(model[:1]), help="what the tables call this machine's")
     args = parser.parse_args()
-    bench, rows = Bench(args.folder.resolve(), args.rounds, args.ddi), []
+    bench, results = Bench(args.folder.resolve(), args.rounds, args.ddi), {}
     for name, work in WORKS.items():
-        results = bench.folder / f"{name}.json"
+        file = bench.folder / f"{name}.json"
         if name in args.only:
-            measured = [dataclasses.asdict(row) | {"processor": args.processor} for row in work(bench)]
-            results.write_text(json.dumps(measured))
-        if results.exists():
-            rows += [Row(**row) for row in json.loads(results.read_text())]
-    print(table(rows))
-    page = DOCS / "performance.md"
-    page.write_text(TABLE.sub(lambda _: table(rows), page.read_text()))
-    draw(rows, DOCS / "performance.svg")
+            file.write_text(
+                json.dumps([dataclasses.asdict(row) | {"processor": args.processor} for row in work(bench)])
+            )
+        if file.exists():
+            results[name] = [Row(**row) for row in json.loads(file.read_text())]
+            print(table(results[name]), flush=True)
+    write_page(results)
 
 
 if __name__ == "__main__":

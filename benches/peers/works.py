@@ -27,8 +27,6 @@ class Row:
     ours: float
     against: str = ""
     theirs: float | None = None
-    # How many times better ours is meant to be.
-    target: float | None = None
     less_is_better: bool = False
     processor: str = ""
 
@@ -92,11 +90,10 @@ def features(bench: Bench) -> Iterator[Row]:
     ours = {dtype: bench.ours(SOME, "--edge-ids", dtype=dtype) for dtype in ("f32", "f16")}
     ours["wide"] = bench.ours(SOME, "--edge-ids", "--dtype=x=f32", dtype="f16")
     rates = bench.rates({**ours, "ceiling": bench.ceiling()}, dgl=bench.dgl(), dgl16=bench.dgl("--f16"))
-    yield Row("`f32` features", "batches/s", rates["f32"], "DGL", rates["dgl"], 3)
-    yield Row("`f32` features", "batches/s", rates["f32"], "`ceiling.c`", rates["ceiling"], 0.9)
-    yield Row("`f16` features", "batches/s", rates["f16"], "DGL", rates["dgl16"], 3)
-    yield Row("`f16` features", "batches/s", rates["f16"], "hivemem, `f32`", rates["f32"], 1.4)
-    yield Row("`f16` features, widened to `f32`", "batches/s", rates["wide"], "hivemem, `f32`", rates["f32"])
+    yield Row("`f32` features", "batches/s", rates["f32"], "DGL", rates["dgl"])
+    yield Row("`f32` features", "batches/s", rates["f32"], "`ceiling.c`", rates["ceiling"])
+    yield Row("`f16` features", "batches/s", rates["f16"], "DGL", rates["dgl16"])
+    yield Row("`f16` features, widened to `f32`", "batches/s", rates["wide"])
 
 
 def sampling(bench: Bench) -> Iterator[Row]:
@@ -105,25 +102,25 @@ def sampling(bench: Bench) -> Iterator[Row]:
     ours = {"ours": bench.ours(flag), "ids": bench.ours(flag, "--edge-ids"), "small": small}
     runs = bench.run({**ours, "ceiling": bench.ceiling(flag)}, dgl=bench.dgl(flag))
     rates = {name: run[RATE] for name, run in runs.items()}
-    for work, ours_rate in ("Sampling only", rates["ids"]), ("Sampling only, without edge IDs", rates["ours"]):
-        yield Row(work, "batches/s", ours_rate, "DGL", rates["dgl"], 5.5)
-        yield Row(work, "batches/s", ours_rate, "`ceiling.c`", rates["ceiling"], 0.9)
+    yield Row("Sampling only", "batches/s", rates["ids"], "DGL", rates["dgl"])
+    yield Row("Sampling only", "batches/s", rates["ids"], "`ceiling.c`", rates["ceiling"])
+    yield Row("Sampling only, without edge IDs", "batches/s", rates["ours"])
     full, tenth = (1e9 / runs[name][RATE] / runs[name]["edges_per_batch"] for name in ("ours", "small"))
-    yield Row("A sampled edge", "ns", full, "hivemem, scale 0.1", tenth, less_is_better=True)
+    yield Row("A sampled edge", "ns", full, "hivemem on a tenth of the graph", tenth, less_is_better=True)
 
 
 def small_batches(bench: Bench) -> Iterator[Row]:
     rates = bench.rates({"ours": bench.ours(*SMALL)}, DGL=bench.dgl(*SMALL), PyG=bench.pyg(*SMALL, "--batches=500"))
     best = max("DGL", "PyG", key=rates.__getitem__)
-    yield Row("128 seeds, fanout 15,10", "batches/s", rates["ours"], best, rates[best], 4)
+    yield Row("128 seeds, fanout 15,10", "batches/s", rates["ours"], best, rates[best])
 
 
 def python(bench: Bench) -> Iterator[Row]:
     """Two epochs' worth of batches: in a short run, the first use of one more buffer would take a tenth of the time."""
     ours = {"python": bench.python("pyg_loader.py", bench.workload, "hivemem", "--batches=386")}
     rates = bench.rates(ours | {"rust": bench.ours("--epochs=2", "--edge-ids")}, pyg=bench.pyg("--batches=100"))
-    yield Row("`hivemem.pyg.NeighborLoader`", "batches/s", rates["python"], "PyG", rates["pyg"], 5)
-    yield Row("`hivemem.pyg.NeighborLoader`", "batches/s", rates["python"], "hivemem, Rust", rates["rust"], 0.9)
+    yield Row("`hivemem.pyg.NeighborLoader`", "batches/s", rates["python"], "PyG", rates["pyg"])
+    yield Row("`hivemem.pyg.NeighborLoader`", "batches/s", rates["python"], "hivemem from Rust", rates["rust"])
 
 
 def distributed(bench: Bench) -> Iterator[Row]:
@@ -131,12 +128,14 @@ def distributed(bench: Bench) -> Iterator[Row]:
     subprocess.run([*script, "partition"], check=True)
     runs = bench.run({"ours": [*script, "hivemem", "--batches=30"], "pyg": [*TUNED, *script, "pyg", "--batches=8"]})
     work, peer = "`DistNeighborLoader`, 2 ranks", "PyG"
-    yield Row(work, "batches/s", runs["ours"][RATE], peer, runs["pyg"][RATE], 10)
-    yield Row(work, "GiB", runs["ours"]["pss_bytes"] / 2**30, peer, runs["pyg"]["pss_bytes"] / 2**30, 2, True)
+    yield Row(work, "batches/s", runs["ours"][RATE], peer, runs["pyg"][RATE])
+    yield Row(
+        work, "GiB", runs["ours"]["pss_bytes"] / 2**30, peer, runs["pyg"]["pss_bytes"] / 2**30, less_is_better=True
+    )
 
 
 def training(bench: Bench) -> Iterator[Row]:
-    for width, over_pyg, over_dgl in (256, 12, 1.15), (64, 9, 2.7):
+    for width in 256, 64:
 
         def side(name: str, steps: int, env: str = "pyg", width: int = width) -> Command:
             return bench.python("training.py", bench.workload, name, f"--width={width}", f"--steps={steps}", env=env)
@@ -144,25 +143,41 @@ def training(bench: Bench) -> Iterator[Row]:
         peers = {"PyG": side("pyg", 3), "DGL": side("dgl", 12, "dgl"), "dense": side("dense", 12)}
         runs = bench.run({"ours": side("blockwise", 24)} | {name: [*TUNED, *peer] for name, peer in peers.items()})
         work, ours = f"A training step, width {width}", runs["ours"]
-        yield Row(work, "steps/s", ours[RATE], "PyG", runs["PyG"][RATE], over_pyg)
-        yield Row(work, "steps/s", ours[RATE], "DGL", runs["DGL"][RATE], over_dgl)
-        yield Row(work, "steps/s", ours[RATE], "Its matrix products alone", runs["dense"][RATE], 0.9)
+        yield Row(work, "steps/s", ours[RATE], "PyG", runs["PyG"][RATE])
+        yield Row(work, "steps/s", ours[RATE], "DGL", runs["DGL"][RATE])
+        yield Row(work, "steps/s", ours[RATE], "Its matrix products alone", runs["dense"][RATE])
         for peer in "PyG", "DGL":
-            yield Row(work, "GiB", ours["step_bytes"] / 2**30, peer, runs[peer]["step_bytes"] / 2**30, 1, True)
+            yield Row(
+                work, "GiB", ours["step_bytes"] / 2**30, peer, runs[peer]["step_bytes"] / 2**30, less_is_better=True
+            )
 
 
 def one_seed(bench: Bench) -> Iterator[Row]:
     workloads = {"full": bench.workload, "tenth": bench.folder / "workload-0.1"}
     runs = bench.run({name: bench.python("one_seed.py", bench.dataset(path)) for name, path in workloads.items()})
     full, tenth = (runs[name]["microseconds"] for name in workloads)
-    yield Row("`loader.sample` of one seed, fanout 10,10", "µs", full, "hivemem, scale 0.1", tenth, 0.5, True)
+    yield Row(
+        "`loader.sample` of one seed, fanout 10,10",
+        "µs",
+        full,
+        "hivemem on a tenth of the graph",
+        tenth,
+        less_is_better=True,
+    )
 
 
 def csc(bench: Bench) -> Iterator[Row]:
     dgl = [*TUNED, *bench.python("csc.py", "dgl", bench.workload, env="dgl")]
     runs = bench.run({"dgl": dgl, "ours": bench.python("csc.py", "hivemem", bench.workload)})
-    yield Row("CSC from an edge list", "s", runs["ours"]["seconds"], "DGL", runs["dgl"]["seconds"], 3, True)
-    yield Row("CSC from an edge list", "times the result in memory", runs["ours"]["peak_to_result"])
+    yield Row(
+        "Building the graph from arrays",
+        "s",
+        runs["ours"]["seconds"],
+        "DGL",
+        runs["dgl"]["seconds"],
+        less_is_better=True,
+    )
+    yield Row("Building the graph from arrays", "times the result in memory", runs["ours"]["peak_to_result"])
 
 
 def attaching(bench: Bench) -> Iterator[Row]:
@@ -175,7 +190,9 @@ def attaching(bench: Bench) -> Iterator[Row]:
         finally:
             host.terminate()
     attached, opened = (runs[how]["first_batch_ms"] for how in ("attach", "open"))
-    yield Row("Attaching, to the first batch", "ms", attached, "hivemem, opening", opened, 4, True)
+    yield Row(
+        "From attaching to the first batch", "ms", attached, "Opening the folder instead", opened, less_is_better=True
+    )
     yield Row("Attaching alone", "ms", runs["attach"]["ms"])
 
 
@@ -183,9 +200,11 @@ def ranks(bench: Bench) -> Iterator[Row]:
     for count in (1, 2, 4, 8):
         run = figures(bench.ours(f"--ranks={count}", "--workers=1", "--batches=4"))
         rest = run["pss_bytes"] - run["dataset_bytes"] - run["batch_buffer_bytes"]
-        yield Row(f"Beyond the dataset and batch buffers, in a group of {count}", "MiB a rank", rest / count / 2**20)
+        yield Row(f"Each rank's own memory, in a group of {count}", "MiB", rest / count / 2**20)
         if count == 4:
-            yield Row("Without batch buffers, in a group of 4", "times the dataset", 1 + rest / run["dataset_bytes"])
+            yield Row(
+                "All of that group's memory but its batch buffers", "times the dataset", 1 + rest / run["dataset_bytes"]
+            )
 
 
 def on_disk(bench: Bench) -> Iterator[Row]:
@@ -194,7 +213,7 @@ def on_disk(bench: Bench) -> Iterator[Row]:
     for work, flags, buffers in ("128 seeds, fanout 15,10", SMALL, 64), ("1,024 seeds", [], 640):
         ours, some = bench.ours(*flags, "--on-disk=x"), [] if flags else ["--batches=40"]
         rates = bench.rates({"memory": bench.ours(*flags), "disk": ours})
-        yield Row(f"On disk with room for all, {work}", "batches/s", rates["disk"], "In memory", rates["memory"], 0.7)
+        yield Row(f"On disk with room for all, {work}", "batches/s", rates["disk"], "In memory", rates["memory"])
 
         # Each side gets a third of the features, and the memory of three batches.
         limit, mapped = str(features.stat().st_size // 3 + (buffers << 20)), bench.workload / "arrays" / "x.npy"
@@ -216,7 +235,7 @@ def on_disk(bench: Bench) -> Iterator[Row]:
             raise
         best = max(peers, key=lambda name: runs[name][RATE])
         work = f"On disk with room for a third, {work}"
-        yield Row(work, "batches/s", runs["ours"][RATE], best, runs[best][RATE], 2)
+        yield Row(work, "batches/s", runs["ours"][RATE], best, runs[best][RATE])
         yield Row(work, "% of rows in memory", 100 * runs["ours"]["hit_rate"])
         yield Row(work, "MB/s from the disk", runs["ours"]["mb_per_s"], "The disk alone", runs["ours"]["disk_mb_per_s"])
 
@@ -226,7 +245,7 @@ def sharded(bench: Bench) -> Iterator[Row]:
     subprocess.run([*peer, "partition"], check=True)
     two, four = (bench.python("sharded.py", bench.dataset(bench.workload), str(machines)) for machines in (2, 4))
     runs = bench.run({"ours": two, "pyg": [*TUNED, *peer, "pyg", "--batches=8"]})
-    yield Row("Sharded over 2 machines", "batches/s", runs["ours"][RATE], "PyG", runs["pyg"][RATE], 4)
+    yield Row("Sharded over 2 machines", "batches/s", runs["ours"][RATE], "PyG", runs["pyg"][RATE])
     for machines, run in (2, runs["ours"]), (4, figures(four)):
         work = f"Sharded over {machines} machines"
         yield Row(work, "% of the features on each", 100 * run["resident_share"])
@@ -244,15 +263,15 @@ def tables(bench: Bench) -> Iterator[Row]:
         sides = {"ours": ours, "peer": bench.python("tables.py", shop, ending)}
         # One round, since the peer takes minutes.
         runs = medians({side: bench.python("importing.py", "--measure", *run) for side, run in sides.items()}, 1)
-        for key, unit, target in ("seconds", "s", 3), ("peak_gib", "GiB", 2):
+        for key, unit in ("seconds", "s"), ("peak_gib", "GiB"):
             work = f"Importing 10 million rows of {name}"
-            yield Row(work, unit, runs["ours"][key], "RelBench", runs["peer"][key], target, less_is_better=True)
+            yield Row(work, unit, runs["ours"][key], "RelBench", runs["peer"][key], less_is_better=True)
 
     script = bench.python("tables.py", shop, "load")
     peers: list[Command] = [[*TUNED, *script, f"--workers={workers}"] for workers in (0, cores())]
     rates = bench.rates({side: [*script, f"--side={side}"] for side in ("dataset", "data")}, pyg=peers)
-    yield Row("Temporal batches with frames", "batches/s", rates["dataset"], "PyG", rates["pyg"], 5)
-    yield Row("The same from a `HeteroData`", "batches/s", rates["data"], "PyG", rates["pyg"])
+    yield Row("Temporal batches with frames", "batches/s", rates["dataset"], "PyG", rates["pyg"])
+    yield Row("The same from a `HeteroData`", "batches/s", rates["data"])
     scores = [
         statistics.mean(
             figures(bench.python("tables.py", small, "quality", f"--side={side}", f"--seed={seed}"))["auc"]
@@ -266,7 +285,7 @@ def tables(bench: Bench) -> Iterator[Row]:
 METHODS = {
     "cluster": "`ClusterLoader`",
     "saint-nodes": "`GraphSAINTNodeSampler`",
-    "saint-edges": "`GraphSAINTEdgeSampler`, scale 0.1",
+    "saint-edges": "`GraphSAINTEdgeSampler`, on a tenth of the graph",
     "saint-walks": "`GraphSAINTRandomWalkSampler`",
     "shadow": "`ShaDowKHopSampler`",
     "hgt": "`HGTLoader`",
@@ -299,7 +318,7 @@ def methods(bench: Bench) -> Iterator[Row]:
                 theirs.append(answer(peer, best)[RATE])
                 own.append(answer(ours, "")[RATE])
         print(method, own, tried, theirs, file=sys.stderr)
-        yield Row(work, "batches/s", statistics.median(own), "PyG", statistics.median(theirs), 4)
+        yield Row(work, "batches/s", statistics.median(own), "PyG", statistics.median(theirs))
 
 
 def ddi(bench: Bench) -> Iterator[Row]:

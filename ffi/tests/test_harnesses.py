@@ -121,6 +121,7 @@ class Frameworks(Case):
         self.assertEqual([(test["result"], test.get("failures")) for test in suites["Skips"]], [("SKIPPED", None)])
         self.assertEqual(len(suites["Fails"]), 5)
         self.assertIn("untested", suites["FailsAsAWhole"][0]["failures"][0]["failure"])
+        self.assertIn("after the kill: no way back", suites["FailsAsAWhole"][1]["failures"][0]["failure"])
         for test in suites["Fails"]:
             [failure] = test["failures"]
             self.assertRegex(failure["failure"], r"(?s)rank 1\b.*gtest.cpp:\d+: .*(Which is: 42|doesn't throw)")

@@ -89,7 +89,7 @@ def labels_of(customers: np.ndarray, times: np.ndarray) -> torch.Tensor:
 def train(data: hivemem.Dataset) -> tuple[Model, float]:
     customers, times = data.edge_index(PLACED_BY)[1], data["orders", "time"].numpy()
     labels = labels_of(customers, times)
-    # A label looks 30 days ahead. So as many lie between training and testing, and the last 30 have no labels.
+    # A label looks 30 days ahead, so training ends 30 days before testing begins, and the last 30 days are left out.
     orders = hivemem.split_nodes(data, "orders", time="time", at=("2025-09-01", "2025-10-01"))
     testing = orders.test[times[orders.test] <= NOW - HORIZON]
 

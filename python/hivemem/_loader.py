@@ -26,6 +26,7 @@ from ._methods import SamplingMethod
 from ._sending import Reduced, Sendable
 from ._statistics import LoaderStatistics
 from ._tensor import Tensor
+from ._times import dates_as_seconds
 
 Aggregate: TypeAlias = Literal["sum", "mean", "max"]
 
@@ -144,7 +145,7 @@ class Loader(Sendable):
     Beside an edge tensor `time`, the nodes' may be named `node_time`.
     """
     seed_times: Values | None = None
-    """A time for each seed, or the key of a tensor of times. The default is each seed's own time."""
+    """A time or a date for each seed, or the key of a tensor of times. The default is each seed's own time."""
     temporal_strategy: Literal["uniform", "last"] = "uniform"
     """Whether to draw from all the edges that the time allows, or to take the latest."""
     strictly_before: bool = False
@@ -189,6 +190,7 @@ class Loader(Sendable):
         tensors = None if self.tensors is None else list(several(self.tensors))
         vars(self).update(data=self.data.__copy__(), tensors=tensors)
         vars(self).update(_share=None if self.shard is None else shard_of(self.shard))
+        vars(self).update(seed_times=dates_as_seconds(self.seed_times))
         _freeze(self, *_ARRAYS)
         rank = self.shard._native if isinstance(self.shard, Rank) else None
         if not isinstance(reuse_buffers, Loader | None):
@@ -345,7 +347,11 @@ def request(seeds: object, times: object, random_seed: int | None) -> _native.Re
     """The seeds of one batch, as the engine takes them."""
     if random_seed is not None and not 0 <= operator.index(random_seed) < 1 << 64:
         raise ValueError(f"random_seed is from 0 to 2**64 - 1, unlike {random_seed}")
-    return lend_ids(id_array(seeds, "seeds")), None if times is None else elements(times).lend(), random_seed
+    return (
+        lend_ids(id_array(seeds, "seeds")),
+        None if times is None else elements(dates_as_seconds(times)).lend(),
+        random_seed,
+    )
 
 
 def _as_kind(name: str, value: Any, kind: object) -> object:

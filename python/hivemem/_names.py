@@ -58,5 +58,5 @@ class Names(Sequence[int | str]):
 
 def _listed(names: Iterable[int | str]) -> list[int | str]:
     if isinstance(names, str):
-        raise TypeError("this takes several names; use index for one")
+        raise TypeError("this takes a list of names; put one name in brackets, or look it up with index")
     return names.tolist() if hasattr(names, "tolist") else list(names)

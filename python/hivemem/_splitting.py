@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import datetime
-from typing import Any, Generic, Literal, NamedTuple, TypeAlias, TypeVar
+from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -11,11 +10,10 @@ from . import _native
 from ._arrays import NDArray
 from ._dataset import Dataset, adopt
 from ._keys import EdgeType, optional_type_name
+from ._times import Time, seconds
 
 _SHARE = 0.1
 T = TypeVar("T")
-Time: TypeAlias = "float | str | datetime.date | np.datetime64"
-"""A number as the dataset has its times, or a date. One with no time zone is in UTC, as in an import."""
 
 
 class Split(NamedTuple, Generic[T]):
@@ -78,12 +76,5 @@ def _options(val: float, test: float, time: str | None, at: tuple[Time, Time] | 
         raise ValueError('at gives times, so it needs the name of the dataset\'s, as in time="time"')
     if at is not None and (val, test) != (_SHARE, _SHARE):
         raise ValueError("at takes the place of the shares, so give either that or val and test")
-    starts = None if at is None else tuple(map(_seconds, at))
+    starts = None if at is None else tuple(map(seconds, at))
     return {"shares": (val, test), "time": time, "starts": starts, "random_seed": seed}
-
-
-def _seconds(time: Time) -> float:
-    if not isinstance(time, str | datetime.date | np.datetime64):
-        return float(time)
-    moment = datetime.datetime.fromisoformat(str(time))
-    return (moment if moment.tzinfo else moment.replace(tzinfo=datetime.UTC)).timestamp()

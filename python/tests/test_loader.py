@@ -1,4 +1,5 @@
 import dataclasses
+import datetime
 import gc
 import os
 import pickle
@@ -7,6 +8,7 @@ from pathlib import Path
 
 import hivemem
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from hivemem import Dataset, LinkNeighborLoader, Negatives, NeighborLoader, Tensor
@@ -336,3 +338,20 @@ def test_integer_features_are_gathered_as_floats():
     data = hivemem.Dataset([[0], [1]], node_data={"x": np.array([[-3], [100]], np.int8)})
     rows = hivemem.NeighborLoader(data, [1], dtypes={"x": "float32"}).sample([1])["x"]
     assert rows.dtype == np.float32 and rows.tolist() == [[100], [-3]]
+
+
+@pytest.mark.parametrize(
+    "dates",
+    [
+        [datetime.date(1970, 1, 2)],
+        [datetime.datetime.fromisoformat("1970-01-02T01:00+01:00")],
+        np.array(["1970-01-02"], "datetime64[us]"),
+        pd.Series(pd.to_datetime(["1970-01-02"])),
+        pd.Series(pd.to_datetime(["1970-01-01 19:00-05:00"])),
+    ],
+)
+def test_dates_of_seeds_count_as_seconds_since_1970(dates):
+    data = hivemem.Dataset([[1, 2], [0, 0]], edge_data={"time": [86_400, 86_401]})
+    [batch] = hivemem.NeighborLoader(data, [-1], seeds=[0], time="time", seed_times=dates)
+    assert batch.n_id.tolist() == [0, 1]
+    assert hivemem.NeighborLoader(data, [-1], time="time").sample([0], dates).n_id.tolist() == [0, 1]

@@ -84,7 +84,9 @@ impl Ranks {
 
     fn delays(&self) -> Result<Option<RandomDelays>> {
         let parse = |text: String| {
-            text.trim().parse().map_err(|_| Error::bad_argument(format!("{SEED} is a whole number, unlike {text:?}")))
+            text.trim()
+                .parse()
+                .map_err(|_| Error::bad_argument(format!("{SEED} must be a whole number, and is {text:?}")))
         };
         let from_outside = env::var(SEED).ok().filter(|text| !text.is_empty()).map(parse);
         let seed = self.seed.map(Ok).or(from_outside).transpose()?;
@@ -127,6 +129,10 @@ impl Ranks {
 
     pub(super) fn is_to_kill(&self, rank: usize) -> bool {
         self.kills.iter().any(|kill| kill.0 == rank) || self.kills_at.iter().any(|kill| kill.0 == rank)
+    }
+
+    pub(super) fn kills_at_a_collective(&self) -> bool {
+        !self.kills_at.is_empty()
     }
 
     /// The error of a group that has not failed, if one of its ranks was to be killed.

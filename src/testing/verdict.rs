@@ -67,10 +67,23 @@ impl Verdict {
             match report {
                 Some(Report::Value(value)) => results[rank] = Some(value),
                 Some(Report::Skipped(reason)) => _ = skipped.get_or_insert(reason),
-                Some(Report::Failed(failure)) => findings.extend(own_failure(failure, error.as_ref(), follows_a_skip)),
+                Some(Report::Failed(failure)) => {
+                    if follows_a_kill {
+                        findings.extend(survivors_error(&failure, error.as_ref()));
+                    }
+                    findings.extend(own_failure(failure, error.as_ref(), follows_a_skip));
+                }
                 None => {}
             }
             assertions.extend(findings.into_iter().map(|text| format!("rank {rank}: {text}")));
+        }
+        // A test that expects the error of a kill would take another rank's failure for it.
+        if let Some(other @ Error::RankFailed { .. }) = &error
+            && ranks.kills_at_a_collective()
+            && !(follows_a_kill || follows_a_skip)
+            && assertions.is_empty()
+        {
+            assertions.push(format!("the group failed before the kill, so the fault went untested: {other}"));
         }
         let assertions = (!assertions.is_empty()).then(|| Error::Assertion { message: assertions.join("\n") });
         Ok(Self { results, error: error.filter(|_| !follows_a_skip), assertions, skipped })
@@ -84,6 +97,14 @@ fn bad_end(end: Option<Failure>, has_reported: bool) -> Option<String> {
         Some(end) => Some(format!("it {end} after the group had failed")),
         None => Some("it was still running long after the group had failed".into()),
     }
+}
+
+/// The text of an error of the program's own, such as an exception in C++, unless it only passes the group's error on.
+fn survivors_error(failure: &Failure, error: Option<&Error>) -> Option<String> {
+    let Failure::Error(own) = failure else { return None };
+    let Error::Other { message } = &**own else { return None };
+    let is_passed_on = error.is_some_and(|error| message.contains(&error.to_string()));
+    (!is_passed_on).then(|| format!("it failed after the kill: {message}"))
 }
 
 /// The text of a failed assertion or of a panic, unless the rank only stumbled over the group's error.

@@ -26,6 +26,12 @@ fn rows_find_their_nodes_however_the_table_was_saved() {
 }
 
 #[test]
+fn a_missing_label_is_not_taken_for_a_negative_one() {
+    let data = imported(&files("id,label\n10,1\n30,\n200,-1\n"), "e.csv --nodes n.csv").0;
+    assert_eq!(format!("{:?}", floats(&data, "y")), "[1.0, NaN, -1.0]");
+}
+
+#[test]
 fn labels_may_be_numbers_and_other_text_keeps_its_own_tensor() {
     let data = imported(&files("10 5 2\n30 6 NA\n200 7 0\n"), "e.csv --nodes n.csv --label -1 --dtype x=f16").0;
     assert_eq!((integers(&data, "y"), floats(&data, "x")), (vec![2, -1, 0], vec![5.0, 6.0, 7.0]));

@@ -126,7 +126,8 @@ def test_related_tables(empty):
     """
     empty.shell(script)
     program = """
-        # tables.md: time_window
+        # tables.md: seed_times
+        # tables.md: data.export
         assert hivemem.Dataset.open("proposed").edge_types == data.edge_types
     """
     empty.python(program)

@@ -41,6 +41,27 @@ fn a_survivors_failed_assertion_fails_a_test_that_expects_an_error() {
 }
 
 #[test]
+#[should_panic(expected = "rank 0: it failed after the kill: no way back")]
+fn a_survivors_own_error_fails_a_test_that_expects_a_kill() {
+    Ranks::new(2).kill_at(1, 1).try_run(|rank| rank.barrier().map_err(|_| Error::other("no way back")));
+}
+
+#[test]
+fn a_survivor_may_wrap_the_groups_error() {
+    let outcome = Ranks::new(2).kill_at(1, 1).try_run(|rank| rank.barrier().map_err(Error::other));
+    assert!(matches!(outcome.error, Some(Error::RankFailed { rank: 1, .. })));
+}
+
+#[test]
+#[should_panic(expected = "the group failed before the kill")]
+fn another_failure_does_not_pass_for_the_kill() {
+    Ranks::new(2).kill_at(1, 2).try_run(|rank| match rank.index() {
+        0 => Err(Error::other("a bug")),
+        _ => rank.barrier(),
+    });
+}
+
+#[test]
 fn a_survivor_may_unwrap_the_groups_error() {
     let outcome = Ranks::new(2).kill_at(1, 1).try_run(|rank| {
         rank.barrier().unwrap();

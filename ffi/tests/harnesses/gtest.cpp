@@ -36,6 +36,13 @@ TEST(Fails, InARankThatIsThenKilled) {
 TEST(FailsAsAWhole, IfAKillNeverHappens) {
     EXPECT_THROW(hivemem::test_run(2, [](const Rank &) {}, hivemem::TestOptions().set_kill_at(1, 1)), hivemem::Error);
 }
+TEST(FailsAsAWhole, IfASurvivorThrows) {
+    auto body = [](const Rank &rank) {
+        EXPECT_THROW(rank.barrier(), hivemem::Error);
+        throw std::out_of_range("no way back");
+    };
+    EXPECT_THROW(hivemem::test_run(2, body, hivemem::TestOptions().set_kill_at(0, 1)), hivemem::Error);
+}
 TEST(Fails, InAPlainFork) {
     hivemem::fork(2, [](const Rank &rank) { EXPECT_EQ(rank.index() + 41, 41u); });
 }

@@ -295,7 +295,7 @@ fn spelled(text: &[u8], spelling: &CellSpelling) -> Result<Number, String> {
 fn no_number(why: NoNumber, text: &[u8], spelling: &CellSpelling) -> String {
     let (cell, cure) = (shown(text), spelling.cure(text));
     match why {
-        NoNumber::Word => format!("{cell} is not a number, as the column's other cells are{cure}"),
+        NoNumber::Word => format!("{cell} is not a number, but its column is read as numbers{cure}"),
         NoNumber::TooLong => format!("{cell} has more digits than 64 bits hold{cure}"),
         NoNumber::Ambiguous => {
             let [point, comma] = [DECIMAL_POINT, DECIMAL_COMMA].map(|option| option.of(spelling.table_kind()));

@@ -215,7 +215,10 @@ impl Values {
             }),
             Self::Numbers(numbers) => {
                 let is_class = |value: f64| value.is_nan() || value.fract() == 0.0;
-                let are_classes = is_label && (0..numbers.words.len()).all(|row| is_class(numbers.float(row)));
+                let values = || (0..numbers.words.len()).map(|row| numbers.float(row));
+                // Beside negative labels, -1 could not be told from a real one.
+                let needs_nan = || values().any(f64::is_nan) && values().any(|value| value < 0.0);
+                let are_classes = is_label && values().all(is_class) && !needs_nan();
                 let value = move |at| source(at).map_or(f64::NAN, |row| numbers.float(row));
                 match are_classes {
                     true => {

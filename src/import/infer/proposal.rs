@@ -64,7 +64,10 @@ pub(super) fn spec(folder: &Path, options: &Options) -> Result<ImportSpec> {
         return Err(Error::bad_file(folder, reason));
     }
     let place = printable(&folder.join("schema.yaml").display().to_string()).to_string();
-    let mut text = format!("# Check this schema, save it as {place}, and import that file.\ntables:\n");
+    let mut text = format!("# Check this schema, save it as {place}, and import that file.\n");
+    text.push_str(
+        "# Numbers become features. Give a table `label: COLUMN` if one of them is to be predicted.\ntables:\n",
+    );
     text.extend(entries.into_iter().map(|(entry, _)| entry));
     Ok(ImportSpec { proposed_schema: Some(text), ..related_tables::spec_of(Vec::new(), Vec::new()) })
 }
@@ -79,7 +82,9 @@ fn entry(tables: &[Table], at: usize) -> (String, bool) {
     lines.extend(time.map(|time| format!("time: {}", column_name(time))));
     if !other_dates.is_empty() {
         let names = Vec::from_iter(other_dates.into_iter().map(column_name)).join(", ");
-        lines.push(format!("# It also has dates in {names}. Ignore any that are not known when a row is made."));
+        lines.push(format!(
+            "# It also has dates in {names}. If one is later than the row's time, list it under `ignore`."
+        ));
     }
     let mut references = Vec::new();
     for column in (0..survey.columns.len()).filter(|&column| may_hold_ids(survey, column)) {
