@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import numbers
 import operator
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Literal, SupportsIndex, TypeAlias, overload
@@ -10,7 +11,18 @@ import numpy as np
 import numpy.typing as npt
 
 from . import _native
-from ._arrays import ArrayLike, DTypeLike, Elements, NDArray, dtype_name, elements, lend_ids, members, to_torch
+from ._arrays import (
+    ArrayLike,
+    DTypeLike,
+    Elements,
+    NDArray,
+    dtype_name,
+    elements,
+    is_torch,
+    lend_ids,
+    members,
+    to_torch,
+)
 from ._lending import Address, Loans, borrow, bundle
 from ._sending import Reduced, Sendable
 
@@ -114,6 +126,18 @@ class Tensor(Sendable):
 
     def __len__(self) -> int:
         return self._native.rows
+
+    def __eq__(self, other: object) -> Any:
+        """Compares each element with a number, a list or a torch tensor. NumPy does so for its own arrays."""
+        if is_torch(other):
+            return self.torch() == other
+        return self.numpy() == other if isinstance(other, numbers.Number | list) else NotImplemented
+
+    def __ne__(self, other: object) -> Any:
+        equal = self.__eq__(other)
+        return equal if equal is NotImplemented else ~equal
+
+    __hash__ = object.__hash__
 
     def __repr__(self) -> str:
         kind = "frozen" if self.frozen else "mutable" if self.writable else "read-only"

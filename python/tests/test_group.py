@@ -181,3 +181,11 @@ def test_a_rank_that_has_left_refuses_calls():
     assert hivemem.current_rank() is None
     with pytest.raises(ValueError, match="has left"):
         rank.barrier()
+
+
+def test_a_rank_is_not_silently_unequal_to_its_number():
+    with hivemem.join(f"compared-{os.getpid()}", index=0, size=1) as rank:
+        for compare in lambda: rank == 0, lambda: rank != 0:
+            with pytest.raises(TypeError, match="rank.index"):
+                compare()
+        assert rank in {rank} and rank not in [None, (0, 1)]

@@ -203,3 +203,11 @@ def test_a_pickle_holds_a_name_and_lasts_as_long_as_its_handle():
     del tensor
     with pytest.raises(FileNotFoundError, match="keep the handle until it is unpickled"):
         pickle.loads(pickled)
+
+
+def test_a_comparison_with_values_is_by_element():
+    tensor = Tensor([1, 2])
+    for other in 1, [1, 3], np.array([1, 3]), torch.tensor([1, 3]):
+        assert (tensor == other).tolist() == (other == tensor).tolist() == [True, False]
+        assert (tensor != other).tolist() == (other != tensor).tolist() == [False, True]
+    assert tensor in {tensor} and tensor not in [None, "x", Tensor([1, 2])]

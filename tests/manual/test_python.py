@@ -82,6 +82,17 @@ PROGRAMS = {
         data = Data(torch.randn(60, 100), torch.randint(60, (2, 200)), y=torch.arange(60) % 47, train_mask=seeds)
         # README.md: hivemem.pyg
         assert loss.requires_grad
+
+        from torch_geometric.data import HeteroData
+        from torch_geometric.nn import to_hetero
+        data, buys, edges = HeteroData(), ("user", "buys", "item"), torch.randint(9, (2, 30))
+        data["user"].x, data["item"].x = torch.randn(2, 9, 4)
+        data[buys].edge_index, data["item", "rev_buys", "user"].edge_index = edges, edges.flip(0)
+        gnn = to_hetero(GraphSAGE(4, 8, 2), data.metadata())
+        batch = next(iter(hivemem.pyg.LinkNeighborLoader(data, [-1, -1], (buys, edges), batch_size=5)))
+        # training.md: score_links
+        plain = score_links(lambda batch: gnn(batch.x_dict, batch.edge_index_dict), batch)
+        torch.testing.assert_close(score_links(Blockwise(gnn), batch), plain)
     """,
 }
 

@@ -264,6 +264,14 @@ class Rank:
     def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
         self._end(error)
 
+    def __eq__(self, other: object) -> bool:
+        """In torch a rank is a number, so a ported `if rank == 0` would otherwise never be true."""
+        if isinstance(other, int):
+            raise TypeError("a Rank is not a number; compare rank.index, or rank.global_index over several machines")
+        return self is other
+
+    __hash__ = object.__hash__
+
     def __repr__(self) -> str:
         return f"Rank({self._index} of {len(self.members)})"
 

@@ -19,7 +19,7 @@ class NeedsLastHopError(RuntimeError):
     def __init__(self, what: str) -> None:
         super().__init__(
             f"{what}, but this batch has only the sums over its last hop that its loader's model needed when that "
-            "loader was made; give the loader this model, or none"
+            "loader was made; make the loader without model=, or with the model that reads its batches"
         )
 
 
