@@ -6,8 +6,10 @@ import contextlib
 import os
 import pickle
 import secrets
+import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future
 from datetime import timedelta
 from typing import Any, TypeVar
 
@@ -36,7 +38,10 @@ class Machines:
         prefixes = (f"hivemem/{purpose}/{attempt}" for purpose in ("collectives", "rows"))
         stores = (dist.PrefixStore(prefix, store) for prefix in prefixes)  # type: ignore[attr-defined]
         with self._naming_failures("meets the other machines"):
-            groups: list[Any] = [dist.ProcessGroupGloo(own, self.own_rank, size, self._timeout) for own in stores]
+            groups: list[Any] = _within(
+                self._timeout,
+                lambda: [dist.ProcessGroupGloo(own, self.own_rank, size, self._timeout) for own in stores],
+            )
         self._group = groups[0]
 
         firsts = self.all_gather("meets the other machines", first_here)
@@ -107,6 +112,24 @@ class Machines:
             raise ValueError(f"this rank {action}, and another gives it other rows or other owners")
         shards.number_from(tokens[0])
         return self.agree(action, work)
+
+
+def _within(timeout: timedelta, connect: Callable[[], T]) -> T:
+    """If a rank dies while gloo connects to it, gloo itself waits for several times its timeout."""
+    outcome: Future[T] = Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(connect())
+        except RuntimeError as error:
+            outcome.set_exception(error)
+
+    thread = threading.Thread(target=run, name="hivemem-connect", daemon=True)
+    thread.start()
+    thread.join(timeout.total_seconds())
+    if not outcome.done():
+        raise RuntimeError("gloo has not connected to every rank")
+    return outcome.result()
 
 
 def machines_of(rank: Rank) -> Machines | None:
