@@ -4,7 +4,9 @@ LINT := target/lint
 .PHONY: test prepare build-tests test-tools build test-rust test-manual
 .PHONY: lint lint-style lint-rust fuzz bench bench-peers soak kills
 
-test: prepare test-rust test-c test-python test-manual
+# The tests in Python spend much of their time waiting, so two suites run side by side.
+test: prepare test-rust test-c
+	$(MAKE) --no-print-directory --jobs --output-sync test-python test-manual
 
 # Compiles what the tests run, and meanwhile installs what they need.
 prepare:

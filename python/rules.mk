@@ -8,7 +8,7 @@ PYTEST_RUN := PATH="$(DEV):$$PATH" PYTHONPATH="$(CURDIR)/python" PYTHONDONTWRITE
 test-tools: $(PYTHON_ENV)/installed target/mpich/installed target/openmpi/installed
 
 python-dev: build $(PYTHON_ENV)/installed
-	install $(DEV)/lib_native.so python/hivemem/_native.abi3.so
+	install --compare $(DEV)/lib_native.so python/hivemem/_native.abi3.so
 
 test-python: python-dev target/mpich/installed target/openmpi/installed
 	$(PYTEST_RUN) $(PYTEST)
