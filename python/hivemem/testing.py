@@ -1,12 +1,12 @@
 """Tests of several processes, under pytest or unittest.
 
-```python
-def test_ranks_add_up():
-    def body(rank):
-        assert rank.all_reduce(1) == 3
+This runs `body` in three ranks, and fails if an assertion in any of them does::
 
-    hivemem.testing.run(body, 3)
-```
+    def test_ranks_add_up():
+        def body(rank):
+            assert rank.all_reduce(1) == 3
+
+        hivemem.testing.run(body, 3)
 """
 
 from __future__ import annotations

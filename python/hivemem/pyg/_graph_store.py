@@ -141,7 +141,7 @@ class GraphStore(pyg.GraphStore):
         return True
 
     def get_all_edge_attrs(self) -> list[pyg.EdgeAttr]:
-        """Lists the edge types that the store holds, as PyG's `EdgeAttr`s."""
+        """Lists the edge types that the store holds, each as an instance of PyG's `EdgeAttr`."""
         return [copy.copy(attr) for attr in [*self._attrs.values(), *(attr for attr, _, _ in self._further.values())]]
 
     def _stated_nodes(self) -> set[str]:

@@ -176,7 +176,7 @@ class LocalFeatureStore(pyg.FeatureStore):
         return None if rows is None else rows.shape
 
     def get_all_tensor_attrs(self) -> list[LocalTensorAttr]:
-        """Lists the store's tensors, as PyG's `TensorAttr`s."""
+        """Lists the store's tensors, each as an instance of PyG's `TensorAttr`."""
         return [LocalTensorAttr(*key) for key in dict.fromkeys([*self._whole, *self._feat])]
 
     def _forget_stale_copies(self) -> None:

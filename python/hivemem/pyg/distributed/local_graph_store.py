@@ -165,7 +165,7 @@ class LocalGraphStore(pyg.GraphStore):
         return True
 
     def get_all_edge_attrs(self) -> list[pyg.EdgeAttr]:
-        """Lists the edge types that the store holds, as PyG's `EdgeAttr`s."""
+        """Lists the edge types that the store holds, each as an instance of PyG's `EdgeAttr`."""
         return [copy.copy(attr) for attr in self._edge_attr.values()]
 
     def _fingerprints(self) -> object:
