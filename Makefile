@@ -57,7 +57,7 @@ soak:
 # A kill of a machine takes much longer than that of a rank, so there are fewer.
 kills: python-dev
 	$(CHECKED_BENCH) kills -- $(KILLS)
-	PYTHONPATH=python $(PYTHON_ENV)/bin/python benches/kills/sharded.py $$(($(KILLS) / 20))
+	PYTHONPATH=python $(PYTHON_ENV)/bin/python benches/kills/machines.py $$(($(KILLS) / 20))
 
 # It rewrites the tables and the charts of docs/performance.md.
 PEERS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/hivemem-peers
