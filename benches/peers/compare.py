@@ -49,6 +49,7 @@ def main() -> None:
             )
         if file.exists():
             results[name] = [Row(**row) for row in json.loads(file.read_text())]
+        if results.get(name):
             print(table(results[name]), flush=True)
     write_page(results)
 
