@@ -8,8 +8,8 @@ import pytest
 import torch
 from hivemem import Store, Tensor
 
-# Before that, its DLPack has no booleans and no `copy`.
-HAS_NUMPY_2 = np.lib.NumpyVersion(np.__version__) >= "2.1.0"
+# The oldest NumPy has no booleans in DLPack, and no argument `copy`.
+HAS_NUMPY_2_1 = np.lib.NumpyVersion(np.__version__) >= "2.1.0"
 DTYPES = ["bool", "uint8", "int8", "int16", "int32", "int64", "float16", "float32", "float64"]
 
 
@@ -34,7 +34,7 @@ def test_every_dtype_comes_back_as_it_went_in(dtype, frozen):
     assert (tensor.dtype, tensor.shape, tensor.frozen, len(tensor)) == (dtype, (6, 2, 2), frozen, 6)
     for back in [tensor[:], tensor.numpy(), np.asarray(tensor), tensor.torch().numpy()]:
         np.testing.assert_array_equal(back, rows(dtype), strict=True)
-    if dtype != "bool" or HAS_NUMPY_2:
+    if dtype != "bool" or HAS_NUMPY_2_1:
         np.testing.assert_array_equal(np.from_dlpack(tensor), rows(dtype), strict=True)
     assert torch.equal(torch.from_dlpack(tensor), torch.from_numpy(rows(dtype)))
 
@@ -142,6 +142,10 @@ def test_a_frozen_tensor_goes_out_with_no_copy():
     tensor = Tensor(rows(), frozen=True)
     views = [tensor.numpy(), np.from_dlpack(tensor), tensor.__array__(copy=False), tensor.torch().numpy()]
     views.append(torch.from_dlpack(tensor).numpy())
+    if HAS_NUMPY_2_1:
+        views.append(np.asarray(tensor, copy=False))
+        with pytest.raises(ValueError, match="no copy"):
+            np.asarray(tensor.to_mutable(), copy=False)
     assert len({shared_memory_at(view.ctypes.data) for view in views}) == 1
     with pytest.raises(ValueError, match="no copy"):
         tensor.to_mutable().__array__(copy=False)
@@ -159,7 +163,7 @@ def test_writing_to_what_a_tensor_gave_out_never_changes_it(frozen):
     unversioned = torch.utils.dlpack.from_dlpack(tensor.__dlpack__())
     for view in [tensor.torch(), torch.from_dlpack(tensor), unversioned, torch.from_numpy(tensor.numpy())]:
         assert view.fill_(9).eq(9).all()
-    if HAS_NUMPY_2:
+    if HAS_NUMPY_2_1:
         np.from_dlpack(tensor, copy=True)[:] = 9
     np.array(tensor)[:] = 9
     np.testing.assert_array_equal(tensor[:], rows())
