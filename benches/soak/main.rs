@@ -1,9 +1,9 @@
 //! Mixed loading, pushing, attaching, checkpointing and killing, for so many minutes, by default 60.
 //!
-//! Four jobs run side by side. A host reloads its dataset, part of which is on disk, all the time.
-//! A group of 8 ranks on each transport works
-//! from start to end. The last job starts such groups, kills a rank of each, and goes on from their checkpoint.
-//! It fails on a wrong row, on a hang, and where the memory or the descriptors of a lasting process grow.
+//! Four jobs run side by side. A host reloads its dataset, part of which is on disk, all the time. A group of
+//! 8 ranks on each transport works from start to end. The last job starts such groups, kills a rank of each, and goes
+//! on from their checkpoint. It fails on a wrong row, on a hang, and where the memory or the descriptors of a lasting
+//! process grow.
 
 mod dataset;
 mod usage;

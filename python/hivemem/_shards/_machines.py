@@ -121,7 +121,7 @@ def _within(timeout: timedelta, connect: Callable[[], T]) -> T:
     def run() -> None:
         try:
             outcome.set_result(connect())
-        except RuntimeError as error:
+        except Exception as error:  # noqa: BLE001
             outcome.set_exception(error)
 
     thread = threading.Thread(target=run, name="hivemem-connect", daemon=True)
