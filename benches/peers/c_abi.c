@@ -43,7 +43,7 @@ int main(int count, char **words) {
         .size = sizeof options,
         .fanout = (int64_t[]){15, 10, 5},
         .hops = 3,
-        .seeds = {.name = "train_idx"},
+        .seeds = {.name = "seeds"},
         .shuffle = true,
         .workers = HIVEMEM_NO_WORKERS,
     };

@@ -45,7 +45,7 @@ def compare(commands: list[list[str | Path]], pairs: int, times: dict[str, list[
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("dataset", help="an imported dataset with f32 features x, and train_idx")
+    parser.add_argument("workload", type=Path, help="the folder that workload.py wrote")
     parser.add_argument("--built", type=Path, help="a folder that has the release builds already")
     parser.add_argument("--starts", type=int, default=8)
     parser.add_argument("--pairs", type=int, default=12)
@@ -59,12 +59,16 @@ def main() -> None:
             check=True,
         )
 
+    dataset = options.workload / "dataset"
+    if not dataset.exists():
+        subprocess.run([built / "hivemem", "import", options.workload / "arrays", "--out", dataset], check=True)
+
     times: dict[str, list[tuple[float, float]]] = {name: [] for name in PIECES}
     with tempfile.TemporaryDirectory() as folder:
         program, name = Path(folder, "c_abi"), f"c-abi-{os.getpid()}"
         flags = ["-O2", f"-I{ROOT / 'include'}", f"-L{built}", f"-Wl,-rpath,{built}", "-lhivemem"]
         subprocess.run(["cc", Path(__file__).with_suffix(".c"), *flags, "-o", program], check=True)
-        command = [built / "hivemem", "host", options.dataset, "--name", name]
+        command = [built / "hivemem", "host", dataset, "--name", name]
         with subprocess.Popen(command, stdout=subprocess.PIPE) as host:
             try:
                 assert host.stdout and host.stdout.readline(), "the host did not start"

@@ -9,7 +9,7 @@ use hivemem::{Dataset, Error, NeighborLoader, Result};
 /// For each line `WORK SIZE REPEATS SEED`, does the work and prints its seconds and a checksum.
 pub fn serve(data: &Dataset) -> Result<()> {
     let x = data.tensor("x")?;
-    let options = NeighborLoader::builder(data).fanout([15, 10, 5]).seeds("train_idx").shuffle(true).workers(0);
+    let options = NeighborLoader::builder(data).fanout([15, 10, 5]).seeds("seeds").shuffle(true).workers(0);
     let (loader, mut out) = (options.build()?, Vec::<f32>::new());
     for line in io::stdin().lines() {
         let line = line?;
