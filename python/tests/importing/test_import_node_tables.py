@@ -117,3 +117,23 @@ def test_an_empty_column_is_no_feature_a_padded_month_is_one_and_a_label_is_no_i
 def test_the_ids_may_be_in_a_later_column_that_the_edges_name(files):
     files.write(e_csv="numeric_id_1,numeric_id_2\n0,1\n", n_csv="views,numeric_id\n70,1\n50,0\n")
     assert values(files.read(BOTH), "x") == [[50], [70]]
+
+
+@pytest.mark.parametrize("name", ["Total", "TOTAL:", "Grand Total", "Summe", "Итого"])
+def test_a_row_of_totals_is_no_node(files, name):
+    files.write(e_csv="src,dst\nbp,eni\n", n_csv=f"id,a\nbp,1.5\neni,2\n{name},3.5\n\n")
+    assert f'n.csv line 4, column 1: the last row is named "{name}" and has no edge' in files.refusal(BOTH)
+
+
+def test_a_row_of_totals_is_found_at_the_end_of_a_long_table_and_of_one_with_no_ids(files):
+    rows = "".join(f"n{node},1\n" for node in range(600_000))
+    files.write(e_csv="src,dst\nn0,n1\n", n_csv=f"id,a\n{rows}Total,600000\n")
+    assert "line 600002, column 1" in files.refusal(BOTH)
+    files.write(e_csv="src,dst\n0,1\n1,2\n", n_csv="label,a\ncat,1.5\ndog,2\ncat,1\nTotal,4.5\n")
+    assert "row of totals" in files.refusal(f"{BOTH} --no-node-ids")
+
+
+@pytest.mark.parametrize(("end", "rows"), [("Total", "bp,1\neni,2\nTotal,3"), ("eni", "Total,3\nbp,1\neni,2")])
+def test_a_node_may_be_named_total_if_it_has_an_edge_or_is_not_last(files, end, rows):
+    data = files.write(e_csv=f"src,dst\nbp,{end}\n", n_csv=f"id,a\n{rows}\n").read(BOTH)
+    assert dict(zip(data.original_ids(), values(data, "x"), strict=True)) == {"bp": [1], "eni": [2], "Total": [3]}

@@ -219,3 +219,16 @@ def test_no_batch_of_a_random_schema_has_a_row_from_after_its_seed_or_before_its
             ages, seen = batch.seed_time[nodes.batch[found]] - own, seen + len(own)
             assert (ages >= 0).all() and (window is None or (ages <= window).all())
     assert seen > 0 or all(of[0] not in times for of in data.edge_types if of[2] == "t0")
+
+
+def test_a_row_of_totals_is_no_node_and_a_row_with_an_edge_is_one(shop):
+    shop.write(customers_csv=f"{CUSTOMERS}Total,96,\n")
+    assert 'customers.csv line 5, column 1: the last row is named "Total"' in shop.refusal("shop.yaml")
+    shop.write(orders_csv=f"{ORDERS}5,Total,2024-01-05,1\n")
+    assert named_edges(shop.read("shop.yaml"), PLACED_BY)[-1] == (5, "Total")
+
+    keyless = "customers: {file: customers.csv, key: id}\n  losses: {file: l.csv, references: {customer: customers}}"
+    shop.write(shop_yaml=f"tables:\n  {keyless}\n", customers_csv=CUSTOMERS)
+    losses = "kind,customer,cost\npartial,A-1,2\npartial,B-2,3\n"
+    assert "row of totals" in shop.write(l_csv=f"{losses}Total,,5\n").refusal("shop.yaml")
+    assert shop.write(l_csv=f"{losses}Total,A-1,5\n").read("shop.yaml").node_types["losses"] == 3

@@ -12,6 +12,7 @@ mod references;
 mod related_tables;
 mod tables;
 mod tensor;
+mod total_row;
 
 use super::imported::graph::{ImportedGraph, Reverses};
 use super::imported::id_list::IdList;

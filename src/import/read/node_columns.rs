@@ -7,6 +7,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::rc::Rc;
 
+use super::total_row::TotalRow;
 use crate::dataset::Dataset;
 use crate::error::option_names::{DTYPE_F32, DTYPE_I64, FEATURES};
 use crate::error::{Error, Result};
@@ -33,6 +34,7 @@ pub(super) struct NodeColumns<'a> {
     /// One for each of `spec.tensors()`.
     pub collectors: Vec<ColumnCollector>,
     features: Features,
+    pub total_row: Option<TotalRow>,
 }
 
 /// Which node each row of a table is.
@@ -124,7 +126,7 @@ impl<'a> NodeColumns<'a> {
     /// Reads all but the features, and checks those, so that a fault is found before the graph is built.
     ///
     /// `take_ids` gets a chunk for each of the columns of `ids`, with the numbers of their rows and the share of the
-    /// file that has been read.
+    /// file that has been read. If the table has IDs of its own, they are the last of those columns.
     pub fn read(
         spec: &'a TableSpec,
         ids: Vec<ColumnRequest>,
@@ -150,21 +152,29 @@ impl<'a> NodeColumns<'a> {
         requests.extend(ids);
         let widths =
             Vec::from_iter(requests.iter().map(|request| request.columns.iter().map(|(_, read)| read.width()).sum()));
-        let mut rows = 0;
+        // A row is named by its ID, or else by its first cell. This is that column, and the request that has it.
+        let naming = match spec.position(ColumnRole::Id) {
+            Some(column) => Some((column, requests.len() - 1)),
+            None => spec.tensors().position(|(column, _)| column == 0).map(|request| (0, request)),
+        };
+        let (mut rows, mut total_row) = (0, None);
         spec.file.read(&requests, &options.progress, &mut |chunks, share| {
             let len = chunks.iter().zip(&widths).find_map(|(chunk, &width)| chunk.len().checked_div(width));
             let numbers = rows..rows + len.unwrap_or(0);
             rows = numbers.end;
+            if let (Some((column, request)), false) = (naming, numbers.is_empty()) {
+                total_row = TotalRow::find(spec, &chunks[request], rows - 1, column);
+            }
             take_ids(&chunks[collectors.len() + 1..], numbers, share)?;
             features.look_at(&chunks[collectors.len()], spec)?;
             collectors.iter_mut().zip(&chunks).try_for_each(|(collector, chunk)| collector.push(chunk, share))
         })?;
-        Ok(Self { spec, rows, collectors, features })
+        Ok(Self { spec, rows, collectors, features, total_row })
     }
 
     /// The edges' tensors have been added, and keep their names.
     pub fn add_tensors(self, node_type: usize, placement: Placement, imported: &mut ImportedGraph) -> Result<()> {
-        let Self { spec, collectors, features, rows } = self;
+        let Self { spec, collectors, features, rows, .. } = self;
         let placement = Rc::new(placement);
         let (owner, mut findings) = (Owner::Nodes(node_type), HashMap::new());
         // A column of relations that turns out to have one value leaves a graph whose tensors have no types.

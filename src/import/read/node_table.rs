@@ -69,6 +69,9 @@ impl<'a> NodeTable<'a> {
         if !allow_missing && let Some(node) = missing.iter().next() {
             return Err(self.lacking(&name(node), missing.count(), found.count(), own.len()));
         }
+        if let Some(total) = &self.columns.total_row {
+            total.check(self.spec, found.contains(own.ids().get(total.row)))?;
+        }
         if let without @ 1.. = names.len() - own.len() {
             let path = self.spec.path.display();
             imported

@@ -92,6 +92,12 @@ impl<'a> Links<'a> {
         Err(table.file.fault(*row, self.spec.column, reason))
     }
 
+    /// Whether one of the references is from or to this row of this table.
+    pub fn touches(&self, table: usize, row: usize) -> bool {
+        let mut ends = self.ends.iter().zip([self.spec.table, self.spec.parent]);
+        ends.any(|(rows, owner)| owner == table && rows.iter().any(|end| end == row as i64))
+    }
+
     /// Adds the edges to the parent in the order of the rows, and those from it in the order of the parent's nodes.
     pub fn add_edges(mut self, placements: &[Placement], imported: &mut ImportedGraph) -> Result<()> {
         let Reference { table, parent, relation, .. } = self.spec;

@@ -63,7 +63,10 @@ pub(super) fn read(
     }
 
     let (mut placements, mut columns) = (Vec::new(), Vec::new());
-    for (spec, table) in specs.iter().zip(tables.into_iter().flatten()) {
+    for (number, (spec, table)) in specs.iter().zip(tables.into_iter().flatten()).enumerate() {
+        if let Some(total) = &table.columns.total_row {
+            total.check(spec, links.iter().any(|link| link.touches(number, total.row)))?;
+        }
         let node_type = imported.node_type(Some(&spec.node_types[0]));
         let mut placement = Placement::InOrder(table.columns.rows);
         if spec.position(ColumnRole::Id).is_some() {
