@@ -11,6 +11,8 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+from imported import imported
+
 ROOT = Path(__file__).resolve().parents[2]
 # The work, the rows of a pull, and how many pulls or batches make a piece.
 PIECES = {
@@ -59,10 +61,7 @@ def main() -> None:
             check=True,
         )
 
-    dataset = options.workload / "dataset"
-    if not dataset.exists():
-        subprocess.run([built / "hivemem", "import", options.workload / "arrays", "--out", dataset], check=True)
-
+    dataset = imported(built / "hivemem", options.workload / "arrays", options.workload / "dataset")
     times: dict[str, list[tuple[float, float]]] = {name: [] for name in PIECES}
     with tempfile.TemporaryDirectory() as folder:
         program, name = Path(folder, "c_abi"), f"c-abi-{os.getpid()}"

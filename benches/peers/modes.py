@@ -7,6 +7,7 @@ from pathlib import Path
 from statistics import median
 
 from alternate import TUNED, Command, cores, figures, medians
+from imported import imported
 
 # The graph of each mode, and the options that make `hivemem sample` do what modes_pyg.py does.
 MODES = {
@@ -36,9 +37,7 @@ def main() -> None:
 
     for mode in args.modes:
         graph, flags = MODES[mode]
-        dataset = args.workload / f"{graph}-dataset"
-        if not dataset.exists():
-            subprocess.run([args.hivemem, "import", args.workload / graph, "--out", dataset], check=True)
+        dataset = imported(args.hivemem, args.workload / graph, args.workload / f"{graph}-dataset")
         pyg: Command = [*TUNED, sys.executable, here / "modes_pyg.py", args.workload, mode]
         settings: dict[str, Command] = {f"PyG, {name}": [*pyg, *SETTINGS[name].split()] for name in args.settings}
         # The first round tries every setting, and the others keep to the best.

@@ -2,7 +2,6 @@
 
 import argparse
 import shutil
-import subprocess
 import sys
 import tempfile
 from itertools import pairwise
@@ -10,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 from alternate import TUNED, Command, medians
+from imported import imported
 from partition_metis import gpmetis_cut
 
 
@@ -30,9 +30,8 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--gpmetis", action="store_true", help="also run gpmetis once, which needs 8 GiB")
     args = parser.parse_args()
-    dataset, graph = args.workload / "dataset", args.workload / "graph.metis"
-    if not dataset.exists():
-        subprocess.run([args.hivemem, "import", args.workload / "arrays", "--out", dataset], check=True)
+    dataset = imported(args.hivemem, args.workload / "arrays", args.workload / "dataset")
+    graph = args.workload / "graph.metis"
     if not graph.exists():
         write_metis(args.workload / "csc", graph)
 

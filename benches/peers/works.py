@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 from alternate import TUNED, Command, Figures, cores, figures, medians
+from imported import imported
 
 HERE = Path(__file__).parent
 RATE = "batches_per_s"
@@ -51,11 +52,8 @@ class Bench:
         return [self.folder / f"env-{env}" / "bin" / "python", HERE / script, *arguments]
 
     def dataset(self, workload: Path, dtype: str = "f32") -> Path:
-        dataset = workload / f"dataset-{dtype}"
-        if not dataset.exists():
-            narrowing = [] if dtype == "f32" else [f"--dtype=x={dtype}"]
-            subprocess.run([self.command, "import", workload / "arrays", "--out", dataset, *narrowing], check=True)
-        return dataset
+        narrowing = [] if dtype == "f32" else [f"--dtype=x={dtype}"]
+        return imported(self.command, workload / "arrays", workload / f"dataset-{dtype}", *narrowing)
 
     def ours(self, *flags: str, workload: Path | None = None, dtype: str = "f32") -> Command:
         fanout = [] if any(flag.startswith("--fanout") for flag in flags) else ["--fanout=15,10,5"]
